@@ -1,0 +1,177 @@
+"""Builds the IRB120 and the clamp from their dimensions: `python assets/build.py`.
+
+Lengths are in millimetres. Joint frames and limits are those of ABB's product specification.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+from manifold3d import Manifold
+
+HERE = Path(__file__).parent
+ORANGE, DARK, STEEL = "0.93 0.42 0.1 1", "0.16 0.17 0.18 1", "0.68 0.7 0.72 1"
+Span = tuple[float, float]
+
+
+def box(x: Span, y: Span, z: Span, bevel: float = 0.0) -> Manifold:
+    """A box; with a `bevel`, its edges are rounded."""
+    corners = np.array([[a, b, c] for a in x for b in y for c in z], float)
+    if not bevel:
+        return Manifold.hull_points(corners)
+    return rounded(corners - bevel * np.sign(corners - corners.mean(axis=0)), bevel)
+
+
+def rounded(points: np.ndarray, radius: float) -> Manifold:
+    """The convex hull of spheres at the points."""
+    return Manifold.batch_hull([Manifold.sphere(radius, 12).translate(point) for point in points])
+
+
+def turned(axis: str, centre: Span, *profile: Span, sides: int = 40) -> Manifold:
+    """A convex body of revolution through (position, radius) pairs. `centre` is in the other two axes."""
+    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
+    rings = [
+        np.column_stack([centre[0] + r * np.cos(angles), centre[1] + r * np.sin(angles), np.full(sides, at)])
+        for at, r in profile
+    ]
+    return Manifold.hull_points(np.vstack(rings)[:, {"x": [2, 0, 1], "y": [0, 2, 1], "z": [0, 1, 2]}[axis]])
+
+
+def rod(axis: str, centre: Span, span: Span, radius: float, sides: int = 40) -> Manifold:
+    return turned(axis, centre, (span[0], radius), (span[1], radius), sides=sides)
+
+
+def hull(*solids: Manifold) -> Manifold:
+    return Manifold.batch_hull(list(solids))
+
+
+def both_sides(solid: Manifold) -> Manifold:
+    return solid + solid.mirror((0, 1, 0))
+
+
+def base_link() -> Manifold:
+    feet = [(x, y) for x in (-75, 75) for y in (-75, 75)]
+    plate = hull(*(rod("z", foot, (0, 15), 15, sides=16) for foot in feet))
+    for foot in feet:
+        plate -= rod("z", foot, (-1, 16), 6, sides=12)
+    cable_box = box((-194, -50), (-61, 61), (4, 138), 4) + hull(
+        box((-170, -50), (-50, 50), (130, 138)), box((-164, -50), (-46, 46), (130, 149))
+    )
+    sockets = box((-211, -190), (8, 42), (28, 82), 3) + rod("x", (-25, 55), (-204, -190), 17, sides=16)
+    return plate + rod("z", (0, 0), (2, 166), 90, sides=48) + cable_box + sockets
+
+
+def link_1() -> Manifold:
+    turntable = turned("z", (0, 0), (167, 108), (192, 108), (198, 101), (208, 70), sides=48)
+    neck = hull(box((-63, 63), (-42, 42), (200, 230), 10), rod("y", (0, 290), (-42, 42), 62))
+    return turntable + neck + turned("y", (0, 290), (-57, 58), (-52, 62), (52, 62), (57, 58))
+
+
+def link_2() -> Manifold:
+    def cheek(height: float, radius: float, outer: float) -> Manifold:
+        profile = (59, radius), (outer - 16, radius), (outer - 6, radius - 6), (outer, radius - 22)
+        return turned("y", (0, height), *profile)
+
+    waist = cheek(95, 53, 105)
+    side = hull(cheek(0, 72, 109), waist) + hull(waist, cheek(270, 48, 93))
+    return both_sides(side) + box((-42, 42), (-70, 70), (90, 151), 14)
+
+
+def link_3() -> Manifold:
+    outline = [(-75, 45, 36), (-75, 108, 32), (-58, 123, 26), (96, 126, 26), (96, 95, 36), (96, 35, 30)]
+    housing = rounded(np.array([(x, s * y, z) for x, z, y in outline for s in (-1, 1)]), 14)
+    shoulder = hull(rod("y", (0, 0), (-50, 50), 48), box((-82, 48), (-50, 50), (30, 70), 12))
+    nose = turned("x", (0, 70), (60, 51), (110, 51), (149, 48))
+    return housing + shoulder + nose + rod("y", (0, 0), (-57, 57), 44) + box((126, 141), (-19, 19), (110, 124), 4)
+
+
+def link_4() -> Manifold:
+    root = box((152, 235), (-62, 62), (-46, 46), 15)
+    fork = hull(root, turned("y", (302, 0), (-62, 28), (-54, 39), (54, 39), (62, 28)))
+    plugs = rod("z", (185, 24), (40, 60), 10, sides=12) + box((198, 220), (14, 36), (40, 56), 2)
+    return fork - box((232, 360), (-36, 36), (-60, 60)) + rod("x", (0, 0), (149, 160), 44) + plugs
+
+
+def link_5() -> Manifold:
+    motor = box((-64, 0), (-31, 31), (-34, 34), 9)
+    return motor + hull(rod("y", (0, 0), (-34, 34), 41), rod("x", (0, 0), (30, 44), 35)) + turned(
+        "x", (0, 0), (40, 34), (62, 34), (65, 30)
+    )
+
+
+def link_6() -> Manifold:
+    return rod("x", (0, 0), (-12, 0), 20, sides=32)
+
+
+def clamp_body() -> Manifold:
+    """From the flange at z = 0. The bolt, on +x, and the cover, on -y, tell its headings apart."""
+    adapter = rod("z", (0, 0), (0, 12), 24, sides=32)
+    cover = box((-20, 8), (-50, -36), (18, 46), 3)
+    return adapter + box((-21, 21), (-38, 38), (10, 54), 3) + cover + box((-13, 13), (-62, 62), (52, 64), 1.5)
+
+
+def clamp_jaws() -> Manifold:
+    """Open by 100 mm along y, so that they close on a block's short side when x runs along its long one."""
+    finger = hull(box((-12, 12), (50, 60), (62, 84)), box((-9, 9), (50, 55), (100, 115)))
+    bolt = rod("x", (0, 32), (20, 38), 4.5, sides=12) + rod("x", (0, 32), (36, 44), 9, sides=6)
+    return both_sides(finger + box((-12, 12), (38, 60), (63, 72))) + bolt
+
+
+def visual(folder: Path, name: str, solid: Manifold, color: str) -> str:
+    """Writes the solid's mesh, and returns the element that names it."""
+    mesh = solid.simplify(0.01).to_mesh()
+    trimesh.Trimesh(mesh.vert_properties[:, :3] / 1000, mesh.tri_verts).export(folder / f"{name}.stl")
+    return (
+        f'    <visual>\n      <geometry><mesh filename="{name}.stl"/></geometry>\n'
+        f'      <material name="{name}"><color rgba="{color}"/></material>\n    </visual>\n'
+    )
+
+
+def link(name: str, *visuals: str) -> str:
+    return f'  <link name="{name}">\n{"".join(visuals)}  </link>\n' if visuals else f'  <link name="{name}"/>\n'
+
+
+def joint(name: str, parent: str, child: str, xyz: str, rpy: str = "0 0 0", motion: str = "") -> str:
+    return (
+        f'  <joint name="{name}" type="{"revolute" if motion else "fixed"}">\n'
+        f'    <parent link="{parent}"/>\n    <child link="{child}"/>\n'
+        f'    <origin xyz="{xyz}" rpy="{rpy}"/>\n{motion}  </joint>\n'
+    )
+
+
+def write(folder: Path, elements: list[str]) -> None:
+    head = f'<?xml version="1.0"?>\n<!-- Written by assets/build.py. -->\n<robot name="{folder.name}">\n'
+    (folder / f"{folder.name}.urdf").write_text(head + "".join(elements) + "</robot>\n")
+
+
+def build_robot(folder: Path) -> None:
+    axes = [  # the link, its joint's origin and axis, its limits in degrees, its speed in degrees a second
+        (link_1, "0 0 0", "0 0 1", -165, 165, 250),
+        (link_2, "0 0 0.29", "0 1 0", -110, 110, 250),
+        (link_3, "0 0 0.27", "0 1 0", -110, 70, 250),
+        (link_4, "0 0 0.07", "1 0 0", -160, 160, 320),
+        (link_5, "0.302 0 0", "0 1 0", -120, 120, 320),
+        (link_6, "0.072 0 0", "1 0 0", -400, 400, 420),
+    ]
+    parent = "base_link"
+    elements = [link(parent, visual(folder, parent, base_link(), ORANGE))]
+    for number, (solid, origin, axis, *degrees) in enumerate(axes, 1):
+        name, (lower, upper, speed) = f"link_{number}", np.radians(degrees)
+        motion = (
+            f'    <axis xyz="{axis}"/>\n'
+            f'    <limit lower="{lower:.6f}" upper="{upper:.6f}" effort="0" velocity="{speed:.6f}"/>\n'
+        )
+        elements.append(link(name, visual(folder, name, solid(), DARK if number == 6 else ORANGE)))
+        elements.append(joint(f"joint_{number}", parent, name, origin, motion=motion))
+        parent = name
+    write(folder, [*elements, link("tool0"), joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0")])
+
+
+def build_clamp(folder: Path) -> None:
+    visuals = visual(folder, "body", clamp_body(), DARK), visual(folder, "jaws", clamp_jaws(), STEEL)
+    write(folder, [link("clamp", *visuals), link("tip"), joint("clamp-tip", "clamp", "tip", "0 0 0.115")])
+
+
+if __name__ == "__main__":
+    build_robot(HERE / "irb120")
+    build_clamp(HERE / "clamp")

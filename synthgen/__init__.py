@@ -1,0 +1,29 @@
+"""Exactly labelled, domain-randomized robot images from a URDF, through headless Blender."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that reading a dataset pays for neither trimesh nor pydantic.
+_HOMES = {
+    "Bins": "synthgen.dataset.bins",
+    "Dataset": "synthgen.dataset.reader",
+    "Sample": "synthgen.dataset.sample",
+    "InputError": "synthgen.errors",
+    "SynthgenError": "synthgen.errors",
+    "load_spec": "synthgen.spec.load",
+    "generate": "synthgen.farm.stream",
+    "render_dataset": "synthgen.farm.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'synthgen' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

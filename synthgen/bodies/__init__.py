@@ -1,0 +1,1 @@
+"""URDFs and meshes as arrays: kinematics, collision and levels of detail."""

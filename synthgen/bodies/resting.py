@@ -1,0 +1,22 @@
+"""The ways in which an object can lie on a flat support."""
+
+import numpy as np
+
+from synthgen.bodies.shape import Shape
+from synthgen.bodies.stored import stored
+
+
+def resting_poses(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """(k, 3, 3) rotations that leave a uniformly dense object at rest, and the chance of each when dropped."""
+
+    def build() -> dict[str, np.ndarray]:
+        import trimesh
+
+        solid = trimesh.Trimesh(shape.mesh.vertices, shape.mesh.faces, process=False)
+        hull = trimesh.convex.convex_hull(shape.mesh.vertices, qhull_options="QJ")
+        closed = solid.is_watertight and solid.is_winding_consistent and abs(solid.volume) > 1e-3 * hull.volume
+        poses, chances = trimesh.poses.compute_stable_poses(hull, (solid if closed else hull).center_mass)
+        return {"rotations": poses[:, :3, :3], "chances": chances / chances.sum()}
+
+    arrays = stored("resting", shape.mesh.digest, build)
+    return arrays["rotations"], arrays["chances"]

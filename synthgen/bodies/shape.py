@@ -1,0 +1,51 @@
+"""A link or an object with all that sampling and rendering need of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthgen.bodies.levels import Level, levels
+from synthgen.bodies.mesh import Mesh, area_vectors, bare
+from synthgen.geometry.transforms import length, unit
+
+_SAMPLES = 240
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """One way to draw a shape, or a piece of it, at several levels of detail."""
+
+    levels: tuple[Level, ...]
+    image: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    mesh: Mesh  # the exact geometry, which all labels come from
+    plain: Look  # for a random material
+    own: tuple[Look, ...]  # with the colours and textures of its file, if any scene can want them
+    hull: np.ndarray  # (n, 3) the convex hull's vertices
+    points: np.ndarray  # (s, 3) spread evenly over the outside, to measure how much is visible
+    areas: np.ndarray  # (s, 3) the normal at each point, as long as the area that the point stands for
+    digest: str
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return self.mesh.bounds
+
+
+def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
+    from scipy.spatial import ConvexHull
+
+    mesh = bare(meshes)
+    plain = Look(levels(mesh))
+    own = tuple(Look(levels(m.welded(), with_looks=True), m.image) for m in meshes) if own_looks else ()
+    outside = Mesh.plain(plain.levels[0].vertices, plain.levels[0].faces)
+    points, face = outside.sample(_SAMPLES)
+    # Joggling lets Qhull take flat meshes; the vertices that it picks are still the mesh's own.
+    few = len(mesh.vertices) <= 8
+    hull = mesh.vertices if few else mesh.vertices[ConvexHull(mesh.vertices, qhull_options="QJ").vertices]
+    faces = area_vectors(outside.triangles)
+    areas = unit(faces[face]) * length(faces).sum() / _SAMPLES
+    return Shape(mesh, plain, own, hull, points, areas, " ".join(m.digest for m in meshes))

@@ -1,0 +1,1 @@
+"""The shard format: writer, manifest, reader and verification."""

@@ -1,0 +1,31 @@
+"""The exceptions that synthgen raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class SynthgenError(Exception):
+    """A failure with a message meant for the user. The command line exits with status 1."""
+
+
+class InputError(SynthgenError):
+    """Something that the user gave is wrong. The command line exits with status 2."""
+
+
+class DatasetError(InputError):
+    """A dataset is absent, incomplete or damaged."""
+
+
+class RenderError(SynthgenError):
+    """Blender could not start, or could not draw a scene."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that names the valid choices, and the one nearest to `name`."""
+    choices = list(valid)
+    if not choices:
+        return "There are none."
+    by_lower = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
+    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
+    return (f"Did you mean '{by_lower[nearest[0]]}'? " if nearest else "") + f"Valid: {listed}."

@@ -1,0 +1,1 @@
+"""Splits a job into shards and runs them in worker processes."""

@@ -1,0 +1,72 @@
+"""OpenCV's camera: x right, y down, z forward, and the top-left pixel's centre at (0, 0)."""
+
+import numpy as np
+
+from synthgen.geometry.transforms import Z, apply, invert, rigid, rotation_about, unit, vectors
+
+NEAR = 0.01  # metres; nothing closer to the camera is drawn
+
+
+def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(..., 3, 3) K with square pixels and the principal point at the image's centre."""
+    K = np.zeros((*np.shape(focal_px), 3, 3))
+    K[..., 0, 0] = K[..., 1, 1] = focal_px
+    K[..., :, 2] = (width - 1) / 2, (height - 1) / 2, 1.0
+    return K
+
+
+def look_at(eye: np.ndarray, target: np.ndarray, roll: np.ndarray) -> np.ndarray:
+    """`camera_from_world` for an upright camera in a world with z up, then rolled about its optical axis."""
+    forward = unit(target - eye)
+    right = np.cross(forward, Z)
+    right[..., 1] -= 1e-12  # decides the matter when looking straight down
+    right = unit(right)
+    axes = np.stack([right, np.cross(forward, right), forward], axis=-1)
+    return invert(rigid(axes @ rotation_about(Z, roll), eye))
+
+
+def _lens_terms(xy: np.ndarray, distortion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The radial factor and the tangential shift at (..., n, 2) points."""
+    k1, k2, p1, p2, k3 = (distortion[..., i, None] for i in range(5))
+    x, y = xy[..., 0], xy[..., 1]
+    r2 = x * x + y * y
+    shift = vectors(2 * p1 * x * y + p2 * (r2 + 2 * x * x), p1 * (r2 + 2 * y * y) + 2 * p2 * x * y)
+    return (1 + r2 * (k1 + r2 * (k2 + r2 * k3)))[..., None], shift
+
+
+def project(
+    points: np.ndarray, camera_from_world: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels (..., n, 2) and depths (..., n) of (..., n, 3) points. `distortion` is (k1, k2, p1, p2, k3)."""
+    seen = apply(camera_from_world, points)
+    depth = seen[..., 2]
+    xy = seen[..., :2] / np.maximum(depth, 1e-9)[..., None]
+    if distortion is not None and distortion.any():
+        radial, shift = _lens_terms(xy, distortion)
+        # Far outside the image the polynomial folds back, and would put points inside it again.
+        xy = xy * np.maximum(radial, 0.6) + shift
+    return xy * K[..., None, [0, 1], [0, 1]] + K[..., None, :2, 2], depth
+
+
+def rays(pixels: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None) -> np.ndarray:
+    """The (..., n, 3) directions, with z = 1, that (..., n, 2) pixels see."""
+    xy = distorted = (pixels - K[..., None, :2, 2]) / K[..., None, [0, 1], [0, 1]]
+    if distortion is not None and distortion.any():
+        for _ in range(20):
+            radial, shift = _lens_terms(xy, distortion)
+            xy = (distorted - shift) / radial
+    return vectors(xy[..., 0], xy[..., 1], 1.0)
+
+
+def image_corners(width: int, height: int) -> np.ndarray:
+    """The (4, 2) outer corners of the image, in pixels."""
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
+
+
+def in_frame(
+    pixels: np.ndarray, depth: np.ndarray, width: int, height: int, share: float = 1.0
+) -> np.ndarray:
+    """Whether points lie in front of the camera and inside the central `share` of the image."""
+    across = np.abs(pixels[..., 0] - (width - 1) / 2) < share * width / 2
+    down = np.abs(pixels[..., 1] - (height - 1) / 2) < share * height / 2
+    return across & down & (depth > NEAR)

@@ -1,0 +1,1 @@
+"""The default engine: our own shaders on Blender's gpu module."""

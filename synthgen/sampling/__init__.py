@@ -1,0 +1,1 @@
+"""From a Spec to scenes and their labels."""

@@ -1,0 +1,184 @@
+"""Loads and checks the files that a spec names, and makes a World of them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.bodies import primitives
+from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
+from synthgen.bodies.body import Body, Link
+from synthgen.bodies.collision import Collider
+from synthgen.bodies.ik import Starts
+from synthgen.bodies.mesh import Mesh, by_texture, joined
+from synthgen.bodies.mesh_files import read_meshes
+from synthgen.bodies.resting import resting_poses
+from synthgen.bodies.shape import Shape, prepare
+from synthgen.bodies.urdf import load_urdf
+from synthgen.errors import InputError, suggest
+from synthgen.files import SHIPPED, digest
+from synthgen.geometry.transforms import Y, Z, apply, rigid, rotation_about
+from synthgen.sampling import pictures, randomizers
+from synthgen.sampling.world import Model, Part, Slot, World
+from synthgen.spec.layout import LITTER, SOLIDS, Thing
+from synthgen.spec.model import Spec, copy_names
+from synthgen.spec.stage import METRES
+
+_STARTS = 30_000
+_SYMMETRIES: dict[str, tuple[tuple[int, float], ...]] = {
+    "box": ((0, 2), (1, 2), (2, 2)),
+    "cylinder": ((0, 2), (2, np.inf)),
+    "cone": ((2, np.inf),),
+    "sphere": ((0, np.inf), (1, np.inf), (2, np.inf)),
+}
+_PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
+
+
+def build_world(spec: Spec) -> World:
+    """Slow the first time for a model, since its levels of detail are built; they are cached."""
+    arm = _arm(spec)
+    limits = _limits(spec, arm.body)
+    _check_links(spec, arm)
+    code = randomizers.digests(spec)
+    shapes: list[Shape] = []
+    parts: list[Part] = []
+
+    def add(meshes: tuple[Mesh, ...], group: str) -> int:
+        material = spec.material(group)
+        shapes.append(prepare(meshes, own_looks=material.keep.support[1] + material.jitter.support[1] > 0))
+        return len(shapes) - 1
+
+    def model(name: str, thing: Thing, group: str, key: str) -> Model:
+        if name in SOLIDS + LITTER:
+            variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
+            added = tuple(add((mesh,), group) for mesh in variants)
+            return Model(name, added, np.eye(3)[None], np.ones(1), _SYMMETRIES.get(name, ()))
+        shape = add(_sized_meshes(spec, key, name, thing.unit, thing.scale.support[1]), group)
+        turns = [("xyz".index(s.axis), np.inf if s.order == "continuous" else s.order) for s in thing.symmetry]
+        return Model(name, (shape,), *resting_poses(shapes[shape]), tuple(turns))
+
+    slots = []
+    things = []
+    for section in ("objects", "distractors"):
+        for name, thing in getattr(spec, section).items():
+            things.append((section, name, thing, [model(s, thing, name, f"{section}.{name}") for s in thing.shape]))
+    for index, link in enumerate(arm.body.links):
+        if link.meshes:
+            parts.append(Part(f"robot/{link.name}", "robot", add(link.meshes, "robot"), index))
+    link_shapes = {part.link: shapes[part.shape] for part in parts}
+    for section, name, thing, models in things:
+        for copy, copy_name in enumerate(copy_names(name, thing)):
+            slots.append(Slot(len(parts), copy, thing, tuple(models), labelled=section == "objects"))
+            parts.append(Part(copy_name, name))
+    fixtures = [("mount", primitives.solid("box"))] * (spec.scene.robot.mount.kind != "floor")
+    fixtures += [("walls", primitives.walls()), ("floor", primitives.floor())]
+    fixtures += [("table", primitives.table_frame()), ("table", primitives.floor())] * bool(spec.scene.table)
+    parts += [Part(name, name, add((mesh,), name)) for name, mesh in fixtures]
+
+    world_from_base = _mounted(spec, arm.body)
+    joints = np.random.default_rng(0).uniform(*limits, (_STARTS, len(arm.body.joints)))
+    textures, backgrounds, panoramas = _pictures(spec)
+    inputs = {"robot": _robot_digest(arm.body), "textures": textures.digest} | code
+    inputs |= {name: digest(*(shapes[m.shapes[0]].digest for m in models)) for _, name, _, models in things}
+    inputs |= {name: p.digest for name, p in (("backgrounds", backgrounds), ("hdri", panoramas)) if p}
+    return World(
+        spec=spec,
+        arm=arm,
+        robot_size=round(arm.length / spec.scene.robot.reference_length_m, 3) or 1.0,
+        world_from_base=world_from_base,
+        limits=limits,
+        collider=Collider(arm, link_shapes),
+        starts=Starts(joints, world_from_base @ arm.body.pose_of(arm.tip, joints), arm.length),
+        shapes=tuple(shapes),
+        parts=tuple(parts),
+        slots=tuple(slots),
+        textures=textures,
+        backgrounds=backgrounds,
+        panoramas=panoramas,
+        inputs=inputs,
+    )
+
+
+def _shipped_or_file(model: str) -> Path:
+    return Path(model) if Path(model).is_absolute() else SHIPPED / "assets" / model / f"{model}.urdf"
+
+
+def _arm(spec: Spec) -> Arm:
+    robot, tool = spec.scene.robot, spec.scene.tool
+    body = load_urdf(_shipped_or_file(robot.model), robot.packages, robot.xacro_args)
+    try:
+        link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
+    except InputError as error:
+        raise spec.error("scene.robot.tool_link" if robot.tool_link else "scene.robot.model", str(error)) from None
+    model = tool.model if tool.model != "auto" else "none" if has_fingers(body, link) else "clamp"
+    if model == "none":
+        mounted = None
+    elif (path := _shipped_or_file(model)).suffix.lower() in (".urdf", ".xacro", ".xml"):
+        mounted = load_urdf(path, robot.packages, robot.xacro_args)
+    else:
+        mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))
+    return assemble(body, link, robot.approach, mounted, None if tool.tip_mm is None else np.array(tool.tip_mm) / 1000)
+
+
+def _sized_meshes(spec: Spec, key: str, file: str, unit: str, scale: float = 1.0) -> tuple[Mesh, ...]:
+    """A mesh file in metres. Most formats have no unit, so an absurd size is refused."""
+    meshes = [mesh.moved(np.diag([*[METRES[unit]] * 3, 1.0])) for mesh in read_meshes(Path(file))]
+    size = np.ptp(joined(meshes).bounds, axis=0).max() * scale
+    if not _PLAUSIBLE[0] <= size <= _PLAUSIBLE[1]:
+        raise spec.error(
+            key,
+            f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_PLAUSIBLE[0]} to {_PLAUSIBLE[1]} m. "
+            f"Set {key}.unit to the file's unit: {', '.join(METRES)}.",
+        )
+    return by_texture(meshes)
+
+
+def _limits(spec: Spec, body: Body) -> np.ndarray:
+    limits = body.limits
+    for key, unit, slides in (("joints_deg", np.pi / 180, False), ("joints_mm", 1e-3, True)):
+        index = {joint.name: i for i, joint in enumerate(body.joints) if joint.slides == slides}
+        for name, number in getattr(spec.robot, key).items():
+            if name not in index:
+                kind = "prismatic" if slides else "revolute"
+                raise spec.error(f"robot.{key}.{name}", f"no such {kind} joint. {suggest(name, index)}")
+            lower, upper = limits[:, index[name]] / unit
+            if number.support[0] < lower - 0.01 or number.support[1] > upper + 0.01:
+                raise spec.error(f"robot.{key}.{name}", f"goes beyond the joint's limits, {lower:.5g} to {upper:.5g}.")
+            limits[:, index[name]] = np.clip(number.support, lower, upper) * unit
+    return limits
+
+
+def _check_links(spec: Spec, arm: Arm) -> None:
+    valid = ["base", *arm.body.names]
+    for i, camera in enumerate(spec.camera.calibrated):
+        if camera.link not in valid:
+            raise spec.error(f"camera.calibrated.{i}.link", f"no such link. {suggest(camera.link, valid)}")
+    if "tool" in spec.camera.keep.visible and not arm.tool_links:
+        raise spec.error("camera.keep.visible", "the tool has nothing to draw, so it can never be visible.")
+
+
+def _mounted(spec: Spec, body: Body) -> np.ndarray:
+    """`world_from_base`. A base that reaches below its own origin stands that much higher."""
+    poses, mount = body.forward(body.limits.mean(axis=0)), spec.scene.robot.mount
+    fixed = [apply(poses[i], m.vertices) for i, link in enumerate(body.links) if body.head(i) == 0 for m in link.meshes]
+    sunk = -min((points[:, 2].min() for points in fixed), default=0.0)
+    turn = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
+    return rigid(turn, Z * mount.height_m) @ rigid(None, Z * (round(sunk, 5) if sunk > 2e-4 else 0.0))
+
+
+def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, pictures.Pictures]:
+    own, backgrounds, hdri = spec.textures.folder, spec.backgrounds.folder, spec.ambient.hdri
+    size, none = (spec.image.width, spec.image.height), pictures.Pictures()
+    return (
+        pictures.textures_from(Path(own)) if own else pictures.generated(spec.textures.seed, spec.textures.count),
+        pictures.backgrounds_from(Path(backgrounds), *size) if backgrounds else none,
+        pictures.panoramas_from(Path(hdri)) if hdri else none,
+    )
+
+
+def _robot_digest(body: Body) -> str:
+    """Of what was loaded, so that moving the files or editing a comment changes nothing."""
+    links = [
+        (k.name, k.parent, k.parent_from_link.tolist(), k.joint, k.axis.tolist(), k.slides, k.gain, k.offset)
+        for k in body.links
+    ]
+    return digest(repr((links, body.joints)), *(mesh.digest for link in body.links for mesh in link.meshes))

@@ -1,0 +1,112 @@
+"""Draws cameras until they see what the spec says they must."""
+
+import functools
+
+import numpy as np
+
+from synthgen.geometry.camera import image_corners, in_frame, intrinsics, look_at, project, rays
+from synthgen.geometry.transforms import Z, invert, rigid, rotation_from_rpy, vectors
+from synthgen.sampling.draws import Draws
+from synthgen.sampling.fixtures import in_room
+from synthgen.sampling.looks import black_body
+from synthgen.sampling.rejection import Candidates, Tally, redraw
+from synthgen.sampling.scene import Scene
+from synthgen.sampling.sight import centres, visible_share
+from synthgen.sampling.world import World
+
+TRIES = 100
+_CALIBRATED_TRIES = 4  # jitter moves such a camera little, so it is the scene that has to change
+_TOOL_STRIDE = 3
+
+
+def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, tally: Tally) -> np.ndarray:
+    """Fills in every view's camera. Returns the rows in which all of them were found."""
+    spec = world.spec.camera
+    for view in range(spec.count):
+        own = draws.under(f"camera {view}")
+        landmarks = _landmarks(world, scenes, view)
+        draw = functools.partial(_try_camera, world, scenes, view, own, landmarks)
+        rows = redraw(rows, _CALIBRATED_TRIES if spec.calibrated else TRIES, "camera", tally, draw)
+        cameras, effects = scenes.cameras, spec.effects
+        cameras.gain[:, view] = 2 ** own.get(effects, "exposure_ev")[:, None] / black_body(own.get(effects, "white_balance_k"))
+        cameras.vignetting[:, view] = own.get(effects, "vignetting")
+        cameras.blur[:, view] = own.get(effects, "blur_px")
+        cameras.noise[:, view] = own.get(effects, "noise")
+        cameras.noise_seed[:, view] = own.integer("noise seed", 2**31)
+        cameras.quality[:, view] = np.round(own.get(world.spec.image, "quality"))
+    return rows
+
+
+def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
+    """The poses of the robot's frames and of the objects' centres, as far as the camera's spec names them."""
+    spec, links = world.spec.camera, world.world_from_link(scenes.joints[:, view])
+    found = {}
+    for name in (spec.aim.at, *spec.keep.in_frame):
+        if name in world.spec.objects:
+            found[name] = rigid(None, centres(world, scenes, view, scenes.part(name)))
+    for name in ("base", "tip", *(camera.link for camera in spec.calibrated)):
+        found[name] = links[:, 0 if name == "base" else -1 if name == "tip" else world.arm.body.index(name)]
+    return found
+
+
+def _try_camera(
+    world: World, scenes: Scene, view: int, draws: Draws, landmarks: dict[str, np.ndarray], tried: Candidates
+) -> None:
+    spec, size, rows = world.spec.camera, (world.spec.image.width, world.spec.image.height), tried.rows
+    draws = draws[rows].under(tried.attempt)
+    pose, K, distortion = (_calibrated if spec.calibrated else _random)(world, view, draws, landmarks, rows)
+    K[:, :2, 2] += draws.get(spec.lens, "principal_point_px", 2)
+    distortion = distortion + vectors(*(draws.get(spec.lens, key) for key in ("k1", "k2", "p1", "p2", "k3")))
+    cameras = scenes.cameras
+    cameras.camera_from_world[rows, view], cameras.K[rows, view], cameras.distortion[rows, view] = pose, K, distortion
+
+    checks = [(in_room(scenes, rows, invert(pose)[:, :3, 3]), "the camera is outside the room (scene.room)")]
+    if distortion.any():
+        with np.errstate(all="ignore"):
+            back, _ = project(rays(image_corners(*size), K, distortion), np.eye(4), K, distortion)
+        sound = np.abs(back - image_corners(*size)).max(axis=(1, 2)) < 0.01
+        checks.append((sound, "the lens distortion folds the image's corners over (camera.lens)"))
+    for name in spec.keep.in_frame:
+        pixel, depth = project(landmarks[name][rows, None, :3, 3], pose, K, distortion)
+        inside = in_frame(pixel, depth, *size, spec.keep.central_share)[:, 0]
+        checks.append((inside, f"{name} is out of frame (camera.keep.in_frame)"))
+    staying = np.ones(len(rows), bool)
+    for passed, why in checks:
+        tried.reject(~passed[staying], why)
+        staying &= passed
+    for name in spec.keep.visible:
+        if not len(tried.rows):
+            return
+        if name == "tool":
+            share = visible_share(world, scenes[tried.rows], view, world.tool_parts, _TOOL_STRIDE)
+        else:
+            share = visible_share(world, scenes[tried.rows], view, [scenes.part(name)])
+            scenes.visible[tried.rows, view, scenes.part(name)] = share
+        tried.reject(share < spec.keep.min_visible, f"{name} is hidden (camera.keep.visible)")
+
+
+def _random(
+    world: World, view: int, draws: Draws, landmarks: dict[str, np.ndarray], rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    spec, image = world.spec.camera, world.spec.image
+    radius, azimuth = draws.get(spec, "radius_m"), draws.get(spec, "azimuth_deg")
+    eye = vectors(radius * np.cos(azimuth), radius * np.sin(azimuth), draws.get(spec, "height_m"))
+    target = landmarks[spec.aim.at][rows, :3, 3] + draws.in_disc("aim", draws.get(spec.aim, "radius_m"))
+    target = target + Z * draws.get(spec.aim, "height_m")[:, None]
+    focal = draws.get(spec, "focal_length_mm") * draws.get(spec, "zoom") / draws.get(spec, "sensor_mm")
+    K = intrinsics(focal * min(image.width, image.height), image.width, image.height)
+    return look_at(eye, target, draws.get(spec, "roll_deg")), K, np.zeros(5)
+
+
+def _calibrated(
+    world: World, view: int, draws: Draws, landmarks: dict[str, np.ndarray], rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    spec = world.spec.camera
+    camera, jitter = spec.calibrated[view % len(spec.calibrated)], spec.jitter
+    link_from_camera = np.array(camera.link_from_camera)
+    left, _, right = np.linalg.svd(link_from_camera[:3, :3])  # typed with a few decimals, it is not quite a rotation
+    error = rigid(rotation_from_rpy(draws.get(jitter, "rotation_deg", 3)), draws.get(jitter, "position_mm", 3))
+    world_from_camera = landmarks[camera.link][rows] @ rigid(left @ right, link_from_camera[:3, 3]) @ error
+    K = np.tile(np.array(camera.K), (len(rows), 1, 1))
+    K[:, [0, 1], [0, 1]] *= 1 + draws.get(jitter, "focal_percent")[:, None] / 100
+    return invert(world_from_camera), K, np.array(camera.distortion)

@@ -1,0 +1,151 @@
+"""The label of every view, from the scene alone."""
+
+from typing import Any
+
+import numpy as np
+
+from synthgen.geometry.camera import NEAR, in_frame
+from synthgen.geometry.transforms import Z, apply, box_corners, heading, invert, rotation_about, wrap
+from synthgen.sampling.scene import Scene
+from synthgen.sampling.sight import centres, hidden, pixels_of, visible_share
+from synthgen.sampling.world import Slot, World
+from synthgen.spec.layout import LITTER, SOLIDS
+
+Label = dict[str, Any]
+_UPRIGHT = np.cos(np.radians(10))
+
+
+def labels(world: World, scenes: Scene) -> list[list[Label]]:
+    """For each scene of a batch, the label of each view, as JSON data."""
+    by_view = [_of_view(world, scenes, view) for view in range(world.spec.camera.count)]
+    return [list(views) for views in zip(*by_view, strict=True)]
+
+
+def _records(columns: dict[str, Any]) -> list[Label]:
+    """A dict of columns as a list of dicts. A None leaves its key out."""
+    lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
+    return [{k: v for k, v in zip(columns, row, strict=True) if v is not None} for row in zip(*lists, strict=True)]
+
+
+def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
+    spec, n, cameras = world.spec, len(scenes), scenes.cameras
+    base_from_world = invert(world.world_from_base)
+    world_from_tip = world.world_from_base @ world.arm.body.pose_of(world.arm.tip, scenes.joints[:, view])
+    camera = {
+        "id": [view] * n,
+        "width": [spec.image.width] * n,
+        "height": [spec.image.height] * n,
+        "K": cameras.K[:, view],
+        "camera_from_base": cameras.camera_from_world[:, view] @ world.world_from_base,
+        "distortion": [d if any(d) else None for d in cameras.distortion[:, view].tolist()],
+    }
+    names = [joint.name for joint in world.arm.body.joints]
+    robot = {
+        "base_from_object": np.tile(np.eye(4), (n, 1, 1)),
+        "joints": [dict(zip(names, row, strict=True)) for row in scenes.joints[:, view].tolist()],
+    }
+    if "links" in spec.labels.extras:
+        links = {world.arm.body.names[link]: _link(world, scenes, view, part) for part, link in enumerate(world.links)}
+        robot["links"] = _records(links)
+    objects: dict[str, Any] = {"robot": _records(robot)}
+    objects |= {world.parts[s.part].name: _object(world, scenes, view, s) for s in world.slots if s.labelled}
+    columns = {"scene": scenes.index, "view": [view] * n, "step": [0] * n}
+    columns |= {"camera": _records(camera), "objects": _records(objects)}
+    if not np.array_equal(base_from_world, np.eye(4)):
+        columns["base_from_support"] = np.tile(base_from_world, (n, 1, 1))
+    pixel = pixels_of(scenes, view, world_from_tip[:, None, :3, 3])[0][:, 0]
+    if spec.robot.pose == "tool_down" or spec.labels.target == "tool_in_image":
+        columns["tool"] = _records({"base_from_tool": base_from_world @ world_from_tip, "pixel": pixel})
+    if spec.labels.target == "tool_in_image":
+        share = (pixel + 0.5) / [spec.image.width, spec.image.height]
+        columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
+    elif spec.labels.target != "none":
+        columns["target"] = _records(_target(world, scenes, view, world_from_tip))
+    return _records(columns)
+
+
+def _target(world: World, scenes: Scene, view: int, world_from_tip: np.ndarray) -> dict[str, np.ndarray]:
+    slot = world.slots[0]
+    pose, position = scenes.world_from_part[:, view, slot.part], centres(world, scenes, view, slot.part)
+    upright = np.abs(pose[:, 2, :3]) > _UPRIGHT
+    theta = np.where(upright[:, 0], np.arctan2(pose[:, 1, 1], pose[:, 0, 1]), heading(pose))
+    if world.spec.labels.target == "object_from_tool":
+        turn = heading(world_from_tip)
+        position = (rotation_about(Z, -turn) @ (position - world_from_tip[:, :3, 3])[..., None])[..., 0]
+        theta = theta - turn
+    # An upright axis of symmetry divides the turn; about an endless one there is no angle to tell.
+    order = np.ones(len(scenes))
+    for model in slot.models:
+        rows = np.isin(scenes.shape[:, slot.part], model.shapes)
+        for axis, fold in model.symmetries:
+            order[rows & upright[:, axis]] = fold
+    theta = np.where(np.isinf(order), 0.0, wrap(theta, 2 * np.pi / np.minimum(order, 360)))
+    return {"x": position[:, 0], "y": position[:, 1], "theta": theta}
+
+
+def _object(world: World, everything: Scene, view: int, slot: Slot) -> list[Label | None]:
+    part, found = slot.part, [None] * len(everything)
+    rows = np.flatnonzero(everything.shape[:, part] >= 0)
+    if not len(rows):
+        return list(found)
+    scenes = everything if len(rows) == len(everything) else everything[rows]
+    bounds, scale = world.bounds[scenes.shape[:, part]], scenes.scale[:, part]
+    model = np.zeros(len(rows), int)
+    for i, each in enumerate(slot.models):
+        model[np.isin(scenes.shape[:, part], each.shapes)] = i
+    columns: dict[str, Any] = {
+        "base_from_object": invert(world.world_from_base) @ scenes.world_from_part[:, view, part],
+        "size": (bounds[:, 1] - bounds[:, 0]) * scale,
+    }
+    if len(slot.models) > 1 or slot.models[0].name not in SOLIDS + LITTER:
+        columns["model"] = model
+    given = slot.thing.keypoints_mm
+    keypoints = (box_corners(bounds) if given is None else np.array(given) / 1000) * scale[:, None]
+    columns |= _seen(world, scenes, view, part, keypoints, [])
+    by_row = dict(zip(rows.tolist(), _records(columns), strict=True))
+    return [by_row.get(row) for row in range(len(found))]
+
+
+def _link(world: World, scenes: Scene, view: int, part: int) -> list[Label]:
+    """A link's one keypoint is its frame's origin, which lies inside it or inside its neighbour."""
+    body, link = world.arm.body, world.links[part]
+    housing = (body.head(link), body.head(max(body.links[body.head(link)].parent, 0)))
+    around = [i for i, other in enumerate(world.links) if body.head(other) in housing]
+    columns = {"base_from_link": invert(world.world_from_base) @ scenes.world_from_part[:, view, part]}
+    return _records(columns | _seen(world, scenes, view, part, np.zeros((len(scenes), 1, 3)), around))
+
+
+def _seen(
+    world: World, scenes: Scene, view: int, part: int, keypoints: np.ndarray, see_through: list[int]
+) -> dict[str, Any]:
+    """`visible`, and `box` and `keypoints` if the spec asks for them."""
+    extras, size = world.spec.labels.extras, (world.spec.image.width, world.spec.image.height)
+    visible = scenes.visible[:, view, part]
+    columns: dict[str, Any] = {"visible": visible_share(world, scenes, view, [part]) if np.isnan(visible).any() else visible}
+    if "boxes" in extras:
+        columns["box"] = _boxes(world, scenes, view, part)
+    if "keypoints" in extras:
+        points = apply(scenes.world_from_part[:, view, part], keypoints)
+        pixels, depth = pixels_of(scenes, view, points)
+        inside = in_frame(pixels, depth, *size)
+        state = inside * (2 - hidden(world, scenes, view, points, see_through, inside)[1])
+        pixels[depth <= NEAR] = 0
+        columns["keypoints"] = [
+            [[*pixel, flag] for pixel, flag in zip(*row, strict=True)]
+            for row in zip(pixels.tolist(), state.tolist(), strict=True)
+        ]
+    return columns
+
+
+def _boxes(world: World, scenes: Scene, view: int, part: int) -> list[list[float] | None]:
+    """Left, top, right and bottom of the whole part, hidden or not. None where it reaches behind the camera."""
+    boxes, ahead = np.zeros((len(scenes), 4)), np.zeros(len(scenes), bool)
+    for shape in np.unique(scenes.shape[:, part]):
+        hull = world.shapes[shape].hull
+        alike = np.flatnonzero(scenes.shape[:, part] == shape)
+        for rows in np.array_split(alike, 1 + len(alike) * len(hull) // 200_000):
+            some = scenes[rows]
+            points = apply(some.world_from_part[:, view, part], hull * some.scale[:, part, None])
+            pixels, depth = pixels_of(some, view, points)
+            boxes[rows], ahead[rows] = np.hstack([pixels.min(axis=1), pixels.max(axis=1)]), depth.min(axis=1) > NEAR
+    return [box if ok else None for box, ok in zip(boxes.tolist(), ahead, strict=True)]

@@ -1,0 +1,126 @@
+"""Textures and backgrounds, generated or from a user's folder, as small JPEG files in the cache."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from synthgen.errors import InputError
+from synthgen.files import cache_folder, cached, digest, source_digest
+from synthgen.images import read_rgb
+from synthgen.sampling.draws import Draws
+
+PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
+PANORAMAS = (".hdr", ".exr")
+MOST_PICTURES = 200_000
+IN_USE = 128  # neighbouring scenes draw from this many pictures, so that a worker need hold no more
+_SCENES_PER_NEW_PICTURE = 8
+_SIDE = 512
+_OVERLAP = 64
+
+
+@dataclass(frozen=True)
+class Pictures:
+    names: tuple[str, ...] = ()  # within the cache folder
+    digest: str = ""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def path(self, index: int) -> Path:
+        return cache_folder() / self.names[index]
+
+    def draw(self, draws: Draws, scenes: np.ndarray, name: str, count: int) -> np.ndarray:
+        """(n, count) indices. In a large library they come from a window that slides as the scenes go on."""
+        if len(self) <= IN_USE:
+            return draws.integer(name, len(self), count)
+        return (draws.integer(name, IN_USE, count) + scenes[:, None] // _SCENES_PER_NEW_PICTURE) % len(self)
+
+
+def generated(seed: int, count: int) -> Pictures:
+    key = digest(source_digest("sampling/patterns.py", "sampling/pictures.py"), np.__version__)[:16]
+
+    def one(index: int) -> str:
+        def build() -> bytes:
+            from synthgen.sampling.patterns import pattern
+
+            return _jpeg(Image.fromarray(pattern(seed, index)))
+
+        return _stored(f"patterns/{key}/{seed}-{index}.jpg", build)
+
+    return Pictures(tuple(_in_parallel(one, range(count))), digest(f"{seed} {count}"))
+
+
+def textures_from(folder: Path) -> Pictures:
+    return _from_folder(folder, PHOTOS, "textures", lambda path: _jpeg(_tiling(read_rgb(path, _SIDE + _OVERLAP))))
+
+
+def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
+    shrink = min(1.0, 720 / max(width, height))
+    size = round(width * shrink), round(height * shrink)
+
+    def prepare(path: Path) -> bytes:
+        return _jpeg(ImageOps.fit(read_rgb(path, max(size)), size))
+
+    return _from_folder(folder, PHOTOS, f"backgrounds/{size[0]}x{size[1]}", prepare)
+
+
+def panoramas_from(folder: Path) -> Pictures:
+    return _from_folder(folder, PANORAMAS, "panoramas", Path.read_bytes, suffix="")
+
+
+def _from_folder(
+    folder: Path, suffixes: Sequence[str], kind: str, prepare: Callable[[Path], bytes], suffix: str = ".jpg"
+) -> Pictures:
+    """Every picture in and below `folder`, ordered by content: names and directory order do not matter."""
+    paths = [
+        Path(root, name)
+        for root, _, names in os.walk(folder, followlinks=True)
+        for name in names
+        if Path(name).suffix.lower() in suffixes
+        and not any(step.startswith(".") for step in Path(root, name).relative_to(folder).parts)
+    ]
+    if not 0 < len(paths) <= MOST_PICTURES:
+        raise InputError(
+            f"{folder} holds {len(paths):,} pictures ({', '.join(suffixes)}), and needs 1 to {MOST_PICTURES:,}."
+        )
+    version = source_digest("images.py", "sampling/pictures.py")[:16]
+
+    def one(path: Path) -> str:
+        name = f"{kind}/{version}/{digest(path.read_bytes())[:32]}{suffix or path.suffix.lower()}"
+        return _stored(name, lambda: prepare(path))
+
+    names = sorted(set(_in_parallel(one, paths)))
+    return Pictures(tuple(names), digest(*(Path(name).stem for name in names)))
+
+
+def _stored(name: str, build: Callable[[], bytes]) -> str:
+    cached(name, build)
+    return name
+
+
+def _in_parallel(work: Callable[[Any], str], items: Iterable[Any]) -> list[str]:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+        return list(pool.map(work, items))
+
+
+def _tiling(photo: Image.Image) -> Image.Image:
+    """The photograph's central square, with opposite borders faded into each other so that it tiles."""
+    pixels = np.asarray(ImageOps.fit(photo, (_SIDE + _OVERLAP, _SIDE + _OVERLAP)), np.float32)
+    fade = np.linspace(0, 1, _OVERLAP, dtype=np.float32)[:, None, None]
+    for _ in range(2):
+        blended = pixels[:_OVERLAP] * fade + pixels[_SIDE:] * (1 - fade)
+        pixels = np.concatenate([blended, pixels[_OVERLAP:_SIDE]]).swapaxes(0, 1)
+    return Image.fromarray(np.round(pixels).astype(np.uint8))
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=95, subsampling=0)
+    return file.getvalue()

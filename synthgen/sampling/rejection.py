@@ -1,0 +1,63 @@
+"""Bounded rejection sampling that keeps count of why candidates fail."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+_HOPELESS = 2500  # failures without one success, after which a pilot gives up
+
+
+@dataclass
+class Tally:
+    """What was drawn and what was rejected, by stage (`arm`, `camera`, a thing's name) and constraint."""
+
+    pilot: bool = False  # a pilot may give up early, which makes its scenes depend on their batch
+    scenes: int = 0
+    redrawn: int = 0  # scenes that were drawn more than once
+    drawn: Counter[str] = field(default_factory=Counter)
+    rejected: Counter[tuple[str, str]] = field(default_factory=Counter)
+    exhausted: Counter[str] = field(default_factory=Counter)
+
+    def worst(self) -> str:
+        """The constraints that rejected the most, in the stage that most often ran out of tries."""
+        stage = self.exhausted.most_common(1)[0][0]
+        causes = [(why, count) for (at, why), count in self.rejected.most_common() if at == stage and count]
+        listed = "; ".join(f"{count / self.drawn[stage]:.0%}: {why}" for why, count in causes[:3])
+        return f"Of {self.drawn[stage]:,} draws of the {stage}, these failed. {listed}."
+
+
+class Candidates:
+    """One attempt for some rows of a batch. `rows` shrinks as constraints reject them."""
+
+    def __init__(self, rows: np.ndarray, attempt: int, stage: str, tally: Tally) -> None:
+        self.rows, self.attempt = rows, attempt
+        self._stage, self._tally = stage, tally
+
+    def reject(self, failed: np.ndarray, why: str) -> np.ndarray:
+        """Drop the rows marked in `failed`. Returns the mask of those that stay."""
+        self._tally.rejected[self._stage, why] += int(failed.sum())
+        self.rows = self.rows[~failed]
+        return ~failed
+
+
+def redraw(
+    rows: np.ndarray, tries: int, stage: str, tally: Tally, draw: Callable[[Candidates], None], needed: bool = True
+) -> np.ndarray:
+    """Call `draw` until every row has passed or `tries` are spent. Returns the rows that passed.
+
+    `draw` writes its candidates into the batch, and rejects those that break a constraint.
+    """
+    left, drawn = rows, 0
+    for attempt in range(tries):
+        if not len(left) or (tally.pilot and len(left) == len(rows) and drawn > _HOPELESS):
+            break
+        drawn += len(left)
+        candidates = Candidates(left, attempt, stage, tally)
+        draw(candidates)
+        left = np.setdiff1d(left, candidates.rows, assume_unique=True)
+    tally.drawn[stage] += drawn
+    if needed and len(left):
+        tally.exhausted[stage] += len(left)
+    return np.setdiff1d(rows, left, assume_unique=True)

@@ -1,0 +1,1 @@
+"""YAML presets, validated into a frozen Spec."""

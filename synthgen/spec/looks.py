@@ -1,0 +1,82 @@
+"""The parts of a preset that describe textures, materials and light."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from synthgen.spec.values import (
+    Folder,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Share,
+    Whole,
+    constant,
+    uniform,
+    within,
+)
+
+Temperature = Annotated[Number, within(1500, 20000)]
+
+
+class Textures(Section):
+    folder: Folder | None = None
+    """Photographs to use in place of the generated textures."""
+    count: Whole = Field(96, ge=1, le=10000)
+    """How many textures to generate."""
+    seed: Whole = Field(0, ge=0)
+    plain_scenes: Share = constant(0)
+    """The share of scenes in which every surface is nearly plain."""
+    low_contrast_scenes: Share = constant(0)
+    """The share of scenes in which every surface is nearly plain and of nearly the same colour."""
+
+
+class Material(Section):
+    """A surface's colour is `brightness * tint * mix(plain colour, texture, contrast)`."""
+
+    tile_m: Positive = constant(0.5)
+    """The side of one repeat of the texture."""
+    rotation_deg: Number = uniform(0, 360)
+    contrast: Share = constant(1)
+    saturation: Share = uniform(0, 0.6)
+    """Of the plain colour, whose hue is random."""
+    value: Share = uniform(0.2, 0.95)
+    """Of the plain colour."""
+    tint: Share = constant(0)
+    """How far a random hue colours the surface."""
+    brightness: NonNegative = constant(1)
+    specular: Share = constant(0.2)
+    roughness: Annotated[Number, within(0.1, 1)] = constant(0.5)
+    each_link: Share = constant(0)
+    """The chance that each link, or each copy of an object, has a material of its own."""
+    keep: Share = constant(0)
+    """The chance that a model keeps the colours and textures of its file."""
+    jitter: Share = constant(0)
+    """The chance that it keeps them, changed by `tint` and `brightness`."""
+
+
+class Light(Section):
+    """A distant light."""
+
+    azimuth_deg: Number = uniform(0, 360)
+    elevation_deg: Annotated[Number, within(5, 90)]
+    temperature_k: Temperature = constant(6500)
+    strength: NonNegative
+    """At 1, a white surface that faces the light comes out white."""
+    softness_deg: Annotated[Number, within(0, 45)] = constant(2)
+    """The light's angular diameter."""
+
+
+class Ambient(Section):
+    strength: NonNegative
+    temperature_k: Temperature = constant(6500)
+    hdri: Folder | None = None
+    """Cycles only: a folder of .hdr or .exr panoramas, in place of Blender's own."""
+
+
+class Backgrounds(Section):
+    folder: Folder | None = None
+    """Photographs shown in place of the walls, and of the floor if there is a table."""
+    share: Share = constant(1)
+    """The share of scenes that have one."""

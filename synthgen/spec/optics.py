@@ -1,0 +1,145 @@
+"""The parts of a preset that describe the camera and the image."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from synthgen.spec.values import (
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Share,
+    Whole,
+    constant,
+    listed,
+    problem,
+    uniform,
+    within,
+)
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Vector = tuple[float, float, float]
+Row = tuple[float, float, float, float]
+
+
+class Image(Section):
+    width: Whole = Field(ge=16, le=4096)
+    height: Whole = Field(ge=16, le=4096)
+    format: Literal["jpg", "png"] = "jpg"
+    quality: Annotated[Number, within(1, 100)] = constant(90)
+    """Of the JPEG encoding."""
+
+
+class Aim(Section):
+    """The camera looks at a point in a cylinder that stands on `at`."""
+
+    at: str
+    """`base`, `tip` or an object's name."""
+    radius_m: NonNegative = constant(0)
+    height_m: Number = constant(0)
+
+
+class Keep(Section):
+    """What a camera must see. One that does not is drawn again."""
+
+    in_frame: Names = ()
+    """`base`, `tip` or objects, whose centres must lie in the central share of the image."""
+    central_share: float = Field(0.875, gt=0, le=1)
+    visible: Names = ()
+    """`tool` or objects, of which at least `min_visible` must be seen."""
+    min_visible: float = Field(0.1, gt=0, le=1)
+
+
+class Calibrated(Section):
+    """A camera of known intrinsics and pose, in OpenCV's axes: x right, y down, z forward."""
+
+    K: tuple[Vector, Vector, Vector]
+    """For an image of image.width by image.height."""
+    distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
+    """k1, k2, p1, p2, k3."""
+    link: str = "base"
+    """What the camera is fixed to: `base`, `tip`, or a link of the robot."""
+    link_from_camera: tuple[Row, Row, Row, Row]
+    """The camera's pose in that frame, in metres."""
+
+    @model_validator(mode="after")
+    def _is_a_camera(self) -> Self:
+        (fx, skew, _), (zero, fy, _), last = self.K
+        if fx <= 0 or fy <= 0 or skew or zero or last != (0, 0, 1):
+            raise problem("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero.", "K")
+        rotation = np.array(self.link_from_camera)[:3, :3]
+        is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
+        if not is_rotation or self.link_from_camera[3] != (0, 0, 0, 1):
+            raise problem("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
+        return self
+
+
+class Jitter(Section):
+    """Errors of a calibrated camera, drawn for each axis."""
+
+    position_mm: Number = constant(0)
+    rotation_deg: Number = constant(0)
+    focal_percent: Annotated[Number, within(-50, 50)] = constant(0)
+
+
+class Lens(Section):
+    """Added to every camera's principal point and distortion coefficients."""
+
+    principal_point_px: Number = constant(0)
+    """Drawn for each axis."""
+    k1: Number = constant(0)
+    k2: Number = constant(0)
+    p1: Number = constant(0)
+    p2: Number = constant(0)
+    k3: Number = constant(0)
+
+
+class Effects(Section):
+    """What the sensor does to the colour image. The label passes are untouched."""
+
+    exposure_ev: Annotated[Number, within(-5, 5)] = constant(0)
+    white_balance_k: Annotated[Number, within(2000, 20000)] = constant(6500)
+    """The colour temperature that comes out white."""
+    vignetting: Share = constant(0)
+    """The share of light lost in the corners."""
+    blur_px: Annotated[Number, within(0, 20)] = constant(0)
+    """The standard deviation of a Gaussian."""
+    noise: Annotated[Number, within(0, 0.25)] = constant(0)
+    """The standard deviation, where 1 is white."""
+
+
+class Camera(Section):
+    views: Whole = Field(1, ge=1, le=100)
+    """Cameras drawn for each scene; with `calibrated`, draws of each."""
+    radius_m: NonNegative
+    """The horizontal distance from the base."""
+    azimuth_deg: Number = uniform(0, 360)
+    height_m: Positive
+    aim: Aim
+    roll_deg: Number = constant(0)
+    focal_length_mm: Positive
+    sensor_mm: Positive = constant(24)
+    """The sensor's size across the image's shorter side."""
+    zoom: Positive = constant(1)
+    """Multiplies the focal length."""
+    calibrated: Annotated[
+        tuple[Calibrated, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
+    ] = ()
+    """Cameras that take the place of the random one described above."""
+    jitter: Jitter = Jitter()
+    lens: Lens = Lens()
+    effects: Effects = Effects()
+    keep: Keep = Keep()
+
+    @property
+    def count(self) -> int:
+        """Views in each scene."""
+        return self.views * max(len(self.calibrated), 1)
+
+    @model_validator(mode="after")
+    def _two_digits(self) -> Self:
+        if self.count > 100:
+            raise problem(f"a scene holds at most 100 views, not {self.count}.", "views")
+        return self

@@ -1,0 +1,54 @@
+"""Finds presets and scene files, and resolves their `extends`."""
+
+from pathlib import Path
+from typing import Any
+
+from synthgen.errors import InputError, suggest
+from synthgen.files import SHIPPED
+from synthgen.spec.tree import merge, read_file
+
+
+def shipped(folder: str = "configs") -> dict[str, Path]:
+    """The shipped presets, or with `scenes` the shipped scene files, by name."""
+    return {path.stem: path for path in sorted((SHIPPED / folder).glob("*.yaml"))}
+
+
+def find(name: str | Path, folder: str = "configs") -> Path:
+    """The file that `name` means: a shipped one if it is a bare name, or else a path."""
+    where = f"{name.where}: " if hasattr(name, "where") else ""
+    kind = "preset" if folder == "configs" else "scene"
+    path = Path(name).expanduser()
+    if isinstance(name, str) and not path.suffix and "/" not in name:
+        known = shipped(folder)
+        if name not in known:
+            raise InputError(f"{where}no {kind} is called '{name}'. {suggest(name, known)}")
+        return known[name]
+    path = getattr(name, "folder", Path()) / path
+    if not path.is_file():
+        beside = sorted(p.name for p in path.parent.glob("*.y*ml"))
+        raise InputError(f"{where}no such {kind} file: {path}. {suggest(path.name, beside) if beside else ''}")
+    return path
+
+
+def read(name: str | Path, folder: str = "configs", children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A preset or a scene file, laid over the files that it extends."""
+    path = find(name, folder)
+    if path.resolve() in children:
+        raise InputError(f"{getattr(name, 'where', path)}: extends: {path} extends itself.")
+    return lay_over({}, read_file(path), folder, (*children, path.resolve()))
+
+
+def lay_over(
+    below: dict[str, Any], tree: dict[str, Any], folder: str = "configs", children: tuple[Path, ...] = ()
+) -> dict[str, Any]:
+    """`tree`, and beneath it the files that it names, laid over `below`."""
+    tree = dict(tree)
+    parents = tree.pop("extends", None) or []
+    for parent in parents if isinstance(parents, list) else [parents]:
+        if not isinstance(parent, str):
+            raise InputError(f"{children[-1] if children else '--set'}: extends: expected a name or a file.")
+        below = merge(below, read(parent, folder, children))
+    if folder == "configs" and isinstance(tree.get("scene"), str):
+        tree["scene"] = read(tree["scene"], "scenes")
+        below = {key: value for key, value in below.items() if key != "scene"}
+    return merge(below, tree)

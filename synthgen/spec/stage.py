@@ -1,0 +1,72 @@
+"""The scene file: what stands in the world."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from synthgen.spec.values import Folder, Number, Positive, Section, constant, name_or_file, problem, within
+
+Unit = Literal["m", "cm", "mm", "in"]
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+
+
+class Room(Section):
+    size_m: Annotated[Number, within(1, 100)]
+    """The side of the square floor."""
+    height_m: Annotated[Number, within(1, 100)]
+
+
+class Table(Section):
+    """A table that carries the robot and the objects. Its top is the support."""
+
+    length_m: Positive
+    width_m: Positive
+    height_m: Annotated[Number, within(0.1, 5)]
+    x_m: Number = constant(0)
+    """The middle of the top, from the robot's base."""
+    y_m: Number = constant(0)
+    heading_deg: Number = constant(0)
+
+
+class Mount(Section):
+    kind: Literal["floor", "pedestal", "wall"] = "floor"
+    """`floor` is the table's top where there is a table. From a wall, the base's z axis is level."""
+    height_m: float = Field(0.0, ge=0, le=10)
+    """Of the base above the support."""
+
+    @model_validator(mode="after")
+    def _height_fits_kind(self) -> Self:
+        if (self.kind == "floor") != (self.height_m == 0):
+            raise problem("a pedestal or a wall needs a height_m above zero, and the floor takes none.")
+        return self
+
+
+class Robot(Section):
+    model: Annotated[str, name_or_file("irb120")]
+    """`irb120`, or a URDF or xacro file."""
+    packages: dict[str, Folder] = Field(default_factory=dict)
+    """Folders for the ROS packages that do not lie in or beside a folder above the model."""
+    xacro_args: dict[str, str] = Field(default_factory=dict)
+    tool_link: str | None = None
+    """The link that carries the tool. Needed only where the end of the arm is ambiguous."""
+    approach: Literal["x", "y", "z", "-x", "-y", "-z"] = "z"
+    """The axis of the tool link that points at the work."""
+    mount: Mount = Mount()
+    reference_length_m: float = Field(1.004, gt=0)
+    """The arm length, from joint to joint, at which `times: robot_size` is 1."""
+
+
+class Tool(Section):
+    model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
+    """`clamp`, `none`, or a URDF, xacro or mesh file. `auto` is the clamp, unless the robot has fingers."""
+    unit: Unit = "m"
+    """Of a mesh file's coordinates."""
+    tip_mm: tuple[float, float, float] | None = None
+    """The point between the fingertips, from where the tool is mounted. By default the far end."""
+
+
+class Stage(Section):
+    room: Room
+    table: Table | None = None
+    robot: Robot
+    tool: Tool = Tool()

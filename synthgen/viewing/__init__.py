@@ -1,0 +1,1 @@
+"""Pictures and pages that show samples to a person."""
