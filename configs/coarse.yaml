@@ -72,7 +72,7 @@ materials:   # every surface draws its own texture [A]
     rotation_deg: {uniform: [0, 360]}
     contrast: {choice: [1, 0.6, 0.15], weights: [7, 2, 1]}   # 0 is a plain colour, 1 the texture
     tint: {uniform: [0, 0.35]}           # how far a random hue colours it
-    brightness: {uniform: [0.85, 1.2]}
+    brightness: {uniform: [0.9, 1.25]}
     specular: {uniform: [0, 0.6]}
     roughness: {uniform: [0.2, 0.7]}
   robot:
@@ -90,9 +90,9 @@ lights:
     azimuth_deg: {uniform: [0, 360]}
     elevation_deg: {uniform: [25, 80]}
     temperature_k: {uniform: [4000, 8500]}   # its colour, from warm to cold
-    strength: {uniform: [0.45, 1.05]}
+    strength: {uniform: [0.55, 1.2]}
     softness_deg: {log_uniform: [0.5, 8]}    # its angular size, which blurs the shadows
 
 ambient:
-  strength: {uniform: [0.2, 0.55]}
+  strength: {uniform: [0.25, 0.65]}
   temperature_k: {uniform: [5000, 9000]}

@@ -12,7 +12,7 @@ FINEST = 200_000  # triangles in the first level, at most
 _COARSEST = 150
 _RATIO = 0.7
 _PROBES = 6000
-_QUANTILE = 0.998  # of the probes' distances: all but specks too small to cover a pixel
+_QUANTILE = 0.99  # of the probes' distances: all but specks too small to cover a pixel
 
 
 @dataclass(frozen=True, eq=False)

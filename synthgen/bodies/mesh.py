@@ -28,6 +28,14 @@ class Mesh:
         colors = np.tile(np.array(color, np.uint8), (len(vertices), 1))
         return cls(np.array(vertices, float), np.array(faces, np.int32), colors, np.zeros((len(vertices), 2)))
 
+    @classmethod
+    def grid(cls, points: np.ndarray, color: Sequence[int] = GREY) -> "Mesh":
+        """Quads between the rows and columns of (rows, columns, 3) points."""
+        index = np.arange(points[..., 0].size).reshape(points.shape[:2])
+        a, b, c, d = (corner.ravel() for corner in (index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]))
+        faces = np.concatenate([np.column_stack([a, b, c]), np.column_stack([a, c, d])])
+        return cls.plain(points.reshape(-1, 3), faces, color)
+
     def moved(self, matrix: np.ndarray) -> "Mesh":
         """Under an affine 4x4 matrix. A mirror image keeps its faces pointing out."""
         faces = self.faces if np.linalg.det(matrix[:3, :3]) > 0 else self.faces[:, ::-1]

@@ -52,19 +52,11 @@ def _in_unit_cube(mesh: Mesh) -> Mesh:
     return mesh.moved(stretch @ rigid(None, -mesh.bounds.mean(axis=0)))
 
 
-def _grid(points: np.ndarray, color: tuple[int, int, int]) -> Mesh:
-    """Quads between the rows and columns of (rows, columns, 3) points."""
-    index = np.arange(points[..., 0].size).reshape(points.shape[:2])
-    a, b, c, d = index[:-1, :-1].ravel(), index[1:, :-1].ravel(), index[1:, 1:].ravel(), index[:-1, 1:].ravel()
-    faces = np.concatenate([np.column_stack([a, b, c]), np.column_stack([a, c, d])])
-    return Mesh.plain(points.reshape(-1, 3), faces, color)
-
-
 def _paper(rng: np.random.Generator) -> Mesh:
     """A sheet with slightly skewed edges and one end curled."""
     x, y = np.meshgrid(np.linspace(0, 1, 5), np.linspace(0, 1, 3), indexing="ij")
     curl = 0.02 * (x * rng.uniform(0.6, 1) + y * rng.uniform(0, 0.4)) ** 3
-    return _grid(vectors(x + rng.normal(0, 0.03) * y * x, y + rng.normal(0, 0.03) * x * y, curl), (245, 245, 240))
+    return Mesh.grid(vectors(x + rng.normal(0, 0.03) * y * x, y + rng.normal(0, 0.03) * x * y, curl), (245, 245, 240))
 
 
 def _cable(rng: np.random.Generator) -> Mesh:
@@ -75,7 +67,7 @@ def _cable(rng: np.random.Generator) -> Mesh:
     side = np.cross(Z, unit(np.gradient(path, axis=0)))
     around = np.linspace(0, 2 * np.pi, 7)[:, None]
     radius = np.where((t == 0) | (t == 1), 0.0, 0.005)[:, None, None]
-    return _grid(path[:, None] + radius * (side[:, None] * np.sin(around) + Z * np.cos(around)), (30, 30, 32))
+    return Mesh.grid(path[:, None] + radius * (side[:, None] * np.sin(around) + Z * np.cos(around)), (30, 30, 32))
 
 
 def _gravel(rng: np.random.Generator) -> Mesh:

@@ -34,6 +34,12 @@ class Shape:
     def bounds(self) -> np.ndarray:
         return self.mesh.bounds
 
+    @property
+    def per_extent(self) -> np.ndarray:
+        """(3,): one over the size of the bounds, or zero along an axis on which the shape is flat."""
+        extent = self.bounds[1] - self.bounds[0]
+        return np.divide(1, extent, out=np.zeros(3), where=extent > 1e-9)
+
 
 def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
     from scipy.spatial import ConvexHull

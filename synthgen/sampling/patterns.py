@@ -27,7 +27,7 @@ def _field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1
     return (noise - noise.mean()) / noise.std()
 
 
-def _color(rng: Generator, hue: float | None = None, saturation: float = 0.85, darkest: float = 0.15) -> np.ndarray:
+def _color(rng: Generator, hue: float | None = None, saturation: float = 0.85, darkest: float = 0.25) -> np.ndarray:
     hue = rng.random() if hue is None else rng.normal(hue, 0.02) % 1
     return np.array(colorsys.hsv_to_rgb(hue, saturation * rng.random(), rng.uniform(darkest, 0.97)), np.float32)
 

@@ -15,9 +15,9 @@ Hits = tuple[int, tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]
 
 
 def cast(
-    world: World, scenes: Scene, view: int, directions: np.ndarray, parts: Sequence[int], active: np.ndarray
+    world: World, scenes: Scene, view: int, directions: np.ndarray, parts: Sequence[int], active: np.ndarray, skip: float = 0.0
 ) -> Iterator[Hits]:
-    """Cast the `active` ones of (n, k, 3) world directions from each scene's camera.
+    """Cast the `active` ones of (n, k, 3) world directions from each scene's camera, but for their first `skip`.
 
     Yields a part, the (row, ray) indices that may hit it, each hit as a multiple of its direction (inf for a
     miss), and the face that was hit.
@@ -39,7 +39,8 @@ def cast(
             row, ray = np.nonzero(near[rows, i])
             origins = (apply(part_from_world, eye[rows, None]) / scale)[row, 0]
             local = (rotate(part_from_world, directions[rows]) / scale)[row, ray]
-            yield parts[i], (rows[row], ray), *world.shapes[shape].mesh.cast(origins, local)
+            distance, face = world.shapes[shape].mesh.cast(origins + skip * local, local)
+            yield parts[i], (rows[row], ray), distance + skip, face
 
 
 def hidden(

@@ -10,6 +10,8 @@ from synthgen.sampling.scene import Arrays
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS
 
+_SHEET = 3e-4  # metres: paper lies this far above the support, so that depth tells them apart
+
 
 @dataclass
 class Resting(Arrays):
@@ -50,8 +52,9 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
         rows = shape == index
         corners = (rotation[rows] * scale[rows, None]) @ world.shapes[index].hull.T
         low[rows], high[rows] = corners.min(axis=2), corners.max(axis=2)
-    shift = vectors(-middle[:, 0], -middle[:, 1], draws.get(thing.place, "lift_mm") - low[:, 2])
     names = np.array([model.name for model in slot.models])[chosen]
+    lift = draws.get(thing.place, "lift_mm") + _SHEET * (names == "paper")
+    shift = vectors(-middle[:, 0], -middle[:, 1], lift - low[:, 2])
     return Resting(
         shape=shape,
         scale=scale,

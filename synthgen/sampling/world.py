@@ -1,6 +1,7 @@
 """A spec with its files loaded: everything that all of its scenes have in common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -62,30 +63,30 @@ class World:
     panoramas: Pictures
     inputs: dict[str, str]  # a digest of each input
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(part.name for part in self.parts)
 
-    @property
+    @cached_property
     def links(self) -> list[int]:
         """The links that are drawn, which are the first parts."""
         return [part.link for part in self.parts if part.link >= 0]
 
-    @property
+    @cached_property
     def tool_parts(self) -> list[int]:
         return [i for i, part in enumerate(self.parts) if part.link in self.arm.tool_links]
 
-    @property
+    @cached_property
     def room_parts(self) -> list[int]:
         """The walls, the floor and the support. They surround the rest, and so hide none of it."""
         last = len(self.parts) - 1
         return [i for i, part in enumerate(self.parts) if part.group in ("walls", "floor") or i == last]
 
-    @property
+    @cached_property
     def mask_ids(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(dict.fromkeys(self.names), 1)}
 
-    @property
+    @cached_property
     def bounds(self) -> np.ndarray:
         """(S, 2, 3), of every shape."""
         return np.array([shape.bounds for shape in self.shapes])

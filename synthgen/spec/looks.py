@@ -41,7 +41,7 @@ class Material(Section):
     contrast: Share = constant(1)
     saturation: Share = uniform(0, 0.6)
     """Of the plain colour, whose hue is random."""
-    value: Share = uniform(0.2, 0.95)
+    value: Share = uniform(0.25, 0.95)
     """Of the plain colour."""
     tint: Share = constant(0)
     """How far a random hue colours the surface."""

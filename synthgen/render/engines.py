@@ -1,0 +1,57 @@
+"""Chooses an engine, and the environment that its process must start in."""
+
+import importlib.util
+import platform
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from synthgen.errors import InputError
+
+if TYPE_CHECKING:
+    from synthgen.render.frame import Engine
+    from synthgen.sampling.world import World
+
+ENGINES = ("raster",)
+DEVICES = ("auto", "cpu", "gpu")
+SYSTEM_PACKAGES = (
+    "libgl1 libice6 libsm6 libx11-6 libxext6 libxfixes3 libxi6 libxkbcommon0 libxrender1 "
+    "libegl1 libegl-mesa0 libgl1-mesa-dri"
+)
+_MESA = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
+
+
+def require_blender() -> None:
+    """Say what to do where bpy is not installed, without importing it."""
+    if importlib.util.find_spec("bpy"):
+        return
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        cause = "synthgen renders on x86-64 Linux only. Render there"
+    elif python in ("3.11", "3.13"):
+        cause = "it is not installed. Run `pip install bpy`"
+    else:
+        cause = (
+            f"there is none for Python {python}. Install synthgen under Python 3.11 or 3.13 "
+            "(`python3.13 -m venv .venv`, or `uv venv --python 3.13`) and render there"
+        )
+    raise InputError(f"Rendering needs Blender's bpy, and {cause}. Reading datasets works without it.")
+
+
+def environment(device: str, threads: int) -> dict[str, str]:
+    """Variables for a worker process that has `threads` cores to itself."""
+    # Idle BLAS threads spin. With no threads of its own, llvmpipe draws on the caller's.
+    variables = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+    variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 2 else 0)
+    if device == "cpu":
+        variables["LIBGL_ALWAYS_SOFTWARE"] = "1"
+        if _MESA.exists():
+            variables["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(_MESA)
+    return variables
+
+
+def create(name: str, world: "World", passes: tuple[str, ...], device: str, threads: int) -> "Engine":
+    """Imports Blender: call it only in a worker process."""
+    from synthgen.render.raster.engine import RasterEngine
+
+    return RasterEngine(world, passes)

@@ -1,0 +1,25 @@
+/* The uniform blocks. plan.py fills them, member by member in this order. */
+
+struct View {
+  mat4 clip_from_world;
+  mat4 shadow_from_world; /* to the shadow map's texels in x and y, and its depth in z */
+  mat4 camera_from_world;
+  mat4 support_from_clip; /* a homography, to homogeneous x and y on the support */
+  vec4 eye;
+  vec4 light_direction[4];
+  vec4 light_color[4];
+  vec4 ambient;
+  vec4 ambient_direction;
+  vec4 shadow; /* a texel in metres, 1 / the map's side, texels in a blurred one, the light's spread in texels */
+};
+
+struct Part {
+  mat4 world_from_part;
+  vec4 scale;      /* w: the id in the mask */
+  vec4 uv_matrix;  /* from metres to repeats */
+  vec4 uv_shift;   /* w: 1 if shadows fall on it */
+  vec4 gain;       /* colour = gain * texture + offset; w: the highlight's strength */
+  vec4 offset;     /* w: the highlight's exponent */
+  vec4 low;        /* of the shape's bounds */
+  vec4 per_extent;
+};

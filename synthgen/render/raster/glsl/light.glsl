@@ -1,0 +1,39 @@
+/* Light is summed linearly, and as much of it as possible at the vertices: on a CPU, pixels cost the most. */
+
+vec3 unshadowed_light(vec3 normal)
+{
+  vec3 light = view.ambient.rgb * (0.7 + 0.3 * dot(normal, view.ambient_direction.xyz));
+#if LIGHTS > 1
+  light += view.light_color[1].rgb * max(dot(normal, view.light_direction[1].xyz), 0.0);
+#endif
+#if LIGHTS > 2
+  light += view.light_color[2].rgb * max(dot(normal, view.light_direction[2].xyz), 0.0);
+#endif
+#if LIGHTS > 3
+  light += view.light_color[3].rgb * max(dot(normal, view.light_direction[3].xyz), 0.0);
+#endif
+  return light;
+}
+
+/* The cosine to the first light, and the highlight's fourth root: (1 - n (1 - c) / 4)^4 is nearly Blinn's c^n. */
+vec2 key_light(vec3 normal, vec3 to_eye)
+{
+  vec3 halfway = normalize(normalize(to_eye) + view.light_direction[0].xyz);
+  float root = 1.0 - 0.25 * part.offset.w * (1.0 - dot(normal, halfway));
+  return vec2(dot(normal, view.light_direction[0].xyz), root);
+}
+
+/* Colours are encoded with a gamma of 2, which costs one square root. */
+vec3 shade(vec3 color, vec3 unshadowed, vec2 key, float lit)
+{
+  key = max(key, 0.0);
+  float highlight = key.y * key.y;
+  vec3 direct = view.light_color[0].rgb * (key.x * lit);
+  return sqrt(color * color * (unshadowed + direct) + direct * (highlight * highlight * part.gain.w));
+}
+
+/* Homogeneous metres to homogeneous repeats of the texture. */
+vec2 repeats(vec2 metres, float w)
+{
+  return vec2(dot(part.uv_matrix.xy, metres), dot(part.uv_matrix.zw, metres)) + part.uv_shift.xy * w;
+}

@@ -1,0 +1,6 @@
+/* One triangle that covers the viewport, at the far plane. */
+void main()
+{
+  v_clip = position.xy;
+  gl_Position = vec4(position.xy, 0.999999, 1.0);
+}

@@ -1,0 +1,168 @@
+"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, the support, the label passes."""
+
+import functools
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import gpu
+import numpy as np
+
+from synthgen.render.raster import resources
+from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
+from synthgen.render.raster.shaders import Shaders
+from synthgen.sampling.scene import Scene
+from synthgen.sampling.world import World
+
+_CLEAR = (0.0, 0.0, 0.0, 0.0)
+
+
+class Target:
+    """A framebuffer with its textures."""
+
+    def __init__(self, size: tuple[int, int], *formats: str, depth: bool = False) -> None:
+        self.size = size
+        self.colors = [gpu.types.GPUTexture(size, format=format) for format in formats]
+        self.depth = gpu.types.GPUTexture(size, format="DEPTH_COMPONENT32F") if depth else None
+        self.buffer = gpu.types.GPUFrameBuffer(depth_slot=self.depth, color_slots=self.colors)
+        self._read: dict[int, tuple[Any, np.ndarray]] = {}
+
+    def read(self, slot: int, channels: int, kind: str) -> np.ndarray:
+        """The bound target's pixels, in an array that the next read overwrites."""
+        if slot not in self._read:
+            array = np.empty((self.size[1], self.size[0], channels), np.uint8 if kind == "UBYTE" else np.float32)
+            self._read[slot] = gpu.types.Buffer(kind, array.shape, array), array
+        self.buffer.read_color(0, 0, *self.size, channels, slot, kind, data=self._read[slot][0])
+        return self._read[slot][1]
+
+
+class Painter:
+    """Must be made and used inside a render engine's `render`, where there is a GPU context."""
+
+    def __init__(self, world: World, size: tuple[int, int], passes: Collection[str]) -> None:
+        self._world, self._passes = world, passes
+        self._geometry = bool({"normals", "coords"} & set(passes))
+        self._shaders = Shaders(len(world.spec.lights), self._geometry)
+        self.shadow_side = int(np.clip(3 * max(size) // 4, 128, 2048)) * 2
+        self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth=True)
+        self._blurred = Target((self.shadow_side // 2,) * 2, "RGBA8")
+        self._supersampled = Target((2 * size[0], 2 * size[1]), "RGBA8", depth=True)
+        self._image = Target(size, "RGBA8")
+        self._labels = Target(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth=True) if passes else None
+        self._view = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
+        self._parts = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
+        self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
+        self._grid = resources.screen_grid(4)
+        self._meshes = resources.Meshes()
+        self._textures, self._backgrounds = resources.Library(world.textures), resources.Library(world.backgrounds)
+        self._own_texture = functools.cache(resources.own_texture)
+        spec = world.spec
+        self._anything_below = bool(spec.scene.table or spec.randomizers or world.backgrounds)
+
+    def paint(self, scenes: Scene, row: int, plan: Plan) -> np.ndarray:
+        """The (H, W, 4) image of the plan's view of a scene."""
+        self._view.update(plan.views[row])
+        for part in {*plan.drawn[row], *plan.casters[row], len(self._parts) - 1}:
+            self._parts[part].update(plan.parts[row, part])
+        shapes, textures = scenes.shape[row].tolist(), scenes.materials.texture[row].tolist()
+        gpu.state.depth_mask_set(True)
+        self._paint_shadows(shapes, row, plan)
+        with self._supersampled.buffer.bind():
+            self._supersampled.buffer.clear(color=_CLEAR, depth=1.0)
+            self._paint_parts(shapes, textures, scenes.materials.own[row].tolist(), row, plan)
+            if scenes.background[row] >= 0:
+                gpu.state.face_culling_set("NONE")
+                self._fill(self._shaders.background, self._screen, image=self._backgrounds[int(scenes.background[row])])
+        gpu.state.depth_test_set("NONE")
+        gpu.state.face_culling_set("NONE")
+        with self._image.buffer.bind():
+            self._use(self._shaders.support).uniform_block("part", self._parts[-1])
+            self._shaders.support.uniform_float("to_blurred", 2 / plan.blur[row])
+            self._fill(
+                self._shaders.support,
+                self._grid,
+                image=self._textures[textures[-1]],
+                sharp=self._shadow.colors[0],
+                blurred=self._blurred.colors[0],
+                supersampled=self._supersampled.colors[0],
+            )
+            return self._image.read(0, 4, "UBYTE")
+
+    def paint_labels(self, scenes: Scene, row: int, plan: Plan) -> dict[str, np.ndarray]:
+        """The passes of the view just painted, from the full meshes at one sample a pixel."""
+        if self._labels is None:
+            return {}
+        gpu.state.depth_test_set("LESS")
+        with self._labels.buffer.bind():
+            self._labels.buffer.clear(color=_CLEAR, depth=1.0)
+            shader = self._use(self._shaders.labels)
+            for part in plan.drawn[row]:
+                shader.uniform_block("part", self._parts[part])
+                self._meshes.exact(self._world.shapes[scenes.shape[row, part]].mesh, self._geometry).draw(shader)
+            label = self._labels.read(0, 2, "FLOAT")
+            passes = {"mask": label[..., 0], "depth": label[..., 1]}
+            for slot, name in enumerate(("normals", "coords"), 1):
+                if name in self._passes:
+                    passes[name] = self._labels.read(slot, 3, "FLOAT")
+        return {name: passes[name] for name in self._passes}
+
+    def _use(self, shader: Any) -> Any:
+        shader.bind()
+        shader.uniform_block("view", self._view)
+        return shader
+
+    def _fill(self, shader: Any, mesh: Any, **samplers: Any) -> None:
+        shader.bind()
+        for name, texture in samplers.items():
+            shader.uniform_sampler(name, texture)
+        mesh.draw(shader)
+
+    def _paint_shadows(self, shapes: list[int], row: int, plan: Plan) -> None:
+        def draw(parts: Iterable[int]) -> None:
+            for part in parts:
+                shader.uniform_block("part", self._parts[part])
+                level = self._meshes.level(self._world.shapes[shapes[part]].plain, plan.shadow_tolerance[row][part])
+                self._meshes.outline(level).draw(shader)
+
+        size, blur = plan.shadow_size[row], plan.blur[row]
+        with self._shadow.buffer.bind():
+            self._shadow.buffer.clear(color=_CLEAR, depth=1.0)
+            gpu.state.viewport_set(0, 0, *size)
+            shader = self._use(self._shaders.shadow)
+            shader.uniform_float("viewport", size)
+            # Only the faces turned from the light are drawn, so lit faces cannot shadow themselves.
+            gpu.state.face_culling_set("BACK")
+            gpu.state.depth_test_set("LESS")
+            draw(plan.casters[row])
+            # Contact must show under whatever else casts a shadow there.
+            gpu.state.depth_test_set("NONE")
+            gpu.state.color_mask_set(False, False, True, False)
+            gpu.state.blend_set("ADDITIVE_PREMULT")
+            draw(plan.standing[row])
+            gpu.state.blend_set("NONE")
+            gpu.state.color_mask_set(True, True, True, True)
+        gpu.state.face_culling_set("NONE")
+        with self._blurred.buffer.bind():
+            self._blurred.buffer.clear(color=_CLEAR)
+            gpu.state.viewport_set(0, 0, size[0] // blur, size[1] // blur)
+            self._fill(self._use(self._shaders.blur), self._screen, sharp=self._shadow.colors[0])
+
+    def _paint_parts(self, shapes: list[int], textures: list[int], own: list[bool], row: int, plan: Plan) -> None:
+        gpu.state.depth_test_set("LESS")
+        gpu.state.face_culling_set("FRONT")  # with y down, the faces that we see wind the other way
+        for part in plan.drawn[row]:
+            shape = self._world.shapes[shapes[part]]
+            if part == len(shapes) - 1:
+                if self._anything_below:
+                    shader = self._use(self._shaders.opening)
+                    shader.uniform_block("part", self._parts[part])
+                    self._meshes.outline(shape.plain.levels[0]).draw(shader)
+                continue
+            keeps = own[part] and bool(shape.own)
+            for look in shape.own if keeps else (shape.plain,):
+                texture = self._own_texture(look) if keeps else self._textures[textures[part]]
+                shader = self._use(self._shaders.own_surface if keeps else self._shaders.surface)
+                shader.uniform_block("part", self._parts[part])
+                shader.uniform_sampler("image", texture)
+                shader.uniform_sampler("shadow_depth", self._shadow.depth)
+                shader.uniform_float("texels_squared", texture.width * texture.height)
+                self._meshes.shaded(self._meshes.level(look, plan.tolerance[row][part]), keeps).draw(shader)

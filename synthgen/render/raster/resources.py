@@ -1,0 +1,99 @@
+"""Meshes and textures on the GPU. Each is uploaded when first drawn, and then only reused."""
+
+import bisect
+import functools
+from collections import OrderedDict
+from typing import Any
+
+import bpy
+import gpu
+import numpy as np
+
+from synthgen.bodies.levels import Level
+from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
+from synthgen.bodies.shape import Look
+from synthgen.geometry.transforms import unit, vectors
+from synthgen.render.images import image_from_array
+from synthgen.sampling.pictures import IN_USE, Pictures
+
+
+def batch(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
+    layout = gpu.types.GPUVertFormat()
+    for name, values in attributes.items():
+        layout.attr_add(id=name, comp_type="F32", len=values.shape[1], fetch_mode="FLOAT")
+    vertices = gpu.types.GPUVertBuf(layout, len(attributes["position"]))
+    for name, values in attributes.items():
+        vertices.attr_fill(name, np.ascontiguousarray(values, np.float32))
+    if faces is None:
+        return gpu.types.GPUBatch(type="TRIS", buf=vertices)
+    indices = gpu.types.GPUIndexBuf(type="TRIS", seq=np.ascontiguousarray(faces, np.int32))
+    return gpu.types.GPUBatch(type="TRIS", buf=vertices, elem=indices)
+
+
+def screen_grid(cells: int) -> Any:
+    steps = np.linspace(-1, 1, cells + 1)
+    grid = Mesh.grid(vectors(steps[:, None], steps, 0.0))
+    return batch(grid.faces, position=grid.vertices)
+
+
+class Meshes:
+    def __init__(self) -> None:
+        self.shaded = functools.cache(self._shaded)
+        self.outline = functools.cache(self._outline)
+        self.exact = functools.cache(self._exact)
+        self._errors = functools.cache(lambda look: [level.error for level in look.levels])
+
+    def level(self, look: Look, tolerance: float) -> Level:
+        """The coarsest level that is within `tolerance` of the full mesh."""
+        return look.levels[max(bisect.bisect(self._errors(look), tolerance) - 1, 0)]
+
+    @staticmethod
+    def _shaded(level: Level, own: bool) -> Any:
+        looks = {"color": level.colors / 255, "uv": level.uv} if own else {}
+        return batch(level.faces, position=level.vertices, normal=np.column_stack([level.normals, level.axes]), **looks)
+
+    @staticmethod
+    def _outline(level: Level) -> Any:
+        first, merged = distinct_rows(level.vertices)
+        return batch(merged[level.faces], position=level.vertices[first])
+
+    @staticmethod
+    def _exact(mesh: Mesh, with_normals: bool) -> Any:
+        if not with_normals:
+            return batch(mesh.faces, position=mesh.vertices)
+        normals = np.repeat(unit(area_vectors(mesh.triangles)), 3, axis=0)
+        return batch(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
+
+
+def _mip_mapped(image: Any) -> Any:
+    """Only a texture made from an image has mip-maps and wraps. It outlives the image."""
+    texture = gpu.texture.from_image(image)
+    if hasattr(texture, "mipmap_mode"):  # later releases leave the sampler to the caller
+        texture.filter_mode(True)
+        texture.mipmap_mode(use_mipmap=True, use_filter=True)
+        texture.anisotropic_filter(False)
+        texture.extend_mode("REPEAT")
+    bpy.data.images.remove(image)
+    return texture
+
+
+def own_texture(look: Look) -> Any:
+    return _mip_mapped(image_from_array(np.full((1, 1, 3), 255, np.uint8) if look.image is None else look.image, "Non-Color"))
+
+
+class Library:
+    """The most recently used pictures, as textures."""
+
+    def __init__(self, pictures: Pictures) -> None:
+        self._pictures = pictures
+        self._loaded: OrderedDict[int, Any] = OrderedDict()
+
+    def __getitem__(self, index: int) -> Any:
+        if index not in self._loaded:
+            if len(self._loaded) >= IN_USE + 16:
+                self._loaded.popitem(last=False)
+            image = bpy.data.images.load(str(self._pictures.path(index)))
+            image.colorspace_settings.name = "Non-Color"  # llvmpipe filters undecoded bytes much faster
+            self._loaded[index] = _mip_mapped(image)
+        self._loaded.move_to_end(index)
+        return self._loaded[index]
