@@ -94,8 +94,10 @@ def link_4() -> Manifold:
 
 def link_5() -> Manifold:
     motor = box((-64, 0), (-31, 31), (-34, 34), 9)
-    return motor + hull(rod("y", (0, 0), (-34, 34), 41), rod("x", (0, 0), (30, 44), 35)) + turned(
-        "x", (0, 0), (40, 34), (62, 34), (65, 30)
+    return (
+        motor
+        + hull(rod("y", (0, 0), (-34, 34), 41), rod("x", (0, 0), (30, 44), 35))
+        + turned("x", (0, 0), (40, 34), (62, 34), (65, 30))
     )
 
 
@@ -164,7 +166,10 @@ def build_robot(folder: Path) -> None:
         elements.append(link(name, visual(folder, name, solid(), DARK if number == 6 else ORANGE)))
         elements.append(joint(f"joint_{number}", parent, name, origin, motion=motion))
         parent = name
-    write(folder, [*elements, link("tool0"), joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0")])
+    write(
+        folder,
+        [*elements, link("tool0"), joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0")],
+    )
 
 
 def build_clamp(folder: Path) -> None:

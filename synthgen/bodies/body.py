@@ -101,3 +101,8 @@ class Body:
     def moving_children(self, head: int) -> list[int]:
         """The links that hang by a moving joint from `head`, or from a link fixed to it."""
         return [i for i, link in enumerate(self.links) if link.joint >= 0 and self.head(link.parent) == head]
+
+
+def spread_within(limits: np.ndarray, count: int) -> np.ndarray:
+    """(count, J) configurations within (2, J) limits, always the same ones."""
+    return np.random.default_rng(0).uniform(limits[0], limits[1], (count, limits.shape[1]))

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from synthgen.bodies.arm import Arm
+from synthgen.bodies.body import spread_within
 from synthgen.bodies.proxy import box_distance, proxy
 from synthgen.bodies.shape import Shape
 from synthgen.bodies.stored import stored
@@ -40,7 +41,7 @@ class Collider:
             and body.head(b) != drawn_above(a)
             and not {a, b} <= set(arm.tool_links)
         ]
-        poses = body.forward(np.random.default_rng(0).uniform(*body.limits, (200, len(body.joints))))
+        poses = body.forward(spread_within(body.limits, 200))
         key = f"{candidates} {[s.mesh.digest for s in shapes.values()]} {poses[:4].round(9).tolist()}"
         rates = stored("pairs", key, lambda: {"rates": np.array([self._pair(poses, *p).mean() for p in candidates])})
         self.pairs = [pair for pair, rate in zip(candidates, rates["rates"], strict=True) if rate < _ALWAYS]
@@ -64,7 +65,11 @@ class Collider:
         return touching
 
     def touches_box(
-        self, world_from_link: np.ndarray, links: list[int], world_from_box: np.ndarray, half_sizes: np.ndarray
+        self,
+        world_from_link: np.ndarray,
+        links: list[int],
+        world_from_box: np.ndarray,
+        half_sizes: np.ndarray,
     ) -> np.ndarray:
         """Whether any of `links` touches a box, of which each row has its own."""
         box_from_world, distance = invert(world_from_box), box_distance(half_sizes)

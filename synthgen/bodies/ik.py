@@ -17,7 +17,12 @@ def pointing_down(position: np.ndarray, angle: np.ndarray) -> np.ndarray:
 
 
 def solve(
-    body: Body, link: int, base_from_goal: np.ndarray, start: np.ndarray, limits: np.ndarray, size: float = 1.0
+    body: Body,
+    link: int,
+    base_from_goal: np.ndarray,
+    start: np.ndarray,
+    limits: np.ndarray,
+    size: float = 1.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Joints (n, J) that take `link` to (n, 4, 4) goals from `start`, and which of them got there.
 
@@ -66,7 +71,9 @@ def _linearized(
             jacobian[:, :3, each.joint] += axis
         else:
             arm = pose[:, :3, 3] - origin
-            jacobian[:, :3, each.joint] += axis[:, [1, 2, 0]] * arm[:, [2, 0, 1]] - axis[:, [2, 0, 1]] * arm[:, [1, 2, 0]]
+            jacobian[:, :3, each.joint] += (
+                axis[:, [1, 2, 0]] * arm[:, [2, 0, 1]] - axis[:, [2, 0, 1]] * arm[:, [1, 2, 0]]
+            )
             jacobian[:, 3:, each.joint] += axis * lever
     turn = goal[:, :3, :3] @ pose[:, :3, :3].swapaxes(1, 2)
     sine = vectors(turn[:, 2, 1] - turn[:, 1, 2], turn[:, 0, 2] - turn[:, 2, 0], turn[:, 1, 0] - turn[:, 0, 1]) / 2

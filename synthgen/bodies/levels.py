@@ -33,7 +33,9 @@ def levels(mesh: Mesh, with_looks: bool = False) -> tuple[Level, ...]:
     names = [field.name for field in fields(Level)]
 
     def build() -> dict[str, np.ndarray]:
-        return {f"{i}_{name}": getattr(level, name) for i, level in enumerate(_build(mesh, with_looks)) for name in names}
+        return {
+            f"{i}_{name}": getattr(level, name) for i, level in enumerate(_build(mesh, with_looks)) for name in names
+        }
 
     arrays = stored("levels", f"{mesh.digest} {with_looks}", build)
     return tuple(

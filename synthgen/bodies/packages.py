@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from xml.dom import minidom
+from xml.dom import expatbuilder, minidom
 from xml.parsers.expat import ExpatError
 
+from synthgen.bodies.mesh_files import FORMATS
 from synthgen.errors import InputError
 
 _PACKAGE = re.compile(r"(?:package|model)://([^/]+)/(.*)")
@@ -56,22 +57,30 @@ def find_file(named: str, model: Path, given: Mapping[str, str]) -> Path:
     raise InputError(f"{model}: cannot find '{named}'. Tried:{listed}{hint}")
 
 
+def runs_code(model: Path) -> bool:
+    """Whether loading this model would run xacro, which evaluates Python expressions."""
+    return model.suffix.lower() not in FORMATS and _is_xacro(model, _parsed(model))
+
+
+def _is_xacro(model: Path, document: Any) -> bool:
+    return model.suffix == ".xacro" or any(e.tagName.startswith("xacro:") for e in document.getElementsByTagName("*"))
+
+
+def _parsed(model: Path) -> Any:
+    try:
+        # Without namespaces, since an undeclared prefix is common in <gazebo> elements, and harmless.
+        document: Any = expatbuilder.parseString(model.read_bytes().lstrip(), namespaces=False)
+    except ExpatError as error:
+        raise InputError(f"{model}: not well-formed XML: {error}.") from error
+    if (tag := document.documentElement.tagName) != "robot":
+        raise InputError(f"{model}: expected a URDF, which begins with <robot>, not <{tag}>.")
+    return document
+
+
 def urdf_text(model: Path, given: Mapping[str, str], arguments: Mapping[str, str]) -> bytes:
     """The URDF that a URDF or xacro file stands for, with only the elements that describe its looks."""
-    try:
-        document = minidom.parseString(model.read_bytes().lstrip())
-    except ExpatError as error:
-        # An undeclared prefix is common in <gazebo> elements, and harmless.
-        if "unbound prefix" not in str(error):
-            raise InputError(f"{model}: not well-formed XML: {error}.") from error
-        from xml.dom import expatbuilder
-
-        document = expatbuilder.parseString(model.read_bytes().lstrip(), namespaces=False)
-    root: Any = document.documentElement
-    if root.tagName != "robot":
-        raise InputError(f"{model}: expected a URDF, which begins with <robot>, not <{root.tagName}>.")
-    if model.suffix == ".xacro" or any(e.tagName.startswith("xacro:") for e in root.getElementsByTagName("*")):
-        root = _expanded(document, model, given, arguments).documentElement
+    document = _parsed(model)
+    root = (_expanded(document, model, given, arguments) if _is_xacro(model, document) else document).documentElement
     bare: Any = minidom.parseString('<robot name="robot"/>').documentElement
     for element in list(root.childNodes):
         if element.nodeName in ("link", "joint", "material"):

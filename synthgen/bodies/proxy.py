@@ -73,7 +73,12 @@ def proxy(mesh: Mesh) -> Proxy:
         return tuple(arrays[key] for key in sorted(arrays) if key.startswith(name))
 
     return Proxy(
-        float(arrays["voxel"]), arrays["origin"], arrays["grid"], each("centres"), each("radii"), each("children")
+        float(arrays["voxel"]),
+        arrays["origin"],
+        arrays["grid"],
+        each("centres"),
+        each("radii"),
+        each("children"),
     )
 
 

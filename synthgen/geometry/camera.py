@@ -63,9 +63,7 @@ def image_corners(width: int, height: int) -> np.ndarray:
     return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
 
 
-def in_frame(
-    pixels: np.ndarray, depth: np.ndarray, width: int, height: int, share: float = 1.0
-) -> np.ndarray:
+def in_frame(pixels: np.ndarray, depth: np.ndarray, width: int, height: int, share: float = 1.0) -> np.ndarray:
     """Whether points lie in front of the camera and inside the central `share` of the image."""
     across = np.abs(pixels[..., 0] - (width - 1) / 2) < share * width / 2
     down = np.abs(pixels[..., 1] - (height - 1) / 2) < share * height / 2

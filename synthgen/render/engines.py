@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from synthgen.errors import InputError
+from synthgen.errors import InputError, RenderError
 
 if TYPE_CHECKING:
     from synthgen.render.frame import Engine
@@ -18,6 +18,12 @@ SYSTEM_PACKAGES = (
     "libgl1 libice6 libsm6 libx11-6 libxext6 libxfixes3 libxi6 libxkbcommon0 libxrender1 "
     "libegl1 libegl-mesa0 libgl1-mesa-dri"
 )
+INSTALL_HINT = (
+    "Blender needs these system libraries. On Debian and Ubuntu:\n"
+    f"  sudo apt-get install {SYSTEM_PACKAGES}\n"
+    "If they are there and a GPU's driver is at fault, try --device cpu."
+)
+PATIENCE = {"raster": 120.0, "cycles": 3600.0}  # seconds without a frame, after which a worker counts as hung
 _MESA = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
 
 
@@ -38,11 +44,22 @@ def require_blender() -> None:
     raise InputError(f"Rendering needs Blender's bpy, and {cause}. Reading datasets works without it.")
 
 
-def environment(device: str, threads: int) -> dict[str, str]:
-    """Variables for a worker process that has `threads` cores to itself."""
+def import_blender() -> None:
+    """Call it only in a worker process."""
+    try:
+        import bpy  # noqa: F401
+    except ImportError as error:
+        raise RenderError(f"Blender cannot be loaded: {error}.\n{INSTALL_HINT}") from error
+
+
+def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
+    """Variables for a worker process that has `threads` cores to itself, and a folder that is removed after it."""
     # Idle BLAS threads spin. With no threads of its own, llvmpipe draws on the caller's.
-    variables = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+    variables = dict.fromkeys(
+        ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
+    )
     variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 2 else 0)
+    variables |= {"TMPDIR": scratch, "BLENDER_USER_RESOURCES": scratch}  # keeps the user's own settings out
     if device == "cpu":
         variables["LIBGL_ALWAYS_SOFTWARE"] = "1"
         if _MESA.exists():

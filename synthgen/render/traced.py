@@ -19,7 +19,10 @@ def trace_passes(world: World, scenes: Scene, row: int, view: int, passes: Colle
         return {}
     width, height = world.spec.image.width, world.spec.image.height
     pixels = np.indices((height, width), float)[::-1].reshape(2, -1).T
-    chunks = [_trace(world, scenes[row : row + 1], view, pixels[i : i + _CHUNK], passes) for i in range(0, len(pixels), _CHUNK)]
+    chunks = [
+        _trace(world, scenes[row : row + 1], view, pixels[i : i + _CHUNK], passes)
+        for i in range(0, len(pixels), _CHUNK)
+    ]
     joined = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in passes}
     return {name: values.reshape(height, width, *values.shape[1:]) for name, values in joined.items()}
 
@@ -30,7 +33,9 @@ def _trace(world: World, scene: Scene, view: int, pixels: np.ndarray, passes: Co
     directions = rotate(invert(camera.camera_from_world), seen)
     depth, owner, face = np.full(count, np.inf, np.float32), np.full(count, -1), np.zeros(count, int)
     everything = list(range(len(world.parts)))
-    for part, (_, ray), distance, hit in cast(world, scene, view, directions[None], everything, np.ones((1, count), bool), NEAR):
+    for part, (_, ray), distance, hit in cast(
+        world, scene, view, directions[None], everything, np.ones((1, count), bool), NEAR
+    ):
         nearer = distance < depth[ray]
         ray = ray[nearer]
         depth[ray], owner[ray], face[ray] = distance[nearer], part, hit[nearer]

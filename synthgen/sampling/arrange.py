@@ -38,7 +38,10 @@ class Arrangement:
         rows = redraw(np.arange(len(scenes)), TRIES, "room", tally, fixtures)
         if "mount" in scenes.names:
             mount = scenes.part("mount")
-            self._box[:, mount], self._half[:, mount] = scenes.world_from_part[:, 0, mount], scenes.scale[:, mount] / 2
+            self._box[:, mount], self._half[:, mount] = (
+                scenes.world_from_part[:, 0, mount],
+                scenes.scale[:, mount] / 2,
+            )
             self._solid[:, mount] = True
         slots = list(world.slots)
         target = slots.pop(0) if world.spec.labels.target.startswith("object") else None
@@ -101,8 +104,8 @@ class Arrangement:
         solid = self._solid[tried.rows]
         solid = solid & solid[:, slot.part, None]
         solid[:, slot.part] = False
-        row, other = np.nonzero(solid)
-        own, other = (tried.rows[row], slot.part), (tried.rows[row], other)
+        row, part = np.nonzero(solid)
+        own, other = (tried.rows[row], slot.part), (tried.rows[row], part)
         hit = overlap(self._box[own], self._half[own], self._box[other], self._half[other])
         name = self._world.parts[slot.part].group
         tried.reject(np.isin(np.arange(len(solid)), row[hit]), f"{name} goes through another thing")

@@ -6,11 +6,11 @@ import numpy as np
 
 from synthgen.bodies import primitives
 from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
-from synthgen.bodies.body import Body, Link
+from synthgen.bodies.body import Body, Link, spread_within
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
 from synthgen.bodies.mesh import Mesh, by_texture, joined
-from synthgen.bodies.mesh_files import read_meshes
+from synthgen.bodies.mesh_files import FORMATS, read_meshes
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, prepare
 from synthgen.bodies.urdf import load_urdf
@@ -75,7 +75,7 @@ def build_world(spec: Spec) -> World:
     parts += [Part(name, name, add((mesh,), name)) for name, mesh in fixtures]
 
     world_from_base = _mounted(spec, arm.body)
-    joints = np.random.default_rng(0).uniform(*limits, (_STARTS, len(arm.body.joints)))
+    joints = spread_within(limits, _STARTS)
     textures, backgrounds, panoramas = _pictures(spec)
     inputs = {"robot": _robot_digest(arm.body), "textures": textures.digest} | code
     inputs |= {name: digest(*(shapes[m.shapes[0]].digest for m in models)) for _, name, _, models in things}
@@ -112,7 +112,7 @@ def _arm(spec: Spec) -> Arm:
     model = tool.model if tool.model != "auto" else "none" if has_fingers(body, link) else "clamp"
     if model == "none":
         mounted = None
-    elif (path := _shipped_or_file(model)).suffix.lower() in (".urdf", ".xacro", ".xml"):
+    elif (path := _shipped_or_file(model)).suffix.lower() not in FORMATS:
         mounted = load_urdf(path, robot.packages, robot.xacro_args)
     else:
         mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))

@@ -28,7 +28,9 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
         draw = functools.partial(_try_camera, world, scenes, view, own, landmarks)
         rows = redraw(rows, _CALIBRATED_TRIES if spec.calibrated else TRIES, "camera", tally, draw)
         cameras, effects = scenes.cameras, spec.effects
-        cameras.gain[:, view] = 2 ** own.get(effects, "exposure_ev")[:, None] / black_body(own.get(effects, "white_balance_k"))
+        cameras.gain[:, view] = 2 ** own.get(effects, "exposure_ev")[:, None] / black_body(
+            own.get(effects, "white_balance_k")
+        )
         cameras.vignetting[:, view] = own.get(effects, "vignetting")
         cameras.blur[:, view] = own.get(effects, "blur_px")
         cameras.noise[:, view] = own.get(effects, "noise")
@@ -58,7 +60,11 @@ def _try_camera(
     K[:, :2, 2] += draws.get(spec.lens, "principal_point_px", 2)
     distortion = distortion + vectors(*(draws.get(spec.lens, key) for key in ("k1", "k2", "p1", "p2", "k3")))
     cameras = scenes.cameras
-    cameras.camera_from_world[rows, view], cameras.K[rows, view], cameras.distortion[rows, view] = pose, K, distortion
+    cameras.camera_from_world[rows, view], cameras.K[rows, view], cameras.distortion[rows, view] = (
+        pose,
+        K,
+        distortion,
+    )
 
     checks = [(in_room(scenes, rows, invert(pose)[:, :3, 3]), "the camera is outside the room (scene.room)")]
     if distortion.any():

@@ -98,7 +98,7 @@ def _object(world: World, everything: Scene, view: int, slot: Slot) -> list[Labe
         "size": (bounds[:, 1] - bounds[:, 0]) * scale,
     }
     if len(slot.models) > 1 or slot.models[0].name not in SOLIDS + LITTER:
-        columns["model"] = model
+        columns |= {"centre": bounds.mean(axis=1) * scale, "model": model}
     given = slot.thing.keypoints_mm
     keypoints = (box_corners(bounds) if given is None else np.array(given) / 1000) * scale[:, None]
     columns |= _seen(world, scenes, view, part, keypoints, [])
@@ -121,7 +121,9 @@ def _seen(
     """`visible`, and `box` and `keypoints` if the spec asks for them."""
     extras, size = world.spec.labels.extras, (world.spec.image.width, world.spec.image.height)
     visible = scenes.visible[:, view, part]
-    columns: dict[str, Any] = {"visible": visible_share(world, scenes, view, [part]) if np.isnan(visible).any() else visible}
+    columns: dict[str, Any] = {
+        "visible": visible_share(world, scenes, view, [part]) if np.isnan(visible).any() else visible
+    }
     if "boxes" in extras:
         columns["box"] = _boxes(world, scenes, view, part)
     if "keypoints" in extras:
@@ -147,5 +149,8 @@ def _boxes(world: World, scenes: Scene, view: int, part: int) -> list[list[float
             some = scenes[rows]
             points = apply(some.world_from_part[:, view, part], hull * some.scale[:, part, None])
             pixels, depth = pixels_of(some, view, points)
-            boxes[rows], ahead[rows] = np.hstack([pixels.min(axis=1), pixels.max(axis=1)]), depth.min(axis=1) > NEAR
+            boxes[rows], ahead[rows] = (
+                np.hstack([pixels.min(axis=1), pixels.max(axis=1)]),
+                depth.min(axis=1) > NEAR,
+            )
     return [box if ok else None for box, ok in zip(boxes.tolist(), ahead, strict=True)]

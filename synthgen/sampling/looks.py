@@ -51,7 +51,9 @@ def _group(world: World, draws: Draws, indices: np.ndarray, group: str, count: i
         rotation=draws.get(spec, "rotation_deg", count),
         shift=draws.uniform("shift", 2 * count).reshape(-1, count, 2),
         contrast=draws.get(spec, "contrast", count),
-        color=_from_hsv(draws.uniform("hue", count), draws.get(spec, "saturation", count), draws.get(spec, "value", count)),
+        color=_from_hsv(
+            draws.uniform("hue", count), draws.get(spec, "saturation", count), draws.get(spec, "value", count)
+        ),
         tint=np.where(kept[:, None, None], 1.0, tint),
         specular=draws.get(spec, "specular", count),
         roughness=draws.get(spec, "roughness", count),

@@ -47,7 +47,10 @@ def _grained(rng: Generator, image: np.ndarray, amount: float) -> np.ndarray:
 def _cells(rng: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A Voronoi diagram of count x count cells: each pixel's cell, and its distance from the border."""
     sites = rng.uniform(0.05, 0.95, (count, count, 2)).astype(np.float32)
-    x, y = (_X + 0.1 / count * _field(rng, count, 3)) * count, (_Y + 0.1 / count * _field(rng, count, 3)) * count
+    x, y = (
+        (_X + 0.1 / count * _field(rng, count, 3)) * count,
+        (_Y + 0.1 / count * _field(rng, count, 3)) * count,
+    )
     column, row = np.floor(x).astype(int), np.floor(y).astype(int)
     first, second, cell = np.full_like(x, 9), np.full_like(x, 9), np.zeros_like(row)
     for i, j in np.ndindex(3, 3):

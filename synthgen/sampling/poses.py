@@ -29,7 +29,10 @@ def random_joints(world: World, draws: Draws) -> np.ndarray:
 def faults(world: World, scenes: Scene) -> Iterator[tuple[str, Callable[[np.ndarray, np.ndarray], np.ndarray]]]:
     """What can be wrong with an arm's pose: a reason, and a test on (rows, world_from_link)."""
     collider = world.collider
-    yield "a link goes through the floor or the table", lambda _, poses: collider.lowest(poses, collider.moving) < 0
+    yield (
+        "a link goes through the floor or the table",
+        lambda _, poses: collider.lowest(poses, collider.moving) < 0,
+    )
     yield "a link goes through another link", lambda _, poses: collider.touches_itself(poses)
     if "mount" in scenes.names:
         mount = scenes.part("mount")

@@ -49,11 +49,12 @@ def digests(spec: Spec) -> dict[str, str]:
     return found
 
 
-def run(spec: Spec, scenes: Scene, draws: Draws) -> None:
+def run(spec: Spec, scenes: Scene, draws: Draws, watch: Callable[[int], None]) -> None:
     for i, name in enumerate(spec.randomizers):
         function, seeds = _load(name), draws.under(f"randomizer {i}").state
         for row in range(len(scenes)):
             scene = scenes[row]
+            watch(int(scene.index))
             try:
                 function(scene, np.random.default_rng(int(seeds[row])))
                 scenes[row] = scene

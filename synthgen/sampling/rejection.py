@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,19 @@ class Tally:
     """What was drawn and what was rejected, by stage (`arm`, `camera`, a thing's name) and constraint."""
 
     pilot: bool = False  # a pilot may give up early, which makes its scenes depend on their batch
+    watch: Callable[[int], None] = lambda scene: None  # told of each round (-1), and of each scene in a user's hands
     scenes: int = 0
     redrawn: int = 0  # scenes that were drawn more than once
     drawn: Counter[str] = field(default_factory=Counter)
     rejected: Counter[tuple[str, str]] = field(default_factory=Counter)
     exhausted: Counter[str] = field(default_factory=Counter)
+
+    def summary(self) -> dict[str, Any]:
+        """As JSON data."""
+        stages = {stage: {"drawn": count, "rejected": {}} for stage, count in sorted(self.drawn.items())}
+        for (stage, why), count in sorted((+self.rejected).items()):
+            stages[stage]["rejected"][why] = count  # type: ignore[index]
+        return {"scenes": self.scenes, "redrawn": self.redrawn, "stages": stages}
 
     def worst(self) -> str:
         """The constraints that rejected the most, in the stage that most often ran out of tries."""
@@ -43,7 +52,12 @@ class Candidates:
 
 
 def redraw(
-    rows: np.ndarray, tries: int, stage: str, tally: Tally, draw: Callable[[Candidates], None], needed: bool = True
+    rows: np.ndarray,
+    tries: int,
+    stage: str,
+    tally: Tally,
+    draw: Callable[[Candidates], None],
+    needed: bool = True,
 ) -> np.ndarray:
     """Call `draw` until every row has passed or `tries` are spent. Returns the rows that passed.
 
@@ -54,6 +68,7 @@ def redraw(
         if not len(left) or (tally.pilot and len(left) == len(rows) and drawn > _HOPELESS):
             break
         drawn += len(left)
+        tally.watch(-1)
         candidates = Candidates(left, attempt, stage, tally)
         draw(candidates)
         left = np.setdiff1d(left, candidates.rows, assume_unique=True)

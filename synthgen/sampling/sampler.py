@@ -40,7 +40,7 @@ def sample(world: World, seed: int, indices: Sequence[int] | np.ndarray, tally: 
         left = np.delete(left, found)
     else:
         raise InputError(f"Scene {indices[left[0]]} cannot meet the spec in {_REDRAWS} tries. {tally.worst()}")
-    _finish(world, scenes, draws)
+    _finish(world, scenes, draws, tally)
     return scenes
 
 
@@ -48,19 +48,18 @@ def pilot(world: World) -> Tally:
     """Try the spec on a few scenes: refuse it if it cannot be met, and warn if it barely can."""
     tally, indices = Tally(pilot=True), np.arange(PILOT)
     draws = Draws.of(0, indices, world.robot_size)
-    scenes, found = _first_draw(world, draws, indices, tally)
+    _, found = _first_draw(world, draws, indices, tally)
     if len(found) < _LEAST_MET * PILOT:
         raise InputError(f"This spec cannot be met: {len(found)} of {PILOT} trial scenes could. {tally.worst()}")
     if (redrawn := 1 - len(found) / PILOT) > 0.01:
         message = f"{redrawn:.0%} of scenes must be drawn again, which skews their distribution. {tally.worst()}"
         warnings.warn(message, SkewWarning, stacklevel=2)
-    _finish(world, scenes[found[:4]], draws[found[:4]])
     return tally
 
 
-def _finish(world: World, scenes: Scene, draws: Draws) -> None:
+def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
     if world.spec.randomizers:
-        randomizers.run(world.spec, scenes, draws)
+        randomizers.run(world.spec, scenes, draws, tally.watch)
         scenes.world_from_part[:, :, : len(world.links)] = world.world_from_link(scenes.joints)[:, :, world.links]
         scenes.visible[:] = np.nan
     shown = np.flatnonzero(scenes.background >= 0)[:, None]

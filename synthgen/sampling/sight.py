@@ -15,7 +15,13 @@ Hits = tuple[int, tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]
 
 
 def cast(
-    world: World, scenes: Scene, view: int, directions: np.ndarray, parts: Sequence[int], active: np.ndarray, skip: float = 0.0
+    world: World,
+    scenes: Scene,
+    view: int,
+    directions: np.ndarray,
+    parts: Sequence[int],
+    active: np.ndarray,
+    skip: float = 0.0,
 ) -> Iterator[Hits]:
     """Cast the `active` ones of (n, k, 3) world directions from each scene's camera, but for their first `skip`.
 
@@ -23,7 +29,11 @@ def cast(
     miss), and the face that was hit.
     """
     eye = invert(scenes.cameras.camera_from_world[:, view])[:, :3, 3]
-    poses, shapes, scales = scenes.world_from_part[:, view, parts], scenes.shape[:, parts], scenes.scale[:, parts]
+    poses, shapes, scales = (
+        scenes.world_from_part[:, view, parts],
+        scenes.shape[:, parts],
+        scenes.scale[:, parts],
+    )
     bounds = world.bounds[shapes] * scales[..., None, :]
     centres = apply(poses, bounds.mean(axis=-2, keepdims=True))[..., 0, :] - eye[:, None]
     beyond = dot(centres, centres) - (length(bounds[..., 1, :] - bounds[..., 0, :]) / 2 + 1e-4) ** 2

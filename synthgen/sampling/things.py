@@ -44,7 +44,9 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
             scale[rows] = size
     scale *= draws.get(thing, "scale")[:, None]
     toward = 2 * np.pi * draws.uniform("tilt toward")
-    rotation = rotation_about(vectors(np.cos(toward), np.sin(toward), 0.0), draws.get(thing.place, "tilt_deg")) @ rotation
+    rotation = (
+        rotation_about(vectors(np.cos(toward), np.sin(toward), 0.0), draws.get(thing.place, "tilt_deg")) @ rotation
+    )
 
     middle = (rotation @ (world.bounds[shape].mean(axis=1) * scale)[..., None])[..., 0]
     low, high = np.zeros((2, n, 3))
@@ -76,7 +78,11 @@ def draw_stand(
     angle = fixed.get(place, "heading_deg")
     if place.around == "tool" and world_from_tip is not None:
         turn = heading(world_from_tip)
-        position = (rotation_about(Z, turn) @ position[..., None])[..., 0] + world_from_tip[:, :3, 3] * [1, 1, 0]
+        position = (rotation_about(Z, turn) @ position[..., None])[..., 0] + world_from_tip[:, :3, 3] * [
+            1,
+            1,
+            0,
+        ]
         angle = angle + turn
     return rigid(rotation_about(Z, wrap(angle, resting.period)), position)
 

@@ -12,6 +12,7 @@ from synthgen.bodies.shape import Shape
 from synthgen.sampling.pictures import Pictures
 from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec
+from synthgen.spec.values import Number
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,30 @@ class World:
     def bounds(self) -> np.ndarray:
         """(S, 2, 3), of every shape."""
         return np.array([shape.bounds for shape in self.shapes])
+
+    @property
+    def part_bounds(self) -> dict[str, list[list[float]]]:
+        """The bounds of each link in its own frame. An object's are in its label, since its size varies."""
+        return {part.name: self.shapes[part.shape].bounds.tolist() for part in self.parts if part.link >= 0}
+
+    @property
+    def target_ranges(self) -> dict[str, list[float]]:
+        """The lowest and highest that the spec lets each value of the target be."""
+        kind = self.spec.labels.target
+        if not kind.startswith("object"):
+            return {} if kind == "none" else {"x": [0.0, 1.0], "y": [0.0, 1.0]}
+
+        def span(number: Number, unit: float) -> np.ndarray:
+            return np.array(number.support) * unit * (self.robot_size if number.times else 1)
+
+        place, models = self.slots[0].thing.place, self.slots[0].models
+        disc = span(place.radius_m, 1)[1] * np.array([-1, 1])
+        x, y = span(place.x_mm, 1e-3) + disc, span(place.y_mm, 1e-3) + disc
+        if (place.around == "tool") != (kind == "object_from_tool"):  # drawn in one frame and told in the other
+            far = np.hypot(np.abs(x).max(), np.abs(y).max()) + span(self.spec.robot.tool_down.reach_m, 1)[1]
+            x = y = np.array([-far, far])
+        turn = np.pi if all(model.name == "box" for model in models) else 2 * np.pi
+        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, turn]}
 
     def world_from_link(self, joints: np.ndarray) -> np.ndarray:
         poses = self.arm.body.forward(joints)

@@ -90,7 +90,9 @@ class Thing(Section):
     """An object or a distractor."""
 
     shape: Annotated[
-        tuple[Annotated[str, name_or_file(*SOLIDS, *LITTER)], ...], BeforeValidator(listed), Field(min_length=1)
+        tuple[Annotated[str, name_or_file(*SOLIDS, *LITTER)], ...],
+        BeforeValidator(listed),
+        Field(min_length=1),
     ]
     """box, cylinder, sphere, cone, paper, cable, gravel, or a mesh file. From a list, one is drawn."""
     count: Annotated[Number, within(0, MOST_COPIES)] = constant(1)

@@ -41,6 +41,8 @@ class Spec(Section):
     description: str = ""
     n: Whole = Field(ge=1, le=MOST_SCENES)
     """The number of scenes, unless --n says otherwise."""
+    validation_every: Whole = Field(10, ge=0)
+    """Every so-manyth scene goes to the validation split. With 0, none does."""
     scene: Stage
     """What stands in the world: a shipped scene's name, a scene file, or its contents."""
     image: Image
@@ -82,6 +84,8 @@ class Spec(Section):
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
+        if self.validation_every == 1:
+            raise problem("must be 0, or 2 or more.", "validation_every")
         taken = {*FIXTURES, "base", "tip", "tool", "default"}
         for section in ("objects", "distractors"):
             for name, thing in getattr(self, section).items():

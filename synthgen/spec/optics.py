@@ -124,9 +124,7 @@ class Camera(Section):
     """The sensor's size across the image's shorter side."""
     zoom: Positive = constant(1)
     """Multiplies the focal length."""
-    calibrated: Annotated[
-        tuple[Calibrated, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)
-    ] = ()
+    calibrated: Annotated[tuple[Calibrated, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = ()
     """Cameras that take the place of the random one described above."""
     jitter: Jitter = Jitter()
     lens: Lens = Lens()

@@ -93,8 +93,7 @@ def merge(below: Any, above: Any) -> Any:
         return above
     newer = {key: key for key in above}  # the later key carries the later place
     return {
-        newer.get(key, key): merge(below.get(key), above[key]) if key in above else below[key]
-        for key in below | above
+        newer.get(key, key): merge(below.get(key), above[key]) if key in above else below[key] for key in below | above
     }
 
 

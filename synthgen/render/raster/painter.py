@@ -53,7 +53,10 @@ class Painter:
         self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
         self._grid = resources.screen_grid(4)
         self._meshes = resources.Meshes()
-        self._textures, self._backgrounds = resources.Library(world.textures), resources.Library(world.backgrounds)
+        self._textures, self._backgrounds = (
+            resources.Library(world.textures),
+            resources.Library(world.backgrounds),
+        )
         self._own_texture = functools.cache(resources.own_texture)
         spec = world.spec
         self._anything_below = bool(spec.scene.table or spec.randomizers or world.backgrounds)
@@ -71,7 +74,11 @@ class Painter:
             self._paint_parts(shapes, textures, scenes.materials.own[row].tolist(), row, plan)
             if scenes.background[row] >= 0:
                 gpu.state.face_culling_set("NONE")
-                self._fill(self._shaders.background, self._screen, image=self._backgrounds[int(scenes.background[row])])
+                self._fill(
+                    self._shaders.background,
+                    self._screen,
+                    image=self._backgrounds[int(scenes.background[row])],
+                )
         gpu.state.depth_test_set("NONE")
         gpu.state.face_culling_set("NONE")
         with self._image.buffer.bind():

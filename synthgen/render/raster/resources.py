@@ -78,7 +78,9 @@ def _mip_mapped(image: Any) -> Any:
 
 
 def own_texture(look: Look) -> Any:
-    return _mip_mapped(image_from_array(np.full((1, 1, 3), 255, np.uint8) if look.image is None else look.image, "Non-Color"))
+    return _mip_mapped(
+        image_from_array(np.full((1, 1, 3), 255, np.uint8) if look.image is None else look.image, "Non-Color")
+    )
 
 
 class Library:

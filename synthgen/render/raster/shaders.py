@@ -20,8 +20,7 @@ class Shaders:
                 "surface",
                 "surface",
                 inputs=["VEC4 normal"] + ["VEC3 color", "VEC2 uv"] * own,
-                between=[*light, "VEC3 v_shadow", "VEC2 v_uv"]
-                + ["VEC3 v_color"] * own,
+                between=[*light, "VEC3 v_shadow", "VEC2 v_uv"] + ["VEC3 v_color"] * own,
                 samplers=["image", "shadow_depth"],
                 constants=["FLOAT texels_squared"],
                 defines=lit | ({"OWN_LOOK": 1} if own else {}),

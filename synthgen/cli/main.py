@@ -1,0 +1,49 @@
+"""The `synthgen` command. Commands import what they need when they run, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import synthgen
+from synthgen.cli.doctor import doctor
+from synthgen.cli.presets import presets
+from synthgen.cli.preview import preview
+from synthgen.cli.render import render
+from synthgen.cli.verify import verify
+from synthgen.errors import InputError, SynthgenError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except KeyboardInterrupt:
+            _fail("Interrupted.", 128 + signal.SIGINT)
+        except SynthgenError as error:
+            _fail(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
+        except OSError as error:
+            if error.filename is None:
+                raise
+            _fail(f"Error: {error.filename}: {error.strerror}.", 2)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(message, err=True)
+    sys.exit(status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(synthgen.__version__)
+def main() -> None:
+    """Exactly labelled, domain-randomized robot images from a URDF, through headless Blender."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the workers'
+    signal.signal(signal.SIGTERM, lambda number, frame: _fail("Terminated.", 128 + number))
+    warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
+
+
+for command in (render, preview, presets, verify, doctor):
+    main.add_command(command)

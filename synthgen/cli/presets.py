@@ -1,0 +1,26 @@
+"""`synthgen presets`."""
+
+import click
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--schema", is_flag=True, help="Print the JSON Schema of presets, for an editor.")
+def presets(name: str | None, schema: bool) -> None:
+    """List the shipped presets and scenes, or print one to edit: synthgen presets fine > mine.yaml"""
+    from synthgen.errors import InputError, suggest
+    from synthgen.spec.presets import shipped
+    from synthgen.spec.tree import read_file
+
+    tasks, scenes = shipped(), shipped("scenes")
+    if schema:
+        click.echo((tasks["fine"].parent / "schema.json").read_text(), nl=False)
+    elif name is None:
+        for task, path in tasks.items():
+            click.echo(f"{task:15} {read_file(path)['description']}")
+        click.echo(f"\nScenes: {', '.join(scenes)}")
+    elif found := (tasks | scenes).get(name):
+        # The copy may lie anywhere, so it needs the schema's whole path.
+        click.echo(found.read_text().replace("$schema=schema.json", f"$schema={found.parent}/schema.json"), nl=False)
+    else:
+        raise InputError(f"No preset or scene is called '{name}'. {suggest(name, tasks | scenes)}")

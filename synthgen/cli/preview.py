@@ -1,0 +1,30 @@
+"""`synthgen preview`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from synthgen.cli.options import scene_options
+from synthgen.errors import InputError
+
+if TYPE_CHECKING:
+    from synthgen.spec.model import Spec
+
+
+@click.command()
+@scene_options
+@click.option("--n", type=click.IntRange(1, 400), default=24, show_default=True, help="Scenes to show.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", show_default=True)
+@click.option("--labels/--no-labels", default=True, help="Draw the labels on the images.")
+def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, out: Path, labels: bool) -> None:
+    """Make a contact sheet of a dataset's first scenes, with the labels drawn on."""
+    from synthgen.farm.stream import generate
+    from synthgen.viewing.sheet import contact_sheet
+
+    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise InputError(f"--out {out}: the name must end in .png, .jpg or .webp.")
+    sheet = contact_sheet(generate(spec, n, **job), labels)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    sheet.save(out, quality=90)
+    click.echo(f"Wrote {out}.")

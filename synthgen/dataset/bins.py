@@ -1,0 +1,56 @@
+"""Targets as classes. Bins are derived when loading, so another size needs no new render."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from synthgen.dataset.manifest import Manifest
+from synthgen.errors import InputError
+
+# The paper's steps: metres (or fractions of the image) and radians.
+_STEPS = {
+    "object_in_base": (0.005, np.radians(5)),
+    "object_from_tool": (0.002, np.radians(2)),
+    "tool_in_image": (0.02, np.nan),
+}
+
+
+@dataclass(frozen=True)
+class Bins:
+    """For each of a target's values: the lower edge of the first bin, the width of a bin, and their number."""
+
+    axes: dict[str, tuple[float, float, int]]
+
+    @classmethod
+    def of(cls, manifest: Manifest, step: float | None = None, angle_step: float | None = None) -> "Bins":
+        """Bins that cover a dataset's targets. Without steps, they are the paper's."""
+        kind = manifest["spec"]["labels"]["target"]
+        if kind not in _STEPS:
+            raise InputError("This dataset has no target, so it has no bins.")
+        steps = dict.fromkeys("xy", step or _STEPS[kind][0]) | {"theta": angle_step or _STEPS[kind][1]}
+        return cls(
+            {
+                name: (low, steps[name], max(int(np.ceil((high - low) / steps[name] - 1e-9)), 1))
+                for name, (low, high) in manifest["target_ranges"].items()
+            }
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: count for name, (_, _, count) in self.axes.items()}
+
+    def classes(self, target: Mapping[str, float]) -> dict[str, int]:
+        """The bin of each value of a label's `target`. A value outside the bins is an error, never clipped."""
+        found = {}
+        for name, (low, step, count) in self.axes.items():
+            place = (target[name] - low) / step
+            if not -1e-9 <= place <= count + 1e-9:
+                raise InputError(
+                    f"The target's {name}, {target[name]:g}, is outside [{low:g}, {low + count * step:g}]."
+                )
+            found[name] = min(int(place), count - 1)
+        return found
+
+    def centres(self, classes: Mapping[str, int]) -> dict[str, float]:
+        return {name: low + (classes[name] + 0.5) * step for name, (low, step, _) in self.axes.items()}

@@ -1,0 +1,94 @@
+"""manifest.json: what a dataset is, and whether a job may add to it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout
+from synthgen.dataset.store import Store
+from synthgen.errors import DatasetError, InputError
+
+FORMAT = "synthgen"
+FORMAT_VERSION = 1
+DEPTH_SCALE = 0.0005
+Manifest = dict[str, Any]
+# These may differ between the jobs that write one dataset. Files count by their content, which is in `inputs`.
+_FREE = ("n", "spec.n", "spec.description", "spec.scene.robot.packages", "renderer")
+
+
+def read_manifest(store: Store) -> Manifest:
+    manifest = find_manifest(store)
+    if manifest is None:
+        raise DatasetError(f"{store} is not a dataset: it has no {MANIFEST}.")
+    return manifest
+
+
+def find_manifest(store: Store) -> Manifest | None:
+    with store.explained("read"):
+        try:
+            manifest = json.loads(store.read(MANIFEST))
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            manifest = None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise DatasetError(f"{store}/{MANIFEST} is damaged, or was not written by synthgen.")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise DatasetError(f"{store} has format {manifest['format_version']}, which needs a newer synthgen.")
+    return manifest
+
+
+def layout_of(manifest: Manifest) -> Layout:
+    return Layout(manifest["n"], manifest["shard_size"], manifest["views"], manifest["spec"]["validation_every"])
+
+
+def check_fits(store: Store, wanted: Manifest) -> Manifest | None:
+    """Raise unless a job with the manifest `wanted` may write to the store. Returns the one that is there.
+
+    Keys that `wanted` lacks, because no worker has told its device yet, are not compared.
+    """
+    with store.explained("read"):
+        taken = [folder for folder in (*SPLITS, RECEIPTS) if store.names(folder)]
+    found = find_manifest(store)  # read second: another job writes it before any of those folders
+    if found is None:
+        if taken:
+            raise InputError(f"{store} is not a synthgen dataset, yet has files in {taken[0]}/. Choose another --out.")
+        return None
+    changes = list(_differences({key: found.get(key) for key in wanted}, wanted, ""))
+    if wanted["n"] < found["n"]:
+        changes.append(f"n: {found['n']} there, {wanted['n']} here (a dataset can grow, but not shrink)")
+    if changes:
+        listed = "".join(f"\n  {change}" for change in changes[:12]) + "\n  ..." * (len(changes) > 12)
+        raise InputError(f"{store} holds a different dataset:{listed}\nChoose another --out, or repeat its command.")
+    return found
+
+
+def claim(store: Store, wanted: Manifest) -> Manifest:
+    """Make the store this job's dataset, or join or grow the one that is there. Safe against a rival job."""
+    data = json.dumps(wanted, indent=1).encode() + b"\n"
+    found = check_fits(store, wanted)
+    with store.explained("write to"):
+        if found is None:
+            try:
+                store.write(MANIFEST, data, "manifest", overwrite=False)
+            except (FileExistsError, FileNotFoundError):
+                if find_manifest(store) is None:
+                    raise
+                return claim(store, wanted)
+        elif wanted["n"] > found["n"]:
+            store.write(MANIFEST, data, "manifest")
+    return found or wanted
+
+
+def _differences(there: Any, here: Any, key: str) -> Iterator[str]:
+    if key in _FREE or there == here:
+        return
+    if isinstance(there, dict) and isinstance(here, dict):
+        for name in there | here:
+            yield from _differences(there.get(name), here.get(name), f"{key}.{name}" if key else name)
+    elif isinstance(there, list) and isinstance(here, list) and len(there) == len(here) and isinstance(here[0], str):
+        yield from (change for pair in zip(there, here, strict=True) for change in _differences(*pair, key))
+    elif key.startswith("inputs."):
+        yield f"{key}: its content differs"
+    elif not all(isinstance(value, str) and value.startswith("/") for value in (there, here)):
+        yield f"{key.removeprefix('spec.')}: {json.dumps(there)[:80]} there, {json.dumps(here)[:80]} here"

@@ -1,0 +1,120 @@
+"""Random access to a rendered dataset."""
+
+import bisect
+import operator
+import os
+import zlib
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+
+from synthgen.dataset.layout import SPLITS, sample_key, tar_name
+from synthgen.dataset.manifest import layout_of, read_manifest
+from synthgen.dataset.sample import Sample, decode
+from synthgen.dataset.store import open_store
+from synthgen.dataset.survey import read_receipt, survey
+from synthgen.errors import DatasetError, InputError, suggest
+
+_INDEXED_SHARDS = 4096  # whose offsets are kept in memory: 100 MB with the default shard size
+
+
+class Dataset:
+    """The samples of a split (`train`, `validation` or `all`), in order of scene and view.
+
+    `location` is a folder or a URL such as `s3://bucket/fine`. An incomplete dataset is refused unless
+    `partial` asks for the shards that are there. `passes` limits which passes are read; by default all are.
+    It holds no open file, so it works as it is in a multi-worker PyTorch DataLoader.
+    """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str],
+        split: str = "train",
+        *,
+        partial: bool = False,
+        passes: Collection[str] | None = None,
+    ) -> None:
+        if split not in (*SPLITS, "all"):
+            raise InputError(f"No split is called '{split}'. {suggest(split, (*SPLITS, 'all'))}")
+        self.split, self._store = split, open_store(location)
+        self.manifest = read_manifest(self._store)
+        self._layout = layout = layout_of(self.manifest)
+        self.passes = tuple(self.manifest["passes"] if passes is None else passes)
+        for name in set(self.passes) - set(self.manifest["passes"]):
+            raise InputError(f"{self._store} has no pass '{name}'. {suggest(name, self.manifest['passes'])}")
+        found = survey(self._store, layout)
+        if found.faults and not partial:
+            shard, fault = next(iter(found.faults.items()))
+            raise DatasetError(
+                f"{self._store} lacks {len(found.faults):,} of its {layout.shards:,} shards (shard {shard}: {fault}). "
+                "Run the same `synthgen render` again to finish it, or pass partial=True to read what is there."
+            )
+        self._receipts = found.done
+        self._shards = sorted(found.done)
+        starts = np.array(self._shards, np.int64) * layout.shard_size
+        counts = layout.before(split, np.minimum(starts + layout.shard_size, layout.n)) - layout.before(split, starts)
+        self._firsts: list[int] = [0, *np.cumsum(counts * layout.views).tolist()]
+        self._wanted = {"jpg", "png", "json", *(f"{name}.png" for name in self.passes)}
+        self._indices: dict[int, tuple[list[str], dict[str, np.ndarray]]] = {}
+
+    def __len__(self) -> int:
+        return self._firsts[-1]
+
+    def __getitem__(self, index: int) -> Sample:
+        return decode(self.files(index))
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"Dataset({str(self._store)!r}, split={self.split!r}, {len(self):,} samples)"
+
+    def label(self, index: int) -> dict[str, Any]:
+        """A sample's label, without reading its image."""
+        return orjson.loads(self.files(index, {"json"})["json"])
+
+    def files(self, index: int, suffixes: Collection[str] | None = None) -> dict[str, memoryview]:
+        """A sample's encoded files by suffix (`jpg`, `json`, `mask.png`...), checked against their checksums."""
+        layout, position = self._layout, operator.index(index)
+        position += len(self) * (position < 0)
+        if not 0 <= position < len(self):
+            raise IndexError(f"Sample {index} of a split with {len(self):,}.")
+        at = bisect.bisect_right(self._firsts, position) - 1
+        shard, (rank, view) = self._shards[at], divmod(position - self._firsts[at], layout.views)
+        start = shard * layout.shard_size
+        scene = layout.nth(self.split, layout.before(self.split, start) + rank)
+        split = layout.split_of(scene)
+        names, tables = self._indices.get(shard) or self._index(shard)
+        entries = tables[split][(layout.before(split, scene) - layout.before(split, start)) * layout.views + view]
+        wanted = self._wanted if suffixes is None else suffixes
+        chosen: list[Any] = [
+            (name, *entry) for name, entry in zip(names, entries.tolist(), strict=True) if name in wanted
+        ]
+        first, last = chosen[0][1], chosen[-1][1] + chosen[-1][2]
+        span = memoryview(self._store.read(tar_name(split, shard), first, last - first))
+        files = {name: span[offset - first : offset - first + size] for name, offset, size, _ in chosen}
+        for name, _, _, checksum in chosen:
+            if zlib.crc32(files[name]) != checksum:
+                raise self._damaged(f"{sample_key(scene, view)}.{name} in {tar_name(split, shard)} is damaged")
+        return files
+
+    def _index(self, shard: int) -> tuple[list[str], dict[str, np.ndarray]]:
+        """A shard's suffixes, and for each split the offset, size and checksum of every sample's files."""
+        try:
+            receipt = read_receipt(self._store, self._receipts[shard])
+        except DatasetError as error:
+            raise self._damaged(str(error)) from None
+        names = receipt["members"]
+        tables = {
+            split: np.array([tar["offsets"], tar["sizes"], tar["crc32"]]).T.reshape(-1, len(names), 3)
+            for split, tar in receipt["tars"].items()
+        }
+        if len(self._indices) >= _INDEXED_SHARDS:
+            self._indices.pop(next(iter(self._indices)), None)
+        self._indices[shard] = names, tables
+        return names, tables
+
+    def _damaged(self, what: str) -> DatasetError:
+        return DatasetError(f"{self._store}: {what}. Run `synthgen verify --repair` on it.")

@@ -1,0 +1,93 @@
+"""A sample, and its files' encodings."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+import simplejpeg
+
+from synthgen.dataset.manifest import DEPTH_SCALE
+
+PASSES = ("mask", "depth", "normals", "coords")
+_WHITE = 65535
+Members = dict[str, bytes]  # a sample's files, by suffix
+
+
+class Sample(dict[str, Any]):
+    """One view. Its entries are attributes too, and PyTorch's default collation can batch it.
+
+    image    (H, W, 3) uint8 RGB
+    label    the label, as a dict
+    mask     (H, W) ids, as in the manifest's `mask_ids`; uint8, or int32 above 255 ids
+    depth    (H, W) float32 metres along the optical axis; 0 where nothing was hit
+    normals  (H, W, 3) float32 in the camera's frame; 0 where nothing was hit
+    coords   (H, W, 3) float32 from 0 to 1 across the bounds of the part that is seen
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            hint = f" Render with --passes {name}." if name in PASSES else ""
+            raise AttributeError(f"This sample has no {name}.{hint}")
+        return self[name]
+
+
+def encode(
+    image: np.ndarray,
+    label: dict[str, Any],
+    passes: Mapping[str, np.ndarray],
+    format: str,
+    quality: int,
+    ids: int,
+) -> Members:
+    """`image` is RGB, with or without a fourth channel. `ids` is the highest mask id."""
+    if format == "jpg":
+        # Full-resolution colour: halving it would blur the edges that the labels are exact about.
+        members = {"jpg": simplejpeg.encode_jpeg(image, quality, "RGBX"[: image.shape[2]], "444")}
+    else:
+        members = {"png": _png(image[..., :3])}
+    members["json"] = orjson.dumps(label)
+    for name, values in passes.items():
+        if name == "mask":
+            stored = values.astype(np.uint8 if ids < 256 else np.uint16)
+        elif name == "depth":
+            units = values * np.float32(1 / DEPTH_SCALE) + np.float32(0.5)
+            stored = np.where(units < _WHITE + 1, units, 0).astype(np.uint16)
+        elif name == "normals":
+            stored = (values * np.float32(32767) + np.float32(32768.5)).astype(np.uint16)
+        else:
+            stored = (values.clip(0, 1) * np.float32(_WHITE) + np.float32(0.5)).astype(np.uint16)
+        members[f"{name}.png"] = _png(stored)
+    return members
+
+
+def decode(members: Mapping[str, Any]) -> Sample:
+    sample = Sample()
+    for suffix, data in members.items():
+        if suffix == "jpg":
+            sample["image"] = simplejpeg.decode_jpeg(data)
+        elif suffix == "json":
+            sample["label"] = orjson.loads(data)
+        else:
+            name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), _from_png(data)
+            if name == "depth":
+                stored = stored * np.float32(DEPTH_SCALE)
+            elif name == "normals":
+                stored = (stored - np.float32(32768)) / np.float32(32767)
+            elif name == "coords":
+                stored = stored / np.float32(_WHITE)
+            sample[name] = stored.astype(np.int32) if stored.dtype == np.uint16 else stored
+    return sample
+
+
+def _png(pixels: np.ndarray) -> bytes:
+    import cv2
+
+    return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
+
+
+def _from_png(data: bytes) -> np.ndarray:
+    import cv2
+
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    return np.ascontiguousarray(pixels[..., ::-1]) if pixels.ndim == 3 else pixels

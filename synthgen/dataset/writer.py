@@ -1,0 +1,84 @@
+"""Writes one shard: its tar of each split under a temporary name, then their real names, then its receipt."""
+
+import contextlib
+import hashlib
+import tarfile
+import zlib
+from typing import IO, Any
+
+import orjson
+
+from synthgen.dataset.layout import SPLITS, Layout, Receipt, sample_key, tar_name
+from synthgen.dataset.manifest import read_manifest
+from synthgen.dataset.sample import Members
+from synthgen.dataset.store import Store
+from synthgen.errors import InputError
+
+
+class _Tar:
+    """A tar whose bytes depend on its members' names and contents alone."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.size = file, 0
+        self._hash = hashlib.sha256()
+        self._index: dict[str, list[int]] = {"offsets": [], "sizes": [], "crc32": []}
+
+    def add(self, name: str, data: bytes) -> None:
+        header = tarfile.TarInfo(name)
+        header.size = len(data)
+        self._write(header.tobuf(tarfile.USTAR_FORMAT))
+        for column, value in zip(self._index.values(), (self.size, len(data), zlib.crc32(data)), strict=True):
+            column.append(value)
+        self._write(data + bytes(-len(data) % tarfile.BLOCKSIZE))
+
+    def finish(self) -> dict[str, Any]:
+        self._write(bytes(2 * tarfile.BLOCKSIZE))
+        return {"sha256": self._hash.hexdigest(), **self._index}
+
+    def _write(self, data: bytes) -> None:
+        self.file.write(data)
+        self._hash.update(data)
+        self.size += len(data)
+
+
+class ShardWriter(contextlib.ExitStack):
+    """Add every sample in order, then `commit`. Leaving the `with` block before that leaves no trace."""
+
+    def __init__(self, store: Store, layout: Layout, shard: int) -> None:
+        super().__init__()
+        self._store, self._layout, self._shard = store, layout, shard
+        self._tars: dict[str, _Tar] = {}
+        self._suffixes: list[str] = []
+
+    def add(self, scene: int, view: int, members: Members) -> None:
+        split, self._suffixes = self._layout.split_of(scene), list(members)
+        with self._store.explained("write to"):
+            if split not in self._tars:
+                self._tars[split] = _Tar(self.enter_context(self._store.draft(str(self._shard))))
+            for suffix, data in members.items():
+                self._tars[split].add(f"{sample_key(scene, view)}.{suffix}", data)
+
+    def commit(self, notes: dict[str, Any]) -> Receipt:
+        """`notes` are kept in the receipt."""
+        scenes = self._layout.scenes(self._shard)
+        content = {"start": scenes.start, "stop": scenes.stop, "members": self._suffixes, **notes}
+        content["tars"] = {split: tar.finish() for split, tar in self._tars.items()}
+        content["crc32"] = zlib.crc32(orjson.dumps(content))
+        sizes = tuple(self._tars[split].size if split in self._tars else 0 for split in SPLITS)
+        receipt = Receipt(self._shard, scenes.stop, sizes)
+        files = {split: tar.file for split, tar in self._tars.items()}
+        publish_shard(self._store, self._layout, receipt, files, orjson.dumps(content))
+        return receipt
+
+
+def publish_shard(store: Store, layout: Layout, receipt: Receipt, drafts: dict[str, IO[bytes]], content: bytes) -> None:
+    # A short last shard must not replace the longer one of a job that has since grown the dataset.
+    if receipt.stop % layout.shard_size and read_manifest(store)["n"] > layout.n:
+        raise InputError(f"Another job has grown {store} beyond --n {layout.n}. Run again with its --n.")
+    try:
+        for split, draft in drafts.items():
+            store.publish(draft, tar_name(split, receipt.shard))
+        store.write(receipt.name, content, str(receipt.shard))
+    except FileNotFoundError:
+        # A twin job finished this shard first, and swept our drafts away with the rest.
+        store.read(receipt.name, 0, 1)

@@ -1,0 +1,84 @@
+"""A job: all that a worker needs to turn a scene's index into the same bytes as any other worker."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import synthgen
+from synthgen.dataset.layout import Layout
+from synthgen.dataset.manifest import DEPTH_SCALE, FORMAT, FORMAT_VERSION, Manifest
+from synthgen.dataset.sample import PASSES
+from synthgen.errors import InputError, suggest
+from synthgen.files import source_digest
+from synthgen.render.engines import DEVICES, ENGINES
+from synthgen.render.frame import Device
+from synthgen.sampling.world import World
+from synthgen.spec.model import Spec
+
+_SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "dataset/sample.py")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    world: World
+    seed: int
+    passes: tuple[str, ...]
+    engine: str
+    device: str
+
+    def manifest(self, layout: Layout, device: Device | None = None) -> Manifest:
+        """Without a device, it lacks the keys that depend on one."""
+        world = self.world
+        manifest: dict[str, Any] = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "n": layout.n,
+            "shard_size": layout.shard_size,
+            "views": layout.views,
+            "seed": self.seed,
+            "engine": self.engine,
+            "passes": list(self.passes),
+            "versions": versions(),
+            "inputs": world.inputs,
+            "mask_ids": world.mask_ids,
+            "depth_scale": DEPTH_SCALE,
+            "bounds": world.part_bounds,
+            "robot_size": world.robot_size,
+            "target_ranges": world.target_ranges,
+            "spec": world.spec.resolved(),
+        }
+        return manifest | (
+            {"device": device.kind, "blender": device.blender, "renderer": device.name} if device else {}
+        )
+
+
+def versions() -> dict[str, str]:
+    """`code` changes with any edit that could change a sample, between releases too."""
+    return {"synthgen": synthgen.__version__, "code": source_digest(*_SHAPES_PIXELS)[:16]}
+
+
+def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str) -> Job:
+    """Check the options, load the spec's files and try it on a few scenes."""
+    from synthgen.sampling.build import build_world
+    from synthgen.sampling.sampler import pilot
+
+    asked = [name.strip() for name in passes.split(",") if name.strip()] if isinstance(passes, str) else list(passes)
+    for kind, names, valid in (
+        ("pass", asked, PASSES),
+        ("engine", [engine], ENGINES),
+        ("device", [device], DEVICES),
+    ):
+        for name in names:
+            if name not in valid:
+                raise InputError(f"No {kind} is called '{name}'. {suggest(name, valid)}")
+    room = spec.scene.room
+    if "depth" in asked and np.hypot(2**0.5 * room.size_m.support[1], room.height_m.support[1]) > 65535 * DEPTH_SCALE:
+        raise spec.error(
+            "scene.room.size_m",
+            f"the depth pass ends at {65535 * DEPTH_SCALE:.1f} m, short of this room's far corner.",
+        )
+    world = build_world(spec)
+    pilot(world)
+    return Job(world, int(seed), tuple(name for name in PASSES if name in asked), engine, device)

@@ -1,0 +1,93 @@
+"""Renders shards in worker processes on this machine, and replaces the workers that are lost."""
+
+import contextlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from multiprocessing.connection import wait
+from typing import Self
+
+from synthgen.farm.job import Job
+from synthgen.farm.resources import cores
+from synthgen.farm.tasks import WriteShard
+from synthgen.farm.worker import Worker, WorkerLost
+from synthgen.render.frame import Device
+
+TRIES = 3
+_HOPELESS = 4  # shards that failed for good, with none finished in between
+
+
+class Pool:
+    device: Device  # known once a worker has started
+
+    def __init__(self, count: int, device: str, patience: float, threads: int | None = None) -> None:
+        """The workers start at once, so that they import Blender while the job is prepared."""
+        self._new = lambda: Worker(device, threads or max(cores() // count, 1), patience)
+        self.workers = [self._new() for _ in range(count)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for worker in self.workers:
+            worker.close()
+
+    def run(
+        self,
+        job: Job,
+        tasks: Iterable[WriteShard],
+        admit: Callable[[Device], None],
+        progress: Callable[[int], object],
+    ) -> dict[int, str]:
+        """Returns why each shard that could not be rendered failed.
+
+        `admit` sees each worker's device before it is given work, and `progress` the count of frames so far.
+        """
+        queue, failures = deque(tasks), dict[int, str]()
+        losses: Counter[int] = Counter()  # by shard; -1 for workers that never started
+        active: dict[Worker, WriteShard | None] = dict.fromkeys(self.workers[: len(queue)])
+        finished = in_a_row = 0
+        for worker in active:
+            worker.start(job)
+        while active and in_a_row < _HOPELESS:
+            speaking = wait([worker.connection for worker in active], timeout=0.2)
+            for worker, task in list(active.items()):
+                try:
+                    if worker.connection not in speaking:
+                        worker.check_pulse()
+                        continue
+                    message = worker.receive()
+                except WorkerLost as loss:
+                    shard = task.shard if task else -1
+                    losses[shard] += 1
+                    if losses[-1] >= TRIES:
+                        raise
+                    if task and losses[shard] < TRIES:
+                        queue.appendleft(task)
+                    elif task:
+                        failures[shard], in_a_row = f"{TRIES} workers were lost on it. {loss}", in_a_row + 1
+                    del active[worker]
+                    if queue:
+                        active[self._replace(worker, job)] = None
+                    else:
+                        worker.process.kill()
+                    continue
+                if task:
+                    finished, in_a_row = finished + len(task.scenes) * task.layout.views, 0
+                else:
+                    losses[-1] = 0
+                    admit(message)
+                if queue:
+                    active[worker] = queue.popleft()
+                    worker.send(active[worker])
+                else:
+                    del active[worker]
+            progress(finished + sum(worker.frames for worker, task in active.items() if task))
+        return failures
+
+    def _replace(self, lost: Worker, job: Job) -> Worker:
+        self.workers.remove(lost)
+        with contextlib.suppress(OSError):
+            lost.close()
+        self.workers.append(self._new())
+        self.workers[-1].start(job)
+        return self.workers[-1]

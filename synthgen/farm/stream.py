@@ -1,0 +1,50 @@
+"""Samples in memory, without a dataset."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from synthgen.dataset.sample import Sample, decode
+from synthgen.farm.job import Job, make_job
+from synthgen.farm.local import Pool
+from synthgen.farm.resources import default_workers
+from synthgen.farm.tasks import SendSamples
+from synthgen.render.engines import PATIENCE
+from synthgen.spec.model import Spec
+
+_CHUNK = 200  # scenes that a worker renders ahead
+
+
+def generate(
+    spec: Spec,
+    scenes: int | Sequence[int],
+    *,
+    seed: int = 0,
+    passes: str | Iterable[str] = (),
+    engine: str = "raster",
+    device: str = "auto",
+    workers: int | None = None,
+) -> Iterator[Sample]:
+    """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
+    indices = range(scenes) if isinstance(scenes, int) else scenes
+    count = min(workers or default_workers(), -(-len(indices) // _CHUNK))
+    with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
+        yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
+
+
+def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
+    chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
+    for worker in pool.workers:
+        worker.start(job)
+    busy = deque(pool.workers)
+    for worker, chunk in zip(pool.workers, chunks, strict=False):
+        pool.device = worker.receive()
+        worker.send(SendSamples(chunk))
+    while busy:
+        worker = busy.popleft()
+        last = False
+        while not last:
+            samples, last = worker.receive()
+            if last and len(following := next(chunks, ())):
+                worker.send(SendSamples(following))
+                busy.append(worker)
+            yield from map(decode, samples)

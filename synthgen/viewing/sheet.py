@@ -1,0 +1,30 @@
+"""A contact sheet."""
+
+import math
+from collections.abc import Iterable
+
+from PIL import Image
+
+from synthgen.dataset.sample import PASSES, Sample
+from synthgen.viewing.overlay import pass_picture, with_label
+
+_GAP = 2
+_LARGEST_TILE = 512
+
+
+def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image:
+    """Each sample's image, followed by its passes."""
+    groups = []
+    for sample in samples:
+        pictures = [with_label(sample) if labels else sample.image]
+        pictures += [pass_picture(sample, name) for name in PASSES if name in sample]
+        groups.append([Image.fromarray(picture) for picture in pictures])
+        for tile in groups[-1]:
+            tile.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
+    tiles = [tile for group in groups for tile in group]
+    width, height, each = tiles[0].width + _GAP, tiles[0].height + _GAP, len(groups[0])
+    columns = each * min(max(round(math.sqrt(1.5 * len(tiles) * height / width) / each), 1), len(groups))
+    sheet = Image.new("RGB", (columns * width - _GAP, math.ceil(len(tiles) / columns) * height - _GAP), "white")
+    for i, tile in enumerate(tiles):
+        sheet.paste(tile, (i % columns * width, i // columns * height))
+    return sheet
