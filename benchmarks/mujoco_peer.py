@@ -20,7 +20,8 @@ def numbers(values: np.ndarray) -> str:
 
 
 assets = [
-    f'<mesh name="m{i}" vertex="{numbers(views[f"vertices{i}"])}" face="{numbers(views[f"faces{i}"])}" inertia="shell"/>'
+    f'<mesh name="m{i}" vertex="{numbers(views[f"vertices{i}"])}" '
+    f'face="{numbers(views[f"faces{i}"])}" inertia="shell"/>'
     for i in range(links)
 ]
 for i in range(len(textures)):

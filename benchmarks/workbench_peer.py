@@ -37,7 +37,7 @@ def draw(i: int) -> bytes:
     parts[-1].scale = views["block"][i].tolist()
     scene.camera.matrix_world = Matrix(views["camera"][i].tolist())
     scene.camera.data.lens = views["focal"][i] * scene.camera.data.sensor_width / scene.render.resolution_x
-    scene.display.light_direction = views["light"][i][[0, 2, 1]].tolist()
+    scene.display.light_direction = (views["light"][i][[0, 2, 1]] * [1, 1, -1]).tolist()
     bpy.ops.render.render(write_still=True)
     return frame.read_bytes()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from synthgen.errors import InputError, RenderError
+from synthgen.files import SHIPPED
 
 if TYPE_CHECKING:
     from synthgen.render.frame import Engine
@@ -14,13 +15,9 @@ if TYPE_CHECKING:
 
 ENGINES = ("raster",)
 DEVICES = ("auto", "cpu", "gpu")
-SYSTEM_PACKAGES = (
-    "libgl1 libice6 libsm6 libx11-6 libxext6 libxfixes3 libxi6 libxkbcommon0 libxrender1 "
-    "libegl1 libegl-mesa0 libgl1-mesa-dri"
-)
 INSTALL_HINT = (
     "Blender needs these system libraries. On Debian and Ubuntu:\n"
-    f"  sudo apt-get install {SYSTEM_PACKAGES}\n"
+    f"  sudo apt-get install {(SHIPPED / 'assets/debian-packages.txt').read_text()}"
     "If they are there and a GPU's driver is at fault, try --device cpu."
 )
 PATIENCE = {"raster": 120.0, "cycles": 3600.0}  # seconds without a frame, after which a worker counts as hung

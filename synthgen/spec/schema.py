@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from synthgen.files import SHIPPED
 from synthgen.spec.model import Spec
 
 
@@ -39,3 +40,7 @@ def _loosened(node: Any) -> Any:
     if isinstance(node, dict):
         return {k: _loosened(v) for k, v in node.items() if k not in ("required", "title", "default")}
     return [_loosened(item) for item in node] if isinstance(node, list) else node
+
+
+if __name__ == "__main__":
+    (SHIPPED / "configs/schema.json").write_text(schema_text())

@@ -19,10 +19,10 @@ _CLEAR = (0.0, 0.0, 0.0, 0.0)
 class Target:
     """A framebuffer with its textures."""
 
-    def __init__(self, size: tuple[int, int], *formats: str, depth: bool = False) -> None:
+    def __init__(self, size: tuple[int, int], *formats: str, depth: str = "") -> None:
         self.size = size
         self.colors = [gpu.types.GPUTexture(size, format=format) for format in formats]
-        self.depth = gpu.types.GPUTexture(size, format="DEPTH_COMPONENT32F") if depth else None
+        self.depth = gpu.types.GPUTexture(size, format=f"DEPTH_COMPONENT{depth}") if depth else None
         self.buffer = gpu.types.GPUFrameBuffer(depth_slot=self.depth, color_slots=self.colors)
         self._read: dict[int, tuple[Any, np.ndarray]] = {}
 
@@ -43,11 +43,11 @@ class Painter:
         self._geometry = bool({"normals", "coords"} & set(passes))
         self._shaders = Shaders(len(world.spec.lights), self._geometry)
         self.shadow_side = int(np.clip(3 * max(size) // 4, 128, 2048)) * 2
-        self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth=True)
+        self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth="16")
         self._blurred = Target((self.shadow_side // 2,) * 2, "RGBA8")
-        self._supersampled = Target((2 * size[0], 2 * size[1]), "RGBA8", depth=True)
+        self._supersampled = Target((2 * size[0], 2 * size[1]), "RGBA8", depth="32F")
         self._image = Target(size, "RGBA8")
-        self._labels = Target(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth=True) if passes else None
+        self._labels = Target(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth="32F") if passes else None
         self._view = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
         self._parts = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
         self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
@@ -82,16 +82,13 @@ class Painter:
         gpu.state.depth_test_set("NONE")
         gpu.state.face_culling_set("NONE")
         with self._image.buffer.bind():
-            self._use(self._shaders.support).uniform_block("part", self._parts[-1])
-            self._shaders.support.uniform_float("to_blurred", 2 / plan.blur[row])
-            self._fill(
-                self._shaders.support,
-                self._grid,
-                image=self._textures[textures[-1]],
-                sharp=self._shadow.colors[0],
-                blurred=self._blurred.colors[0],
-                supersampled=self._supersampled.colors[0],
-            )
+            wide = plan.blur[row] > 2
+            shader = self._use(self._shaders.soft_support if wide else self._shaders.support)
+            shader.uniform_block("part", self._parts[-1])
+            shader.uniform_float("to_blurred", 2 / plan.blur[row])
+            maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if wide else {})
+            rest = self._supersampled.colors[0]
+            self._fill(shader, self._grid, image=self._textures[textures[-1]], supersampled=rest, **maps)
             return self._image.read(0, 4, "UBYTE")
 
     def paint_labels(self, scenes: Scene, row: int, plan: Plan) -> dict[str, np.ndarray]:
@@ -124,10 +121,13 @@ class Painter:
         mesh.draw(shader)
 
     def _paint_shadows(self, shapes: list[int], row: int, plan: Plan) -> None:
-        def draw(parts: Iterable[int]) -> None:
+        def draw(parts: Iterable[int], contact: bool) -> None:
+            shader.uniform_float("contact", contact)
             for part in parts:
                 shader.uniform_block("part", self._parts[part])
-                level = self._meshes.level(self._world.shapes[shapes[part]].plain, plan.shadow_tolerance[row][part])
+                level = self._meshes.level(
+                    self._world.shapes[shapes[part]].plain, plan.shadow_tolerance[row][part] * (1 + contact)
+                )
                 self._meshes.outline(level).draw(shader)
 
         size, blur = plan.shadow_size[row], plan.blur[row]
@@ -139,13 +139,11 @@ class Painter:
             # Only the faces turned from the light are drawn, so lit faces cannot shadow themselves.
             gpu.state.face_culling_set("BACK")
             gpu.state.depth_test_set("LESS")
-            draw(plan.casters[row])
+            draw(plan.casters[row], contact=False)
             # Contact must show under whatever else casts a shadow there.
             gpu.state.depth_test_set("NONE")
             gpu.state.color_mask_set(False, False, True, False)
-            gpu.state.blend_set("ADDITIVE_PREMULT")
-            draw(plan.standing[row])
-            gpu.state.blend_set("NONE")
+            draw(plan.standing[row], contact=True)
             gpu.state.color_mask_set(True, True, True, True)
         gpu.state.face_culling_set("NONE")
         with self._blurred.buffer.bind():

@@ -12,7 +12,7 @@ from synthgen.sampling.world import World
 from synthgen.spec.model import MOST_LIGHTS
 
 MESH_ERROR = 0.5  # pixels by which a level of detail may differ from the full mesh
-_SHADOW_ERROR = 1.2  # texels, likewise
+_SHADOW_ERROR = 1.2  # texels, likewise. A part out of view shows only as a blurred shadow, and may differ more
 _FAR = 200.0
 VIEW_FLOATS, PART_FLOATS = 112, 44
 
@@ -36,7 +36,7 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
     """One view of each scene, through the pinholes `K` onto a canvas of `size`."""
     n, camera_from_world = len(scenes), scenes.cameras.camera_from_world[:, view]
     world_from_camera, poses = invert(camera_from_world), scenes.world_from_part[:, view]
-    clip_from_world = _projection(K, size) @ camera_from_world
+    clip_from_world = _projection(K, size, NEAR) @ camera_from_world
     corners = apply(poses, box_corners(world.bounds[scenes.shape] * scenes.scale[:, :, None]))
     clip = apply(clip_from_world[:, None, [0, 1, 3]], corners)
     depth, present = clip[..., 2:], scenes.shape >= 0
@@ -45,6 +45,9 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
 
     things = np.array([part.group not in ("walls", "floor", "table") for part in world.parts])
     focal, nearest = K[:, [0, 1], [0, 1]].max(axis=1), np.maximum(depth.min(axis=(2, 3)), NEAR)
+    # A near plane as far out as it can be keeps depth fine enough to tell paper from the floor.
+    closest = np.minimum(np.where(in_view & things, nearest, _FAR).min(axis=1), world_from_camera[:, 2, 3])
+    clip_from_world = _projection(K, size, np.maximum(0.1 * closest, NEAR)) @ camera_from_world
     middle = depth.mean(axis=(2, 3))
     subjects = in_view & things
     distance = np.maximum((middle * subjects).sum(axis=1) / np.maximum(subjects.sum(axis=1), 1), 0.1)
@@ -84,7 +87,9 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
         casters=_listed(maps.casts),
         standing=_listed(maps.casts & (corners[..., 2].min(axis=2) < shadows.CONTACT) & _solid(world)),
         tolerance=(MESH_ERROR * nearest / focal[:, None] / stretch).tolist(),
-        shadow_tolerance=(_SHADOW_ERROR * maps.texel[:, None] / stretch).tolist(),
+        shadow_tolerance=(
+            np.where(in_view, _SHADOW_ERROR, 0.5 + maps.blur[:, None]) * maps.texel[:, None] / stretch
+        ).tolist(),
         shadow_size=maps.size.tolist(),
         blur=maps.blur.astype(int).tolist(),
     )
@@ -105,13 +110,13 @@ def _block(*members: np.ndarray, leading: tuple[int, ...]) -> np.ndarray:
     return np.concatenate([member.reshape(*leading, -1) for member in members], axis=-1, dtype=np.float32)
 
 
-def _projection(K: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def _projection(K: np.ndarray, size: tuple[int, int], near: np.ndarray | float) -> np.ndarray:
     """`clip_from_camera`. The image's top row comes out as the framebuffer's first, so nothing is flipped later."""
     matrix = np.zeros((len(K), 4, 4))
     for axis, side in enumerate(size):
         matrix[:, axis, axis] = 2 * K[:, axis, axis] / side
         matrix[:, axis, 2] = 2 * (K[:, axis, 2] + 0.5) / side - 1
-    matrix[:, 2, 2:] = (_FAR + NEAR) / (_FAR - NEAR), -2 * _FAR * NEAR / (_FAR - NEAR)
+    matrix[:, 2, 2], matrix[:, 2, 3] = (_FAR + near) / (_FAR - near), -2 * _FAR * near / (_FAR - near)
     matrix[:, 3, 2] = 1
     return matrix
 

@@ -8,6 +8,7 @@ import gpu
 
 from synthgen.render.raster.shadows import CONTACT, FULLY_SOFT
 
+_FLAT_ON = ("screen", "support", "shadow")
 _FOLDER = Path(__file__).parent / "glsl"
 
 
@@ -30,19 +31,22 @@ class Shaders:
         self.shadow = _program(
             "shadow",
             "shadow",
-            between=["FLOAT v_height"],
-            constants=["VEC2 viewport"],
+            between=["FLOAT v_distance"],
+            constants=["VEC2 viewport", "FLOAT contact"],
             defines={"FULLY_SOFT": FULLY_SOFT, "CONTACT": CONTACT},
         )
         screen = ["VEC2 v_clip"]
         self.blur = _program("screen", "blur", between=screen, samplers=["sharp"])
-        self.support = _program(
-            "support",
-            "support",
-            between=[*light, "VEC3 v_uv", "VEC2 v_shadow", "VEC2 v_screen"],
-            samplers=["image", "sharp", "blurred", "supersampled"],
-            constants=["FLOAT to_blurred"],
-            defines=lit,
+        self.support, self.soft_support = (
+            _program(
+                "support",
+                "support",
+                between=[*light, "VEC3 v_uv", "VEC2 v_shadow", "VEC2 v_screen"],
+                samplers=["image", "blurred", "supersampled"] + ["sharp"] * wide,
+                constants=["FLOAT to_blurred"],
+                defines=lit | ({"WIDE_PENUMBRA": 1} if wide else {}),
+            )
+            for wide in (False, True)
         )
         self.background = _program("screen", "background", between=screen, samplers=["image"])
         self.opening = _program("opening", "opening")
@@ -76,7 +80,8 @@ def _program(
     if between:
         interface = gpu.types.GPUStageInterfaceInfo("between")
         for declaration in between:
-            interface.smooth(*declaration.split())
+            # Where w is always 1, the division for perspective is wasted.
+            (interface.no_perspective if vertex in _FLAT_ON else interface.smooth)(*declaration.split())
         info.vertex_out(interface)
     for slot, declaration in enumerate(outputs):
         info.fragment_out(slot, *declaration.split())

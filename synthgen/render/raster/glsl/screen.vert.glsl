@@ -2,5 +2,5 @@
 void main()
 {
   v_clip = position.xy;
-  gl_Position = vec4(position.xy, 0.999999, 1.0);
+  gl_Position = vec4(position.xy, 0.9999999, 1.0);
 }

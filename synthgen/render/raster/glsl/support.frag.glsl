@@ -5,10 +5,13 @@ void main()
   /* The bias keeps a floor that is seen at a slant sharp, without the cost of anisotropic filtering. */
   vec3 color = part.gain.rgb * texture(image, v_uv.xy * w, -0.6).rgb + part.offset.rgb;
 
-  /* A shadow is sharp where its caster touches the support, and softens with distance. */
   vec3 soft = texture(blurred, v_shadow * (w * to_blurred)).rgb;
+  float shadow = soft.r;
+#ifdef WIDE_PENUMBRA
+  /* A shadow is sharp where its caster touches the support, and softens with distance. */
   float hard = texture(sharp, v_shadow * w).r;
-  float shadow = mix(hard, soft.r, min(0.4 + soft.g / max(soft.r, 0.004), 1.0));
+  shadow = mix(hard, soft.r, min(0.4 + soft.g / max(soft.r, 0.004), 1.0));
+#endif
 
   vec3 support = min(shade(color, v_unshadowed * (1.0 - 0.8 * soft.b), v_key, 1.0 - shadow), 1.0);
   vec4 rest = texture(supersampled, v_screen);

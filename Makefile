@@ -1,0 +1,37 @@
+BIN := .venv/bin
+# The speed targets are stated for ABB's own meshes, which cannot be shipped. See docs/performance.md.
+OFFICIAL := $(wildcard $(SYNTHGEN_TEST_DATA)/irb120/irb120.urdf)
+ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
+
+.PHONY: demo test lint bench system
+
+demo: .venv/.installed
+	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out data/demo
+	$(BIN)/synthgen preview --task fine --out sheet.png
+
+test: .venv/.installed-dev
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-bench
+	$(BIN)/python benchmarks/render.py --robot "$(ROBOT)"
+	$(BIN)/python benchmarks/memory.py --robot "$(ROBOT)"
+
+system:
+	@scripts/system-libraries.sh
+
+$(BIN)/pip:
+	scripts/make-venv.sh .venv
+
+.venv/.installed: pyproject.toml | system $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-%: pyproject.toml | system $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

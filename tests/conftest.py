@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+settings.register_profile("quick", max_examples=60, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Tests start from an empty cache and leave the user's alone, unless they are given one."""
+    os.environ.setdefault("SYNTHGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("SYNTHGEN_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SYNTHGEN_TEST_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def official(data):
+    return data / "irb120/abb_irb120_support/urdf/irb120_3_58.xacro"
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """What one uninterrupted process makes of the small job. Tests must not change it."""
+    from helpers import SMALL_JOB, succeed
+
+    out = tmp_path_factory.mktemp("reference") / "dataset"
+    succeed(*SMALL_JOB, "--out", out, "--workers", 1)
+    return out

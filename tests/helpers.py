@@ -1,0 +1,71 @@
+"""Ways to run the product that many tests share."""
+
+import functools
+import hashlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import synthgen
+from synthgen.sampling.build import build_world
+from synthgen.sampling.labels import labels
+from synthgen.sampling.sampler import sample
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "synthgen"]
+SMALL = ["--task", "fine", "--set", "image={width: 64, height: 48}", "--set", "textures.count=4", "--passes", "mask"]
+SMALL_JOB = ["render", *SMALL, "--n", 110, "--shard-size", 20]
+# Black things on a white floor, so that the colour image is a measure of coverage.
+SILHOUETTES = {
+    "image.format": "png",
+    "textures": {"count": 1, "plain_scenes": 0, "low_contrast_scenes": 0},
+    "materials.default": {"contrast": 0, "value": 0, "saturation": 0, "tint": 0, "specular": 0, "brightness": 1},
+    "materials.floor": {"value": 1, "specular": 0},
+    "materials.walls": {"value": 1},
+    "ambient.strength": 50,
+}
+
+
+def run(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=280, **options)
+
+
+def succeed(*arguments, **options):
+    result = run(*arguments, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def refuse(*arguments, status=2, **options):
+    """The message of a command that must fail cleanly."""
+    result = run(*arguments, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    assert "Traceback" not in result.stderr, result.stderr
+    return result.stderr
+
+
+def contents(folder):
+    """The SHA-256 of every file below a folder."""
+    files = sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def world_of(task, overrides=None):
+    return _world(task, json.dumps({"textures.count": 4} | (overrides or {}), default=str))
+
+
+@functools.cache
+def _world(task, overrides):
+    return build_world(synthgen.load_spec(task, json.loads(overrides)))
+
+
+def labels_of(task, n, overrides=None, seed=1):
+    """Labels without rendering."""
+    world = world_of(task, overrides)
+    return [label for views in labels(world, sample(world, seed, range(n))) for label in views]
+
+
+def samples_of(task, n, overrides=None, **options):
+    spec = synthgen.load_spec(task, {"textures.count": 4} | (overrides or {}))
+    return list(synthgen.generate(spec, n, seed=1, **options))

@@ -1,0 +1,77 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from helpers import ROOT, SMALL, refuse, succeed
+from PIL import Image
+
+from synthgen import load_spec
+
+
+def test_a_printed_preset_loads_from_anywhere(tmp_path):
+    assert all(name in succeed("presets") for name in ("coarse", "tool", "fine"))
+    (tmp_path / "mine.yaml").write_text(succeed("presets", "fine"))
+    assert load_spec(tmp_path / "mine.yaml").resolved() == load_spec("fine").resolved()
+
+
+def test_preview_draws_the_labels_on_a_sheet(tmp_path):
+    succeed("preview", *SMALL, "--n", 6, cwd=tmp_path)
+    sheet = np.asarray(Image.open(tmp_path / "sheet.png"), int)
+    assert sheet.shape == (3 * 50 - 2, 4 * 66 - 2, 3)
+    assert (np.abs(sheet[:48, :64] - [255, 230, 0]).max(axis=2) < 40).sum() > 10
+
+
+def test_doctor_names_the_device_and_a_speed():
+    report = succeed("doctor", "--device", "cpu")
+    assert "CPU: llvmpipe" in report
+    assert "images a second" in report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], "either --task"),
+        (["--task", "fien"], "Did you mean 'fine'"),
+        (["--config", "absent.yaml"], "no such preset file"),
+        ([*SMALL, "--robot", "absent.urdf"], "--robot: scene.robot.model: no such file"),
+        ([*SMALL, "--tool-link", "tool"], "Did you mean 'tool0'"),
+        ([*SMALL, "--passes", "masks"], "Did you mean 'mask'"),
+        ([*SMALL, "--n", "0"], "--n"),
+        ([*SMALL, "--part", "2/2"], "parts count from 0"),
+        ([*SMALL, "--set", "robot.tool_down.height_mm=2000"], "cannot point down"),
+    ],
+)
+def test_a_mistake_exits_with_2_before_anything_is_written(tmp_path, arguments, expected):
+    assert expected in refuse("render", *arguments, cwd=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_asking_for_a_gpu_that_is_not_there_is_an_error(tmp_path):
+    software = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/usr/share/glvnd/egl_vendor.d/50_mesa.json"}
+    software["LIBGL_ALWAYS_SOFTWARE"] = "1"
+    assert "no GPU" in refuse("render", *SMALL, "--n", 1, "--device", "gpu", cwd=tmp_path, env=software)
+
+
+def test_without_egl_the_parent_survives_and_names_the_packages(tmp_path):
+    broken = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": str(tmp_path / "absent.json")}
+    assert "libegl-mesa0" in refuse("render", *SMALL, "--n", 1, cwd=tmp_path, env=broken, status=1)
+
+
+def test_without_blender_render_says_what_to_do(tmp_path):
+    code = (
+        "import sys; sys.modules['bpy'] = None; from synthgen.cli.main import main; main(['render', '--task', 'fine'])"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path)
+    assert result.returncode == 2
+    assert "Rendering needs Blender's bpy" in result.stderr
+
+
+def test_the_wheel_renders_from_another_folder(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path / "site")
+    installed = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    assert f"{tmp_path}/site/synthgen/_shipped" in succeed("presets", "fine", **installed)
+    assert "data/fine is complete" in succeed("render", *SMALL, "--n", 3, **installed)
