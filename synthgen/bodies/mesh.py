@@ -60,6 +60,14 @@ class Mesh:
     def bounds(self) -> np.ndarray:
         return np.array([self.vertices.min(axis=0), self.vertices.max(axis=0)])
 
+    @property
+    def hull(self) -> np.ndarray:
+        """The vertices of the convex hull. Joggling lets Qhull take flat meshes."""
+        from scipy.spatial import ConvexHull
+
+        few = len(self.vertices) <= 8
+        return self.vertices if few else self.vertices[ConvexHull(self.vertices, qhull_options="QJ").vertices]
+
     @functools.cached_property
     def digest(self) -> str:
         arrays = [self.vertices, self.faces, self.colors, self.uv, self.image]

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from synthgen.bodies.mesh import GREY, Mesh
+from synthgen.bodies.mesh import GREY, Mesh, by_texture
 from synthgen.errors import InputError
 from synthgen.images import rgb
 
@@ -50,6 +50,11 @@ def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
         raise InputError(f"{path}: holds no triangles. It may be truncated, or a point cloud.")
     check_triangle_count(sum(len(mesh.faces) for mesh in meshes), str(path))
     return meshes
+
+
+def read_in_metres(path: Path, unit: float) -> tuple[Mesh, ...]:
+    """A file that is one rigid object, whose coordinates count `unit` metres each."""
+    return by_texture([mesh.moved(np.diag([unit, unit, unit, 1.0])) for mesh in read_meshes(path)])
 
 
 def check_triangle_count(count: int, what: str) -> None:

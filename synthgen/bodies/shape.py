@@ -42,16 +42,11 @@ class Shape:
 
 
 def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
-    from scipy.spatial import ConvexHull
-
     mesh = bare(meshes)
     plain = Look(levels(mesh))
     own = tuple(Look(levels(m.welded(), with_looks=True), m.image) for m in meshes) if own_looks else ()
     outside = Mesh.plain(plain.levels[0].vertices, plain.levels[0].faces)
     points, face = outside.sample(_SAMPLES)
-    # Joggling lets Qhull take flat meshes; the vertices that it picks are still the mesh's own.
-    few = len(mesh.vertices) <= 8
-    hull = mesh.vertices if few else mesh.vertices[ConvexHull(mesh.vertices, qhull_options="QJ").vertices]
     faces = area_vectors(outside.triangles)
     areas = unit(faces[face]) * length(faces).sum() / _SAMPLES
-    return Shape(mesh, plain, own, hull, points, areas, " ".join(m.digest for m in meshes))
+    return Shape(mesh, plain, own, mesh.hull, points, areas, " ".join(m.digest for m in meshes))

@@ -10,6 +10,8 @@ import click
 
 import synthgen
 from synthgen.cli.doctor import doctor
+from synthgen.cli.export import export
+from synthgen.cli.inspect import inspect
 from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
 from synthgen.cli.render import render
@@ -45,5 +47,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, verify, doctor):
+for command in (render, preview, presets, inspect, verify, export, doctor):
     main.add_command(command)

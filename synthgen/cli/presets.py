@@ -1,5 +1,7 @@
 """`synthgen presets`."""
 
+import re
+
 import click
 
 
@@ -12,15 +14,16 @@ def presets(name: str | None, schema: bool) -> None:
     from synthgen.spec.presets import shipped
     from synthgen.spec.tree import read_file
 
-    tasks, scenes = shipped(), shipped("scenes")
+    tasks, parts, scenes = shipped(), shipped("configs/parts"), shipped("scenes")
+    schema_file = tasks["fine"].with_name("schema.json")
     if schema:
-        click.echo((tasks["fine"].parent / "schema.json").read_text(), nl=False)
+        click.echo(schema_file.read_text(), nl=False)
     elif name is None:
         for task, path in tasks.items():
             click.echo(f"{task:15} {read_file(path)['description']}")
-        click.echo(f"\nScenes: {', '.join(scenes)}")
-    elif found := (tasks | scenes).get(name):
+        click.echo(f"\nParts for `extends`: {', '.join(parts)}\nScenes: {', '.join(scenes)}")
+    elif found := (tasks | parts | scenes).get(name):
         # The copy may lie anywhere, so it needs the schema's whole path.
-        click.echo(found.read_text().replace("$schema=schema.json", f"$schema={found.parent}/schema.json"), nl=False)
+        click.echo(re.sub(r"\$schema=\S+", lambda _: f"$schema={schema_file}", found.read_text()), nl=False)
     else:
-        raise InputError(f"No preset or scene is called '{name}'. {suggest(name, tasks | scenes)}")
+        raise InputError(f"No preset or scene is called '{name}'. {suggest(name, tasks | parts | scenes)}")

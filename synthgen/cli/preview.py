@@ -15,16 +15,23 @@ if TYPE_CHECKING:
 @click.command()
 @scene_options
 @click.option("--n", type=click.IntRange(1, 400), default=24, show_default=True, help="Scenes to show.")
+@click.option("--first", type=click.IntRange(0), default=0, show_default=True, help="The first scene's index.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", show_default=True)
 @click.option("--labels/--no-labels", default=True, help="Draw the labels on the images.")
-def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, out: Path, labels: bool) -> None:
-    """Make a contact sheet of a dataset's first scenes, with the labels drawn on."""
-    from synthgen.farm.stream import generate
+def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, first: int, out: Path, labels: bool) -> None:
+    """Make a contact sheet of a dataset's first scenes, with the labels drawn on.
+
+    With --out NAME.blend, save the --first scene as Cycles has it instead, to open in Blender.
+    """
+    from synthgen.farm.stream import generate, save_blend
     from synthgen.viewing.sheet import contact_sheet
 
-    if out.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
-        raise InputError(f"--out {out}: the name must end in .png, .jpg or .webp.")
-    sheet = contact_sheet(generate(spec, n, **job), labels)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    sheet.save(out, quality=90)
+    if out.suffix.lower() == ".blend":
+        save_blend(spec, first, out, job["seed"], job["device"])
+    elif out.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp"):
+        sheet = contact_sheet(generate(spec, range(first, first + n), **job), labels)
+        out.parent.mkdir(parents=True, exist_ok=True)
+        sheet.save(out, quality=90)
+    else:
+        raise InputError(f"--out {out}: the name must end in .png, .jpg, .webp or .blend.")
     click.echo(f"Wrote {out}.")

@@ -52,8 +52,8 @@ class Dataset:
                 "Run the same `synthgen render` again to finish it, or pass partial=True to read what is there."
             )
         self._receipts = found.done
-        self._shards = sorted(found.done)
-        starts = np.array(self._shards, np.int64) * layout.shard_size
+        self.shards = sorted(found.done)
+        starts = np.array(self.shards, np.int64) * layout.shard_size
         counts = layout.before(split, np.minimum(starts + layout.shard_size, layout.n)) - layout.before(split, starts)
         self._firsts: list[int] = [0, *np.cumsum(counts * layout.views).tolist()]
         self._wanted = {"jpg", "png", "json", *(f"{name}.png" for name in self.passes)}
@@ -82,7 +82,7 @@ class Dataset:
         if not 0 <= position < len(self):
             raise IndexError(f"Sample {index} of a split with {len(self):,}.")
         at = bisect.bisect_right(self._firsts, position) - 1
-        shard, (rank, view) = self._shards[at], divmod(position - self._firsts[at], layout.views)
+        shard, (rank, view) = self.shards[at], divmod(position - self._firsts[at], layout.views)
         start = shard * layout.shard_size
         scene = layout.nth(self.split, layout.before(self.split, start) + rank)
         split = layout.split_of(scene)
@@ -100,12 +100,16 @@ class Dataset:
                 raise self._damaged(f"{sample_key(scene, view)}.{name} in {tar_name(split, shard)} is damaged")
         return files
 
-    def _index(self, shard: int) -> tuple[list[str], dict[str, np.ndarray]]:
-        """A shard's suffixes, and for each split the offset, size and checksum of every sample's files."""
+    def receipt(self, shard: int) -> dict[str, Any]:
+        """What was recorded when one of `shards` was written."""
         try:
-            receipt = read_receipt(self._store, self._receipts[shard])
+            return read_receipt(self._store, self._receipts[shard])
         except DatasetError as error:
             raise self._damaged(str(error)) from None
+
+    def _index(self, shard: int) -> tuple[list[str], dict[str, np.ndarray]]:
+        """A shard's suffixes, and for each split the offset, size and checksum of every sample's files."""
+        receipt = self.receipt(shard)
         names = receipt["members"]
         tables = {
             split: np.array([tar["offsets"], tar["sizes"], tar["crc32"]]).T.reshape(-1, len(names), 3)

@@ -1,17 +1,20 @@
 """Samples in memory, without a dataset."""
 
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from synthgen.dataset.sample import Sample, decode
 from synthgen.farm.job import Job, make_job
 from synthgen.farm.local import Pool
 from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import SendSamples
+from synthgen.files import write_atomically
 from synthgen.render.engines import PATIENCE
 from synthgen.spec.model import Spec
 
-_CHUNK = 200  # scenes that a worker renders ahead
+_CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead
 
 
 def generate(
@@ -26,13 +29,14 @@ def generate(
 ) -> Iterator[Sample]:
     """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
     indices = range(scenes) if isinstance(scenes, int) else scenes
-    count = min(workers or default_workers(), -(-len(indices) // _CHUNK))
+    count = min(workers or default_workers(), -(-len(indices) // _CHUNK.get(engine, 1)))
     with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
         yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
-    chunks = (indices[first : first + _CHUNK] for first in range(0, len(indices), _CHUNK))
+    step = _CHUNK[job.engine]
+    chunks = (indices[first : first + step] for first in range(0, len(indices), step))
     for worker in pool.workers:
         worker.start(job)
     busy = deque(pool.workers)
@@ -48,3 +52,15 @@ def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
                 worker.send(SendSamples(following))
                 busy.append(worker)
             yield from map(decode, samples)
+
+
+def save_blend(spec: Spec, scene: int, path: Path, seed: int = 0, device: str = "auto") -> None:
+    """Save a scene as Cycles has it, seen from its last view, to open in Blender."""
+    with Pool(1, device, PATIENCE["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
+        (worker,), draft = pool.workers, Path(folder, "scene.blend")
+        worker.start(make_job(spec, seed, (), "cycles", device))
+        worker.receive()
+        worker.send(SendSamples([scene], str(draft)))
+        while not worker.receive()[1]:
+            pass
+        write_atomically(path, draft.read_bytes())

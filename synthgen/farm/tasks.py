@@ -24,6 +24,7 @@ class WriteShard:
 @dataclass(frozen=True)
 class SendSamples:
     scenes: Sequence[int]
+    blend: str = ""  # where to save the last view as a .blend file
 
 
 Task = WriteShard | SendSamples

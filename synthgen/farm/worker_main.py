@@ -22,6 +22,7 @@ from synthgen.sampling.labels import Label, labels
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.sampler import sample
 from synthgen.sampling.scene import Scene
+from synthgen.sampling.values import RECORDED_SCENES, drawn_values
 
 _BATCH = 1000  # scenes sampled at a time, or fewer where each has many parts and views
 _BATCH_POSES = 60_000
@@ -35,6 +36,7 @@ class Service:
         self._job, self._parent, self._watched = job, parent, watched
         self._held: list[Members] = []
         self._held_bytes = 0
+        self._values: dict[str, list[float]] = {}
         self._deliver: Callable[[int, int, Members], None]
         self._scenes: Scene
         self._labels: list[list[Label]]
@@ -45,17 +47,21 @@ class Service:
         self._parent.send(device)
         while True:
             task, tally = self._parent.recv(), Tally(watch=self._at)
-            self._watched[FRAMES] = 0
+            self._watched[FRAMES], self._values = 0, {}
             if isinstance(task, SendSamples):
                 self._deliver = self._hold
                 yield from self._batches(task, tally)
+                if task.blend:
+                    engines.save_blend(task.blend)
                 self._release(last=True)
             else:
                 with ShardWriter(task.store, task.layout, task.shard) as writer:
                     self._deliver = writer.add
                     yield from self._batches(task, tally)
                     with task.store.explained("write to"):
-                        receipt = writer.commit({"renderer": device.name, "sampling": tally.summary()})
+                        receipt = writer.commit(
+                            {"renderer": device.name, "sampling": tally.summary(), "values": self._values}
+                        )
                 self._parent.send(receipt)
 
     def sink(self, frame: Frame) -> None:
@@ -90,6 +96,9 @@ class Service:
             self._at(-1)
             self._scenes = sample(world, self._job.seed, task.scenes[first : first + step], tally)
             self._labels = labels(world, self._scenes)
+            if len(recorded := self._scenes[self._scenes.index < RECORDED_SCENES]):
+                for name, column in drawn_values(world, recorded).items():
+                    self._values.setdefault(name, []).extend(column)
             self._at(self._scenes.index[0])
             yield self._scenes
 

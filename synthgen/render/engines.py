@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from synthgen.render.frame import Engine
     from synthgen.sampling.world import World
 
-ENGINES = ("raster",)
+ENGINES = ("raster", "cycles")
 DEVICES = ("auto", "cpu", "gpu")
 INSTALL_HINT = (
     "Blender needs these system libraries. On Debian and Ubuntu:\n"
@@ -66,6 +66,17 @@ def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
 
 def create(name: str, world: "World", passes: tuple[str, ...], device: str, threads: int) -> "Engine":
     """Imports Blender: call it only in a worker process."""
+    if name == "cycles":
+        from synthgen.render.cycles.engine import CyclesEngine
+
+        return CyclesEngine(world, passes, device, threads)
     from synthgen.render.raster.engine import RasterEngine
 
     return RasterEngine(world, passes)
+
+
+def save_blend(path: str) -> None:
+    """Save the view that the Cycles engine last rendered. Call it only in a worker process."""
+    from synthgen.render.cycles import engine
+
+    engine.save_blend(path)

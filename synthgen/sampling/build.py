@@ -9,8 +9,8 @@ from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
 from synthgen.bodies.body import Body, Link, spread_within
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
-from synthgen.bodies.mesh import Mesh, by_texture, joined
-from synthgen.bodies.mesh_files import FORMATS, read_meshes
+from synthgen.bodies.mesh import Mesh, joined
+from synthgen.bodies.mesh_files import FORMATS, read_in_metres
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, prepare
 from synthgen.bodies.urdf import load_urdf
@@ -24,12 +24,6 @@ from synthgen.spec.model import Spec, copy_names
 from synthgen.spec.stage import METRES
 
 _STARTS = 30_000
-_SYMMETRIES: dict[str, tuple[tuple[int, float], ...]] = {
-    "box": ((0, 2), (1, 2), (2, 2)),
-    "cylinder": ((0, 2), (2, np.inf)),
-    "cone": ((2, np.inf),),
-    "sphere": ((0, np.inf), (1, np.inf), (2, np.inf)),
-}
 _PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
 
 
@@ -51,10 +45,9 @@ def build_world(spec: Spec) -> World:
         if name in SOLIDS + LITTER:
             variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
             added = tuple(add((mesh,), group) for mesh in variants)
-            return Model(name, added, np.eye(3)[None], np.ones(1), _SYMMETRIES.get(name, ()))
+            return Model(name, added, np.eye(3)[None], np.ones(1), primitives.SYMMETRIES.get(name, ()))
         shape = add(_sized_meshes(spec, key, name, thing.unit, thing.scale.support[1]), group)
-        turns = [("xyz".index(s.axis), np.inf if s.order == "continuous" else s.order) for s in thing.symmetry]
-        return Model(name, (shape,), *resting_poses(shapes[shape]), tuple(turns))
+        return Model(name, (shape,), *resting_poses(shapes[shape]), tuple(s.turn for s in thing.symmetry))
 
     slots = []
     things = []
@@ -121,7 +114,7 @@ def _arm(spec: Spec) -> Arm:
 
 def _sized_meshes(spec: Spec, key: str, file: str, unit: str, scale: float = 1.0) -> tuple[Mesh, ...]:
     """A mesh file in metres. Most formats have no unit, so an absurd size is refused."""
-    meshes = [mesh.moved(np.diag([*[METRES[unit]] * 3, 1.0])) for mesh in read_meshes(Path(file))]
+    meshes = read_in_metres(Path(file), METRES[unit])
     size = np.ptp(joined(meshes).bounds, axis=0).max() * scale
     if not _PLAUSIBLE[0] <= size <= _PLAUSIBLE[1]:
         raise spec.error(
@@ -129,7 +122,7 @@ def _sized_meshes(spec: Spec, key: str, file: str, unit: str, scale: float = 1.0
             f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_PLAUSIBLE[0]} to {_PLAUSIBLE[1]} m. "
             f"Set {key}.unit to the file's unit: {', '.join(METRES)}.",
         )
-    return by_texture(meshes)
+    return meshes
 
 
 def _limits(spec: Spec, body: Body) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The parts of a preset that say where the robot and the objects are."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -84,6 +85,11 @@ class Symmetry(Section):
     axis: Literal["x", "y", "z"] = "z"
     order: Annotated[Whole, Field(ge=2, le=360)] | Literal["continuous"]
     """2 for a half turn, 6 for a hexagon, `continuous` for a body of revolution."""
+
+    @property
+    def turn(self) -> tuple[int, float]:
+        """The axis' index, and the order as a number."""
+        return "xyz".index(self.axis), math.inf if self.order == "continuous" else self.order
 
 
 class Thing(Section):

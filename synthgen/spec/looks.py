@@ -75,6 +75,11 @@ class Ambient(Section):
     """Cycles only: a folder of .hdr or .exr panoramas, in place of Blender's own."""
 
 
+class Cycles(Section):
+    samples: Whole = Field(8, ge=1, le=65536)
+    """Paths for each pixel, before denoising."""
+
+
 class Backgrounds(Section):
     folder: Folder | None = None
     """Photographs shown in place of the walls, and of the floor if there is a table."""

@@ -19,7 +19,7 @@ def find(name: str | Path, folder: str = "configs") -> Path:
     kind = "preset" if folder == "configs" else "scene"
     path = Path(name).expanduser()
     if isinstance(name, str) and not path.suffix and "/" not in name:
-        known = shipped(folder)
+        known = shipped(folder) | shipped(f"{folder}/parts")
         if name not in known:
             raise InputError(f"{where}no {kind} is called '{name}'. {suggest(name, known)}")
         return known[name]

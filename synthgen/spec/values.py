@@ -37,7 +37,16 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 hint = "Put a space after the colon." if ":" in key else suggest(key, cls.model_fields)
                 raise problem(f"unknown key. {hint}", key)
+        if isinstance(data, dict):  # `key: null`, or a section with nothing in it, means the default
+            return {
+                key: value for key, value in data.items() if value is not None or not _is_optional_section(cls, key)
+            }
         return data
+
+
+def _is_optional_section(model: type[BaseModel], key: str) -> bool:
+    default = model.model_fields[key].get_default(call_default_factory=True)
+    return isinstance(default, Section | dict | tuple) and not isinstance(default, Number)
 
 
 def _pair(value: Any) -> Any:

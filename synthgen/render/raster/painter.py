@@ -7,6 +7,7 @@ from typing import Any
 import gpu
 import numpy as np
 
+from synthgen.render.images import Library
 from synthgen.render.raster import resources
 from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
 from synthgen.render.raster.shaders import Shaders
@@ -53,10 +54,8 @@ class Painter:
         self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
         self._grid = resources.screen_grid(4)
         self._meshes = resources.Meshes()
-        self._textures, self._backgrounds = (
-            resources.Library(world.textures),
-            resources.Library(world.backgrounds),
-        )
+        self._textures = Library(world.textures, resources.mip_mapped)
+        self._backgrounds = Library(world.backgrounds, resources.mip_mapped)
         self._own_texture = functools.cache(resources.own_texture)
         spec = world.spec
         self._anything_below = bool(spec.scene.table or spec.randomizers or world.backgrounds)

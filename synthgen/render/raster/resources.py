@@ -2,7 +2,6 @@
 
 import bisect
 import functools
-from collections import OrderedDict
 from typing import Any
 
 import bpy
@@ -13,8 +12,7 @@ from synthgen.bodies.levels import Level
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.shape import Look
 from synthgen.geometry.transforms import unit, vectors
-from synthgen.render.images import image_from_array
-from synthgen.sampling.pictures import IN_USE, Pictures
+from synthgen.render.images import own_image
 
 
 def batch(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
@@ -65,7 +63,7 @@ class Meshes:
         return batch(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
 
 
-def _mip_mapped(image: Any) -> Any:
+def mip_mapped(image: Any) -> Any:
     """Only a texture made from an image has mip-maps and wraps. It outlives the image."""
     texture = gpu.texture.from_image(image)
     if hasattr(texture, "mipmap_mode"):  # later releases leave the sampler to the caller
@@ -78,24 +76,4 @@ def _mip_mapped(image: Any) -> Any:
 
 
 def own_texture(look: Look) -> Any:
-    return _mip_mapped(
-        image_from_array(np.full((1, 1, 3), 255, np.uint8) if look.image is None else look.image, "Non-Color")
-    )
-
-
-class Library:
-    """The most recently used pictures, as textures."""
-
-    def __init__(self, pictures: Pictures) -> None:
-        self._pictures = pictures
-        self._loaded: OrderedDict[int, Any] = OrderedDict()
-
-    def __getitem__(self, index: int) -> Any:
-        if index not in self._loaded:
-            if len(self._loaded) >= IN_USE + 16:
-                self._loaded.popitem(last=False)
-            image = bpy.data.images.load(str(self._pictures.path(index)))
-            image.colorspace_settings.name = "Non-Color"  # llvmpipe filters undecoded bytes much faster
-            self._loaded[index] = _mip_mapped(image)
-        self._loaded.move_to_end(index)
-        return self._loaded[index]
+    return mip_mapped(own_image(look))

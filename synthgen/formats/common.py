@@ -1,0 +1,51 @@
+"""What every export needs."""
+
+import contextlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.dataset.reader import Dataset
+from synthgen.errors import InputError
+
+SPLIT_NAMES = {"train": "train", "validation": "val"}
+
+
+def open_splits(location: str | os.PathLike[str]) -> dict[str, Dataset]:
+    """The splits that have samples, by the names that other formats give them."""
+    splits = {theirs: Dataset(location, ours) for ours, theirs in SPLIT_NAMES.items()}
+    if "mask" not in splits["train"].passes:
+        raise InputError(f"{location} has no masks, which an export needs. Render it with --passes mask,depth.")
+    return {name: data for name, data in splits.items() if len(data)}
+
+
+@contextlib.contextmanager
+def new_folder(out: Path) -> Iterator[Path]:
+    """A folder to fill, which becomes `out` only if the block ends well."""
+    out = out.resolve()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
+    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}.partial")
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        draft.replace(out)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def bounding_box(mask: np.ndarray) -> list[int] | None:
+    """Left, top, width and height of a mask's pixels."""
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    if not len(rows):
+        return None
+    return [int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1)]
+
+
+def kind_of(name: str, objects: dict[str, object]) -> str:
+    """The entry in the spec's `objects` that a labelled copy, such as `block_2`, comes from."""
+    return name if name in objects else name.rpartition("_")[0]

@@ -1,0 +1,1 @@
+"""The path-traced engine."""
