@@ -9,6 +9,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bins": "synthgen.dataset.bins",
     "Dataset": "synthgen.dataset.reader",
+    "Loader": "synthgen.learn.loader",
+    "Ray": "synthgen.farm.ray_cluster",
+    "Slurm": "synthgen.farm.slurm",
     "Sample": "synthgen.dataset.sample",
     "InputError": "synthgen.errors",
     "SynthgenError": "synthgen.errors",
@@ -16,7 +19,7 @@ _HOMES = {
     "generate": "synthgen.farm.stream",
     "render_dataset": "synthgen.farm.run",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "Loader"]  # which needs torch
 
 
 def __getattr__(name: str) -> Any:
@@ -26,4 +29,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

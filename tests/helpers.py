@@ -5,7 +5,10 @@ import hashlib
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+import psutil
 
 import synthgen
 from synthgen.sampling.build import build_world
@@ -69,3 +72,16 @@ def labels_of(task, n, overrides=None, seed=1):
 def samples_of(task, n, overrides=None, **options):
     spec = synthgen.load_spec(task, {"textures.count": 4} | (overrides or {}))
     return list(synthgen.generate(spec, n, seed=1, **options))
+
+
+def start(*arguments, **options):
+    command = [*COMMAND, *map(str, arguments)]
+    return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **options)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found

@@ -15,6 +15,7 @@ from synthgen.cli.inspect import inspect
 from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
 from synthgen.cli.render import render
+from synthgen.cli.status import status
 from synthgen.cli.verify import verify
 from synthgen.errors import InputError, SynthgenError
 
@@ -33,9 +34,9 @@ class _Commands(click.Group):
             _fail(f"Error: {error.filename}: {error.strerror}.", 2)
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(message: str, code: int) -> None:
     click.echo(message, err=True)
-    sys.exit(status)
+    sys.exit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -47,5 +48,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, inspect, verify, export, doctor):
+for command in (render, preview, presets, inspect, status, verify, export, doctor):
     main.add_command(command)

@@ -1,6 +1,7 @@
 """Which scene lies in which shard and split. All of it follows from four numbers."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,9 @@ class Layout:
 
     def scenes(self, shard: int) -> range:
         return range(shard * self.shard_size, min((shard + 1) * self.shard_size, self.n))
+
+    def images(self, shards: Iterable[int]) -> int:
+        return sum(len(self.scenes(shard)) for shard in shards) * self.views
 
     def split_of(self, scene: int) -> str:
         return SPLITS[bool(self.validation_every) and (scene + 1) % self.validation_every == 0]

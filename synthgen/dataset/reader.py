@@ -100,6 +100,19 @@ class Dataset:
                 raise self._damaged(f"{sample_key(scene, view)}.{name} in {tar_name(split, shard)} is damaged")
         return files
 
+    def encoded_labels(self, shard: int) -> list[bytes]:
+        """The JSON labels in both tars of one of `shards`, with one open file for each instead of for each label."""
+        names, tables = self._index(shard)
+        labels = []
+        for split, table in tables.items():
+            with self._store.open(tar_name(split, shard)) as file:
+                for offset, size, checksum in table[:, names.index("json")].tolist():
+                    file.seek(offset)
+                    labels.append(file.read(size))
+                    if zlib.crc32(labels[-1]) != checksum:
+                        raise self._damaged(f"a label in {tar_name(split, shard)} is damaged")
+        return labels
+
     def receipt(self, shard: int) -> dict[str, Any]:
         """What was recorded when one of `shards` was written."""
         try:

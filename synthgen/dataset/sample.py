@@ -61,16 +61,19 @@ def encode(
     return members
 
 
-def decode(members: Mapping[str, Any]) -> Sample:
+def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample:
+    """The image is written `into` an array of its shape, if one is given."""
     sample = Sample()
     for suffix, data in members.items():
         if suffix == "jpg":
-            sample["image"] = simplejpeg.decode_jpeg(data)
+            sample["image"] = simplejpeg.decode_jpeg(data, buffer=into)
         elif suffix == "json":
             sample["label"] = orjson.loads(data)
         else:
             name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), _from_png(data)
-            if name == "depth":
+            if name == "image" and into is not None:
+                into[:] = stored
+            elif name == "depth":
                 stored = stored * np.float32(DEPTH_SCALE)
             elif name == "normals":
                 stored = (stored - np.float32(32768)) / np.float32(32767)

@@ -1,13 +1,12 @@
 """Renders shards in worker processes on this machine, and replaces the workers that are lost."""
 
-import contextlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from multiprocessing.connection import wait
 from typing import Self
 
 from synthgen.farm.job import Job
-from synthgen.farm.resources import cores
+from synthgen.farm.resources import cores, gpus
 from synthgen.farm.tasks import WriteShard
 from synthgen.farm.worker import Worker, WorkerLost
 from synthgen.render.frame import Device
@@ -21,15 +20,24 @@ class Pool:
 
     def __init__(self, count: int, device: str, patience: float, threads: int | None = None) -> None:
         """The workers start at once, so that they import Blender while the job is prepared."""
-        self._new = lambda: Worker(device, threads or max(cores() // count, 1), patience)
-        self.workers = [self._new() for _ in range(count)]
+        cards = gpus()
+
+        def new(place: int) -> Worker:
+            card = {"CUDA_VISIBLE_DEVICES": cards[place % len(cards)]} if cards else {}
+            return Worker(device, threads or max(cores() // count, 1), patience, card)
+
+        self._new = new
+        self.workers = [new(place) for place in range(count)]
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for worker in self.workers:
-            worker.close()
+        self.close()
 
     def run(
         self,
@@ -44,10 +52,18 @@ class Pool:
         """
         queue, failures = deque(tasks), dict[int, str]()
         losses: Counter[int] = Counter()  # by shard; -1 for workers that never started
-        active: dict[Worker, WriteShard | None] = dict.fromkeys(self.workers[: len(queue)])
+        active: dict[Worker, WriteShard | None] = {}  # None: still starting
         finished = in_a_row = 0
-        for worker in active:
-            worker.start(job)
+
+        def employ(worker: Worker) -> None:
+            active[worker] = queue.popleft() if worker.ready else None
+            if worker.ready:
+                worker.send(active[worker])
+            else:
+                worker.start(job)
+
+        for worker in self.workers[: len(queue)]:
+            employ(self._replace(worker) if worker.ready and worker.process.poll() is not None else worker)
         while active and in_a_row < _HOPELESS:
             speaking = wait([worker.connection for worker in active], timeout=0.2)
             for worker, task in list(active.items()):
@@ -67,9 +83,10 @@ class Pool:
                         failures[shard], in_a_row = f"{TRIES} workers were lost on it. {loss}", in_a_row + 1
                     del active[worker]
                     if queue:
-                        active[self._replace(worker, job)] = None
+                        employ(self._replace(worker))
                     else:
                         worker.process.kill()
+                        worker.process.wait()
                     continue
                 if task:
                     finished, in_a_row = finished + len(task.scenes) * task.layout.views, 0
@@ -77,17 +94,14 @@ class Pool:
                     losses[-1] = 0
                     admit(message)
                 if queue:
-                    active[worker] = queue.popleft()
-                    worker.send(active[worker])
+                    employ(worker)
                 else:
                     del active[worker]
             progress(finished + sum(worker.frames for worker, task in active.items() if task))
         return failures
 
-    def _replace(self, lost: Worker, job: Job) -> Worker:
-        self.workers.remove(lost)
-        with contextlib.suppress(OSError):
-            lost.close()
-        self.workers.append(self._new())
-        self.workers[-1].start(job)
-        return self.workers[-1]
+    def _replace(self, lost: Worker) -> Worker:
+        place = self.workers.index(lost)
+        lost.close()
+        self.workers[place] = self._new(place)
+        return self.workers[place]

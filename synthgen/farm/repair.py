@@ -8,7 +8,8 @@ from synthgen.dataset.layout import MANIFEST
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.store import Store
 from synthgen.errors import InputError
-from synthgen.farm.run import render_dataset
+from synthgen.farm.order import Order
+from synthgen.farm.run import run_here
 from synthgen.spec.load import validate
 from synthgen.spec.model import Spec
 
@@ -26,4 +27,4 @@ def stored_spec(store: Store, run_code: bool) -> Spec:
 def repair_dataset(store: Store, shards: Collection[int], run_code: bool) -> None:
     manifest = read_manifest(store)
     options = {key: manifest[key] for key in ("n", "seed", "passes", "engine", "device", "shard_size")}
-    render_dataset(stored_spec(store, run_code), str(store), again=shards, **options)
+    run_here(Order(stored_spec(store, run_code), store, again=frozenset(shards), **options))

@@ -1,4 +1,4 @@
-"""The cores and the memory that this process was given, which may be less than the machine has."""
+"""The cores, memory and GPUs that this process was given, which may be less than the machine has."""
 
 import contextlib
 import math
@@ -42,6 +42,14 @@ def memory(root: Path = Path("/")) -> int:
     return min(sizes)
 
 
-def default_workers(root: Path = Path("/")) -> int:
-    """One for each core, as far as memory allows."""
-    return max(min(cores(root), memory(root) // _WORKER_BYTES), 1)
+def gpus() -> list[str]:
+    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name.strip() for name in given.split(",") if name.strip() not in ("", "-1", "NoDevFiles")]
+    return [str(i) for i, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
+
+
+def default_workers(engine: str = "raster", device: str = "auto", root: Path = Path("/")) -> int:
+    """One for each core, as far as memory allows. One Cycles worker keeps a GPU busy, so then one for each GPU."""
+    most = len(gpus()) if engine == "cycles" and device != "cpu" else 0
+    return max(min(cores(root), most or cores(root), memory(root) // _WORKER_BYTES), 1)

@@ -4,23 +4,23 @@ import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from tqdm import tqdm
 
-from synthgen.dataset.layout import MOST_SHARDS, Layout
 from synthgen.dataset.manifest import check_fits, claim
-from synthgen.dataset.store import Store, open_store
+from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import refuse_strangers, survey, tidy
 from synthgen.errors import InputError, RenderError
-from synthgen.farm.job import Job, make_job
+from synthgen.farm.job import Job
 from synthgen.farm.local import Pool
+from synthgen.farm.order import Order
 from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import WriteShard
-from synthgen.render.engines import PATIENCE
 from synthgen.render.frame import Device
-from synthgen.spec.model import MOST_SCENES, Spec
+from synthgen.spec.model import Spec
 
 
 class MixedRenderersWarning(UserWarning):
@@ -30,7 +30,11 @@ class MixedRenderersWarning(UserWarning):
 @dataclass(frozen=True)
 class Outcome:
     rendered: int  # images, by this call
-    missing: int  # shards that the dataset still lacks, which are other parts' to render
+    missing: int  # shards that the dataset still lacks, which are other jobs' to render
+
+
+class Farm(Protocol):
+    def run(self, order: Order) -> Outcome: ...
 
 
 def render_dataset(
@@ -45,93 +49,78 @@ def render_dataset(
     workers: int | None = None,
     shard_size: int = 1000,
     part: tuple[int, int] = (0, 1),
+    on: Farm | None = None,
     timeout: float | None = None,
     progress: bool = True,
-    again: Iterable[int] = (),
 ) -> Outcome:
-    """Do what `synthgen render` does. Returns only if every shard of `part` (I of N, from 0) is there.
+    """Do what `synthgen render` does. Raises unless every shard of `part` (I of N, from 0) ends up there.
 
-    `again` names shards to render even though they seem to be done.
+    `on` is a `synthgen.Slurm` or a `synthgen.Ray`; without it the work is done on this machine.
     """
-    store, layout = open_store(out), plan_layout(spec, n, shard_size)
-    if not 0 <= part[0] < part[1]:
-        raise InputError(f"--part {part[0]}/{part[1]}: parts count from 0, so I must be below N.")
-    mine, again = range(part[0], layout.shards, part[1]), set(again)
-    count = min(workers or default_workers(), len(mine))
-    with Pool(count, device, timeout or PATIENCE.get(engine, 0)) as pool:
-        job = make_job(spec, seed, passes, engine, device)
-        done = inspect_store(store, job, layout) - again
-        tasks = [WriteShard(store, layout, shard) for shard in mine if shard not in done]
-        images = sum(len(task.scenes) for task in tasks) * layout.views
-        before = sum(len(layout.scenes(shard)) for shard in mine) * layout.views - images
-        with progress_bar(before, before + images, progress and bool(tasks)) as bar:
-            admit = Admission(store, job, layout, bar, f"{min(count, len(tasks))} worker(s)")
-            failures = pool.run(job, tasks, admit, lambda frames: bar.update(before + frames - bar.n))
-    return Outcome(images, conclude(store, layout, mine, failures))
+    if on and part != (0, 1):
+        raise InputError("--part is for farms that start their own commands. Slurm and Ray divide the work themselves.")
+    n, passes = spec.n if n is None else n, passes if isinstance(passes, str) else tuple(passes)
+    order = Order(spec, open_store(out), n, shard_size, seed, passes, engine, device, workers, part, timeout, progress)
+    return on.run(order) if on else run_here(order)
 
 
-def plan_layout(spec: Spec, n: int | None, shard_size: int) -> Layout:
-    n = spec.n if n is None else n
-    if not 1 <= n <= MOST_SCENES:
-        raise InputError(f"--n must be between 1 and {MOST_SCENES:,}, not {n}.")
-    if shard_size < 1 or n > shard_size * MOST_SHARDS:
-        raise InputError(f"--shard-size must be at least {-(-n // MOST_SHARDS)} for {n:,} scenes, not {shard_size}.")
-    return Layout(n, shard_size, spec.camera.count, spec.validation_every)
+def run_here(order: Order) -> Outcome:
+    layout = order.layout
+    count = min(order.workers or default_workers(order.engine, order.device), len(order.shards))
+    with Pool(count, order.device, order.patience) as pool:
+        job = order.job()
+        done = inspect_store(order, job) - order.again
+        todo = [shard for shard in order.shards if shard not in done]
+        total, images = layout.images(order.shards), layout.images(todo)
+        with progress_bar(total - images, total, order.progress and bool(todo)) as bar:
+            admit = Admission(order, job, bar, f"{min(count, len(todo))} worker(s)")
+            tasks = [WriteShard(order.store, layout, shard) for shard in todo]
+            failures = pool.run(job, tasks, admit, lambda frames: bar.update(total - images + frames - bar.n))
+    return Outcome(images, conclude(order, failures))
 
 
-def inspect_store(store: Store, job: Job, layout: Layout) -> set[int]:
+def inspect_store(order: Order, job: Job) -> set[int]:
     """The shards that are done. Raises if the store holds anything that this job may not add to."""
-    if check_fits(store, job.manifest(layout)) is None:
+    if check_fits(order.store, job.manifest(order.layout)) is None:
         return set()
-    found = survey(store, layout)
-    refuse_strangers(store, layout, found)
+    found = survey(order.store, order.layout)
+    refuse_strangers(order.store, order.layout, found)
     return set(found.done)
 
 
-@contextlib.contextmanager
-def progress_bar(done: int, total: int, shown: bool) -> Iterator[tqdm]:
+def progress_bar(done: int, total: int, shown: bool) -> tqdm:
     """In a log, where every redraw is kept, it is redrawn twice a minute."""
-    interval = 0.2 if os.isatty(2) else 30
-    with tqdm(
-        total=total,
-        initial=done,
-        unit=" images",
-        smoothing=0.02,
-        mininterval=interval,
-        miniters=1,
-        delay=0.5,
-        disable=not shown,
-    ) as bar:
-        yield bar
+    redraws = {"mininterval": 0.2 if os.isatty(2) else 30, "maxinterval": 60, "miniters": 1, "delay": 0.5}
+    return tqdm(total=total, initial=done, unit=" images", smoothing=0.02, disable=not shown, **redraws)  # type: ignore[call-overload]
 
 
 class Admission:
     """Lets a worker's device write to the dataset only if it is of the kind that the dataset began with."""
 
-    def __init__(self, store: Store, job: Job, layout: Layout, bar: tqdm, workers: str) -> None:
-        self._store, self._job, self._layout, self._bar, self._workers = store, job, layout, bar, workers
+    def __init__(self, order: Order, job: Job, bar: tqdm, workers: str) -> None:
+        self._order, self._job, self._bar, self._workers = order, job, bar, workers
         self._seen: set[Device] = set()
 
     def __call__(self, device: Device) -> None:
         if device in self._seen:
             return
         self._seen.add(device)
-        first = claim(self._store, self._job.manifest(self._layout, device))["renderer"]
-        if not self._bar.disable:
+        first = claim(self._order.store, self._job.manifest(self._order.layout, device))["renderer"]
+        if self._order.progress:
             self._bar.clear()
-            print(f"Rendering on the {device.kind.upper()} ({device.name}), {self._workers}.", file=sys.stderr)
+            print(f"Rendering on the {device.kind.upper()}, with {self._workers}: {device.name}.", file=sys.stderr)
         if first != device.name:
             message = f"This dataset was begun on {first}. Each shard's receipt says what it was rendered on."
             warnings.warn(message, MixedRenderersWarning, stacklevel=2)
 
 
-def conclude(store: Store, layout: Layout, mine: Iterable[int], failures: dict[int, str]) -> int:
-    """Trust the store and not the workers: raise unless `mine` are all there. Returns how many others are not."""
-    found = survey(store, layout)
+def conclude(order: Order, failures: dict[int, str]) -> int:
+    """Trust the store and not the workers: raise unless the order's shards are there. Returns how many are not."""
+    found = survey(order.store, order.layout)
     with contextlib.suppress(OSError):  # a finished dataset may be read-only
-        tidy(store, found)
-    if lacking := [shard for shard in mine if shard in found.faults or shard in failures]:
+        tidy(order.store, found)
+    if lacking := [shard for shard in order.shards if shard in found.faults or shard in failures]:
         causes = failures or {shard: found.faults[shard] for shard in lacking}
         listed = "".join(f"\nShard {shard}: {cause}" for shard, cause in list(causes.items())[:3])
-        raise RenderError(f"{len(lacking):,} shard(s) of {store} are missing. The others are kept.{listed}")
+        raise RenderError(f"{len(lacking):,} shard(s) of {order.store} are missing. The others are kept.{listed}")
     return len(found.faults)

@@ -29,7 +29,7 @@ def generate(
 ) -> Iterator[Sample]:
     """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
     indices = range(scenes) if isinstance(scenes, int) else scenes
-    count = min(workers or default_workers(), -(-len(indices) // _CHUNK.get(engine, 1)))
+    count = min(workers or default_workers(engine, device), -(-len(indices) // _CHUNK.get(engine, 1)))
     with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
         yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
 

@@ -100,7 +100,8 @@ class Worker:
 
     def close(self) -> None:
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdin.close()  # type: ignore[union-attr]
         self.connection.close()
         self._log.close()
         self._scratch.cleanup()

@@ -18,6 +18,7 @@ from synthgen.farm.job import Job
 from synthgen.farm.tasks import BEATS, FRAMES, SCENE, SendSamples, Task, counters
 from synthgen.render import engines
 from synthgen.render.frame import Device, Frame
+from synthgen.sampling import randomizers
 from synthgen.sampling.labels import Label, labels
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.sampler import sample
@@ -118,6 +119,8 @@ def main() -> None:
         engines.import_blender()  # while the parent is still loading the robot
         sys.path += parent.recv()  # where the parent found the randomizers
         job = parent.recv()
+        if not randomizers.digests(job.world.spec).items() <= job.world.inputs.items():
+            raise InputError("A randomizer's file is not what it was when the job began.")
         service = Service(job, parent, watched)
         engines.create(job.engine, job.world, job.passes, job.device, threads).run(service.scenes, service.sink)
     except EOFError:

@@ -57,7 +57,7 @@ class CyclesEngine:
 
 
 def tune(scene: Any, samples: int) -> None:
-    """Spend the time where it lowers the error most. benchmarks/cycles.py measures the trade."""
+    """Spend the time where it lowers the error most. benchmarks/path_tracing.py measures the trade."""
     cycles = scene.cycles
     scene.render.use_persistent_data = True
     cycles.samples, cycles.use_adaptive_sampling, cycles.use_light_tree = samples, False, False

@@ -1,0 +1,54 @@
+"""A request for a dataset, or for a share of its shards. It is small, and can be sent to another machine."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from synthgen.dataset.layout import MOST_SHARDS, Layout
+from synthgen.dataset.store import Store
+from synthgen.errors import InputError
+from synthgen.farm.job import Job, make_job
+from synthgen.render.engines import PATIENCE
+from synthgen.spec.model import MOST_SCENES, Spec
+
+
+@dataclass(frozen=True)
+class Order:
+    spec: Spec
+    store: Store
+    n: int
+    shard_size: int = 1000
+    seed: int = 0
+    passes: str | Iterable[str] = ()
+    engine: str = "raster"
+    device: str = "auto"
+    workers: int | None = None
+    part: tuple[int, int] = (0, 1)
+    timeout: float | None = None
+    progress: bool = True
+    again: frozenset[int] = frozenset()  # shards to render even though they seem to be done
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.n <= MOST_SCENES:
+            raise InputError(f"--n must be between 1 and {MOST_SCENES:,}, not {self.n}.")
+        if self.shard_size < (least := -(-self.n // MOST_SHARDS)):
+            raise InputError(f"--shard-size must be at least {least} for {self.n:,} scenes, not {self.shard_size}.")
+        if not 0 <= self.part[0] < self.part[1]:
+            raise InputError(f"--part {self.part[0]}/{self.part[1]}: parts count from 0, so I must be below N.")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.n, self.shard_size, self.spec.camera.count, self.spec.validation_every)
+
+    @property
+    def shards(self) -> range:
+        return range(self.part[0], self.layout.shards, self.part[1])
+
+    @property
+    def patience(self) -> float:
+        return self.timeout or PATIENCE.get(self.engine, 0)
+
+    def share(self, part: int, parts: int) -> "Order":
+        return replace(self, part=(part, parts))
+
+    def job(self) -> Job:
+        return make_job(self.spec, self.seed, self.passes, self.engine, self.device)

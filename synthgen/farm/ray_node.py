@@ -1,0 +1,94 @@
+"""What runs on a Ray node: one shard at a time, in a Blender worker that is kept between tasks."""
+
+import os
+import pickle
+import socket
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from synthgen.dataset.layout import MANIFEST, Layout
+from synthgen.dataset.store import Remote, Store
+from synthgen.errors import InputError, SynthgenError
+from synthgen.farm.job import Job, versions
+from synthgen.farm.local import Pool
+from synthgen.farm.tasks import WriteShard
+from synthgen.files import cache_folder, write_atomically
+from synthgen.render.frame import Device
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A job on its way to the nodes. Its large pieces are references, which each node fetches once."""
+
+    name: str
+    versions: dict[str, str]
+    job: Any  # pickled, so that a node of another version can refuse it before loading it
+    files: Any  # the pictures, by their names in the cache
+
+
+@dataclass(frozen=True)
+class Work:
+    store: Store
+    layout: Layout
+    shard: int
+    device: Device  # that the dataset was begun on
+    marker: str  # a file that a node sees only if it shares the dataset's disk
+
+
+@dataclass(frozen=True)
+class Answer:
+    device: Device
+    failures: dict[int, str] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)  # the shard, if the node could not store it
+
+
+_kept: dict[str, tuple[Job, Pool]] = {}
+
+
+def serve(parcel: Parcel, patience: float, work: Work | None) -> Answer | SynthgenError:
+    """Without work, only tells the device. An error is returned, since Ray would wrap a raised one."""
+    try:
+        job, pool = _kept.get(parcel.name) or _unpack(parcel, patience)
+        return _render(job, pool, work) if work else Answer(pool.device)
+    except SynthgenError as error:
+        return type(error)(f"On the node {socket.gethostname()}: {error}")
+
+
+def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
+    import ray
+
+    if parcel.versions != versions():
+        raise InputError(f"synthgen is {versions()} there, and {parcel.versions} here. Install the same on all.")
+    job = pickle.loads(ray.get(parcel.job))
+    for name, data in ray.get(parcel.files).items():
+        if not (cache_folder() / name).exists():
+            write_atomically(cache_folder() / name, data)
+    while _kept:
+        _kept.popitem()[1][1].close()
+    pool = Pool(1, job.device, patience, threads=1)
+    pool.workers[0].start(job)
+    pool.device = pool.workers[0].receive()
+    _kept[parcel.name] = job, pool
+    return job, pool
+
+
+def _render(job: Job, pool: Pool, work: Work) -> Answer:
+    def admit(device: Device) -> None:
+        if (device.kind, device.blender) != (work.device.kind, work.device.blender):
+            raise InputError(f"it renders with {device}, and the dataset was begun with {work.device}.")
+
+    def run(store: Store) -> dict[int, str]:
+        return pool.run(job, [WriteShard(store, work.layout, work.shard)], admit, lambda frames: None)
+
+    admit(pool.device)
+    if isinstance(work.store, Remote) or os.path.exists(work.marker):
+        return Answer(pool.device, run(work.store))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, MANIFEST).write_bytes(orjson.dumps(job.manifest(work.layout)))
+        failures = run(Store(folder))
+        paths = [] if failures else Path(folder).glob("[!.]*/*")
+        return Answer(pool.device, failures, {str(path.relative_to(folder)): path.read_bytes() for path in paths})

@@ -1,0 +1,53 @@
+"""All of a dataset's labels as one Parquet table. No image is decoded."""
+
+import io
+import os
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet
+from tqdm import tqdm
+
+from synthgen.dataset.manifest import layout_of
+from synthgen.dataset.reader import Dataset
+from synthgen.errors import InputError
+
+_ROWS = 20_000  # in a row group, at least
+
+
+def export_parquet(location: str | os.PathLike[str], out: Path) -> int:
+    """One row for each sample, in order, with dotted columns such as `target.x`. Returns the number of rows."""
+    data = Dataset(location, "all")
+    if out.exists():
+        raise InputError(f"{out} exists. Choose another --out, such as labels.parquet.")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}.partial")
+    try:
+        schema = pa.schema([])
+        while (wider := _write(data, schema, draft)) is not None:
+            schema = wider
+        draft.replace(out)
+    finally:
+        draft.unlink(missing_ok=True)
+    return len(data)
+
+
+def _write(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | None:
+    """Stops and returns a wider schema on meeting a label with more in it, such as a rare fifth object."""
+    layout = layout_of(data.manifest)
+    step = -(-_ROWS // (layout.shard_size * layout.views))
+    with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
+        for first in tqdm(range(0, layout.shards, step), unit=" row groups", delay=1, disable=None, leave=False):
+            lines = [line for shard in data.shards[first : first + step] for line in data.encoded_labels(shard)]
+            table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
+            while any(pa.types.is_struct(field.type) for field in table.schema):
+                table = table.flatten()
+            table = table.sort_by([("scene", "ascending"), ("view", "ascending")])
+            table = table.add_column(0, "split", [[layout.split_of(scene) for scene in table["scene"].to_pylist()]])
+            table = pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
+            if table.schema != schema:
+                return table.schema
+            writer.write_table(table)
+    return None

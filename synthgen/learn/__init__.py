@@ -1,0 +1,1 @@
+"""Networks and training. The only package that needs torch."""

@@ -1,0 +1,46 @@
+"""A real Slurm and a real two-node Ray, each in a network namespace that has only loopback."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cluster_scenarios import job
+from helpers import ROOT, contents, succeed
+from PIL import Image
+
+PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    if os.geteuid() or not shutil.which("ip", path=PATH) or subprocess.run(["unshare", "--net", "true"]).returncode:
+        pytest.skip("needs root, iproute2 and network namespaces")
+    folder = tmp_path_factory.mktemp("cluster")
+    shutil.copytree(ROOT / "assets/irb120", folder / "robot")
+    (folder / "photos").mkdir()
+    for name in ("linear", "radial"):
+        getattr(Image, f"{name}_gradient")("L").save(folder / f"photos/{name}.png")
+    succeed(*job(folder), "--out", folder / "expected")
+    return folder
+
+
+@pytest.mark.parametrize(("kind", "program"), [("slurm", "slurmctld"), ("ray", "ray")])
+def test_a_cluster_that_loses_work_makes_the_same_bytes_as_one_machine(folder, kind, program):
+    if not shutil.which(program, path=PATH):
+        pytest.skip(f"{program} is not installed")
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    command = [
+        ROOT / "scripts/loopback-cluster.sh",
+        kind,
+        sys.executable,
+        ROOT / "tests/cluster_scenarios.py",
+        kind,
+        folder,
+    ]
+    variables = os.environ | {"PATH": PATH, "UNSHARED": str(folder)}
+    result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert contents(folder / "out") == contents(folder / "expected")
