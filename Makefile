@@ -3,7 +3,7 @@ BIN := .venv/bin
 OFFICIAL := $(wildcard $(SYNTHGEN_TEST_DATA)/irb120/irb120.urdf)
 ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 
-.PHONY: demo test lint bench system
+.PHONY: demo test soak lint bench system
 
 demo: .venv/.installed
 	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out data/demo
@@ -12,15 +12,21 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(BIN)/pytest
 
+soak: .venv/.installed-dev
+	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/test_faults.py -k sigkill
+
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed-bench
+bench: .venv/.installed-dev
 	$(BIN)/python benchmarks/render.py --robot "$(ROBOT)"
 	$(BIN)/python benchmarks/memory.py --robot "$(ROBOT)"
+	$(BIN)/python benchmarks/loader.py
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/path_tracing.py
 
 system:
 	@scripts/system-libraries.sh
@@ -32,6 +38,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.installed-%: pyproject.toml | system $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+.venv/.installed-dev: pyproject.toml | system $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@

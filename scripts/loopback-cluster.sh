@@ -65,6 +65,7 @@ start_ray() {
     export RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9
     export RAY_health_check_initial_delay_ms=0 RAY_health_check_period_ms=1000
     echo '{}' >"$HOME/ray_bootstrap_config.yaml"
+    ray get-auth-token --generate >/dev/null 2>&1 # into the private HOME, which both nodes share
     local node=(--num-cpus=1 --object-store-memory=300000000 --disable-usage-stats --node-ip-address=127.0.0.1)
     ray start --head --include-dashboard=false "${node[@]}" >/dev/null
     # shellcheck disable=SC2016

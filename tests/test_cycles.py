@@ -3,8 +3,10 @@ import sys
 
 import cv2
 import numpy as np
-from helpers import SILHOUETTES, SMALL, contents, samples_of, succeed, world_of
+import pytest
+from helpers import SILHOUETTES, SMALL, contents, samples_of, succeed
 from oracles import centroid
+from PIL import Image
 
 TINY = {"image.width": 120, "image.height": 80, "cycles.samples": 2}
 
@@ -15,7 +17,8 @@ def test_both_engines_give_the_same_labels_masks_and_depths():
         samples_of("coarse-robust", 4, sharp, passes="mask,depth", engine=engine) for engine in ("raster", "cycles")
     ]
     for raster, cycles in zip(*both, strict=True):
-        inside = cv2.dilate(raster.mask, None) == cv2.erode(raster.mask, None)
+        inside = np.all([cv2.dilate(m, None) == cv2.erode(m, None) for m in (raster.mask, cycles.mask)], axis=0)
+        assert inside.mean() > 0.6
         assert raster.label == cycles.label
         np.testing.assert_array_equal(raster.mask[inside], cycles.mask[inside])
         assert (raster.mask != cycles.mask).mean() < 0.002
@@ -24,18 +27,19 @@ def test_both_engines_give_the_same_labels_masks_and_depths():
         assert np.corrcoef(*blurred)[0, 1] > 0.8
 
 
-def test_path_traced_colour_lies_on_the_mask_with_any_intrinsics():
-    K = [[150, 0, 52.3], [0, 130, 47.1], [0, 0, 1]]
-    above = [[0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, -1, 2], [0, 0, 0, 1]]
+@pytest.mark.parametrize("engine", ["raster", "cycles"])
+def test_colour_lies_on_the_mask_with_any_intrinsics(tmp_path, engine):
+    """An unlit table seen against a white photograph, so that the colour is a measure of coverage."""
+    Image.new("RGB", (8, 8), "white").save(tmp_path / "white.png")
+    K = [[150, 0, 52.3], [0, 130, 45.1], [0, 0, 1]]
+    above = [[0, -1, 0, 0], [-1, 0, 0, 0], [0, 0, -1, 3], [0, 0, 0, 1]]
+    table = {"length_m": 1, "width_m": 0.7, "height_m": 0.1, "heading_deg": {"uniform": [0, 360]}}
+    scene = {"scene.table": table, "backgrounds.folder": tmp_path, "camera.keep": None, "robot.pose": "tool_down"}
+    dark = {"ambient.strength": 0, "lights.key.strength": 0, "cycles.samples": 8, "image.format": "png"}
     camera = {"camera.calibrated": {"K": K, "link_from_camera": above, "distortion": [-0.2, 0, 0, 0, 0]}}
-    free = {"camera.keep": {"in_frame": [], "visible": []}, "cycles.samples": 8, "ambient.strength": 2000}
-    errors = []
-    for made in samples_of("coarse", 6, SILHOUETTES | TINY | camera | free, passes="mask", engine="cycles"):
-        things = made.mask < world_of("coarse").mask_ids["walls"]
-        # So much light saturates every pixel that the floor reaches into, and leaves the silhouette's core.
-        core = cv2.erode(things.astype(np.uint8), np.ones((2, 2), np.uint8), anchor=(0, 0))
-        errors.append(centroid(made.image[..., 1] < 128) - centroid(core) - 0.5)
-    assert np.abs(np.mean(errors, axis=0)).max() < 0.3
+    made = samples_of("coarse", 6, TINY | scene | dark | camera, passes="mask", engine=engine)
+    errors = [centroid(1 - s.image[..., 1] / 255) - centroid(s.mask > 0) for s in made]
+    assert np.abs(np.mean(errors, axis=0)).max() < 0.05
 
 
 def test_the_bytes_do_not_depend_on_what_a_worker_rendered_before(tmp_path):
@@ -57,7 +61,8 @@ def test_a_scene_is_saved_as_a_blend_that_stands_alone(tmp_path):
     succeed("preview", *SMALL, "--out", tmp_path / "scene.blend")
     code = (
         "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); images = bpy.data.images; "
-        "print(*bpy.data.objects.keys(), all(i.packed_file for i in images if i.type == 'IMAGE'), flush=True); os._exit(0)"
+        "print(*bpy.data.objects.keys(), all(i.packed_file for i in images if i.type == 'IMAGE'), flush=True); "
+        "os._exit(0)"
     )
     found = subprocess.check_output([sys.executable, "-c", code, tmp_path / "scene.blend"], text=True).split()
     assert {"block", "robot/link_2", "camera", "key", "True"} <= set(found)

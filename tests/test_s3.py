@@ -81,6 +81,11 @@ def test_a_busy_server_is_asked_again(s3, monkeypatch):
     real, refusals = os.environ["AWS_ENDPOINT_URL"], []
 
     class Busy(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200)
+            self.send_header("Content-Length", "7")
+            self.end_headers()
+
         def do_GET(self):
             refusals.append(len(refusals) < 2)
             body = (

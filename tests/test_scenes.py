@@ -123,7 +123,7 @@ def test_a_mounted_robot_is_labelled_in_its_own_base_frame(kind):
     ids = world_of("fine", mounted).mask_ids
     for made in samples_of("fine", 10, mounted, passes="mask"):
         label, support_from_base = made.label, np.linalg.inv(made.label["base_from_support"])
-        assert support_from_base[2, 2:] == pytest.approx([kind == "pedestal", 0.35])
+        assert support_from_base[2, 2:] == pytest.approx([float(kind == "pedestal"), 0.35])
         flange = support_from_base @ frames(label["objects"]["robot"]["joints"])["tool0"]
         assert flange[2, 2:] == pytest.approx([-1, 0.265], abs=1e-6)
         rows, columns = np.nonzero(made.mask == ids["block"])

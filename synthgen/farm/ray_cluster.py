@@ -40,6 +40,9 @@ class Ray:
         try:
             if ours:
                 ray.init(self.address, logging_level="error", log_to_driver=False)
+        except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+            raise InputError(f"Cannot join Ray: {error}") from error
+        try:
             if self.gpus > ray.cluster_resources().get("GPU", 0):
                 raise InputError(f"--gpus {self.gpus:g}: this Ray cluster has no node with that many GPUs.")
             pictures = job.world.textures.names + job.world.backgrounds.names + job.world.panoramas.names
@@ -47,8 +50,6 @@ class Ray:
             failures = self._spread(
                 order, job, done, ray_node.Parcel(uuid.uuid4().hex, versions(), ray.put(pickle.dumps(job)), files)
             )
-        except ConnectionError as error:
-            raise InputError(f"Cannot reach Ray: {error}") from error
         finally:
             if ours:
                 ray.shutdown()

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from synthgen.bodies import primitives
 from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
@@ -54,7 +55,7 @@ def build_world(spec: Spec) -> World:
     for section in ("objects", "distractors"):
         for name, thing in getattr(spec, section).items():
             things.append((section, name, thing, [model(s, thing, name, f"{section}.{name}") for s in thing.shape]))
-    for index, link in enumerate(arm.body.links):
+    for index, link in enumerate(tqdm(arm.body.links, "Preparing meshes, once", delay=2, leave=False, disable=None)):
         if link.meshes:
             parts.append(Part(f"robot/{link.name}", "robot", add(link.meshes, "robot"), index))
     link_shapes = {part.link: shapes[part.shape] for part in parts}
