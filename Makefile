@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/synthgen preview --task fine --out sheet.png
 
 test: .venv/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 soak: .venv/.installed-dev
 	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/test_faults.py -k sigkill

@@ -40,7 +40,7 @@ objects:
       around: tool   # a 12 cm square below the clamp [A], turned with it
       x_mm: {uniform: [-60, 60]}
       y_mm: {uniform: [-60, 60]}
-      heading_deg: {uniform: [0, 180]}
+      heading_deg: {uniform: [0, 360]}
 
 camera:
   radius_m: {uniform: [1.0, 2.8], times: robot_size}   # a sleeve around the robot [A]

@@ -40,7 +40,7 @@ objects:
       around: base
       radius_m: {constant: 0.505, times: robot_size}   # [B]
       reachable: true   # only where the tool can point down [A]
-      heading_deg: {uniform: [0, 180]}
+      heading_deg: {uniform: [0, 360]}
 
 camera:
   radius_m: {uniform: [1.0, 2.8], times: robot_size}   # a sleeve around the robot [A]

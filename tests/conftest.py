@@ -12,7 +12,10 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Tests start from an empty cache and leave the user's alone, unless they are given one."""
-    os.environ.setdefault("SYNTHGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+    base = tmp_path_factory.getbasetemp()
+    os.environ.setdefault(
+        "SYNTHGEN_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    )
 
 
 @pytest.fixture(scope="session")

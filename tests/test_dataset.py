@@ -99,7 +99,11 @@ def test_a_larger_n_extends_a_dataset_and_redoes_only_its_short_shard(reference,
     succeed("render", *SMALL, "--n", 45, "--shard-size", 20, "--out", tmp_path)
     assert "Rendered 70 images" in succeed(*SMALL_JOB, "--out", tmp_path)
     assert contents(tmp_path) == contents(reference)
+    assert "Rendered 0 images" in succeed("render", *SMALL, "--shard-size", 20, "--out", tmp_path)
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"n": 110', '"n": 5000'))  # as a growth, interrupted at once
     assert "Rendered 0 images" in succeed(*SMALL_JOB, "--out", tmp_path)
+    assert contents(tmp_path) == contents(reference)
 
 
 @pytest.mark.parametrize(

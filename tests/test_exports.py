@@ -38,7 +38,7 @@ objects:
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    trimesh.creation.annulus(15, 50, 30, sections=6).export(folder / "nut.ply")
+    trimesh.creation.annulus(15, 50, 30, sections=6).apply_translation([70, 20, 5]).export(folder / "nut.ply")
     link = f'<link name="{html.escape(HOSTILE)}"><visual><geometry><sphere radius="0.03"/></geometry></visual></link>'
     (folder / "tool.urdf").write_text(f'<robot name="t">{link}</robot>')
     (folder / "cell.yaml").write_text(PRESET)
@@ -85,6 +85,11 @@ def test_a_bop_export_reads_back_and_its_models_fit_its_masks_and_depth(dataset,
     assert info[2]["diameter"] == pytest.approx(np.linalg.norm([80, 50, 40]))
     assert np.abs(overlaps(root, "models", images, (240, 320))).mean() < 0.5
     models = {number: trimesh.load_mesh(root / f"models/obj_{number:06d}.ply") for number in info}
+    for number, model in models.items():
+        for turn in info[number]["symmetries_discrete"]:
+            np.testing.assert_allclose(
+                model.copy().apply_transform(np.reshape(turn, (4, 4))).bounds, model.bounds, atol=1e-3
+            )
     for image, sample in zip(images, Dataset(dataset), strict=True):
         depth = cv2.imread(str(image.folder / f"depth/{image.im_id:06d}.png"), cv2.IMREAD_UNCHANGED) * image.depth_scale
         entries = [entry for name, entry in sample.label["objects"].items() if name != "robot"]

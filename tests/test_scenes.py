@@ -248,3 +248,47 @@ def test_a_randomizers_changes_reach_the_pixels_and_the_labels(tmp_path):
         assert new["target"]["theta"] == pytest.approx((old["target"]["theta"] + 1) % np.pi)
         rows, columns = np.nonzero(made.mask == world_of("fine").mask_ids["block"])
         assert shapely.contains_xy(box_outline(new).buffer(0.05), columns, rows).all()
+
+
+def test_a_mesh_takes_every_heading_and_its_symmetry_is_checked(bracket):
+    part = {"shape": bracket[0], "unit": "mm"}
+    found = labels_of("coarse", 200, {"objects.block": part})
+    flat = [k["target"]["theta"] for k in found if k["objects"]["block"]["base_from_object"][2][2] > 0.99]
+    assert np.histogram(flat, 4, (0, 2 * np.pi))[0].min() > 3
+    with pytest.raises(InputError, match="objects.block.symmetry: .*no such symmetry about z"):
+        world_of("coarse", {"objects.block": part | {"symmetry": {"order": 2}}})
+
+
+def test_a_lying_pins_angle_is_that_of_its_axis(tmp_path):
+    trimesh.creation.cone(0.015, 0.1).apply_translation([0.3, 0, 0]).export(tmp_path / "pin.stl")
+    pin = {"shape": tmp_path / "pin.stl", "symmetry": {"order": "continuous"}}
+    found = labels_of("coarse", 40, {"objects.block": pin})
+    axes = np.array([label["objects"]["block"]["base_from_object"] for label in found])[:, :3, 2]
+    expected = np.where(axes[:, 2] > 0.99, 0, np.arctan2(axes[:, 1], axes[:, 0]) % (2 * np.pi))
+    assert (expected > 0).sum() > 20
+    np.testing.assert_allclose([label["target"]["theta"] for label in found], expected, atol=1e-9)
+
+
+def test_a_robot_that_its_world_link_puts_elsewhere_still_stands_on_the_floor(tmp_path):
+    joint = (
+        '<joint name="w" type="fixed"><parent link="world"/><child link="base_link"/><origin xyz="2 1 0.75"/></joint>'
+    )
+    text = BUILT_IN.read_text().replace('filename="', f'filename="{BUILT_IN.parent}/')
+    (tmp_path / "cell.urdf").write_text(text.replace("</robot>", f'<link name="world"/>{joint}</robot>'))
+    for moved, plain in zip(
+        *(labels_of("coarse", 5, o) for o in ({"scene.robot.model": tmp_path / "cell.urdf"}, {})), strict=True
+    ):
+        assert moved["target"] == pytest.approx(plain["target"])
+        shift = np.subtract(*(k["objects"]["block"]["base_from_object"] for k in (moved, plain)))
+        assert shift[:3, 3] == pytest.approx([2, 1, 0.75])
+
+
+def test_a_wrist_camera_keeps_its_lens_and_follows_a_randomizer(tmp_path):
+    (tmp_path / "turn.py").write_text("def turn(scene, rng):\n    scene.joints[:, 0] += 0.5\n")
+    camera = {"K": [[200, 0, 120], [0, 200, 130], [0, 0, 1]], "link": "tool0", "link_from_camera": np.eye(4).tolist()}
+    rig = {"camera.calibrated": camera, "camera.keep": None, "randomizers": f"{tmp_path}/turn.py:turn"}
+    for label in labels_of("fine-robust", 3, rig):
+        assert label["tool"]["pixel"] == pytest.approx([120, 130])
+        assert "distortion" not in label["camera"]
+    with pytest.raises(InputError, match="outside an image of 100 x 256"):
+        world_of("fine", rig | {"image.width": 100})

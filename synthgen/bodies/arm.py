@@ -32,6 +32,12 @@ class Arm:
     def tip(self) -> int:
         return len(self.body.links) - 1
 
+    @property
+    def foot(self) -> int:
+        """The first fixed link that is drawn. A bare root, such as `world`, may lie anywhere."""
+        body = self.body
+        return next((i for i in [0, *body.chain(self.tip)] if body.links[i].meshes and body.head(i) == 0), 0)
+
 
 def find_tool_link(robot: Body) -> int:
     """The link at the end of the arm. Raises, listing the candidates, where that is ambiguous."""

@@ -7,13 +7,6 @@ from synthgen.bodies.mesh import Mesh, joined
 from synthgen.geometry.transforms import Z, rigid, unit, vectors
 
 _VARIANTS = 6
-# For each solid: an axis, and how many turns about it look the same.
-SYMMETRIES: dict[str, tuple[tuple[int, float], ...]] = {
-    "box": ((0, 2), (1, 2), (2, 2)),
-    "cylinder": ((0, 2), (2, np.inf)),
-    "cone": ((2, np.inf),),
-    "sphere": ((0, np.inf), (1, np.inf), (2, np.inf)),
-}
 
 
 def solid(name: str) -> Mesh:

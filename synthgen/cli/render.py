@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @scene_options
-@click.option("--n", type=Count(), metavar="N", help="Scenes to render.  [default: the preset's]")
+@click.option("--n", type=Count(), metavar="N", help="Scenes to render.  [default: the dataset's, or the preset's]")
 @click.option("--out", metavar="DIR|URL", help="The dataset's folder.  [default: data/TASK]")
 @click.option("--workers", type=Count(), metavar="N", help="Processes.  [default: one a core]")
 @click.option("--shard-size", type=Count(), metavar="N", default=1000, show_default=True, help="Scenes in a shard.")

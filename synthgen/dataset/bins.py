@@ -23,8 +23,17 @@ class Bins:
     axes: dict[str, tuple[float, float, int]]
 
     @classmethod
-    def of(cls, manifest: Manifest, step: float | None = None, angle_step: float | None = None) -> "Bins":
-        """Bins that cover a dataset's targets. Without steps, they are the paper's."""
+    def of(
+        cls,
+        manifest: Manifest,
+        step: float | None = None,
+        angle_step: float | None = None,
+        **ranges: tuple[float, float],
+    ) -> "Bins":
+        """Bins that cover a dataset's targets. Without steps, they are the paper's.
+
+        `x=(low, high)` and the like replace the ranges that follow from the spec, which a randomizer may leave.
+        """
         kind = manifest["spec"]["labels"]["target"]
         if kind not in _STEPS:
             raise InputError("This dataset has no target, so it has no bins.")
@@ -32,7 +41,7 @@ class Bins:
         return cls(
             {
                 name: (low, steps[name], max(int(np.ceil((high - low) / steps[name] - 1e-9)), 1))
-                for name, (low, high) in manifest["target_ranges"].items()
+                for name, (low, high) in (manifest["target_ranges"] | ranges).items()
             }
         )
 

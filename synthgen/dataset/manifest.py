@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout
+from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout, Receipt
 from synthgen.dataset.store import Store
 from synthgen.errors import DatasetError, InputError
 
@@ -56,7 +56,9 @@ def check_fits(store: Store, wanted: Manifest) -> Manifest | None:
         return None
     changes = list(_differences({key: found.get(key) for key in wanted}, wanted, ""))
     if wanted["n"] < found["n"]:
-        changes.append(f"n: {found['n']} there, {wanted['n']} here (a dataset can grow, but not shrink)")
+        receipts = filter(None, map(Receipt.parse, store.names(RECEIPTS)))
+        if any(receipt.stop > wanted["n"] for receipt in receipts):
+            changes.append(f"n: {found['n']} there, {wanted['n']} here (a dataset can grow, but not shrink)")
     if changes:
         listed = "".join(f"\n  {change}" for change in changes[:12]) + "\n  ..." * (len(changes) > 12)
         raise InputError(f"{store} holds a different dataset:{listed}\nChoose another --out, or repeat its command.")
@@ -75,7 +77,7 @@ def claim(store: Store, wanted: Manifest) -> Manifest:
                 if find_manifest(store) is None:
                     raise
                 return claim(store, wanted)
-        elif wanted["n"] > found["n"]:
+        elif wanted["n"] != found["n"]:
             store.write(MANIFEST, data, "manifest")
     return found or wanted
 

@@ -49,7 +49,7 @@ class Dataset:
             shard, fault = next(iter(found.faults.items()))
             raise DatasetError(
                 f"{self._store} lacks {len(found.faults):,} of its {layout.shards:,} shards (shard {shard}: {fault}). "
-                "Run the same `synthgen render` again to finish it, or pass partial=True to read what is there."
+                "Run the same `synthgen render` again to finish it. In Python, partial=True reads what is there."
             )
         self._receipts = found.done
         self.shards = sorted(found.done)

@@ -45,6 +45,7 @@ class Job:
             "mask_ids": world.mask_ids,
             "depth_scale": DEPTH_SCALE,
             "bounds": world.part_bounds,
+            "shadow_light": next(iter(world.spec.lights)),
             "robot_size": world.robot_size,
             "target_ranges": world.target_ranges,
             "spec": world.spec.resolved(),

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from synthgen.dataset.manifest import check_fits, claim
+from synthgen.dataset.manifest import check_fits, claim, find_manifest
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import refuse_strangers, survey, tidy
 from synthgen.errors import InputError, RenderError
@@ -59,8 +59,11 @@ def render_dataset(
     """
     if on and part != (0, 1):
         raise InputError("--part is for farms that start their own commands. Slurm and Ray divide the work themselves.")
-    n, passes = spec.n if n is None else n, passes if isinstance(passes, str) else tuple(passes)
-    order = Order(spec, open_store(out), n, shard_size, seed, passes, engine, device, workers, part, timeout, progress)
+    store, passes = open_store(out), passes if isinstance(passes, str) else tuple(passes)
+    if n is None:  # leaving out --n must not grow a trial run into the preset's full size
+        there = find_manifest(store)
+        n = there["n"] if there and there["spec"]["n"] == spec.n else spec.n
+    order = Order(spec, store, n, shard_size, seed, passes, engine, device, workers, part, timeout, progress)
     return on.run(order) if on else run_here(order)
 
 
@@ -81,10 +84,12 @@ def run_here(order: Order) -> Outcome:
 
 def inspect_store(order: Order, job: Job) -> set[int]:
     """The shards that are done. Raises if the store holds anything that this job may not add to."""
-    if check_fits(order.store, job.manifest(order.layout)) is None:
+    if (there := check_fits(order.store, job.manifest(order.layout))) is None:
         return set()
     found = survey(order.store, order.layout)
     refuse_strangers(order.store, order.layout, found)
+    if order.n < there["n"] or not set(order.shards) & found.faults.keys():  # no worker will come to claim it
+        claim(order.store, there | {"n": order.n})
     return set(found.done)
 
 
@@ -116,6 +121,8 @@ class Admission:
 
 def conclude(order: Order, failures: dict[int, str]) -> int:
     """Trust the store and not the workers: raise unless the order's shards are there. Returns how many are not."""
+    if (there := find_manifest(order.store)) and there["n"] < order.n:
+        raise RenderError(f"Another job has set {order.store} back to --n {there['n']}. Run this one again.")
     found = survey(order.store, order.layout)
     with contextlib.suppress(OSError):  # a finished dataset may be read-only
         tidy(order.store, found)

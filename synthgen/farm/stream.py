@@ -5,14 +5,17 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from synthgen.dataset.sample import Sample, decode
+from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
 from synthgen.farm.local import Pool
 from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import SendSamples
 from synthgen.files import write_atomically
 from synthgen.render.engines import PATIENCE
-from synthgen.spec.model import Spec
+from synthgen.spec.model import MOST_SCENES, Spec
 
 _CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead
 
@@ -28,10 +31,17 @@ def generate(
     workers: int | None = None,
 ) -> Iterator[Sample]:
     """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
-    indices = range(scenes) if isinstance(scenes, int) else scenes
+    indices = range(scenes) if isinstance(scenes, int | np.integer) else scenes
+    _check(indices)
     count = min(workers or default_workers(engine, device), -(-len(indices) // _CHUNK.get(engine, 1)))
     with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
         yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
+
+
+def _check(indices: Sequence[int]) -> None:
+    for index in [*indices[:1], *indices[-1:]] if isinstance(indices, range) else indices:
+        if not 0 <= index < MOST_SCENES:
+            raise InputError(f"Scenes count from 0 to {MOST_SCENES - 1:,}, so there is no scene {index}.")
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
@@ -56,6 +66,7 @@ def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
 
 def save_blend(spec: Spec, scene: int, path: Path, seed: int = 0, device: str = "auto") -> None:
     """Save a scene as Cycles has it, seen from its last view, to open in Blender."""
+    _check([scene])
     with Pool(1, device, PATIENCE["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
         (worker,), draft = pool.workers, Path(folder, "scene.blend")
         worker.start(make_job(spec, seed, (), "cycles", device))

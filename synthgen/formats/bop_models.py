@@ -9,7 +9,7 @@ import orjson
 import trimesh
 from scipy.spatial.distance import cdist
 
-from synthgen.bodies import primitives
+from synthgen.bodies import primitives, symmetry
 from synthgen.bodies.mesh import Mesh, bare, joined
 from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.dataset.manifest import Manifest
@@ -27,7 +27,8 @@ class _Source:
     mesh: Mesh  # geometry alone
     painted: Mesh  # with its colours at the vertices
     hull: np.ndarray
-    turns: tuple[tuple[int, float], ...]
+    shape: str
+    turns: tuple[symmetry.Turn, ...] | None  # None: a built-in shape's, which depend on its size
 
 
 class Models:
@@ -73,18 +74,21 @@ class Models:
             info = {"name": source.title, "diameter": float(diameter)}
             for prefix, values in (("min", hull.min(axis=0)), ("size", np.ptp(hull, axis=0))):
                 info |= {f"{prefix}_{axis}": value for axis, value in zip("xyz", values.tolist(), strict=True)}
-            self._info[str(number)] = info | _symmetries(source.turns)
+            turns = symmetry.of_solid(source.shape, scale) if source.turns is None else source.turns
+            pivot = symmetry.pivot(source.mesh) * scale * 1000 * (source.turns is not None)
+            self._info[str(number)] = info | _symmetries(turns, pivot)
         return self._ids[key]
 
 
 def _sources(name: str, thing: dict[str, Any], manifest: Manifest, moved_to: Path | None) -> list[_Source]:
     found, digests = [], []
     meshes: tuple[Mesh, ...]
+    turns: tuple[symmetry.Turn, ...] | None
     for shape in thing["shape"]:
         if shape in LITTER:
             raise InputError(f"objects.{name} can be {shape}, which is not rigid and so has no BOP model.")
         if shape in SOLIDS:
-            meshes, turns = (primitives.solid(shape),), primitives.SYMMETRIES[shape]
+            meshes, turns = (primitives.solid(shape),), None
         else:
             path = moved_to / Path(shape).name if moved_to else Path(shape)
             if not path.is_file():
@@ -93,7 +97,7 @@ def _sources(name: str, thing: dict[str, Any], manifest: Manifest, moved_to: Pat
             turns = tuple(Symmetry(**given).turn for given in thing["symmetry"])
         mesh = bare(meshes)
         title = name if len(thing["shape"]) == 1 else f"{name}/{Path(shape).stem}"
-        found.append(_Source(title, mesh, joined([_painted(m) for m in meshes]).welded(), mesh.hull, turns))
+        found.append(_Source(title, mesh, joined([_painted(m) for m in meshes]).welded(), mesh.hull, shape, turns))
         digests.append(" ".join(m.digest for m in meshes))
     if digest(*digests) != manifest["inputs"][name]:
         raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with.")
@@ -111,7 +115,7 @@ def _painted(mesh: Mesh) -> Mesh:
     return Mesh(mesh.vertices, mesh.faces, colors, 0 * mesh.uv)
 
 
-def _symmetries(turns: tuple[tuple[int, float], ...]) -> dict[str, Any]:
+def _symmetries(turns: tuple[symmetry.Turn, ...], pivot: np.ndarray) -> dict[str, Any]:
     """BOP lists every discrete symmetry but the identity, not just generators."""
     axes, group = np.eye(3), [np.eye(3)]
     steps = [rotation_about(axes[axis], 2 * np.pi / order) for axis, order in turns if np.isfinite(order)]
@@ -122,7 +126,11 @@ def _symmetries(turns: tuple[tuple[int, float], ...]) -> dict[str, Any]:
         if len(group) > 720:
             raise InputError("No solid has all of the symmetries that this object declares.")
     found = {
-        "symmetries_discrete": [rigid(member).round(12).ravel().tolist() for member in group[1:]],
-        "symmetries_continuous": [{"axis": axes[a].tolist(), "offset": [0, 0, 0]} for a, n in turns if np.isinf(n)],
+        "symmetries_discrete": [
+            rigid(member, pivot - member @ pivot).round(9).ravel().tolist() for member in group[1:]
+        ],
+        "symmetries_continuous": [
+            {"axis": axes[a].tolist(), "offset": pivot.round(9).tolist()} for a, n in turns if np.isinf(n)
+        ],
     }
     return {key: listed for key, listed in found.items() if listed}

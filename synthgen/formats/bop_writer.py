@@ -44,7 +44,7 @@ def export_bop(location: str | os.PathLike[str], out: Path, meshes: Path | None 
             orjson.dumps(nominal | {"depth_scale": first.manifest["depth_scale"] * 1000})
         )
     if len(models) > _MANY_MODELS:
-        message = f"Sizes vary, so there are {len(models):,} BOP models. Render with a constant size_mm to get one."
+        message = f"Sizes vary, so there are {len(models):,} BOP models. For one, use size_mm: {{x: 80, y: 50, z: 40}}."
         warnings.warn(message, stacklevel=2)
     return sum(map(len, splits.values()))
 

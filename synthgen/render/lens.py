@@ -14,7 +14,7 @@ _STEP = 8  # pixels between the points at which the bend is computed
 def distorts(spec: Spec) -> bool:
     lens = spec.camera.lens
     drawn = [value for number in (lens.k1, lens.k2, lens.p1, lens.p2, lens.k3) for value in number.support]
-    return any(drawn) or any(any(camera.distortion) for camera in spec.camera.calibrated)
+    return any(any(camera.distortion) for camera in spec.camera.calibrated) if spec.camera.calibrated else any(drawn)
 
 
 def canvas_size(spec: Spec) -> tuple[int, int]:

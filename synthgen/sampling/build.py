@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from synthgen.bodies import primitives
+from synthgen.bodies import primitives, symmetry
 from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
 from synthgen.bodies.body import Body, Link, spread_within
 from synthgen.bodies.collision import Collider
@@ -36,6 +36,7 @@ def build_world(spec: Spec) -> World:
     code = randomizers.digests(spec)
     shapes: list[Shape] = []
     parts: list[Part] = []
+    pivots: dict[int, np.ndarray] = {}
 
     def add(meshes: tuple[Mesh, ...], group: str) -> int:
         material = spec.material(group)
@@ -46,8 +47,13 @@ def build_world(spec: Spec) -> World:
         if name in SOLIDS + LITTER:
             variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
             added = tuple(add((mesh,), group) for mesh in variants)
-            return Model(name, added, np.eye(3)[None], np.ones(1), primitives.SYMMETRIES.get(name, ()))
+            return Model(name, added, np.eye(3)[None], np.ones(1))
         shape = add(_sized_meshes(spec, key, name, thing.unit, thing.scale.support[1]), group)
+        for declared in thing.symmetry:
+            if (off := symmetry.asymmetry(shapes[shape].mesh, declared.turn)) > symmetry.TOLERANCE:
+                message = f"{name} has no such symmetry about {declared.axis}: it moves by {off:.0%} of its size."
+                raise spec.error(f"{key}.symmetry", message)
+            pivots[shape] = symmetry.pivot(shapes[shape].mesh)
         return Model(name, (shape,), *resting_poses(shapes[shape]), tuple(s.turn for s in thing.symmetry))
 
     slots = []
@@ -68,7 +74,7 @@ def build_world(spec: Spec) -> World:
     fixtures += [("table", primitives.table_frame()), ("table", primitives.floor())] * bool(spec.scene.table)
     parts += [Part(name, name, add((mesh,), name)) for name, mesh in fixtures]
 
-    world_from_base = _mounted(spec, arm.body)
+    world_from_base = _mounted(spec, arm)
     joints = spread_within(limits, _STARTS)
     textures, backgrounds, panoramas = _pictures(spec)
     inputs = {"robot": _robot_digest(arm.body), "textures": textures.digest} | code
@@ -83,6 +89,7 @@ def build_world(spec: Spec) -> World:
         collider=Collider(arm, link_shapes),
         starts=Starts(joints, world_from_base @ arm.body.pose_of(arm.tip, joints), arm.length),
         shapes=tuple(shapes),
+        middles=np.array([pivots.get(i, shape.bounds.mean(axis=0)) for i, shape in enumerate(shapes)]),
         parts=tuple(parts),
         slots=tuple(slots),
         textures=textures,
@@ -142,21 +149,24 @@ def _limits(spec: Spec, body: Body) -> np.ndarray:
 
 
 def _check_links(spec: Spec, arm: Arm) -> None:
-    valid = ["base", *arm.body.names]
+    valid = arm.body.names
     for i, camera in enumerate(spec.camera.calibrated):
-        if camera.link not in valid:
+        if camera.link is not None and camera.link not in valid:
             raise spec.error(f"camera.calibrated.{i}.link", f"no such link. {suggest(camera.link, valid)}")
     if "tool" in spec.camera.keep.visible and not arm.tool_links:
         raise spec.error("camera.keep.visible", "the tool has nothing to draw, so it can never be visible.")
 
 
-def _mounted(spec: Spec, body: Body) -> np.ndarray:
-    """`world_from_base`. A base that reaches below its own origin stands that much higher."""
-    poses, mount = body.forward(body.limits.mean(axis=0)), spec.scene.robot.mount
+def _mounted(spec: Spec, arm: Arm) -> np.ndarray:
+    """`world_from_base`. The robot stands on its lowest fixed mesh, wherever a `world` link has put that."""
+    body, mount = arm.body, spec.scene.robot.mount
+    poses = body.forward(body.limits.mean(axis=0))
     fixed = [apply(poses[i], m.vertices) for i, link in enumerate(body.links) if body.head(i) == 0 for m in link.meshes]
-    sunk = -min((points[:, 2].min() for points in fixed), default=0.0)
+    foot = poses[arm.foot, :3, 3].copy()
+    lowest = min((points[:, 2].min() for points in fixed), default=foot[2])
+    foot[2] = round(lowest, 5) if lowest < foot[2] - 2e-4 else foot[2]
     turn = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
-    return rigid(turn, Z * mount.height_m) @ rigid(None, Z * (round(sunk, 5) if sunk > 2e-4 else 0.0))
+    return rigid(turn, Z * mount.height_m) @ rigid(None, -foot)
 
 
 def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, pictures.Pictures]:

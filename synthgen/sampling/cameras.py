@@ -17,6 +17,7 @@ from synthgen.sampling.world import World
 TRIES = 100
 _CALIBRATED_TRIES = 4  # jitter moves such a camera little, so it is the scene that has to change
 _TOOL_STRIDE = 3
+_CARRIER = ""  # among the landmarks, where no object can have this name
 
 
 def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, tally: Tally) -> np.ndarray:
@@ -39,6 +40,13 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
     return rows
 
 
+def carrier(world: World, view: int) -> int:
+    """The link that a view's camera is fixed to; the root for a random camera."""
+    cameras = world.spec.camera.calibrated
+    link = cameras[view % len(cameras)].link if cameras else None
+    return 0 if link is None else world.arm.body.index(link)
+
+
 def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
     """The poses of the robot's frames and of the objects' centres, as far as the camera's spec names them."""
     spec, links = world.spec.camera, world.world_from_link(scenes.joints[:, view])
@@ -46,8 +54,9 @@ def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
     for name in (spec.aim.at, *spec.keep.in_frame):
         if name in world.spec.objects:
             found[name] = rigid(None, centres(world, scenes, view, scenes.part(name)))
-    for name in ("base", "tip", *(camera.link for camera in spec.calibrated)):
-        found[name] = links[:, 0 if name == "base" else -1 if name == "tip" else world.arm.body.index(name)]
+    found |= {"base": links[:, world.arm.foot], "tip": links[:, -1]}
+    if spec.calibrated:
+        found[_CARRIER] = links[:, carrier(world, view)]
     return found
 
 
@@ -57,8 +66,6 @@ def _try_camera(
     spec, size, rows = world.spec.camera, (world.spec.image.width, world.spec.image.height), tried.rows
     draws = draws[rows].under(tried.attempt)
     pose, K, distortion = (_calibrated if spec.calibrated else _random)(world, view, draws, landmarks, rows)
-    K[:, :2, 2] += draws.get(spec.lens, "principal_point_px", 2)
-    distortion = distortion + vectors(*(draws.get(spec.lens, key) for key in ("k1", "k2", "p1", "p2", "k3")))
     cameras = scenes.cameras
     cameras.camera_from_world[rows, view], cameras.K[rows, view], cameras.distortion[rows, view] = (
         pose,
@@ -101,7 +108,9 @@ def _random(
     target = target + Z * draws.get(spec.aim, "height_m")[:, None]
     focal = draws.get(spec, "focal_length_mm") * draws.get(spec, "zoom") / draws.get(spec, "sensor_mm")
     K = intrinsics(focal * min(image.width, image.height), image.width, image.height)
-    return look_at(eye, target, draws.get(spec, "roll_deg")), K, np.zeros(5)
+    K[:, :2, 2] += draws.get(spec.lens, "principal_point_px", 2)
+    distortion = vectors(*(draws.get(spec.lens, key) for key in ("k1", "k2", "p1", "p2", "k3")))
+    return look_at(eye, target, draws.get(spec, "roll_deg")), K, distortion
 
 
 def _calibrated(
@@ -112,7 +121,7 @@ def _calibrated(
     link_from_camera = np.array(camera.link_from_camera)
     left, _, right = np.linalg.svd(link_from_camera[:3, :3])  # typed with a few decimals, it is not quite a rotation
     error = rigid(rotation_from_rpy(draws.get(jitter, "rotation_deg", 3)), draws.get(jitter, "position_mm", 3))
-    world_from_camera = landmarks[camera.link][rows] @ rigid(left @ right, link_from_camera[:3, 3]) @ error
+    world_from_camera = landmarks[_CARRIER][rows] @ rigid(left @ right, link_from_camera[:3, 3]) @ error
     K = np.tile(np.array(camera.K), (len(rows), 1, 1))
     K[:, [0, 1], [0, 1]] *= 1 + draws.get(jitter, "focal_percent")[:, None] / 100
-    return invert(world_from_camera), K, np.array(camera.distortion)
+    return invert(world_from_camera), K, np.tile(camera.distortion, (len(rows), 1))

@@ -58,7 +58,7 @@ def _base_bounds(world: World) -> np.ndarray:
     """(2, 3), in the world, of the links that never move."""
     poses = world.world_from_link(world.limits.mean(axis=0))
     fixed = [apply(poses[p.link], world.shapes[p.shape].hull) for p in world.parts if p.link in world.collider.fixed]
-    points = np.vstack([*fixed, world.world_from_base[:3, 3] + [[-0.02, -0.02, 0], [0.02, 0.02, 0]]])
+    points = np.vstack([*fixed, poses[world.arm.foot, :3, 3] + [[-0.02, -0.02, 0], [0.02, 0.02, 0]]])
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 

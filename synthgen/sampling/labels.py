@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from synthgen.geometry.camera import NEAR, in_frame
-from synthgen.geometry.transforms import Z, apply, box_corners, heading, invert, rotation_about, wrap
+from synthgen.geometry.transforms import apply, box_corners, invert
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.sight import centres, hidden, pixels_of, visible_share
+from synthgen.sampling.sight import hidden, pixels_of, visible_share
+from synthgen.sampling.targets import object_target
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS
 
 Label = dict[str, Any]
-_UPRIGHT = np.cos(np.radians(10))
 
 
 def labels(world: World, scenes: Scene) -> list[list[Label]]:
@@ -60,27 +60,8 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
         share = (pixel + 0.5) / [spec.image.width, spec.image.height]
         columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
     elif spec.labels.target != "none":
-        columns["target"] = _records(_target(world, scenes, view, world_from_tip))
+        columns["target"] = _records(object_target(world, scenes, view, world_from_tip))
     return _records(columns)
-
-
-def _target(world: World, scenes: Scene, view: int, world_from_tip: np.ndarray) -> dict[str, np.ndarray]:
-    slot = world.slots[0]
-    pose, position = scenes.world_from_part[:, view, slot.part], centres(world, scenes, view, slot.part)
-    upright = np.abs(pose[:, 2, :3]) > _UPRIGHT
-    theta = np.where(upright[:, 0], np.arctan2(pose[:, 1, 1], pose[:, 0, 1]), heading(pose))
-    if world.spec.labels.target == "object_from_tool":
-        turn = heading(world_from_tip)
-        position = (rotation_about(Z, -turn) @ (position - world_from_tip[:, :3, 3])[..., None])[..., 0]
-        theta = theta - turn
-    # An upright axis of symmetry divides the turn; about an endless one there is no angle to tell.
-    order = np.ones(len(scenes))
-    for model in slot.models:
-        rows = np.isin(scenes.shape[:, slot.part], model.shapes)
-        for axis, fold in model.symmetries:
-            order[rows & upright[:, axis]] = fold
-    theta = np.where(np.isinf(order), 0.0, wrap(theta, 2 * np.pi / np.minimum(order, 360)))
-    return {"x": position[:, 0], "y": position[:, 1], "theta": theta}
 
 
 def _object(world: World, everything: Scene, view: int, slot: Slot) -> list[Label | None]:

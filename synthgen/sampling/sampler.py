@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen.errors import InputError
+from synthgen.geometry.transforms import invert
 from synthgen.sampling import looks, randomizers
 from synthgen.sampling.arrange import Arrangement
-from synthgen.sampling.cameras import place_cameras
+from synthgen.sampling.cameras import carrier, place_cameras
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.scene import Cameras, Scene
@@ -59,8 +60,13 @@ def pilot(world: World) -> Tally:
 
 def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
     if world.spec.randomizers:
+        before = world.world_from_link(scenes.joints)
         randomizers.run(world.spec, scenes, draws, tally.watch)
-        scenes.world_from_part[:, :, : len(world.links)] = world.world_from_link(scenes.joints)[:, :, world.links]
+        after = world.world_from_link(scenes.joints)
+        scenes.world_from_part[:, :, : len(world.links)] = after[:, :, world.links]
+        for view in range(world.spec.camera.count):
+            if link := carrier(world, view):
+                scenes.cameras.camera_from_world[:, view] @= before[:, view, link] @ invert(after[:, view, link])
         scenes.visible[:] = np.nan
     shown = np.flatnonzero(scenes.background >= 0)[:, None]
     scenes.shape[shown, world.room_parts[:-1]] = -1

@@ -98,6 +98,6 @@ def visible_share(world: World, scenes: Scene, view: int, parts: Sequence[int], 
 
 
 def centres(world: World, scenes: Scene, view: int, part: int) -> np.ndarray:
-    """(n, 3): the middle of a part's bounding box, in the world."""
-    middle = world.bounds[scenes.shape[:, part]].mean(axis=1) * scenes.scale[:, part]
+    """(n, 3): a part's middle, in the world."""
+    middle = world.middles[scenes.shape[:, part]] * scenes.scale[:, part]
     return apply(scenes.world_from_part[:, view, part], middle[:, None])[:, 0]

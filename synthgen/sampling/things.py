@@ -48,7 +48,7 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
         rotation_about(vectors(np.cos(toward), np.sin(toward), 0.0), draws.get(thing.place, "tilt_deg")) @ rotation
     )
 
-    middle = (rotation @ (world.bounds[shape].mean(axis=1) * scale)[..., None])[..., 0]
+    middle = (rotation @ (world.middles[shape] * scale)[..., None])[..., 0]
     low, high = np.zeros((2, n, 3))
     for index in np.unique(shape):
         rows = shape == index

@@ -9,6 +9,7 @@ from synthgen.bodies.arm import Arm
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
 from synthgen.bodies.shape import Shape
+from synthgen.bodies.symmetry import Turn
 from synthgen.sampling.pictures import Pictures
 from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec
@@ -33,7 +34,7 @@ class Model:
     shapes: tuple[int, ...]  # its variants
     rotations: np.ndarray  # (k, 3, 3) in which it rests
     chances: np.ndarray  # (k,)
-    symmetries: tuple[tuple[int, float], ...]  # an axis, and how many turns about it look the same (or inf)
+    symmetries: tuple[Turn, ...] = ()  # as declared for a mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,7 @@ class World:
     collider: Collider
     starts: Starts
     shapes: tuple[Shape, ...]
+    middles: np.ndarray  # (S, 3) of each shape: that of its bounds, or its pivot if it has a symmetry
     parts: tuple[Part, ...]  # the robot's links, the things, the fixtures, and last the support
     slots: tuple[Slot, ...]
     textures: Pictures

@@ -80,7 +80,7 @@ class Place(Section):
 
 
 class Symmetry(Section):
-    """Turns about an axis through the mesh's origin that leave it looking the same."""
+    """Turns about an axis through the mesh's centroid that leave it looking the same."""
 
     axis: Literal["x", "y", "z"] = "z"
     order: Annotated[Whole, Field(ge=2, le=360)] | Literal["continuous"]
@@ -126,6 +126,10 @@ class Thing(Section):
         built_in = [shape for shape in self.shape if shape in SOLIDS + LITTER]
         if built_in and self.size_mm is None:
             raise problem(f"a {built_in[0]} needs a size_mm.")
+        if built_in and self.keypoints_mm:
+            raise problem(f"is for meshes. The keypoints of a {built_in[0]} are its box's corners.", "keypoints_mm")
+        if self.symmetry and len(built_in) == len(self.shape):
+            raise problem(f"is for meshes. That of a {built_in[0]} is known.", "symmetry")
         return self
 
     @property

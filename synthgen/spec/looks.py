@@ -76,7 +76,7 @@ class Ambient(Section):
 
 
 class Cycles(Section):
-    samples: Whole = Field(8, ge=1, le=65536)
+    samples: Whole = Field(4, ge=1, le=65536)
     """Paths for each pixel, before denoising."""
 
 

@@ -111,6 +111,13 @@ class Spec(Section):
             check(name, ["base", "tip", *always], "camera", "keep", "in_frame")
         for name in self.camera.keep.visible:
             check(name, ["tool", *always], "camera", "keep", "visible")
+        for i, camera in enumerate(self.camera.calibrated):
+            cx, cy, image = camera.K[0][2], camera.K[1][2], self.image
+            if not (0 < cx < image.width and 0 < cy < image.height):
+                size = f"{image.width} x {image.height}. Set image.width and image.height to the size that K is for."
+                raise problem(
+                    f"its centre ({cx:g}, {cy:g}) is outside an image of {size}", "camera", "calibrated", i, "K"
+                )
         for name in self.materials:
             check(name, ["default", *FIXTURES, *self.objects, *self.distractors], "materials", name)
             material = self.material(name)

@@ -59,8 +59,8 @@ class Calibrated(Section):
     """For an image of image.width by image.height."""
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
     """k1, k2, p1, p2, k3."""
-    link: str = "base"
-    """What the camera is fixed to: `base`, `tip`, or a link of the robot."""
+    link: str | None = None
+    """The link of the robot that the camera is fixed to, or `tip`. By default the root link."""
     link_from_camera: tuple[Row, Row, Row, Row]
     """The camera's pose in that frame, in metres."""
 
@@ -85,7 +85,7 @@ class Jitter(Section):
 
 
 class Lens(Section):
-    """Added to every camera's principal point and distortion coefficients."""
+    """The random camera's principal point, from the image's centre, and its distortion coefficients."""
 
     principal_point_px: Number = constant(0)
     """Drawn for each axis."""

@@ -63,7 +63,7 @@ def tune(scene: Any, samples: int) -> None:
     cycles.samples, cycles.use_adaptive_sampling, cycles.use_light_tree = samples, False, False
     cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 4, 3, 2
     cycles.caustics_reflective = cycles.caustics_refractive = False
-    cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "NONE", "FAST"
+    cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "FAST", "FAST"
 
 
 def save_blend(path: str) -> None:
