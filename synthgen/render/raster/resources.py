@@ -66,11 +66,6 @@ class Meshes:
 def mip_mapped(image: Any) -> Any:
     """Only a texture made from an image has mip-maps and wraps. It outlives the image."""
     texture = gpu.texture.from_image(image)
-    if hasattr(texture, "mipmap_mode"):  # later releases leave the sampler to the caller
-        texture.filter_mode(True)
-        texture.mipmap_mode(use_mipmap=True, use_filter=True)
-        texture.anisotropic_filter(False)
-        texture.extend_mode("REPEAT")
     bpy.data.images.remove(image)
     return texture
 
