@@ -6,7 +6,8 @@ ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 .PHONY: demo test soak lint bench system
 
 demo: .venv/.installed
-	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out data/demo
+	rm -rf build/demo
+	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out build/demo
 	$(BIN)/synthgen preview --task fine --out sheet.png
 
 test: .venv/.installed-dev

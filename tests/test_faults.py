@@ -182,6 +182,16 @@ def test_files_that_synthgen_did_not_write_are_left_alone(copy, tmp_path):
     assert "000006.tar was not written by synthgen" in refuse(*SMALL_JOB, "--n", 130, "--out", copy)
     succeed(*SMALL_JOB, "--n", 120, "--out", copy)
     assert all(path.read_text() == "mine" for path in strangers)
+    (copy / "train/000001.tar").write_text("mine")
+    assert "000001.tar was not written by synthgen" in refuse("verify", copy, "--repair")
+    assert (copy / "train/000001.tar").read_text() == "mine"
+
+
+def test_verify_notices_a_changed_manifest_and_a_late_part_cannot_undo_a_growth(copy):
+    manifest = copy / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"n": 110', '"n": 130'))
+    assert "manifest.json does not match its checksum" in refuse("verify", copy)
+    assert "not shrink" in refuse(*SMALL_JOB, "--out", copy, "--part", "0/2")
 
 
 def test_parts_may_start_together_and_run_twice(reference, tmp_path):

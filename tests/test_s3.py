@@ -44,7 +44,7 @@ def test_a_bucket_is_grown_repaired_and_read_like_a_folder(s3, reference):
     succeed("render", *SMALL, "--n", 45, "--shard-size", 20, "--out", url)
     assert len(Dataset(url, "all")) == 45
     succeed(*SMALL_JOB, "--out", url)
-    s3.put_object(Bucket="bucket", Key="my fine/train/000002.tar", Body=b"cut short")
+    s3.put_object(Bucket="bucket", Key="my fine/train/000002.tar", Body=b"000000040")
     with pytest.raises(InputError, match="000002.tar has 9 bytes"):
         Dataset(url)
     succeed("verify", url, "--repair")

@@ -47,6 +47,11 @@ def tar_name(split: str, shard: int) -> str:
     return f"{split}/{shard:06d}.tar"
 
 
+def draft_label(shard: int, stop: int) -> str:
+    """Says which receipt makes a draft needless."""
+    return f"{shard}-{stop}"
+
+
 def sample_key(scene: int, view: int) -> str:
     return f"{scene:09d}-{view:02d}"
 

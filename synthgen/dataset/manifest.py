@@ -1,25 +1,28 @@
 """manifest.json: what a dataset is, and whether a job may add to it."""
 
 import json
+import time
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
 from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout, Receipt
 from synthgen.dataset.store import Store
-from synthgen.errors import DatasetError, InputError
+from synthgen.errors import DatasetError, InputError, SynthgenError
 
 FORMAT = "synthgen"
 FORMAT_VERSION = 1
 DEPTH_SCALE = 0.0005
 Manifest = dict[str, Any]
 # These may differ between the jobs that write one dataset. Files count by their content, which is in `inputs`.
-_FREE = ("n", "spec.n", "spec.description", "spec.scene.robot.packages", "renderer")
+_FREE = ("n", "spec.n", "spec.description", "spec.scene.robot.packages", "renderer", "libraries")
+_NEEDED = {"format_version", "n", "shard_size", "views", "passes", "spec"}
 
 
 def read_manifest(store: Store) -> Manifest:
     manifest = find_manifest(store)
     if manifest is None:
-        raise DatasetError(f"{store} is not a dataset: it has no {MANIFEST}.")
+        raise DatasetError(f"{store} is not a dataset, or no job has begun it yet: it has no {MANIFEST}.")
     return manifest
 
 
@@ -31,7 +34,7 @@ def find_manifest(store: Store) -> Manifest | None:
             return None
         except ValueError:
             manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT or _NEEDED - manifest.keys():
         raise DatasetError(f"{store}/{MANIFEST} is damaged, or was not written by synthgen.")
     if manifest["format_version"] > FORMAT_VERSION:
         raise DatasetError(f"{store} has format {manifest['format_version']}, which needs a newer synthgen.")
@@ -42,7 +45,18 @@ def layout_of(manifest: Manifest) -> Layout:
     return Layout(manifest["n"], manifest["shard_size"], manifest["views"], manifest["spec"]["validation_every"])
 
 
-def check_fits(store: Store, wanted: Manifest) -> Manifest | None:
+def sealed(manifest: Manifest) -> Manifest:
+    """With the checksum of all else in it."""
+    content = {key: value for key, value in manifest.items() if key != "crc32"}
+    return content | {"crc32": zlib.crc32(json.dumps(content).encode())}
+
+
+def write_manifest(store: Store, manifest: Manifest, overwrite: bool = True) -> None:
+    with store.explained("write to"):
+        store.write(MANIFEST, json.dumps(sealed(manifest), indent=1).encode() + b"\n", "manifest", overwrite)
+
+
+def check_fits(store: Store, wanted: Manifest, may_undo_growth: bool = False) -> Manifest | None:
     """Raise unless a job with the manifest `wanted` may write to the store. Returns the one that is there.
 
     Keys that `wanted` lacks, because no worker has told its device yet, are not compared.
@@ -57,7 +71,7 @@ def check_fits(store: Store, wanted: Manifest) -> Manifest | None:
     changes = list(_differences({key: found.get(key) for key in wanted}, wanted, ""))
     if wanted["n"] < found["n"]:
         receipts = filter(None, map(Receipt.parse, store.names(RECEIPTS)))
-        if any(receipt.stop > wanted["n"] for receipt in receipts):
+        if not may_undo_growth or any(receipt.stop > wanted["n"] for receipt in receipts):
             changes.append(f"n: {found['n']} there, {wanted['n']} here (a dataset can grow, but not shrink)")
     if changes:
         listed = "".join(f"\n  {change}" for change in changes[:12]) + "\n  ..." * (len(changes) > 12)
@@ -67,18 +81,17 @@ def check_fits(store: Store, wanted: Manifest) -> Manifest | None:
 
 def claim(store: Store, wanted: Manifest) -> Manifest:
     """Make the store this job's dataset, or join or grow the one that is there. Safe against a rival job."""
-    data = json.dumps(wanted, indent=1).encode() + b"\n"
     found = check_fits(store, wanted)
-    with store.explained("write to"):
-        if found is None:
-            try:
-                store.write(MANIFEST, data, "manifest", overwrite=False)
-            except (FileExistsError, FileNotFoundError):
-                if find_manifest(store) is None:
-                    raise
-                return claim(store, wanted)
-        elif wanted["n"] != found["n"]:
-            store.write(MANIFEST, data, "manifest")
+    if found is None:
+        try:
+            write_manifest(store, wanted, overwrite=False)
+        except SynthgenError:  # stores differ in how they say that a rival was first
+            time.sleep(0.5)
+            if find_manifest(store) is None:
+                raise
+            return claim(store, wanted)
+    elif wanted["n"] > found["n"]:
+        write_manifest(store, found | {"n": wanted["n"]})
     return found or wanted
 
 

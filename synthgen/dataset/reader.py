@@ -17,7 +17,8 @@ from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import read_receipt, survey
 from synthgen.errors import DatasetError, InputError, suggest
 
-_INDEXED_SHARDS = 4096  # whose offsets are kept in memory: 100 MB with the default shard size
+_INDEXED_FILES = 64_000_000  # whose offsets are kept, at 12 bytes each, once their shard has been read from
+_Index = tuple[list[str], dict[str, np.ndarray]]
 
 
 class Dataset:
@@ -57,7 +58,8 @@ class Dataset:
         counts = layout.before(split, np.minimum(starts + layout.shard_size, layout.n)) - layout.before(split, starts)
         self._firsts: list[int] = [0, *np.cumsum(counts * layout.views).tolist()]
         self._wanted = {"jpg", "png", "json", *(f"{name}.png" for name in self.passes)}
-        self._indices: dict[int, tuple[list[str], dict[str, np.ndarray]]] = {}
+        self._indices: dict[int, _Index] = {}
+        self._latest: tuple[int, _Index] | None = None
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -120,17 +122,20 @@ class Dataset:
         except DatasetError as error:
             raise self._damaged(str(error)) from None
 
-    def _index(self, shard: int) -> tuple[list[str], dict[str, np.ndarray]]:
+    def _index(self, shard: int) -> _Index:
         """A shard's suffixes, and for each split the offset, size and checksum of every sample's files."""
-        receipt = self.receipt(shard)
+        if (latest := self._latest) and latest[0] == shard:
+            return latest[1]
+        receipt, kind = self.receipt(shard), np.uint32 if max(self._receipts[shard].sizes) < 2**32 else np.int64
         names = receipt["members"]
         tables = {
-            split: np.array([tar["offsets"], tar["sizes"], tar["crc32"]]).T.reshape(-1, len(names), 3)
+            split: np.array([tar["offsets"], tar["sizes"], tar["crc32"]], kind).T.reshape(-1, len(names), 3)
             for split, tar in receipt["tars"].items()
         }
-        if len(self._indices) >= _INDEXED_SHARDS:
-            self._indices.pop(next(iter(self._indices)), None)
-        self._indices[shard] = names, tables
+        # Under a shuffle no shard is worth more than another, so nothing is evicted, and threads need no lock.
+        if len(self._indices) * self._layout.shard_size * self._layout.views * len(names) < _INDEXED_FILES:
+            self._indices[shard] = names, tables
+        self._latest = shard, (names, tables)
         return names, tables
 
     def _damaged(self, what: str) -> DatasetError:

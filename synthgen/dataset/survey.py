@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 from tqdm import tqdm
 
-from synthgen.dataset.layout import RECEIPTS, SPLITS, Layout, Receipt, sample_key, tar_name
-from synthgen.dataset.manifest import layout_of, read_manifest
+from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout, Receipt, sample_key, tar_name
+from synthgen.dataset.manifest import layout_of, read_manifest, sealed
 from synthgen.dataset.store import Store
 from synthgen.errors import DatasetError, InputError
 
@@ -22,7 +22,7 @@ class Survey:
     done: dict[int, Receipt]
     faults: dict[int, str]  # why each of the other shards is not done
     stale: list[Receipt]  # superseded by the receipt in `done`
-    unclaimed: dict[str, int]  # the shard of each tar that no receipt speaks for
+    doomed: dict[str, int]  # the shard of each tar that is there, but would be rendered again
 
 
 def survey(store: Store, layout: Layout) -> Survey:
@@ -43,29 +43,33 @@ def survey(store: Store, layout: Layout) -> Survey:
         else:
             done[shard] = receipt
     missing = {s: faults.get(s, "has not been rendered") for s in range(layout.shards) if s not in done}
-    claimed = {receipt.shard for receipt in receipts}
     return Survey(
         done,
         missing,
         [receipt for receipt in receipts if done.get(receipt.shard, receipt) is not receipt],
-        {tar_name(split, s): s for s in missing.keys() - claimed for split in SPLITS if f"{s:06d}.tar" in sizes[split]},
+        {tar_name(split, s): s for s in missing for split in SPLITS if f"{s:06d}.tar" in sizes[split]},
     )
 
 
 def refuse_strangers(store: Store, layout: Layout, found: Survey) -> None:
     """Raise if a file that synthgen did not write has the name of a tar that is still to be written."""
-    for name, shard in found.unclaimed.items():
+    for name, shard in found.doomed.items():
         split = name.partition("/")[0]
         first = layout.nth(split, layout.before(split, layout.scenes(shard).start))
-        if not store.read(name, 0, 512).startswith(f"{sample_key(first, 0)}.".encode()):
+        ours = f"{sample_key(first, 0)}.".encode()
+        with store.explained("read"), store.open(name) as file:
+            beginning = file.read(len(ours))
+        if not ours.startswith(beginning):
             raise InputError(f"{store}/{name} was not written by synthgen, and is in the way. Move it elsewhere.")
 
 
 def tidy(store: Store, found: Survey) -> None:
     """Remove what interrupted jobs left of shards that are now done."""
-    finished = {str(shard) for shard in found.done} | ({"manifest"} if not found.faults else set())
-    for name in [name for name, label in store.drafts().items() if label in finished]:
-        store.remove(name)
+    for name, label in store.drafts().items():
+        shard, _, stop = label.partition("-")
+        receipt = found.done.get(int(shard)) if shard.isdigit() and stop.isdigit() else None
+        if (receipt and receipt.stop >= int(stop)) or (label == "manifest" and not found.faults):
+            store.remove(name)
     for receipt in found.stale:
         store.remove(receipt.name)
 
@@ -83,7 +87,10 @@ def read_receipt(store: Store, receipt: Receipt) -> dict[str, Any]:
 
 def verify_dataset(store: Store) -> dict[int, str]:
     """Read every byte. Returns what is wrong with each shard that is missing or damaged."""
-    found = survey(store, layout_of(read_manifest(store)))
+    manifest = read_manifest(store)
+    if manifest != sealed(manifest):
+        raise DatasetError(f"{store}/{MANIFEST} does not match its checksum: it was edited, or is damaged.")
+    found = survey(store, layout_of(manifest))
 
     def check(receipt: Receipt) -> tuple[int, str]:
         try:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import orjson
 
-from synthgen.dataset.layout import SPLITS, Layout, Receipt, sample_key, tar_name
+from synthgen.dataset.layout import SPLITS, Layout, Receipt, draft_label, sample_key, tar_name
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.sample import Members
 from synthgen.dataset.store import Store
@@ -47,6 +47,7 @@ class ShardWriter(contextlib.ExitStack):
     def __init__(self, store: Store, layout: Layout, shard: int) -> None:
         super().__init__()
         self._store, self._layout, self._shard = store, layout, shard
+        self._label = draft_label(shard, layout.scenes(shard).stop)
         self._tars: dict[str, _Tar] = {}
         self._suffixes: list[str] = []
 
@@ -54,7 +55,7 @@ class ShardWriter(contextlib.ExitStack):
         split, self._suffixes = self._layout.split_of(scene), list(members)
         with self._store.explained("write to"):
             if split not in self._tars:
-                self._tars[split] = _Tar(self.enter_context(self._store.draft(str(self._shard))))
+                self._tars[split] = _Tar(self.enter_context(self._store.draft(self._label)))
             for suffix, data in members.items():
                 self._tars[split].add(f"{sample_key(scene, view)}.{suffix}", data)
 
@@ -78,7 +79,7 @@ def publish_shard(store: Store, layout: Layout, receipt: Receipt, drafts: dict[s
     try:
         for split, draft in drafts.items():
             store.publish(draft, tar_name(split, receipt.shard))
-        store.write(receipt.name, content, str(receipt.shard))
+        store.write(receipt.name, content, draft_label(receipt.shard, receipt.stop))
     except FileNotFoundError:
         # A twin job finished this shard first, and swept our drafts away with the rest.
         store.read(receipt.name, 0, 1)

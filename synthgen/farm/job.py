@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,18 @@ from synthgen.render.frame import Device
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
 
-_SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "dataset/sample.py")
+_SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
+_WRITES_BYTES = ("dataset/sample.py", "dataset/writer.py")
+_LIBRARIES = (
+    "numpy",
+    "scipy",
+    "trimesh",
+    "fast-simplification",
+    "embreex",
+    "pillow",
+    "simplejpeg",
+    "opencv-python-headless",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +53,7 @@ class Job:
             "engine": self.engine,
             "passes": list(self.passes),
             "versions": versions(),
+            "libraries": libraries(),
             "inputs": world.inputs,
             "mask_ids": world.mask_ids,
             "depth_scale": DEPTH_SCALE,
@@ -57,7 +70,12 @@ class Job:
 
 def versions() -> dict[str, str]:
     """`code` changes with any edit that could change a sample, between releases too."""
-    return {"synthgen": synthgen.__version__, "code": source_digest(*_SHAPES_PIXELS)[:16]}
+    return {"synthgen": synthgen.__version__, "code": source_digest(*_SHAPES_PIXELS, *_WRITES_BYTES)[:16]}
+
+
+def libraries() -> dict[str, str]:
+    """The versions of those whose output is in a sample's bytes."""
+    return {name: found.version for name in _LIBRARIES for found in list(distributions(name=name))[:1]}
 
 
 def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str) -> Job:

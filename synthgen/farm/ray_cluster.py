@@ -8,11 +8,11 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from synthgen.dataset.layout import SPLITS, Receipt, tar_name
+from synthgen.dataset.layout import SPLITS, Receipt, draft_label, tar_name
 from synthgen.dataset.writer import publish_shard
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm import ray_node
-from synthgen.farm.job import versions
+from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.order import Order
 from synthgen.farm.run import Admission, Outcome, conclude, inspect_store, progress_bar
 from synthgen.files import cache_folder
@@ -48,14 +48,17 @@ class Ray:
             pictures = job.world.textures.names + job.world.backgrounds.names + job.world.panoramas.names
             files = ray.put({name: (cache_folder() / name).read_bytes() for name in pictures})
             failures = self._spread(
-                order, job, done, ray_node.Parcel(uuid.uuid4().hex, versions(), ray.put(pickle.dumps(job)), files)
+                order,
+                job,
+                done,
+                ray_node.Parcel(uuid.uuid4().hex, versions() | libraries(), ray.put(pickle.dumps(job)), files),
             )
         finally:
             if ours:
                 ray.shutdown()
         return Outcome(order.layout.n * order.layout.views - order.layout.images(done), conclude(order, failures))
 
-    def _spread(self, order: Order, job: Any, done: set[int], parcel: ray_node.Parcel) -> dict[int, str]:
+    def _spread(self, order: Order, job: Job, done: set[int], parcel: ray_node.Parcel) -> dict[int, str]:
         import ray
 
         layout, store = order.layout, order.store
@@ -106,6 +109,6 @@ def _publish(order: Order, files: dict[str, bytes]) -> None:
         drafts = {}
         for split in SPLITS:
             if data := files.get(tar_name(split, receipt.shard)):
-                drafts[split] = stack.enter_context(order.store.draft(str(receipt.shard)))
+                drafts[split] = stack.enter_context(order.store.draft(draft_label(receipt.shard, receipt.stop)))
                 drafts[split].write(data)
         publish_shard(order.store, order.layout, receipt, drafts, files[receipt.name])

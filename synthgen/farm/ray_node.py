@@ -13,7 +13,7 @@ import orjson
 from synthgen.dataset.layout import MANIFEST, Layout
 from synthgen.dataset.store import Remote, Store
 from synthgen.errors import InputError, SynthgenError
-from synthgen.farm.job import Job, versions
+from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.local import Pool
 from synthgen.farm.tasks import WriteShard
 from synthgen.files import cache_folder, write_atomically
@@ -61,8 +61,8 @@ def serve(parcel: Parcel, patience: float, work: Work | None) -> Answer | Synthg
 def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
     import ray
 
-    if parcel.versions != versions():
-        raise InputError(f"synthgen is {versions()} there, and {parcel.versions} here. Install the same on all.")
+    if parcel.versions != (installed := versions() | libraries()):
+        raise InputError(f"it has {installed}, and the command has {parcel.versions}. Install the same on all.")
     job = pickle.loads(ray.get(parcel.job))
     for name, data in ray.get(parcel.files).items():
         if not (cache_folder() / name).exists():

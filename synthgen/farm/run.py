@@ -10,11 +10,11 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from synthgen.dataset.manifest import check_fits, claim, find_manifest
+from synthgen.dataset.manifest import check_fits, claim, find_manifest, write_manifest
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import refuse_strangers, survey, tidy
 from synthgen.errors import InputError, RenderError
-from synthgen.farm.job import Job
+from synthgen.farm.job import Job, libraries
 from synthgen.farm.local import Pool
 from synthgen.farm.order import Order
 from synthgen.farm.resources import default_workers
@@ -24,7 +24,7 @@ from synthgen.spec.model import Spec
 
 
 class MixedRenderersWarning(UserWarning):
-    """A dataset is continued with another GPU or driver, whose pixels may differ in the last bits."""
+    """A dataset is continued with another GPU, driver or library, whose pixels may differ in the last bits."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,16 @@ def run_here(order: Order) -> Outcome:
 
 def inspect_store(order: Order, job: Job) -> set[int]:
     """The shards that are done. Raises if the store holds anything that this job may not add to."""
-    if (there := check_fits(order.store, job.manifest(order.layout))) is None:
+    if (there := check_fits(order.store, job.manifest(order.layout), order.part[1] == 1)) is None:
         return set()
     found = survey(order.store, order.layout)
     refuse_strangers(order.store, order.layout, found)
-    if order.n < there["n"] or not set(order.shards) & found.faults.keys():  # no worker will come to claim it
-        claim(order.store, there | {"n": order.n})
+    if there["libraries"] != libraries():
+        message = f"This dataset was begun with {there['libraries']}, and here there are {libraries()}."
+        warnings.warn(message, MixedRenderersWarning, stacklevel=2)
+    idle = not found.faults.keys() & order.shards  # no worker will come to claim it
+    if order.n < there["n"] or (idle and order.n > there["n"]):
+        write_manifest(order.store, there | {"n": order.n})
     return set(found.done)
 
 
@@ -111,6 +115,11 @@ class Admission:
             return
         self._seen.add(device)
         first = claim(self._order.store, self._job.manifest(self._order.layout, device))["renderer"]
+        if self._order.again and len(self._seen) == 1:
+            # A damaged shard looks done in a listing, to other jobs and to our own last check.
+            for shard, receipt in survey(self._order.store, self._order.layout).done.items():
+                if shard in self._order.again:
+                    self._order.store.remove(receipt.name)
         if self._order.progress:
             self._bar.clear()
             print(f"Rendering on the {device.kind.upper()}, with {self._workers}: {device.name}.", file=sys.stderr)

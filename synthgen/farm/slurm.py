@@ -1,5 +1,6 @@
 """Runs the parts of a dataset as a Slurm job array, through submitit."""
 
+import contextlib
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from synthgen.farm.run import Outcome, conclude, inspect_store, progress_bar, ru
 _SHARDS_PER_CORE = 25  # in a task, by default: a few minutes, so that start-up is a small part of it
 _MOST_TASKS = 500  # by default; a site's limit on an array is often 1000
 _REQUEUES = 1000
+_FRUITLESS = 3  # runs in a row that finish no shard
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class Slurm:
         wanted = min(-(-(layout.shards - len(done)) // (_SHARDS_PER_CORE * self.cpus)), _MOST_TASKS)
         count = min(self.tasks or wanted, layout.shards)
         parts = sorted({shard % count for shard in range(layout.shards) if shard not in done})
+        with store.explained("write to"), store.draft("manifest"):
+            pass  # better to learn it now than after the queue
+        memory = {} if any(key.startswith("mem") for key in self.extra) else {"mem": f"{self.cpus + 1}G"}
         executor = submitit.SlurmExecutor(self.logs.absolute(), max_num_timeout=_REQUEUES)
         executor.update_parameters(
             job_name="synthgen",
@@ -53,7 +58,7 @@ class Slurm:
             gres=f"gpu:{self.gpus}" if self.gpus else None,
             array_parallelism=len(parts),
             signal_delay_s=10,
-            additional_parameters={"requeue": True, "mem": f"{self.cpus + 1}G", **self.extra},
+            additional_parameters={"requeue": True, **memory, **self.extra},
         )
         try:
             jobs = executor.map_array(_Part(), [order.share(part, count) for part in parts])
@@ -68,9 +73,10 @@ class Slurm:
             with progress_bar(before, layout.n * layout.views, order.progress) as bar:
                 while states := _states(array):
                     bar.set_postfix_str(", ".join(f"{states.count(s)} {s}" for s in sorted(set(states))), False)
-                    bar.update(layout.images(survey(store, layout).done) - bar.n)
+                    with contextlib.suppress(SynthgenError):  # a hiccup of the storage is no reason to stop
+                        bar.update(layout.images(survey(store, layout).done) - bar.n)
                     time.sleep(min(1 + (time.monotonic() - began) / 60, 30))
-        except BaseException:
+        except (KeyboardInterrupt, SystemExit):
             subprocess.run(["scancel", "--signal=KILL", "--full", array], check=False, capture_output=True)
             subprocess.run(["scancel", array], check=False, capture_output=True)
             raise
@@ -93,6 +99,8 @@ def _states(array: str) -> list[str]:
 class _Part:
     """One task of the array. Having `checkpoint` makes submitit requeue it when it is pre-empted or timed out."""
 
+    _done = _fruitless = 0  # pickled with it, from one run to the next
+
     def __call__(self, order: Order) -> None:
         try:
             run_here(order)
@@ -102,4 +110,9 @@ class _Part:
     def checkpoint(self, order: Order) -> Any:
         import submitit
 
+        done = len(survey(order.store, order.layout).done.keys() & order.shards)
+        self._done, self._fruitless = done, 0 if done > self._done else self._fruitless + 1
+        if self._fruitless >= _FRUITLESS:
+            print("Error: no shard fits in a task's time. Raise --time, or lower --shard-size.", file=sys.stderr)
+            return None
         return submitit.helpers.DelayedSubmission(self, order)

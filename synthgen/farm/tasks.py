@@ -32,6 +32,7 @@ Task = WriteShard | SendSamples
 # Indices into the counters. They lie in shared memory, so they are still there after a crash.
 BEATS, FRAMES, SCENE = range(3)
 COUNTER_BYTES = 24
+STORING = -2  # in place of a scene, while a finished shard is stored
 
 
 def counters(descriptor: int) -> np.ndarray:

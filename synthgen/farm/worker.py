@@ -2,20 +2,23 @@
 
 import contextlib
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from synthgen.errors import RenderError, SynthgenError
-from synthgen.farm.tasks import BEATS, COUNTER_BYTES, FRAMES, SCENE, counters
+from synthgen.farm.tasks import BEATS, COUNTER_BYTES, FRAMES, SCENE, STORING, counters
 from synthgen.render import engines
 
 _LOG_LINES = 12
+_STARTING, _STORING = 300, 1800  # seconds that these may take at least, on a slow network
 
 
 class WorkerLost(RenderError):
@@ -48,6 +51,7 @@ class Worker:
                 str(theirs.fileno()),
                 str(shared),
                 str(threads),
+                self._scratch.name,
             ],
             stdin=subprocess.PIPE,
             stdout=self._log,
@@ -59,6 +63,7 @@ class Worker:
         theirs.close()
         os.close(shared)
         self.connection = Connection(ours.detach())
+        self._sender: threading.Thread | None = None
         self._beats, self._heard = 0, time.monotonic()
 
     @property
@@ -68,8 +73,9 @@ class Worker:
 
     def start(self, job: Any) -> None:
         """The worker answers with its device."""
-        self.send(sys.path)
-        self.send(job)
+        # A job is more than a socket holds, and a worker that is stuck must not hold up its parent.
+        self._sender = threading.Thread(target=self.send, args=((sys.path, pickle.dumps(job)),), daemon=True)
+        self._sender.start()
 
     def send(self, message: Any) -> None:
         self._counters[FRAMES], self._heard = 0, time.monotonic()
@@ -95,13 +101,17 @@ class Worker:
     def check_pulse(self) -> None:
         if self._counters[BEATS] != self._beats:
             self._beats, self._heard = int(self._counters[BEATS]), time.monotonic()
-        elif time.monotonic() - self._heard > max(self._patience, 0 if self.ready else 300):
-            raise self._lost(f"hung for {self._patience:g} s (--timeout)")
+            return
+        least = _STARTING if not self.ready else _STORING if self._counters[SCENE] == STORING else 0
+        if time.monotonic() - self._heard > (limit := max(self._patience, least)):
+            raise self._lost(f"hung for {limit:g} s (--timeout)")
 
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
         self.process.stdin.close()  # type: ignore[union-attr]
+        if self._sender:
+            self._sender.join()
         self.connection.close()
         self._log.close()
         self._scratch.cleanup()

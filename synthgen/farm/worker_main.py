@@ -2,6 +2,8 @@
 
 import faulthandler
 import os
+import pickle
+import shutil
 import sys
 import threading
 import traceback
@@ -15,7 +17,7 @@ from synthgen.dataset.sample import Members, encode
 from synthgen.dataset.writer import ShardWriter
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
-from synthgen.farm.tasks import BEATS, FRAMES, SCENE, SendSamples, Task, counters
+from synthgen.farm.tasks import BEATS, FRAMES, SCENE, STORING, SendSamples, Task, counters
 from synthgen.render import engines
 from synthgen.render.frame import Device, Frame
 from synthgen.sampling import randomizers
@@ -59,6 +61,7 @@ class Service:
                 with ShardWriter(task.store, task.layout, task.shard) as writer:
                     self._deliver = writer.add
                     yield from self._batches(task, tally)
+                    self._at(STORING)
                     with task.store.explained("write to"):
                         receipt = writer.commit(
                             {"renderer": device.name, "sampling": tally.summary(), "values": self._values}
@@ -107,7 +110,13 @@ class Service:
 def _die_with_parent() -> None:
     """Standard input is a pipe that nobody writes to: it ends when the parent does, however that happens."""
     os.read(0, 1)
-    os._exit(1)
+    _leave(1)
+
+
+def _leave(status: int) -> None:
+    """At once, since Blender's own shutdown is slow, and has been known to hang."""
+    shutil.rmtree(sys.argv[4], ignore_errors=True)
+    os._exit(status)
 
 
 def main() -> None:
@@ -117,13 +126,15 @@ def main() -> None:
     failure: Any = None
     try:
         engines.import_blender()  # while the parent is still loading the robot
-        sys.path += parent.recv()  # where the parent found the randomizers
-        job = parent.recv()
+        folders, pickled = parent.recv()
+        sys.path += folders  # where the parent found the randomizers
+        job = pickle.loads(pickled)
+        del pickled
         if not randomizers.digests(job.world.spec).items() <= job.world.inputs.items():
             raise InputError("A randomizer's file is not what it was when the job began.")
         service = Service(job, parent, watched)
         engines.create(job.engine, job.world, job.passes, job.device, threads).run(service.scenes, service.sink)
-    except EOFError:
+    except (EOFError, ConnectionError):
         pass
     except SynthgenError as error:
         failure = error
@@ -132,7 +143,7 @@ def main() -> None:
         failure = RenderError(f"A worker failed{at}:\n{traceback.format_exc()}")
     if failure:
         parent.send(failure)
-    os._exit(0)  # Blender's own shutdown is slow, and has been known to hang
+    _leave(0)
 
 
 if __name__ == "__main__":

@@ -105,6 +105,8 @@ def _random(
     radius, azimuth = draws.get(spec, "radius_m"), draws.get(spec, "azimuth_deg")
     eye = vectors(radius * np.cos(azimuth), radius * np.sin(azimuth), draws.get(spec, "height_m"))
     target = landmarks[spec.aim.at][rows, :3, 3] + draws.in_disc("aim", draws.get(spec.aim, "radius_m"))
+    if spec.aim.at == "base":
+        target[:, 2] = 0  # the work is on the support, however high the robot is mounted
     target = target + Z * draws.get(spec.aim, "height_m")[:, None]
     focal = draws.get(spec, "focal_length_mm") * draws.get(spec, "zoom") / draws.get(spec, "sensor_mm")
     K = intrinsics(focal * min(image.width, image.height), image.width, image.height)

@@ -29,7 +29,7 @@ def report(location: str | os.PathLike[str]) -> str:
     labels = [data.label(i) for i in _spread(len(data), _LABELS)]
     receipts = [data.receipt(shard) for shard in data.shards[:_RECEIPTS]]
     layers = _places(labels)
-    page = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name("report.html").read_text())
+    page = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
     return page.render(
         name=os.fspath(location).rstrip("/").rpartition("/")[2],
         manifest=data.manifest,
