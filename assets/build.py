@@ -1,13 +1,15 @@
-"""Builds the IRB120 and the clamp from their dimensions: `python assets/build.py`.
+"""Builds the IRB120, the clamp and the marked block from their dimensions: `python assets/build.py`.
 
 Lengths are in millimetres. Joint frames and limits are those of ABB's product specification.
 """
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 import trimesh
 from manifold3d import Manifold
+from PIL import Image
 
 HERE = Path(__file__).parent
 ORANGE, DARK, STEEL = "0.93 0.42 0.1 1", "0.16 0.17 0.18 1", "0.68 0.7 0.72 1"
@@ -177,6 +179,21 @@ def build_clamp(folder: Path) -> None:
     write(folder, [link("clamp", *visuals), link("tip"), joint("clamp-tip", "clamp", "tip", "0 0 0.115")])
 
 
+def build_marked_block(file: Path) -> None:
+    """The benchmarks' block with ArUco marker 0 of DICT_4X4_50 on top, 42 mm wide, its first row toward +y."""
+    picture = np.full((500, 800), 235, np.uint8)  # ten pixels a millimetre
+    marker = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_50), 0, 420)
+    picture[40:460, 190:610] = np.where(marker, 235, 25)
+    block = trimesh.creation.box([0.08, 0.05, 0.04])
+    block.unmerge_vertices()
+    on_top = np.repeat(block.face_normals[:, 2:] > 0.5, 3, axis=0)
+    uv = np.where(on_top, block.vertices[:, :2] / [0.08, 0.05] + 0.5, 0.03)
+    material = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(picture).convert("RGB"))
+    block.visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
+    block.export(file)
+
+
 if __name__ == "__main__":
     build_robot(HERE / "irb120")
     build_clamp(HERE / "clamp")
+    build_marked_block(HERE / "marked_block.glb")

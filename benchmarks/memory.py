@@ -17,8 +17,9 @@ import psutil
 @click.command(help=__doc__)
 @click.option("--robot", default="irb120")
 @click.option("--n", default=100_000)
-def main(robot: str, n: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
+@click.option("--out", help="A new folder to keep the dataset in.")
+def main(robot: str, n: int, out: str | None) -> None:
+    with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
         command = ["-m", "synthgen", "render", "--task", "fine", "--robot", robot, "--n", str(n), "--out", folder]
         job, began, sizes = psutil.Popen([sys.executable, *command], stderr=subprocess.DEVNULL), time.monotonic(), []
         while job.poll() is None:

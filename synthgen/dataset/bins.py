@@ -49,6 +49,17 @@ class Bins:
     def counts(self) -> dict[str, int]:
         return {name: count for name, (_, _, count) in self.axes.items()}
 
+    def middles(self, name: str) -> np.ndarray:
+        """The centre of each of an axis' bins."""
+        low, step, count = self.axes[name]
+        return low + (np.arange(count) + 0.5) * step
+
+    @property
+    def period(self) -> float:
+        """The angle after which the object looks the same again."""
+        _, step, count = self.axes["theta"]
+        return step * count
+
     def classes(self, target: Mapping[str, float]) -> dict[str, int]:
         """The bin of each value of a label's `target`. A value outside the bins is an error, never clipped."""
         found = {}

@@ -37,7 +37,7 @@ class Order:
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.n, self.shard_size, self.spec.camera.count, self.spec.validation_every)
+        return Layout(self.n, self.shard_size, self.spec.views, self.spec.validation_every)
 
     @property
     def shards(self) -> range:

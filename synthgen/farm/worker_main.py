@@ -75,7 +75,7 @@ class Service:
         members = encode(frame.image, label, frame.passes, world.spec.image.format, quality, len(world.mask_ids))
         self._deliver(label["scene"], frame.view, members)
         self._watched[FRAMES] += 1
-        following = frame.row + (frame.view + 1 == world.spec.camera.count)
+        following = frame.row + (frame.view + 1 == world.spec.views)
         self._at(scenes.index[following] if following < len(scenes) else -1)
 
     def _hold(self, scene: int, view: int, members: Members) -> None:
@@ -95,7 +95,7 @@ class Service:
 
     def _batches(self, task: Task, tally: Tally) -> Iterator[Scene]:
         world = self._job.world
-        step = int(np.clip(_BATCH_POSES // (world.spec.camera.count * len(world.parts)), 1, _BATCH))
+        step = int(np.clip(_BATCH_POSES // (world.spec.views * len(world.parts)), 1, _BATCH))
         for first in range(0, len(task.scenes), step):
             self._at(-1)
             self._scenes = sample(world, self._job.seed, task.scenes[first : first + step], tally)

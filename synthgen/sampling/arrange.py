@@ -26,7 +26,7 @@ class Arrangement:
     def __init__(self, world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
         self._world, self._scenes, self._draws, self._tally = world, scenes, draws, tally
         n, parts = scenes.shape.shape
-        self._links = np.tile(world.world_from_link(world.limits.mean(axis=0)), (n, 1, 1, 1))
+        self._links = np.tile(world.world_from_link(world.limits.mean(axis=0)), (n, world.spec.robot.steps, 1, 1, 1))
         self._box = np.tile(np.eye(4), (n, parts, 1, 1))
         self._half = np.zeros((n, parts, 3))
         self._solid = np.zeros((n, parts), bool)
@@ -50,6 +50,8 @@ class Arrangement:
             rows = self._place(target, rows, world.collider.fixed)
         carried = (target, draw_resting(world, target, self._own(target))) if target and follows_tool else None
         rows = redraw(rows, TRIES, "arm", tally, functools.partial(self._pose_arm, target, carried))
+        if target and world.spec.robot.pose == "three_steps":
+            rows = redraw(rows, TRIES, "arm above the object", tally, functools.partial(self._approach, target))
         for slot in slots:
             rows = self._place(slot, rows, world.links)
         return rows
@@ -59,15 +61,30 @@ class Arrangement:
 
     def _pose_arm(self, target: Slot | None, carried: tuple[Slot, Resting] | None, tried: Candidates) -> None:
         world, scenes = self._world, self._scenes
-        pose = poses.pose_at_random if world.spec.robot.pose == "random" else poses.point_down
+        pose = poses.point_down if world.spec.robot.pose == "tool_down" else poses.pose_at_random
         joints = pose(world, scenes, self._draws[tried.rows].under(f"arm {tried.attempt}"), tried)
-        scenes.joints[tried.rows] = joints[:, None]
-        self._links[tried.rows] = world.world_from_link(joints)
-        scenes.world_from_part[tried.rows, :, : len(world.links)] = self._links[tried.rows][:, None, world.links]
+        self._hold(tried.rows, joints)
         if carried:
             self._try_place(*carried, world.links, False, tried)
         elif target:
             self._clear_of_robot(target, world.collider.moving, tried)
+
+    def _approach(self, target: Slot, tried: Candidates) -> None:
+        """The second and the third step: the tool down above the target, and then turned."""
+        world, scenes = self._world, self._scenes
+        draws, centre = self._draws[tried.rows].under(f"approach {tried.attempt}"), self._box[tried.rows, target.part]
+        joints = poses.point_beside(world, scenes, draws, tried, centre[:, :3, 3])
+        self._hold(tried.rows, joints, 1)
+        joints = poses.turn_tool(world, scenes, joints, tried)
+        self._hold(tried.rows, joints, 2)
+        self._clear_of_robot(target, world.collider.moving, tried)
+
+    def _hold(self, rows: np.ndarray, joints: np.ndarray, step: int = 0) -> None:
+        """Put the arm in a pose, from `step` on."""
+        world, scenes = self._world, self._scenes
+        view, links = step * world.spec.camera.count, world.world_from_link(joints)
+        scenes.joints[rows, view:], self._links[rows, step:] = joints[:, None], links[:, None]
+        scenes.world_from_part[rows, view:, : len(world.links)] = links[:, None, world.links]
 
     def _place(self, slot: Slot, rows: np.ndarray, links: list[int]) -> np.ndarray:
         """Returns the rows that can go on, which for a distractor is all of them."""
@@ -85,7 +102,7 @@ class Arrangement:
         world, scenes, part, rows = self._world, self._scenes, slot.part, tried.rows
         own, resting = self._own(slot), resting[rows]
         varied = own.under(tried.attempt if moves else 0)
-        stand = draw_stand(slot, resting, own[rows], varied[rows], self._links[rows, -1])
+        stand = draw_stand(slot, resting, own[rows], varied[rows], self._links[rows, -1, -1])
         scenes.shape[rows, part], scenes.scale[rows, part] = resting.shape, resting.scale
         scenes.world_from_part[rows, :, part] = (stand @ resting.stand_from_part)[:, None]
         box, half = stand @ resting.stand_from_box, resting.half_size
@@ -114,5 +131,6 @@ class Arrangement:
         hit = self._solid[tried.rows, slot.part]
         if len(rows := tried.rows[hit]):
             box, half = self._box[rows, slot.part], self._half[rows, slot.part]
-            hit[hit] = self._world.collider.touches_box(self._links[rows], links, box, half)
+            steps = self._links[rows].swapaxes(0, 1)
+            hit[hit] = np.any([self._world.collider.touches_box(step, links, box, half) for step in steps], axis=0)
         tried.reject(hit, f"the robot goes through {self._world.parts[slot.part].group}")

@@ -54,7 +54,8 @@ def build_world(spec: Spec) -> World:
                 message = f"{name} has no such symmetry about {declared.axis}: it moves by {off:.0%} of its size."
                 raise spec.error(f"{key}.symmetry", message)
             pivots[shape] = symmetry.pivot(shapes[shape].mesh)
-        return Model(name, (shape,), *resting_poses(shapes[shape]), tuple(s.turn for s in thing.symmetry))
+        rotations, chances = (np.eye(3)[None], np.ones(1)) if thing.upright else resting_poses(shapes[shape])
+        return Model(name, (shape,), rotations, chances, tuple(s.turn for s in thing.symmetry))
 
     slots = []
     things = []
@@ -170,10 +171,13 @@ def _mounted(spec: Spec, arm: Arm) -> np.ndarray:
 
 
 def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, pictures.Pictures]:
-    own, backgrounds, hdri = spec.textures.folder, spec.backgrounds.folder, spec.ambient.hdri
+    textures = spec.textures
+    own, backgrounds, hdri = textures.folder, spec.backgrounds.folder, spec.ambient.hdri
     size, none = (spec.image.width, spec.image.height), pictures.Pictures()
     return (
-        pictures.textures_from(Path(own)) if own else pictures.generated(spec.textures.seed, spec.textures.count),
+        pictures.textures_from(Path(own))
+        if own
+        else pictures.generated(textures.seed, textures.count, textures.families),
         pictures.backgrounds_from(Path(backgrounds), *size) if backgrounds else none,
         pictures.panoramas_from(Path(hdri)) if hdri else none,
     )

@@ -21,12 +21,16 @@ _CARRIER = ""  # among the landmarks, where no object can have this name
 
 
 def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, tally: Tally) -> np.ndarray:
-    """Fills in every view's camera. Returns the rows in which all of them were found."""
+    """Fills in every view's camera. Returns the rows in which all of them were found.
+
+    A camera is drawn for what it sees at the last step, and stays where it is fixed through the others.
+    """
     spec = world.spec.camera
-    for view in range(spec.count):
-        own = draws.under(f"camera {view}")
+    for number in range(spec.count):
+        own, view = draws.under(f"camera {number}"), world.spec.views - spec.count + number
         landmarks = _landmarks(world, scenes, view)
-        draw = functools.partial(_try_camera, world, scenes, view, own, landmarks)
+        bearing = _fanned(world, draws, landmarks, number) if spec.fan else None
+        draw = functools.partial(_try_camera, world, scenes, view, own, landmarks, bearing)
         rows = redraw(rows, _CALIBRATED_TRIES if spec.calibrated else TRIES, "camera", tally, draw)
         cameras, effects = scenes.cameras, spec.effects
         cameras.gain[:, view] = 2 ** own.get(effects, "exposure_ev")[:, None] / black_body(
@@ -37,7 +41,24 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
         cameras.noise[:, view] = own.get(effects, "noise")
         cameras.noise_seed[:, view] = own.integer("noise seed", 2**31)
         cameras.quality[:, view] = np.round(own.get(world.spec.image, "quality"))
+        for earlier in range(number, view, spec.count):
+            cameras[:, earlier] = cameras[:, view]
+            cameras.noise_seed[:, earlier] = own.integer(f"noise seed {earlier}", 2**31)
+            if link := carrier(world, view):
+                moved = invert(world.world_from_link(scenes.joints[:, earlier])[:, link])
+                cameras.camera_from_world[:, earlier] @= landmarks[_CARRIER] @ moved
     return rows
+
+
+def _fanned(world: World, draws: Draws, landmarks: dict[str, np.ndarray], number: int) -> np.ndarray:
+    """The azimuth of one of the cameras that stand side by side."""
+    spec = world.spec.camera
+    assert spec.fan
+    middle = draws.get(spec, "azimuth_deg")
+    if spec.fan.toward:
+        middle = middle + np.arctan2(landmarks[spec.fan.toward][:, 1, 3], landmarks[spec.fan.toward][:, 0, 3])
+    gaps = draws.get(spec.fan, "apart_deg", spec.count - 1)
+    return middle + gaps[:, :number].sum(axis=1) - gaps.sum(axis=1) / 2
 
 
 def carrier(world: World, view: int) -> int:
@@ -51,7 +72,7 @@ def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
     """The poses of the robot's frames and of the objects' centres, as far as the camera's spec names them."""
     spec, links = world.spec.camera, world.world_from_link(scenes.joints[:, view])
     found = {}
-    for name in (spec.aim.at, *spec.keep.in_frame):
+    for name in (spec.aim.at, *spec.keep.in_frame, spec.fan.toward if spec.fan else None):
         if name in world.spec.objects:
             found[name] = rigid(None, centres(world, scenes, view, scenes.part(name)))
     found |= {"base": links[:, world.arm.foot], "tip": links[:, -1]}
@@ -61,11 +82,21 @@ def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
 
 
 def _try_camera(
-    world: World, scenes: Scene, view: int, draws: Draws, landmarks: dict[str, np.ndarray], tried: Candidates
+    world: World,
+    scenes: Scene,
+    view: int,
+    draws: Draws,
+    landmarks: dict[str, np.ndarray],
+    azimuth: np.ndarray | None,
+    tried: Candidates,
 ) -> None:
     spec, size, rows = world.spec.camera, (world.spec.image.width, world.spec.image.height), tried.rows
     draws = draws[rows].under(tried.attempt)
-    pose, K, distortion = (_calibrated if spec.calibrated else _random)(world, view, draws, landmarks, rows)
+    if spec.calibrated:
+        pose, K, distortion = _calibrated(world, view, draws, landmarks, rows)
+    else:
+        azimuth = draws.get(spec, "azimuth_deg") if azimuth is None else azimuth[rows]
+        pose, K, distortion = _random(world, azimuth, draws, landmarks, rows)
     cameras = scenes.cameras
     cameras.camera_from_world[rows, view], cameras.K[rows, view], cameras.distortion[rows, view] = (
         pose,
@@ -99,10 +130,10 @@ def _try_camera(
 
 
 def _random(
-    world: World, view: int, draws: Draws, landmarks: dict[str, np.ndarray], rows: np.ndarray
+    world: World, azimuth: np.ndarray, draws: Draws, landmarks: dict[str, np.ndarray], rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     spec, image = world.spec.camera, world.spec.image
-    radius, azimuth = draws.get(spec, "radius_m"), draws.get(spec, "azimuth_deg")
+    radius = draws.get(spec, "radius_m")
     eye = vectors(radius * np.cos(azimuth), radius * np.sin(azimuth), draws.get(spec, "height_m"))
     target = landmarks[spec.aim.at][rows, :3, 3] + draws.in_disc("aim", draws.get(spec.aim, "radius_m"))
     if spec.aim.at == "base":

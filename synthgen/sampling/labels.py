@@ -17,7 +17,7 @@ Label = dict[str, Any]
 
 def labels(world: World, scenes: Scene) -> list[list[Label]]:
     """For each scene of a batch, the label of each view, as JSON data."""
-    by_view = [_of_view(world, scenes, view) for view in range(world.spec.camera.count)]
+    by_view = [_of_view(world, scenes, view) for view in range(world.spec.views)]
     return [list(views) for views in zip(*by_view, strict=True)]
 
 
@@ -31,8 +31,9 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
     spec, n, cameras = world.spec, len(scenes), scenes.cameras
     base_from_world = invert(world.world_from_base)
     world_from_tip = world.world_from_base @ world.arm.body.pose_of(world.arm.tip, scenes.joints[:, view])
+    step, number = divmod(view, spec.camera.count)
     camera = {
-        "id": [view] * n,
+        "id": [number] * n,
         "width": [spec.image.width] * n,
         "height": [spec.image.height] * n,
         "K": cameras.K[:, view],
@@ -49,13 +50,16 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
         robot["links"] = _records(links)
     objects: dict[str, Any] = {"robot": _records(robot)}
     objects |= {world.parts[s.part].name: _object(world, scenes, view, s) for s in world.slots if s.labelled}
-    columns = {"scene": scenes.index, "view": [view] * n, "step": [0] * n}
+    columns = {"scene": scenes.index, "view": [view] * n, "step": [step] * n}
     columns |= {"camera": _records(camera), "objects": _records(objects)}
     if not np.array_equal(base_from_world, np.eye(4)):
         columns["base_from_support"] = np.tile(base_from_world, (n, 1, 1))
     pixel = pixels_of(scenes, view, world_from_tip[:, None, :3, 3])[0][:, 0]
-    if spec.robot.pose == "tool_down" or spec.labels.target == "tool_in_image":
-        columns["tool"] = _records({"base_from_tool": base_from_world @ world_from_tip, "pixel": pixel})
+    if spec.robot.pose != "random" or spec.labels.target == "tool_in_image":
+        tool = {"base_from_tool": base_from_world @ world_from_tip, "pixel": pixel}
+        if "boxes" in spec.labels.extras and world.tool_parts:
+            tool["box"] = _union([_boxes(world, scenes, view, part) for part in world.tool_parts])
+        columns["tool"] = _records(tool)
     if spec.labels.target == "tool_in_image":
         share = (pixel + 0.5) / [spec.image.width, spec.image.height]
         columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
@@ -118,6 +122,11 @@ def _seen(
             for row in zip(pixels.tolist(), state.tolist(), strict=True)
         ]
     return columns
+
+
+def _union(by_part: list[list[list[float] | None]]) -> list[list[float] | None]:
+    rows = [np.array(boxes) if all(boxes) else None for boxes in zip(*by_part, strict=True)]
+    return [None if r is None else [*r[:, :2].min(axis=0).tolist(), *r[:, 2:].max(axis=0).tolist()] for r in rows]
 
 
 def _boxes(world: World, scenes: Scene, view: int, part: int) -> list[list[float] | None]:

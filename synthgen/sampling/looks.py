@@ -52,7 +52,9 @@ def _group(world: World, draws: Draws, indices: np.ndarray, group: str, count: i
         shift=draws.uniform("shift", 2 * count).reshape(-1, count, 2),
         contrast=draws.get(spec, "contrast", count),
         color=_from_hsv(
-            draws.uniform("hue", count), draws.get(spec, "saturation", count), draws.get(spec, "value", count)
+            spec.hue_deg.quantile(draws.uniform("hue", count)) / 360,
+            draws.get(spec, "saturation", count),
+            draws.get(spec, "value", count),
         ),
         tint=np.where(kept[:, None, None], 1.0, tint),
         specular=draws.get(spec, "specular", count),

@@ -1,4 +1,4 @@
-"""Procedural textures that tile, in a dozen families."""
+"""Procedural textures that tile, in families."""
 
 import colorsys
 from collections.abc import Callable
@@ -12,10 +12,10 @@ SIDE = 512
 _Y, _X = (np.indices((SIDE, SIDE), dtype=np.float32) + 0.5) / SIDE
 
 
-def pattern(seed: int, index: int) -> np.ndarray:
+def pattern(seed: int, index: int, families: str = "training") -> np.ndarray:
     """Texture number `index`, as (SIDE, SIDE, 3) uint8. The families take turns."""
     rng = np.random.default_rng([seed, index])
-    image = FAMILIES[index % len(FAMILIES)](rng)
+    image = FAMILIES[families][index % len(FAMILIES[families])](rng)
     return (np.clip(image, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
@@ -163,7 +163,32 @@ def near_plain(rng: Generator) -> np.ndarray:
     return _grained(rng, _color(rng, saturation=0.35, darkest=0.35) * stains[..., None], rng.uniform(0.005, 0.03))
 
 
-FAMILIES: tuple[Callable[[Generator], np.ndarray], ...] = (
-    *(noise, wood, stone, gravel, brick, tiles),
-    *(cloth, stripes, dead_leaves, gradient, near_plain, noise),
-)
+def scuffed(rng: Generator) -> np.ndarray:
+    """A pale laminate with smudges, scratches and specks."""
+    marks = np.zeros((SIDE, SIDE), np.uint8)
+    for _ in range(60):
+        start, stroke = rng.uniform(60, SIDE - 60, 2), rng.normal(0, rng.choice([0.5, 8, 25]), 2)
+        ends = (tuple(point.astype(int).tolist()) for point in (start, start + stroke))
+        cv2.line(marks, *ends, int(rng.uniform(20, 110)), 1, cv2.LINE_AA)
+    wear = 1 - 0.12 * (_field(rng, 5, 2.2) - 0.8).clip(0, 2) - marks / 255
+    return _color(rng, 0.11, saturation=0.25, darkest=0.7) * wear[..., None]
+
+
+def chipboard(rng: Generator) -> np.ndarray:
+    flakes = np.maximum(_field(rng, 25, 2, stretch=5), _field(rng, 25, 2, stretch=5).T)
+    return _color(rng, 0.1, saturation=0.45, darkest=0.6) * (0.9 + 0.1 * flakes)[..., None]
+
+
+def dirt(rng: Generator) -> np.ndarray:
+    """Sand with patches of soil and grit, in relief."""
+    sand, soil = np.array([[0.74, 0.66, 0.53], [0.42, 0.34, 0.27]]) * rng.uniform(0.85, 1.1)
+    height = _field(rng, 6, 1.3)
+    relief = 1 + 0.2 * (height - np.roll(height, 2, axis=0)) - 0.5 * (_field(rng, 90, 3) - 1.6).clip(0, 1)
+    return _mix(sand, soil, 0.35 + 0.4 * _field(rng, 3, 1.6)) * relief[..., None]
+
+
+FAMILIES: dict[str, tuple[Callable[[Generator], np.ndarray], ...]] = {
+    "training": (noise, wood, stone, gravel, brick, tiles, cloth, stripes, dead_leaves, gradient, near_plain, noise),
+    "indoor": (scuffed, chipboard),
+    "dirt": (dirt,),
+}

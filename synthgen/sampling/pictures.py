@@ -43,18 +43,18 @@ class Pictures:
         return (draws.integer(name, IN_USE, count) + scenes[:, None] // _SCENES_PER_NEW_PICTURE) % len(self)
 
 
-def generated(seed: int, count: int) -> Pictures:
+def generated(seed: int, count: int, families: str = "training") -> Pictures:
     key = digest(source_digest("sampling/patterns.py", "sampling/pictures.py"), np.__version__)[:16]
 
     def one(index: int) -> str:
         def build() -> bytes:
             from synthgen.sampling.patterns import pattern
 
-            return _jpeg(Image.fromarray(pattern(seed, index)))
+            return _jpeg(Image.fromarray(pattern(seed, index, families)))
 
-        return _stored(f"patterns/{key}/{seed}-{index}.jpg", build)
+        return _stored(f"patterns/{key}/{families}-{seed}-{index}.jpg", build)
 
-    return Pictures(tuple(_in_parallel(one, range(count))), digest(f"{seed} {count}"))
+    return Pictures(tuple(_in_parallel(one, range(count))), digest(f"{families} {seed} {count}"))
 
 
 def textures_from(folder: Path) -> Pictures:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from synthgen.bodies import ik
-from synthgen.geometry.transforms import Z, invert
+from synthgen.geometry.transforms import Z, heading, invert, rigid, rotate, rotation_about, vectors
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import Scene
@@ -48,12 +48,32 @@ def faults(world: World, scenes: Scene) -> Iterator[tuple[str, Callable[[np.ndar
 
 def pose_at_random(world: World, scenes: Scene, draws: Draws, tried: Candidates) -> np.ndarray:
     """Joints for the candidates that stay."""
-    joints = random_joints(world, draws)
+    return _faultless(world, scenes, random_joints(world, draws), tried)
+
+
+def _faultless(world: World, scenes: Scene, joints: np.ndarray, tried: Candidates) -> np.ndarray:
     poses = world.world_from_link(joints)
     for why, test in faults(world, scenes):
         kept = tried.reject(test(tried.rows, poses), why)
         joints, poses = joints[kept], poses[kept]
     return joints
+
+
+def point_beside(world: World, scenes: Scene, draws: Draws, tried: Candidates, points: np.ndarray) -> np.ndarray:
+    """As `point_down`, with the (n, 3) points at a drawn offset from the tip."""
+    spec = world.spec.robot.tool_down
+    turn = rigid(rotation_about(Z, draws.get(spec, "heading_deg")))
+    offset = vectors(*draws.get(spec, "offset_mm", 2).T, 0.0)
+    return point_down(world, scenes, draws, tried, points - rotate(turn, offset[:, None])[:, 0])
+
+
+def turn_tool(world: World, scenes: Scene, joints: np.ndarray, tried: Candidates) -> np.ndarray:
+    """From joints that point the tool down, those that add 90 degrees to its heading, for the candidates that stay."""
+    tip = world.world_from_link(joints)[:, -1]
+    goals = invert(world.world_from_base) @ ik.pointing_down(tip[:, :3, 3], heading(tip) + np.pi / 2)
+    turned, good = ik.solve(world.arm.body, world.arm.tip, goals, joints, world.limits, world.arm.length)
+    tried.reject(~good, "the tool cannot turn by 90 degrees there")
+    return _faultless(world, scenes, turned[good], tried)
 
 
 def point_down(

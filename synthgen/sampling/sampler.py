@@ -64,7 +64,7 @@ def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
         randomizers.run(world.spec, scenes, draws, tally.watch)
         after = world.world_from_link(scenes.joints)
         scenes.world_from_part[:, :, : len(world.links)] = after[:, :, world.links]
-        for view in range(world.spec.camera.count):
+        for view in range(world.spec.views):
             if link := carrier(world, view):
                 scenes.cameras.camera_from_world[:, view] @= before[:, view, link] @ invert(after[:, view, link])
         scenes.visible[:] = np.nan
@@ -74,7 +74,7 @@ def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
 
 def _first_draw(world: World, draws: Draws, indices: np.ndarray, tally: Tally) -> tuple[Scene, np.ndarray]:
     """One draw of every scene, and the rows in which it met every constraint."""
-    n, views, parts = len(indices), world.spec.camera.count, len(world.parts)
+    n, views, parts = len(indices), world.spec.views, len(world.parts)
     scenes = Scene(
         names=world.names,
         index=indices.copy(),

@@ -42,18 +42,26 @@ class ToolDown(Section):
     height_mm: NonNegative
     """Of the tip above the support."""
     heading_deg: Number = uniform(0, 360)
+    offset_mm: Number = uniform(-60, 60)
+    """With `three_steps`: of the first object from the tip, drawn along the heading and across it."""
 
 
 class Arm(Section):
     base: Base = Base()
-    pose: Literal["random", "tool_down"]
-    """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints."""
+    pose: Literal["random", "tool_down", "three_steps"]
+    """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`
+    every camera sees a random pose, then the tool down above the first object, then the tool turned by 90 degrees."""
     tool_down: ToolDown
     """Also says which places count as reachable for the objects."""
     joints_deg: dict[str, Number] = Field(default_factory=dict)
     """Revolute joints by name. The others are uniform within their limits."""
     joints_mm: dict[str, Number] = Field(default_factory=dict)
     """Prismatic joints by name."""
+
+    @property
+    def steps(self) -> int:
+        """Poses in each scene."""
+        return 3 if self.pose == "three_steps" else 1
 
 
 class Size(Section):
@@ -108,6 +116,8 @@ class Thing(Section):
     unit: Unit = "m"
     """Of a mesh file's coordinates."""
     scale: Positive = constant(1)
+    upright: bool = False
+    """Stand a mesh with its z axis up, and not in any pose that it can rest in."""
     symmetry: Annotated[tuple[Symmetry, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = ()
     keypoints_mm: tuple[tuple[float, float, float], ...] | None = None
     """In the mesh's frame. By default the corners of its bounding box."""

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from synthgen.errors import InputError, suggest
@@ -14,6 +14,7 @@ from synthgen.spec.model import Spec
 from synthgen.spec.tree import DISTRIBUTIONS, locate, parse, text
 
 Override = tuple[str, Any, str]  # a dotted key, its value, and what messages call its source
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def load_spec(preset: str | Path, overrides: Mapping[str, Any] | None = None) -> Spec:
@@ -39,10 +40,15 @@ def assignment(typed: str) -> Override:
 
 
 def load_with(preset: str | Path, overrides: Iterable[Override]) -> Spec:
-    tree = presets.read(preset)
+    return validate(overridden(preset, overrides), str(presets.find(preset)))
+
+
+def overridden(name: str | Path, overrides: Iterable[Override], folder: str = "configs") -> dict[str, Any]:
+    """The tree of a preset, or of another kind of file that is shipped in `folder`."""
+    tree = presets.read(name, folder)
     for key, value, source in overrides:
-        tree = presets.lay_over(tree, _nested(tree, key.split("."), value, source))
-    return validate(tree, str(presets.find(preset)))
+        tree = presets.lay_over(tree, _nested(tree, key.split("."), value, source), folder)
+    return tree
 
 
 def _nested(below: Any, steps: list[str], value: Any, source: str) -> Any:
@@ -67,13 +73,17 @@ def validate(tree: dict[str, Any], name: str) -> Spec:
     """The Spec of a merged tree. Messages with no better place name `name`."""
     if isinstance(named := tree.get("randomizers"), str | list):
         tree = tree | {"randomizers": [_anchored(n) for n in ([named] if isinstance(named, str) else named)]}
-    try:
-        spec = Spec.model_validate(tree)
-    except ValidationError as error:
-        lines = dict.fromkeys(_describe(detail, tree, name) for detail in error.errors())
-        raise InputError("\n".join(lines)) from None
+    spec = checked(Spec, tree, name)
     spec._typed = tree
     return spec
+
+
+def checked(kind: type[_Model], tree: dict[str, Any], name: str, example: str = "fine") -> _Model:
+    try:
+        return kind.model_validate(tree)
+    except ValidationError as error:
+        lines = dict.fromkeys(_describe(detail, tree, name, example) for detail in error.errors())
+        raise InputError("\n".join(lines)) from None
 
 
 def _anchored(randomizer: Any) -> Any:
@@ -84,7 +94,7 @@ def _anchored(randomizer: Any) -> Any:
     return f"{(getattr(randomizer, 'folder', Path.cwd()) / file).resolve()}:{function}"
 
 
-def _describe(detail: ErrorDetails, tree: dict[str, Any], name: str) -> str:
+def _describe(detail: ErrorDetails, tree: dict[str, Any], name: str, example: str) -> str:
     context = detail.get("ctx", {})
     path = [*detail["loc"], *context.get("below", ())]
     # Leave out steps that the user did not type: shorthands add them, and so do pydantic's unions.
@@ -98,7 +108,7 @@ def _describe(detail: ErrorDetails, tree: dict[str, Any], name: str) -> str:
     if detail["type"] == "preset":
         message = detail["msg"]
     elif detail["type"] == "missing":
-        message = "is missing." + ("" if len(path) > 1 else " To change a shipped preset, add `extends: fine`.")
+        message = "is missing." + ("" if len(path) > 1 else f" To change a shipped preset, add `extends: {example}`.")
     elif detail["type"] == "literal_error":
         choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         message = f"'{given}' is not a choice. {suggest(str(given), choices)}"

@@ -1,6 +1,6 @@
 """The parts of a preset that describe textures, materials and light."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -26,6 +26,8 @@ class Textures(Section):
     count: Whole = Field(96, ge=1, le=10000)
     """How many textures to generate."""
     seed: Whole = Field(0, ge=0)
+    families: Literal["training", "indoor", "dirt"] = "training"
+    """`indoor` and `dirt` are kept for benchmarks: they are made in other ways than any `training` texture."""
     plain_scenes: Share = constant(0)
     """The share of scenes in which every surface is nearly plain."""
     low_contrast_scenes: Share = constant(0)
@@ -39,8 +41,10 @@ class Material(Section):
     """The side of one repeat of the texture."""
     rotation_deg: Number = uniform(0, 360)
     contrast: Share = constant(1)
+    hue_deg: Number = uniform(0, 360)
+    """Of the plain colour: 0 is red, 120 green, 240 blue."""
     saturation: Share = uniform(0, 0.6)
-    """Of the plain colour, whose hue is random."""
+    """Of the plain colour."""
     value: Share = uniform(0.25, 0.95)
     """Of the plain colour."""
     tint: Share = constant(0)

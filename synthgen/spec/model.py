@@ -66,6 +66,11 @@ class Spec(Section):
 
     _typed: Any = PrivateAttr(None)
 
+    @property
+    def views(self) -> int:
+        """Images of each scene: every camera at the first step, then every camera at the next."""
+        return self.robot.steps * self.camera.count
+
     def error(self, key: str, message: str) -> InputError:
         """An error about the dotted `key` that says where it was typed."""
         where = locate(self._typed, [int(step) if step.isdigit() else step for step in key.split(".")])
@@ -87,6 +92,8 @@ class Spec(Section):
     def _names_are_distinct(self) -> Self:
         if self.validation_every == 1:
             raise problem("must be 0, or 2 or more.", "validation_every")
+        if self.views > 100:  # a view's index has two digits
+            raise problem(f"a scene holds at most 100 views, not {self.views}.", "camera", "views")
         taken = {*FIXTURES, "base", "tip", "tool", "default"}
         for section in ("objects", "distractors"):
             for name, thing in getattr(self, section).items():
@@ -107,6 +114,10 @@ class Spec(Section):
 
         always = [name for name, thing in self.objects.items() if round(thing.count.support[0]) >= 1]
         check(self.camera.aim.at, ["base", "tip", *always], "camera", "aim", "at")
+        if self.camera.fan and self.camera.fan.toward:
+            check(self.camera.fan.toward, always, "camera", "fan", "toward")
+        if self.robot.pose == "three_steps" and self.labels.target != "object_in_base":
+            raise problem("three_steps needs labels.target: object_in_base.", "robot", "pose")
         for name in self.camera.keep.in_frame:
             check(name, ["base", "tip", *always], "camera", "keep", "in_frame")
         for name in self.camera.keep.visible:

@@ -41,6 +41,15 @@ class Aim(Section):
     height_m: Number = constant(0)
 
 
+class Fan(Section):
+    """Stands the cameras side by side. `azimuth_deg` is then that of the row's middle."""
+
+    apart_deg: Number
+    """Between neighbours, seen from the base."""
+    toward: str | None = None
+    """An object from whose bearing the azimuth is counted."""
+
+
 class Keep(Section):
     """What a camera must see. One that does not is drawn again."""
 
@@ -116,6 +125,7 @@ class Camera(Section):
     radius_m: NonNegative
     """The horizontal distance from the base."""
     azimuth_deg: Number = uniform(0, 360)
+    fan: Fan | None = None
     height_m: Positive
     aim: Aim
     roll_deg: Number = constant(0)
@@ -133,11 +143,5 @@ class Camera(Section):
 
     @property
     def count(self) -> int:
-        """Views in each scene."""
+        """Cameras in each scene."""
         return self.views * max(len(self.calibrated), 1)
-
-    @model_validator(mode="after")
-    def _two_digits(self) -> Self:
-        if self.count > 100:
-            raise problem(f"a scene holds at most 100 views, not {self.count}.", "views")
-        return self

@@ -7,6 +7,8 @@ from synthgen.errors import InputError, suggest
 from synthgen.files import SHIPPED
 from synthgen.spec.tree import merge, read_file
 
+RECIPES = "configs/recipes"
+
 
 def shipped(folder: str = "configs") -> dict[str, Path]:
     """The shipped presets, or with `scenes` the shipped scene files, by name."""
@@ -16,7 +18,7 @@ def shipped(folder: str = "configs") -> dict[str, Path]:
 def find(name: str | Path, folder: str = "configs") -> Path:
     """The file that `name` means: a shipped one if it is a bare name, or else a path."""
     where = f"{name.where}: " if hasattr(name, "where") else ""
-    kind = "preset" if folder == "configs" else "scene"
+    kind = {"configs": "preset", "scenes": "scene", RECIPES: "recipe"}[folder]
     path = Path(name).expanduser()
     if isinstance(name, str) and not path.suffix and "/" not in name:
         known = shipped(folder) | shipped(f"{folder}/parts")

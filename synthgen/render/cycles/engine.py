@@ -38,7 +38,7 @@ class CyclesEngine:
         world, spec = self._world, self._world.spec
         for batch in scenes(self._device):
             K = lens.canvas_intrinsics(spec, batch.cameras)
-            for row, view in np.ndindex(len(batch), spec.camera.count):
+            for row, view in np.ndindex(len(batch), spec.views):
                 scene, camera = batch[row], batch.cameras[row, view]
                 self._stage.pose(scene, view, K[row, view])
                 image = self._traced(int(scene.background))

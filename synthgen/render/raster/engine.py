@@ -54,7 +54,7 @@ class RasterEngine:
         kind = "cpu" if any(word in name.lower() for word in _SOFTWARE) else "gpu"
         size, bends = lens.canvas_size(spec), lens.distorts(spec)
         painter = Painter(world, size, () if bends else self._passes)
-        views = range(spec.camera.count)
+        views = range(spec.views)
         step = max(_PLANNED_VIEWS // len(views), 1)
         for batch in scenes(Device(kind, name, bpy.app.version_string)):
             for first in range(0, len(batch), step):
