@@ -16,6 +16,10 @@ class DatasetError(InputError):
     """A dataset is absent, incomplete or damaged."""
 
 
+class MissingExtra(InputError, ImportError):
+    """An optional dependency is not installed."""
+
+
 class RenderError(SynthgenError):
     """Blender could not start, or could not draw a scene."""
 

@@ -16,6 +16,7 @@ from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
 from synthgen.cli.render import render
 from synthgen.cli.status import status
+from synthgen.cli.train import train
 from synthgen.cli.verify import verify
 from synthgen.errors import InputError, SynthgenError
 
@@ -48,5 +49,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, inspect, status, verify, export, doctor):
+for command in (render, preview, presets, inspect, status, verify, export, train, doctor):
     main.add_command(command)

@@ -13,6 +13,7 @@ from synthgen.render.engines import DEVICES, ENGINES
 if TYPE_CHECKING:
     from synthgen.spec.model import Spec
 
+device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 _SPEC = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
     click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Your own preset, instead."),
@@ -25,7 +26,7 @@ _SPEC = [
 _JOB = [
     click.option("--seed", type=int, default=0, show_default=True),
     click.option("--engine", type=click.Choice(ENGINES), default="raster", show_default=True),
-    click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True),
+    device_option,
     click.option("--passes", default="", metavar="LIST", help="Any of mask,depth,normals,coords."),
 ]
 

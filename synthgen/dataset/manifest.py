@@ -68,7 +68,7 @@ def check_fits(store: Store, wanted: Manifest, may_undo_growth: bool = False) ->
         if taken:
             raise InputError(f"{store} is not a synthgen dataset, yet has files in {taken[0]}/. Choose another --out.")
         return None
-    changes = list(_differences({key: found.get(key) for key in wanted}, wanted, ""))
+    changes = list(differences({key: found.get(key) for key in wanted}, wanted))
     if wanted["n"] < found["n"]:
         receipts = filter(None, map(Receipt.parse, store.names(RECEIPTS)))
         if not may_undo_growth or any(receipt.stop > wanted["n"] for receipt in receipts):
@@ -95,14 +95,15 @@ def claim(store: Store, wanted: Manifest) -> Manifest:
     return found or wanted
 
 
-def _differences(there: Any, here: Any, key: str) -> Iterator[str]:
+def differences(there: Any, here: Any, key: str = "") -> Iterator[str]:
+    """A line for each key on which two descriptions of a job disagree."""
     if key in _FREE or there == here:
         return
     if isinstance(there, dict) and isinstance(here, dict):
         for name in there | here:
-            yield from _differences(there.get(name), here.get(name), f"{key}.{name}" if key else name)
+            yield from differences(there.get(name), here.get(name), f"{key}.{name}" if key else name)
     elif isinstance(there, list) and isinstance(here, list) and len(there) == len(here) and isinstance(here[0], str):
-        yield from (change for pair in zip(there, here, strict=True) for change in _differences(*pair, key))
+        yield from (change for pair in zip(there, here, strict=True) for change in differences(*pair, key))
     elif key.startswith("inputs."):
         yield f"{key}: its content differs"
     elif not all(isinstance(value, str) and value.startswith("/") for value in (there, here)):

@@ -14,7 +14,7 @@ from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm import ray_node
 from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.order import Order
-from synthgen.farm.run import Admission, Outcome, conclude, inspect_store, progress_bar
+from synthgen.farm.run import Admission, Outcome, conclude, image_bar, inspect_store
 from synthgen.files import cache_folder
 
 _RETRIES = 10  # of a task whose node is lost
@@ -77,7 +77,7 @@ class Ray:
                 raise answer
             return answer
 
-        with progress_bar(layout.images(done), layout.n * layout.views, order.progress) as bar:
+        with image_bar(layout.images(done), layout.n * layout.views, order.progress) as bar:
             admit = Admission(order, job, bar, f"{ray.cluster_resources().get('CPU', 0):g} cores of a Ray cluster")
             first = result(task.remote(parcel, order.patience, None)).device
             admit(first)

@@ -19,6 +19,7 @@ from synthgen.farm.local import Pool
 from synthgen.farm.order import Order
 from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import WriteShard
+from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
 from synthgen.spec.model import Spec
 
@@ -75,7 +76,7 @@ def run_here(order: Order) -> Outcome:
         done = inspect_store(order, job) - order.again
         todo = [shard for shard in order.shards if shard not in done]
         total, images = layout.images(order.shards), layout.images(todo)
-        with progress_bar(total - images, total, order.progress and bool(todo)) as bar:
+        with image_bar(total - images, total, order.progress and bool(todo)) as bar:
             admit = Admission(order, job, bar, f"{min(count, len(todo))} worker(s)")
             tasks = [WriteShard(order.store, layout, shard) for shard in todo]
             failures = pool.run(job, tasks, admit, lambda frames: bar.update(total - images + frames - bar.n))
@@ -97,10 +98,8 @@ def inspect_store(order: Order, job: Job) -> set[int]:
     return set(found.done)
 
 
-def progress_bar(done: int, total: int, shown: bool) -> tqdm:
-    """In a log, where every redraw is kept, it is redrawn twice a minute."""
-    redraws = {"mininterval": 0.2 if os.isatty(2) else 30, "maxinterval": 60, "miniters": 1, "delay": 0.5}
-    return tqdm(total=total, initial=done, unit=" images", smoothing=0.02, disable=not shown, **redraws)  # type: ignore[call-overload]
+def image_bar(done: int, total: int, shown: bool) -> tqdm:
+    return progress_bar(total=total, initial=done, unit=" images", disable=not shown, miniters=1)
 
 
 class Admission:

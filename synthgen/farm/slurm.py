@@ -13,7 +13,7 @@ from typing import Any
 from synthgen.dataset.survey import survey
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.order import Order
-from synthgen.farm.run import Outcome, conclude, inspect_store, progress_bar, run_here
+from synthgen.farm.run import Outcome, conclude, image_bar, inspect_store, run_here
 
 _SHARDS_PER_CORE = 25  # in a task, by default: a few minutes, so that start-up is a small part of it
 _MOST_TASKS = 500  # by default; a site's limit on an array is often 1000
@@ -70,7 +70,7 @@ class Slurm:
             return Outcome(0, layout.shards - len(done))
         before, began = layout.images(done), time.monotonic()
         try:
-            with progress_bar(before, layout.n * layout.views, order.progress) as bar:
+            with image_bar(before, layout.n * layout.views, order.progress) as bar:
                 while states := _states(array):
                     bar.set_postfix_str(", ".join(f"{states.count(s)} {s}" for s in sorted(set(states))), False)
                     with contextlib.suppress(SynthgenError):  # a hiccup of the storage is no reason to stop

@@ -6,16 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import torch
 
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, decode
 from synthgen.errors import InputError
 from synthgen.farm.resources import cores
-
-try:
-    import torch
-except ImportError as error:
-    raise ImportError("synthgen.Loader needs PyTorch: pip install torch") from error
 
 
 class Loader:

@@ -1,0 +1,37 @@
+"""`synthgen train`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from synthgen.cli.options import Count, device_option
+
+
+@click.command()
+@click.argument("dataset", metavar="DIR|URL")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The run's folder.")
+@click.option("--method", type=click.Choice(["bins"]), default="bins", expose_value=False, show_default=True)
+@click.option("--recipe", default="default", metavar="NAME|FILE", help="default, paper, pretrained, or your own.")
+@click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key of the recipe.")
+@click.option(
+    "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="Train this long.  [default: the recipe's]"
+)
+@click.option("--images", type=Count(), metavar="N", help="Or until this many are seen, which repeats exactly.")
+@click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@device_option
+def train(dataset: str, out: Path, recipe: str, sets: tuple[str, ...], **options: Any) -> None:
+    """Train a network on a coarse, tool or fine dataset. Run it again to finish a run that was interrupted."""
+    from synthgen.spec.load import assignment
+    from synthgen.spec.recipe import load_recipe
+
+    chosen = load_recipe(recipe, map(assignment, sets))
+
+    from synthgen.learn import trainer
+
+    if point := trainer.train(dataset, out, chosen, **options):
+        rates = [f"{key.partition('/')[2]} {value:.1%}" for key, value in point.items() if key.startswith("success/")]
+        click.echo(f"Trained on {point['images']:,.0f} images in {point['seconds'] / 60:.1f} minutes. Wrote {out}.")
+        if rates:
+            click.echo(f"Success on validation images, one view each: {', '.join(rates)}.")

@@ -1,0 +1,48 @@
+"""The convolutional pieces that the small networks share."""
+
+import torch
+from torch import Tensor, nn
+
+
+def conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    """With an even kernel, the output's cells are centred on the input's blocks of `stride` pixels."""
+    padding = (kernel - stride + 1) // 2
+    layers = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)
+    return nn.Sequential(*layers, nn.ReLU(inplace=True))
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.change = conv(channels, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.change(x)
+
+
+def stage(inputs: int, outputs: int, depth: int) -> nn.Sequential:
+    """Halves the resolution."""
+    return nn.Sequential(conv(inputs, outputs, 2), *(Residual(outputs) for _ in range(depth)))
+
+
+class Output(nn.Linear):
+    """A last layer: it starts at zero, is left to AdamW, and is always computed in full precision."""
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        with torch.autocast(x.device.type, enabled=False):
+            return super().forward(x.float())
+
+
+def soft_targets(place: Tensor, count: int, softness: float, circular: bool = False) -> Tensor:
+    """(n, count) probabilities around places that are given in bins, with the first bin from 0 to 1."""
+    if not softness:
+        return nn.functional.one_hot(place.long().clamp(0, count - 1), count).float()
+    away = torch.arange(count, device=place.device) + 0.5 - place[:, None]
+    if circular:
+        away = (away + count / 2) % count - count / 2
+    # The floor keeps the tails from becoming denormal numbers, which are slow.
+    return (-0.5 * (away / softness) ** 2).clamp(min=-40).softmax(dim=1)

@@ -1,0 +1,213 @@
+"""Trains one network on one dataset."""
+
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from synthgen.dataset.reader import Dataset
+from synthgen.errors import InputError, SynthgenError
+from synthgen.files import digest
+from synthgen.learn import devices
+from synthgen.learn.card import NAMES, Card
+from synthgen.learn.curves import Curves, Point, validate
+from synthgen.learn.loader import Loader
+from synthgen.learn.model import WEIGHTS, Model
+from synthgen.learn.optimizers import Descent
+from synthgen.learn.run_folder import Checkpoint, State, claimed
+from synthgen.progress import progress_bar
+from synthgen.spec.load import override
+from synthgen.spec.recipe import Recipe, load_recipe
+
+_POINTS = 10  # on the validation curve, and one more for every hour of a long run
+_SAVE_EVERY = 30  # seconds
+_VALIDATED = 200, 2000  # the fewest and the most samples, between which validation takes a twentieth of the time
+
+
+@dataclass(frozen=True)
+class _Budget:
+    seconds: float | None
+    steps: int | None
+
+    def progress(self, state: State) -> float:
+        return state.steps / self.steps if self.steps else state.seconds / (self.seconds or 1)
+
+
+def train(
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    recipe: str | Path | Recipe = "default",
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    minutes: float | None = None,
+    images: int | None = None,
+    start_from: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Point:
+    """Train for `minutes`, or until `images` have been seen, or go on with the run in `out`.
+
+    Returns the last point of the validation curve. `start_from` names weights of which every layer that fits is used.
+    """
+    if minutes is not None and images is not None:
+        raise InputError("Give either --minutes or --images.")
+    if not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe, [override(key, value, "overrides") for key, value in (overrides or {}).items()])
+    training, validation = Dataset(data, "train", passes=()), Dataset(data, "validation", passes=())
+    card, out = Card.of(training.manifest, recipe), Path(out)
+    epochs = recipe.epochs.get(card.task)
+    if epochs and minutes is None and images is None:
+        images = round((epochs.full_rate + epochs.half_rate) * len(training))
+    budget = (
+        _Budget(None, -(-images // recipe.batch_size)) if images else _Budget(60 * (minutes or recipe.minutes), None)
+    )
+    with devices.join(device) as team, contextlib.ExitStack() as stack:
+        if recipe.batch_size % team.size or recipe.batch_size < 4 * team.size:
+            raise InputError(
+                f"batch_size: {recipe.batch_size} cannot be shared out among {team.size} ranks, 4 or more each."
+            )
+        threads = team.threads if team.device.type == "cuda" else 1
+        loader = Loader(training, recipe.batch_size // team.size, seed=seed, threads=threads)
+        torch.manual_seed(seed)
+        model = Model(card, team.device, fresh=True)
+        terms = {"card": card.model_dump(mode="json"), "budget": vars(budget), "seed": seed}
+        terms["dataset"] = {key: training.manifest[key] for key in ("n", "seed", "spec", "inputs")}
+        terms["start"] = start_from and _start_from(model, Model.load(start_from, "cpu"))
+        if team.rank == 0:
+            stack.enter_context(claimed(out))
+        checkpoint = Checkpoint(out, terms, model, Descent(model.network, recipe.optimizer, epochs), loader)
+        return _Run(checkpoint, validation, budget, team, seed).finish()
+
+
+def _start_from(model: Model, source: Model) -> str:
+    """Returns a digest of what was taken."""
+    own = model.network.state_dict()
+    fitting = {k: v for k, v in source.network.state_dict().items() if k in own and own[k].shape == v.shape}
+    if len(fitting) < len(own) / 2:
+        raise InputError("--start-from: those weights are of another design of network than the recipe's.")
+    model.network.load_state_dict(fitting, strict=False)
+    return digest(*(value.numpy().tobytes() for value in fitting.values()))[:16]
+
+
+class _Run:
+    def __init__(
+        self, checkpoint: Checkpoint, validation: Dataset, budget: _Budget, team: devices.Team, seed: int
+    ) -> None:
+        self._checkpoint, self._validation, self._budget, self._team, self._seed = (
+            checkpoint,
+            validation,
+            budget,
+            team,
+            seed,
+        )
+        self._model, self._recipe = checkpoint.model, checkpoint.model.card.recipe
+        self._state = checkpoint.restore() or State()
+        precision = self._recipe.precision
+        self._bf16 = precision == "bf16" or (precision == "auto" and devices.has_bf16(team.device))
+
+    def finish(self) -> Point:
+        state, budget, leads = self._state, self._budget, self._team.rank == 0
+        if budget.progress(state) >= 1:
+            return state.points[-1]
+        devices.keep_freed_memory()
+        with contextlib.ExitStack() as stack:
+            if leads:
+                self._checkpoint.save(state)
+                curves = Curves(self._checkpoint.folder, state.points, NAMES[self._model.card.task])
+                stack.callback(curves.close)
+            bar = stack.enter_context(self._bar())
+            batches = itertools.chain.from_iterable(itertools.repeat(self._checkpoint.loader))
+            saved, last = time.monotonic(), time.monotonic()
+            while (progress := budget.progress(state)) < 1:
+                before = self._mark()
+                spent = self._step(next(batches), progress, last)
+                last, state.steps, state.seconds = time.monotonic(), state.steps + 1, state.seconds + spent
+                bar.set_postfix_str(self._status(), refresh=False)
+                bar.update(min(budget.progress(state), 1) - bar.n)
+                due = self._mark() > before
+                if leads and due:
+                    curves.add(self._validated())
+                if leads and (due or time.monotonic() - saved > _SAVE_EVERY):
+                    self._checkpoint.save(state)
+                    saved = time.monotonic()
+        return state.points[-1] if leads else {}
+
+    def _mark(self) -> tuple[int, int]:
+        """It grows whenever validation is due."""
+        return min(int(self._budget.progress(self._state) * _POINTS), _POINTS), int(self._state.seconds // 3600)
+
+    def _step(self, batch: Any, progress: float, began: float) -> float:
+        """Returns the seconds since `began`, the same on every rank."""
+        network, device, state = self._model.network.train(), self._team.device, self._state
+        # Seeding every step leaves no random state to save.
+        torch.manual_seed(int(np.random.SeedSequence([self._seed, state.steps, self._team.rank]).generate_state(1)[0]))
+        batch["image"] = batch["image"].to(device, non_blocking=True)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self._bf16):
+            losses = network.losses(batch)
+        sum(losses.values()).backward()
+        figures = torch.stack(
+            [*losses.values(), torch.tensor(time.monotonic(), dtype=torch.float64, device=device) - began]
+        )
+        figures = figures.detach().float()
+        self._team.average([figures, *(p.grad for p in network.parameters() if p.grad is not None)])
+        *values, seconds = figures.tolist()
+        if not np.isfinite(values).all():
+            raise SynthgenError(
+                f"The loss is not finite at step {state.steps}. Try a lower optimizer.rate, in a new --out."
+            )
+        self._checkpoint.descent.step(progress)
+        for name, value in zip(losses, values, strict=True):
+            state.losses[name] = value + 0.98 * (state.losses.get(name, value) - value)
+        return float(seconds)
+
+    def _validated(self) -> Point:
+        """Also writes the weights as they are."""
+        state, model = self._state, self._model
+        point: Point = {"images": state.steps * self._recipe.batch_size, "seconds": state.seconds}
+        point |= {f"loss/{name}": value for name, value in state.losses.items()}
+        model.network.eval()
+        if len(self._validation):
+            point |= validate(
+                model,
+                self._validation,
+                int(np.clip(point["images"] / self._budget.progress(state) / 2000, *_VALIDATED)),
+            )
+        training = {key: point[key] for key in ("images", "seconds")} | {
+            "progress": min(self._budget.progress(state), 1)
+        }
+        model.card = model.card.model_copy(update={"training": training | {"on": self._hardware()}})
+        model.save(self._checkpoint.folder / WEIGHTS)
+        return point
+
+    def _hardware(self) -> str:
+        team = self._team
+        one = (
+            torch.cuda.get_device_name(team.device)
+            if team.device.type == "cuda"
+            else f"{torch.get_num_threads()} core(s)"
+        )
+        return f"{team.size} x {one}" if team.size > 1 else one
+
+    def _status(self) -> str:
+        state, images = self._state, self._state.steps * self._recipe.batch_size
+        text = f"{images:,} images, {images / state.seconds:,.0f} a second, loss {sum(state.losses.values()):.2f}"
+        success = state.points[-1].get("success/position") if state.points else None
+        return text if success is None else f"{text}, {success:.0%} placed"
+
+    def _bar(self) -> tqdm:
+        title = f"Training {NAMES[self._model.card.task]} on {self._hardware()} in {'bf16' if self._bf16 else 'fp32'}"
+        return progress_bar(
+            desc=title,
+            total=1,
+            initial=self._budget.progress(self._state),
+            bar_format="{l_bar}{bar}| {elapsed}<{remaining}{postfix}",
+            disable=self._team.rank > 0,
+        )

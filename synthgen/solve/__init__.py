@@ -1,0 +1,1 @@
+"""From networks' outputs to poses. It needs neither torch nor Blender."""
