@@ -15,12 +15,15 @@ import psutil
 
 
 @click.command(help=__doc__)
+@click.option("--task", default="fine")
+@click.option("--workers")
 @click.option("--robot", default="irb120")
 @click.option("--n", default=100_000)
 @click.option("--out", help="A new folder to keep the dataset in.")
-def main(robot: str, n: int, out: str | None) -> None:
+def main(task: str, workers: str | None, robot: str, n: int, out: str | None) -> None:
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as folder:
-        command = ["-m", "synthgen", "render", "--task", "fine", "--robot", robot, "--n", str(n), "--out", folder]
+        command = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n", str(n), "--out", folder]
+        command += ["--workers", workers] if workers else []
         job, began, sizes = psutil.Popen([sys.executable, *command], stderr=subprocess.DEVNULL), time.monotonic(), []
         while job.poll() is None:
             with contextlib.suppress(psutil.Error, ValueError):

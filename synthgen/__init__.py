@@ -10,6 +10,8 @@ _HOMES = {
     "Bins": "synthgen.dataset.bins",
     "Dataset": "synthgen.dataset.reader",
     "Loader": "synthgen.learn.loader",
+    "Locator": "synthgen.learn.locator",
+    "Model": "synthgen.learn.model",
     "Ray": "synthgen.farm.ray_cluster",
     "Slurm": "synthgen.farm.slurm",
     "Sample": "synthgen.dataset.sample",
@@ -18,8 +20,9 @@ _HOMES = {
     "load_spec": "synthgen.spec.load",
     "generate": "synthgen.farm.stream",
     "render_dataset": "synthgen.farm.run",
+    "train": "synthgen.learn.trainer",
 }
-__all__ = [name for name in _HOMES if name != "Loader"]  # which needs torch
+__all__ = [name for name, home in _HOMES.items() if ".learn." not in home]  # those need torch
 
 
 def __getattr__(name: str) -> Any:

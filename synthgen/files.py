@@ -4,9 +4,10 @@ import functools
 import hashlib
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import orjson
 import platformdirs
 
 from synthgen.errors import InputError
@@ -41,6 +42,18 @@ def write_atomically(path: Path, data: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_json(path: Path, data: object) -> None:
+    """NaN and infinity, which JSON lacks, become null."""
+    write_atomically(path, orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY) + b"\n")
+
+
+def refuse_overwriting(inputs: Iterable[Path], *outputs: Path | None) -> None:
+    read = {path.resolve() for path in inputs}
+    for path in outputs:
+        if path and path.resolve() in read:
+            raise InputError(f"{path} is one of the inputs, and would be overwritten. Write to another file.")
 
 
 def cache_folder() -> Path:

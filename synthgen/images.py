@@ -1,6 +1,9 @@
 """Users' pictures as 8-bit sRGB arrays."""
 
+import io
+import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -17,11 +20,32 @@ def rgb(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-def read_rgb(path: Path, at_least: int) -> Image.Image:
+def read_rgb(path: Path, at_least: int | None = None) -> Image.Image:
     """A picture, upright. A large JPEG is decoded at a fraction of its size, with sides of `at_least`."""
     try:
         with Image.open(path) as image:
-            image.draft(None, (at_least, at_least))
+            if at_least:
+                image.draft(None, (at_least, at_least))
             return rgb(ImageOps.exif_transpose(image))
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the picture {path}: {error}") from error
+
+
+def encoded(image: Image.Image, format: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+Photo = np.ndarray | Image.Image | str | os.PathLike[str]
+
+
+def photograph(photo: Photo) -> np.ndarray:
+    """(H, W, 3) uint8 RGB, from such an array, a Pillow image or a file."""
+    if isinstance(photo, Image.Image):
+        return np.asarray(rgb(ImageOps.exif_transpose(photo)))
+    if not isinstance(photo, np.ndarray):
+        return np.asarray(read_rgb(Path(photo)))
+    if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
+        raise InputError(f"Expected an RGB image of uint8 and shape (H, W, 3), not {photo.dtype} {photo.shape}.")
+    return photo

@@ -8,5 +8,10 @@ from tqdm import tqdm
 
 def progress_bar(*iterable: Any, **options: Any) -> tqdm:
     """tqdm's arguments. In a log, where every redraw is kept, it is redrawn twice a minute."""
-    redraws = {"mininterval": 0.2 if os.isatty(2) else 30, "maxinterval": 60, "miniters": 0, "delay": 0.5}
-    return tqdm(*iterable, **(redraws | {"smoothing": 0.02} | options))  # type: ignore[call-overload]
+    redraws: dict[str, Any] = {
+        "mininterval": 0.2 if os.isatty(2) else 30,
+        "maxinterval": 60,
+        "miniters": 0,
+        "delay": 0.5,
+    }
+    return tqdm(*iterable, **(redraws | {"smoothing": 0.02} | options))

@@ -16,6 +16,7 @@ from synthgen.bodies.mesh import GREY, Mesh, by_texture
 from synthgen.bodies.mesh_files import LARGEST_TEXTURE, check_triangle_count, read_meshes, texture_array
 from synthgen.bodies.packages import find_file, urdf_text
 from synthgen.errors import InputError, suggest
+from synthgen.files import SHIPPED
 from synthgen.images import read_rgb
 
 MOST_LINKS = 500
@@ -28,15 +29,7 @@ def load_urdf(
 ) -> Body:
     """`packages` says where ROS packages lie, and `arguments` are a xacro's. A xacro runs code."""
     path = path.absolute()
-    source = io.BytesIO(urdf_text(path, packages or {}, arguments or {}))
-    try:
-        robot = yourdfpy.URDF.load(source, build_scene_graph=False, load_meshes=False).robot
-    except (ValueError, KeyError, AttributeError, IndexError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path}: an element lacks a part or has a malformed number ({error!r}).") from error
-    try:
-        body = _skeleton(robot)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    robot, body = _parsed(path, packages or {}, arguments or {})
     visuals = {link.name: link.visuals for link in robot.links}
     inline = [visual.material for link in robot.links for visual in link.visuals if visual.material]
     named = {m.name: m for m in inline + robot.materials if m.color is not None or m.texture is not None}
@@ -50,6 +43,29 @@ def load_urdf(
         hint = " If it only defines a macro, name the xacro that calls it." if path.suffix == ".xacro" else ""
         raise InputError(f"{path}: no link has a <visual>, so there is nothing to draw.{hint}")
     return replace(body, links=tuple(links))
+
+
+def load_kinematics(path: Path) -> Body:
+    """The links and joints alone, so the meshes need not be there."""
+    return _parsed(path.absolute(), {}, {})[1]
+
+
+def model_file(model: str, folder: Path = Path()) -> Path:
+    """The URDF of a shipped model, such as `irb120`, or else a path from `folder`."""
+    shipped = SHIPPED / "assets" / model / f"{model}.urdf"
+    return shipped if model.isalnum() and shipped.is_file() else folder / model
+
+
+def _parsed(path: Path, packages: Mapping[str, str], arguments: Mapping[str, str]) -> tuple[Any, Body]:
+    source = io.BytesIO(urdf_text(path, packages, arguments))
+    try:
+        robot = yourdfpy.URDF.load(source, build_scene_graph=False, load_meshes=False).robot
+    except (ValueError, KeyError, AttributeError, IndexError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path}: an element lacks a part or has a malformed number ({error!r}).") from error
+    try:
+        return robot, _skeleton(robot)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _skeleton(robot: Any) -> Body:

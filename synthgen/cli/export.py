@@ -6,18 +6,35 @@ import click
 
 
 @click.command()
-@click.argument("dataset", metavar="DIR|URL")
-@click.option("--format", "kind", type=click.Choice(["bop", "coco", "parquet"]), required=True)
+@click.argument("dataset", metavar="DIR|URL|RUN")
+@click.option("--format", "kind", type=click.Choice(["bop", "coco", "unloc", "parquet", "onnx"]), required=True)
 @click.option(
-    "--out", type=click.Path(path_type=Path), required=True, help="A new or empty folder; for Parquet, a new file."
+    "--out",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="A new or empty folder; for Parquet and ONNX, a new file.",
 )
 @click.option("--meshes", type=click.Path(file_okay=False, path_type=Path), help="BOP: where the meshes have moved.")
 def export(dataset: str, kind: str, out: Path, meshes: Path | None) -> None:
-    """Write a dataset as BOP or COCO, which need the mask pass, or its labels as one Parquet table."""
+    """Write a dataset as BOP, COCO or UnLoc, its labels as one Parquet table, or a trained network as ONNX.
+
+    BOP and COCO need the mask pass. For ONNX, shipped:coarse, shipped:tool and shipped:fine name the shipped weights.
+    """
+    if kind == "onnx":
+        from synthgen.learn.model import Model
+        from synthgen.learn.portable import export_onnx
+
+        export_onnx(Model.load(dataset, "cpu"), out)
+        click.echo(f"Wrote {out}. In onnxruntime it agrees with PyTorch.")
+        return
     if kind == "bop":
         from synthgen.formats.bop_writer import export_bop
 
         count = export_bop(dataset, out, meshes)
+    elif kind == "unloc":
+        from synthgen.formats.unloc import export_unloc
+
+        count = export_unloc(dataset, out)
     elif kind == "parquet":
         from synthgen.formats.parquet import export_parquet
 

@@ -10,8 +10,10 @@ import click
 
 import synthgen
 from synthgen.cli.doctor import doctor
+from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
 from synthgen.cli.inspect import inspect
+from synthgen.cli.locate import locate
 from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
 from synthgen.cli.render import render
@@ -49,5 +51,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, inspect, status, verify, export, train, doctor):
+for command in (render, preview, presets, inspect, status, verify, export, train, evaluate, locate, doctor):
     main.add_command(command)

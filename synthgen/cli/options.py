@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from synthgen.spec.model import Spec
 
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
+models_option = click.option(
+    "--model", "models", multiple=True, metavar="RUN", help="Your network, in place of the shipped one of its kind."
+)
+json_option = click.option(
+    "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the result as JSON."
+)
 _SPEC = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
     click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Your own preset, instead."),
@@ -43,6 +49,18 @@ class Count(click.IntRange):
 
             value = whole(value)
         return super().convert(value, param, context)
+
+
+def ending_in(*suffixes: str) -> click.Path:
+    """A file to write. Its name must say its kind, so that a slip of the hand overwrites nothing else."""
+
+    class Named(click.Path):
+        def convert(self, value: Any, param: click.Parameter | None, context: click.Context | None) -> Any:
+            if Path(value).suffix.lower() not in suffixes:
+                self.fail(f"the name must end in {suffixes[0]}.", param, context)
+            return super().convert(value, param, context)
+
+    return Named(dir_okay=False, path_type=Path)
 
 
 def scene_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -60,6 +60,7 @@ class Job:
             "bounds": world.part_bounds,
             "shadow_light": next(iter(world.spec.lights)),
             "robot_size": world.robot_size,
+            "tool_frame": world.tool_frame,
             "target_ranges": world.target_ranges,
             "spec": world.spec.resolved(),
         }

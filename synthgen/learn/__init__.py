@@ -4,5 +4,11 @@ from importlib.util import find_spec
 
 from synthgen.errors import MissingExtra
 
-if find_spec("torch") is None:
-    raise MissingExtra('This needs PyTorch. In the clone of synthgen, run: pip install ".[train]"')
+
+def need(*modules: str) -> None:
+    for module in modules:
+        if find_spec(module) is None:
+            raise MissingExtra(f'This needs {module}. In the clone of synthgen, run: pip install ".[train]"')
+
+
+need("torch")

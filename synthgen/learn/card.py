@@ -15,6 +15,16 @@ FORMAT_VERSION = 1
 NAMES = {"object_in_base": "coarse", "tool_in_image": "tool", "object_from_tool": "fine"}
 
 
+class ToolFrame(BaseModel):
+    """As in the manifest, with the lowest and highest that the tip was above the support."""
+
+    link: str
+    base_from_link: list[list[float]]
+    link_from_tool: list[list[float]]
+    support_from_base: list[list[float]]
+    heights: tuple[float, float]
+
+
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -25,6 +35,7 @@ class Card(BaseModel):
     height: int
     zoom: float  # a close-up is this many times smaller than the view that it is cut from
     robot_size: float
+    tool_frame: ToolFrame
     recipe: Recipe
     training: dict[str, Any] = {}  # how much it had
 
@@ -42,13 +53,23 @@ class Card(BaseModel):
         if sizes.step_mm and spec["labels"]["target"] == "tool_in_image":
             raise InputError("bins.step_mm: the tool's bins are shares of the image, not millimetres.")
         step, angle_step = (sizes.step_mm or 0) / 1000, float(np.radians(sizes.angle_step_deg or 0))
-        zoom = Number.model_validate(spec["camera"]["zoom"])
+        zoom, height = (
+            _spread(given, manifest["robot_size"])
+            for given in (spec["camera"]["zoom"], spec["robot"]["tool_down"]["height_mm"])
+        )
         return cls(
             task=spec["labels"]["target"],
             axes=Bins.of(manifest, step, angle_step).axes,
             width=spec["image"]["width"],
             height=spec["image"]["height"],
-            zoom=float(zoom.quantile(np.array(0.5))) * (manifest["robot_size"] if zoom.times else 1),
+            zoom=zoom[1],
             robot_size=manifest["robot_size"],
+            tool_frame=ToolFrame(**manifest["tool_frame"], heights=(height[0] / 1000, height[2] / 1000)),
             recipe=recipe,
         )
+
+
+def _spread(given: Any, robot_size: float) -> list[float]:
+    """A low, the middle and a high value of one of a spec's numbers."""
+    number = Number.model_validate(given)
+    return (number.quantile(np.array([0.001, 0.5, 0.999])) * (robot_size if number.times else 1)).tolist()

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
 from synthgen.errors import InputError, suggest
+from synthgen.learn import need
 from synthgen.learn.augment import normalized
 from synthgen.learn.card import Card
 from synthgen.learn.layers import Output, soft_targets
@@ -15,6 +16,7 @@ _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class Classifier(nn.Module):
     def __init__(self, card: Card, fresh: bool) -> None:
         """Only a `fresh` one downloads pretrained weights."""
+        need("timm")
         import timm
 
         super().__init__()

@@ -156,7 +156,7 @@ class Factored(nn.Module):
     def _read(
         self, reader: Reader, pixels: Tensor, windows: Tensor, hints: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For (n, k, 3) windows: centre each, then read it a few times over. Gives windows, numbers, doubts, chances."""
+        """For (n, k, 3) windows: centre each, then read it a few times. Gives windows, numbers, doubts and angles."""
         for tries in (self.tries[:1], self.tries):
             tried = shifted(windows[:, :, None], tries)
             repeated = None if hints is None else hints[:, :, None].expand(-1, -1, len(tries), -1).flatten(0, 2)

@@ -9,13 +9,12 @@ from typing import Self
 import numpy as np
 import torch
 from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from synthgen.errors import InputError
-from synthgen.files import write_atomically
-from synthgen.learn.card import FORMAT_VERSION, Card
+from synthgen.files import SHIPPED, write_atomically
+from synthgen.learn import need
+from synthgen.learn.card import FORMAT_VERSION, NAMES, Card
 from synthgen.learn.classifier import Classifier
 from synthgen.learn.devices import choose
 from synthgen.learn.factored import Factored
@@ -34,9 +33,15 @@ class Model:
         network = Factored(card) if card.recipe.network.design == "factored" else Classifier(card, fresh)
         self.network = network.to(device, memory_format=torch.channels_last).eval()
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.card.width, self.card.height
+
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
-        """From a run's folder or a .safetensors file."""
+        """From a run's folder, a .safetensors file, or `shipped:coarse`, `shipped:tool` or `shipped:fine`."""
+        if (step := os.fspath(path).removeprefix("shipped:")) != os.fspath(path) and step in NAMES.values():
+            path = SHIPPED / "assets" / "weights" / f"{step}.safetensors"
         file = Path(path, WEIGHTS) if Path(path).is_dir() else Path(path)
         if not file.is_file():
             raise InputError(f"There are no weights at {file}. Give the --out folder of `synthgen train`.")
@@ -64,12 +69,18 @@ class Model:
         return beliefs
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, object]) -> None:
+def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict) -> None:
+    need("safetensors")
+    from safetensors.torch import save
+
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_atomically(path, save(plain, {_KEY: json.dumps(notes)}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict]:
+    need("safetensors")
+    from safetensors import SafetensorError, safe_open
+
     try:
         with safe_open(path, "pt") as file:
             return {name: file.get_tensor(name) for name in file.keys()}, json.loads(file.metadata()[_KEY])  # noqa: SIM118

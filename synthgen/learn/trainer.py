@@ -1,10 +1,9 @@
 """Trains one network on one dataset."""
 
 import contextlib
-import itertools
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ import torch
 from tqdm import tqdm
 
 from synthgen.dataset.reader import Dataset
+from synthgen.dataset.sample import Sample
 from synthgen.errors import InputError, SynthgenError
 from synthgen.files import digest
-from synthgen.learn import devices
+from synthgen.learn import devices, need
 from synthgen.learn.card import NAMES, Card
 from synthgen.learn.curves import Curves, Point, validate
 from synthgen.learn.loader import Loader
@@ -57,6 +57,7 @@ def train(
 
     Returns the last point of the validation curve. `start_from` names weights of which every layer that fits is used.
     """
+    need("tensorboard")
     if minutes is not None and images is not None:
         raise InputError("Give either --minutes or --images.")
     if not isinstance(recipe, Recipe):
@@ -97,6 +98,11 @@ def _start_from(model: Model, source: Model) -> str:
     return digest(*(value.numpy().tobytes() for value in fitting.values()))[:16]
 
 
+def _endless(loader: Loader) -> Generator[Sample, None, None]:
+    while True:
+        yield from loader
+
+
 class _Run:
     def __init__(
         self, checkpoint: Checkpoint, validation: Dataset, budget: _Budget, team: devices.Team, seed: int
@@ -124,7 +130,7 @@ class _Run:
                 curves = Curves(self._checkpoint.folder, state.points, NAMES[self._model.card.task])
                 stack.callback(curves.close)
             bar = stack.enter_context(self._bar())
-            batches = itertools.chain.from_iterable(itertools.repeat(self._checkpoint.loader))
+            batches = stack.enter_context(contextlib.closing(_endless(self._checkpoint.loader)))
             saved, last = time.monotonic(), time.monotonic()
             while (progress := budget.progress(state)) < 1:
                 before = self._mark()
@@ -152,7 +158,7 @@ class _Run:
         batch["image"] = batch["image"].to(device, non_blocking=True)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._bf16):
             losses = network.losses(batch)
-        sum(losses.values()).backward()
+        torch.stack([*losses.values()]).sum().backward()
         figures = torch.stack(
             [*losses.values(), torch.tensor(time.monotonic(), dtype=torch.float64, device=device) - began]
         )

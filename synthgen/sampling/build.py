@@ -14,9 +14,9 @@ from synthgen.bodies.mesh import Mesh, joined
 from synthgen.bodies.mesh_files import FORMATS, read_in_metres
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, prepare
-from synthgen.bodies.urdf import load_urdf
+from synthgen.bodies.urdf import load_urdf, model_file
 from synthgen.errors import InputError, suggest
-from synthgen.files import SHIPPED, digest
+from synthgen.files import digest
 from synthgen.geometry.transforms import Y, Z, apply, rigid, rotation_about
 from synthgen.sampling import pictures, randomizers
 from synthgen.sampling.world import Model, Part, Slot, World
@@ -100,13 +100,9 @@ def build_world(spec: Spec) -> World:
     )
 
 
-def _shipped_or_file(model: str) -> Path:
-    return Path(model) if Path(model).is_absolute() else SHIPPED / "assets" / model / f"{model}.urdf"
-
-
 def _arm(spec: Spec) -> Arm:
     robot, tool = spec.scene.robot, spec.scene.tool
-    body = load_urdf(_shipped_or_file(robot.model), robot.packages, robot.xacro_args)
+    body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
     try:
         link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
     except InputError as error:
@@ -114,7 +110,7 @@ def _arm(spec: Spec) -> Arm:
     model = tool.model if tool.model != "auto" else "none" if has_fingers(body, link) else "clamp"
     if model == "none":
         mounted = None
-    elif (path := _shipped_or_file(model)).suffix.lower() not in FORMATS:
+    elif (path := model_file(model)).suffix.lower() not in FORMATS:
         mounted = load_urdf(path, robot.packages, robot.xacro_args)
     else:
         mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))

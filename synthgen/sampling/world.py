@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
 from synthgen.bodies.shape import Shape
 from synthgen.bodies.symmetry import Turn
+from synthgen.geometry.transforms import invert
 from synthgen.sampling.pictures import Pictures
 from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec
@@ -98,6 +100,18 @@ class World:
     def part_bounds(self) -> dict[str, list[list[float]]]:
         """The bounds of each link in its own frame. An object's are in its label, since its size varies."""
         return {part.name: self.shapes[part.shape].bounds.tolist() for part in self.parts if part.link >= 0}
+
+    @property
+    def tool_frame(self) -> dict[str, Any]:
+        """What turns joint values into the tool's pose over the support, given the robot's URDF alone."""
+        body, link = self.arm.body, self.arm.body.head(self.arm.tip)
+        poses = body.forward(np.zeros(len(body.joints)))
+        matrices = {
+            "base_from_link": poses[link],  # with every joint at zero, to tell one robot from another
+            "link_from_tool": invert(poses[link]) @ poses[self.arm.tip],
+            "support_from_base": self.world_from_base,
+        }
+        return {"link": body.names[link]} | {name: (value.round(9) + 0.0).tolist() for name, value in matrices.items()}
 
     @property
     def target_ranges(self) -> dict[str, list[float]]:

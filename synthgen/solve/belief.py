@@ -2,36 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from synthgen.dataset.bins import Bins
-from synthgen.geometry.transforms import wrap
-
-
-class Pose(NamedTuple):
-    """A place on the support and a heading, in metres and radians. NaN where it is not known."""
-
-    x: float
-    y: float
-    theta: float
-
-    def then(self, inner: "Pose") -> "Pose":
-        """`inner`, which is given in this pose's frame, in the frame that this pose is given in."""
-        cosine, sine = np.cos(self.theta), np.sin(self.theta)
-        x, y = self.x + cosine * inner.x - sine * inner.y, self.y + sine * inner.x + cosine * inner.y
-        return Pose(x, y, self.theta + inner.theta)
-
-    def relative_to(self, frame: "Pose") -> "Pose":
-        return Pose(0.0, 0.0, -frame.theta).then(Pose(self.x - frame.x, self.y - frame.y, self.theta))
-
-    def wrapped(self, period: float) -> "Pose":
-        return Pose(float(self.x), float(self.y), float(wrap(np.asarray(self.theta), period)))
-
-
-UNKNOWN = Pose(np.nan, np.nan, np.nan)
+from synthgen.geometry.planar import Pose
 
 
 @dataclass(frozen=True)
@@ -57,9 +34,8 @@ class Belief:
         """The same belief over the same bins laid out in another frame. Beyond the old bins it is at its lowest."""
         if old_frame == new_frame:
             return self
-        here = Pose(
-            *np.meshgrid(self.bins.middles("x"), self.bins.middles("y"), indexing="ij"), self.bins.middles("theta")
-        )
+        grid: Any = np.meshgrid(self.bins.middles("x"), self.bins.middles("y"), indexing="ij")
+        here = Pose._make([*grid, self.bins.middles("theta")])
         there = new_frame.relative_to(old_frame).then(here)
         x, y, theta = (
             (np.asarray(value) - self.bins.axes[name][0]) / self.bins.axes[name][1] - 0.5
@@ -79,9 +55,9 @@ class Belief:
         lines = {"x": self.place[:, column], "y": self.place[row], "theta": self.angle}
         return Pose(*(self._peak(name, line) for name, line in lines.items()))
 
-    def chance_within(self, distance: float, angle: float = np.inf) -> float:
-        """That the truth is within `distance` of `best()` on each axis, and within `angle`."""
-        best = self.best()
+    def chance_within(self, distance: float, angle: float = np.inf, of: Pose | None = None) -> float:
+        """That the truth is within `distance` on each axis, and within `angle`, of a pose: by default `best()`."""
+        best = of or self.best()
         if np.isnan(best[:2]).any():
             return 0.0
         place = np.exp(self.place - self.place.max())

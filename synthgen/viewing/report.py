@@ -1,13 +1,10 @@
 """One self-contained HTML page about a dataset. It reads the dataset alone, and runs nothing that it names."""
 
-import base64
-import io
 import os
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import yaml
 from PIL import Image
@@ -16,6 +13,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import DatasetError
 from synthgen.viewing import charts
 from synthgen.viewing.overlay import pass_picture, with_label
+from synthgen.viewing.page import embedded, page
 
 _SHOWN = 24
 _LABELS = 3000
@@ -29,8 +27,8 @@ def report(location: str | os.PathLike[str]) -> str:
     labels = [data.label(i) for i in _spread(len(data), _LABELS)]
     receipts = [data.receipt(shard) for shard in data.shards[:_RECEIPTS]]
     layers = _places(labels)
-    page = jinja2.Environment(autoescape=True).from_string(Path(__file__).with_name("report.html").read_text("utf-8"))
-    return page.render(
+    return page(
+        Path(__file__).with_name("report.html"),
         name=os.fspath(location).rstrip("/").rpartition("/")[2],
         manifest=data.manifest,
         images=len(data),
@@ -52,10 +50,9 @@ def _pictures(data: Dataset, index: int) -> dict[str, Any]:
     sample, encoded = data[index], {}
     pictures = {"image": sample.image, "label": with_label(sample)}
     for name, pixels in (pictures | {name: pass_picture(sample, name) for name in data.passes}).items():
-        file, image = io.BytesIO(), Image.fromarray(pixels)
+        image = Image.fromarray(pixels)
         image.thumbnail((512, 512))
-        image.save(file, "JPEG", quality=88, subsampling=0)
-        encoded[name] = base64.b64encode(file.getvalue()).decode()
+        encoded[name] = embedded(image)
     return {"scene": sample.label["scene"], "view": sample.label["view"], "pictures": encoded}
 
 

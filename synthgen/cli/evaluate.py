@@ -1,0 +1,62 @@
+"""`synthgen evaluate`."""
+
+from pathlib import Path
+
+import click
+
+from synthgen.cli.options import Count, device_option, ending_in, json_option, models_option
+from synthgen.errors import InputError
+
+
+@click.command()
+@click.argument("dataset", metavar="DIR|URL")
+@models_option
+@click.option("--method", type=click.Choice(["bins", "marker"]), default="bins", show_default=True)
+@click.option("--dictionary", default="4X4_50", show_default=True, help="The marker's, in OpenCV's ArUco.")
+@click.option(
+    "--predictions", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Score this CSV file instead."
+)
+@click.option("--n", type=Count(), metavar="N", help="Only the first N poses.")
+@json_option
+@click.option("--out", type=ending_in(".html", ".htm"), default="evaluation.html", show_default=True)
+@device_option
+def evaluate(
+    dataset: str,
+    models: tuple[str, ...],
+    method: str,
+    dictionary: str,
+    predictions: Path | None,
+    n: int | None,
+    json_file: Path | None,
+    out: Path,
+    device: str,
+) -> None:
+    """Score networks on a benchmark, on a dataset's validation split, or on a folder with pictures_data.txt."""
+    if bool(models) + bool(predictions) + (method == "marker") > 1:
+        raise InputError("Give only one of --model, --predictions and --method marker.")
+
+    from synthgen.dataset.cases import read_cases
+    from synthgen.evaluate import marker, report, run, tables
+    from synthgen.evaluate.method import Method
+    from synthgen.evaluate.predictions import Predictions
+    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.formats import unloc
+
+    labels = Path(dataset, unloc.LABELS)
+    refuse_overwriting([labels, Path(dataset, "manifest.json"), *filter(None, [predictions])], out, json_file)
+    tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
+    if predictions:
+        chosen: Method = Predictions(tests, predictions)
+    elif method == "marker":
+        chosen = marker.Marker(tests, dictionary)
+    else:
+        from synthgen.evaluate.networks import Networks
+        from synthgen.learn.locator import Locator
+
+        chosen = Networks(tests, Locator(*models, device=device))
+    results = run.evaluate(chosen)
+    click.echo("\n\n".join([*map(str, tables.tables(results)), "\n".join(tables.sentences(results))]))
+    if json_file:
+        write_json(json_file, results.summary())
+    write_atomically(out, report.report(results).encode())
+    click.echo(f"Wrote {out}.")

@@ -1,0 +1,1 @@
+"""Scores of a method on a test set, and reports of them."""

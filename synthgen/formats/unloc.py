@@ -1,0 +1,85 @@
+"""The layout of the paper's real dataset, as the authors' code reads it: images, and pictures_data.txt."""
+
+import csv
+import functools
+import math
+import os
+from collections import defaultdict
+from pathlib import Path
+
+from synthgen.dataset.cases import Case, Shot, TestSet, read_cases
+from synthgen.dataset.reader import Dataset
+from synthgen.errors import InputError
+from synthgen.formats.common import new_folder
+from synthgen.formats.tables import number, rows_of, whole
+from synthgen.geometry.planar import Pose
+from synthgen.images import photograph
+from synthgen.progress import progress_bar
+
+LABELS = "pictures_data.txt"
+_HEADER = [
+    *("#pict_path", "X_abs", "Y_abs", "Rot_abs", "X_tool_abs", "Y_tool_abs", "Rot_tool_abs"),
+    *("unused", "camera_ID", "pict_number", "position_ID"),
+]
+_NUMBERS = 1, 3, 5  # the `pict_number` of each step
+
+
+def read_unloc(folder: Path, most: int | None = None) -> TestSet:
+    """Columns go by position. A scene is a `position_ID`, and a view is step x cameras + `camera_ID`."""
+    path = folder / LABELS
+    rows: dict[int, dict[tuple[int, int], tuple[Path, Pose, Pose | None]]] = defaultdict(dict)
+    for where, cells in rows_of(path):
+        if cells[0].startswith("#"):
+            continue
+        if len(cells) < len(_HEADER) or any(cells[len(_HEADER) :]):
+            raise InputError(f"{where}: expected {len(_HEADER)} values with commas between them, not {len(cells)}.")
+        camera, picture, scene = (whole(cells[i], where, _HEADER[i]) for i in (8, 9, 10))
+        if picture not in _NUMBERS:
+            continue
+        step, image = _NUMBERS.index(picture), folder / cells[0].replace("\\", "/")
+        if (step, camera) in rows[scene]:
+            raise InputError(f"{where}: a second row for position {scene}, picture {picture} and camera {camera}.")
+        if not image.is_file():
+            raise InputError(f"{where}: there is no image {image}.")
+        rows[scene][step, camera] = image, _pose(cells, 1, where), _pose(cells, 4, where) if step else None
+    if not rows:
+        raise InputError(f"{path} has no row with a pict_number of 1, 3 or 5.")
+    cameras = 1 + max(camera for shots in rows.values() for _, camera in shots)
+    cases = []
+    for scene, found in sorted(rows.items())[:most]:
+        shots = [
+            Shot(step * cameras + camera, step, camera, functools.partial(photograph, image), tool)
+            for (step, camera), (image, _, tool) in sorted(found.items())
+        ]
+        cases.append(Case(scene, found.get((1, 0), found[min(found)])[1], shots))
+    return TestSet(str(folder), "object_in_base", math.pi, cases)
+
+
+def _pose(cells: list[str], first: int, where: str) -> Pose:
+    x, y, degrees = values = [number(cells[i], where, _HEADER[i]) for i in range(first, first + 3)]
+    if not all(map(math.isfinite, values)):
+        raise InputError(f"{where}: {', '.join(_HEADER[first : first + 3])} must be finite numbers.")
+    return Pose(x / 1000, y / 1000, math.radians(degrees))
+
+
+def export_unloc(location: str | os.PathLike[str], out: Path) -> int:
+    """The images are copied as they are. The authors' code makes its own close-ups. Returns the number of images."""
+    tests, data = read_cases(location, split="all"), Dataset(location, "all", passes=())
+    if tests.target != "object_in_base":
+        raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {tests.target}.")
+    suffix = data.manifest["spec"]["image"]["format"]
+    shots = [(case, shot) for case in tests.cases for shot in case.shots]
+    with new_folder(out) as draft, (draft / LABELS).open("w", newline="") as file:
+        (draft / "pictures").mkdir()
+        file.write(", ".join(_HEADER) + "\n")
+        writer = csv.writer(file, lineterminator="\n")
+        for index, (case, shot) in enumerate(progress_bar(shots, unit=" images", leave=False)):
+            name = f"pictures/{case.scene:06d}_{_NUMBERS[shot.step]}_{shot.camera}.{suffix}"
+            (draft / name).write_bytes(data.files(index, {suffix})[suffix])
+            poses = [*_cells(case.truth), *(_cells(shot.tool) if shot.tool and shot.step else ["none"] * 3)]
+            writer.writerow([name, *poses, 0, shot.camera, _NUMBERS[shot.step], case.scene])
+    return len(shots)
+
+
+def _cells(pose: Pose) -> list[str]:
+    return [f"{value:.4f}" for value in (1000 * pose.x, 1000 * pose.y, math.degrees(pose.theta))]
