@@ -3,7 +3,7 @@ BIN := .venv/bin
 OFFICIAL := $(wildcard $(SYNTHGEN_TEST_DATA)/irb120/irb120.urdf)
 ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 
-.PHONY: demo test soak lint bench system
+.PHONY: demo test soak lint bench tables system
 
 demo: .venv/.installed
 	rm -rf build/demo
@@ -28,6 +28,9 @@ bench: .venv/.installed-dev
 	$(BIN)/python benchmarks/loader.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/path_tracing.py
+
+tables: .venv/.installed-dev
+	$(BIN)/python benchmarks/tables.py
 
 system:
 	@scripts/system-libraries.sh

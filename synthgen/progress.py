@@ -14,4 +14,5 @@ def progress_bar(*iterable: Any, **options: Any) -> tqdm:
         "miniters": 0,
         "delay": 0.5,
     }
-    return tqdm(*iterable, **(redraws | {"smoothing": 0.02} | options))
+    redraws.update({"smoothing": 0.02} | options)
+    return tqdm(*iterable, **redraws)

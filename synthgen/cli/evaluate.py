@@ -17,6 +17,7 @@ from synthgen.errors import InputError
     "--predictions", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Score this CSV file instead."
 )
 @click.option("--n", type=Count(), metavar="N", help="Only the first N poses.")
+@click.option("--coarse-only", is_flag=True, help="On a benchmark, leave out the later steps.")
 @json_option
 @click.option("--out", type=ending_in(".html", ".htm"), default="evaluation.html", show_default=True)
 @device_option
@@ -27,6 +28,7 @@ def evaluate(
     dictionary: str,
     predictions: Path | None,
     n: int | None,
+    coarse_only: bool,
     json_file: Path | None,
     out: Path,
     device: str,
@@ -45,6 +47,8 @@ def evaluate(
     labels = Path(dataset, unloc.LABELS)
     refuse_overwriting([labels, Path(dataset, "manifest.json"), *filter(None, [predictions])], out, json_file)
     tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
+    if coarse_only:
+        tests = tests.first_step()
     if predictions:
         chosen: Method = Predictions(tests, predictions)
     elif method == "marker":

@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class TestSet:
     def moves(self) -> bool:
         """Whether it follows the arm through the three steps."""
         return any(shot.step for case in self.cases for shot in case.shots)
+
+    def first_step(self) -> "TestSet":
+        return replace(self, cases=[replace(case, shots=case.taken((0,))) for case in self.cases])
 
 
 def read_cases(location: str | os.PathLike[str], most: int | None = None, split: str | None = None) -> TestSet:
