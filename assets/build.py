@@ -175,8 +175,10 @@ def build_robot(folder: Path) -> None:
 
 
 def build_clamp(folder: Path) -> None:
-    visuals = visual(folder, "body", clamp_body(), DARK), visual(folder, "jaws", clamp_jaws(), STEEL)
-    write(folder, [link("clamp", *visuals), link("tip"), joint("clamp-tip", "clamp", "tip", "0 0 0.115")])
+    """The jaws are a link of their own, so that they can differ from the body in colour, as real ones do."""
+    body, jaws = visual(folder, "body", clamp_body(), DARK), visual(folder, "jaws", clamp_jaws(), STEEL)
+    joints = joint("clamp-jaws", "clamp", "jaws", "0 0 0"), joint("clamp-tip", "clamp", "tip", "0 0 0.115")
+    write(folder, [link("clamp", body), link("jaws", jaws), link("tip"), *joints])
 
 
 def build_marked_block(file: Path) -> None:

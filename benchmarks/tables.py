@@ -18,7 +18,7 @@ import click
 from synthgen.farm.resources import cores
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
-SCENES = {"coarse": 100_000, "tool": 25_000, "fine": 120_000}
+SCENES = {"coarse": 100_000, "tool": 25_000, "fine": 90_000}
 MINUTES = {"coarse": 35, "tool": 8, "fine": 35, "heads": 3}  # each on one core
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"

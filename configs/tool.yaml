@@ -76,7 +76,7 @@ materials:   # every surface draws its own texture [A]
     specular: {uniform: [0, 0.6]}
     roughness: {uniform: [0.2, 0.7]}
   robot:
-    each_link: 0.3   # the chance that the links differ from one another
+    each_link: 0.6   # the chance that the links differ from one another
     keep: 0          # the chance that the robot keeps the colours of its files
     jitter: 0        # ... or keeps them, tinted
   floor:

@@ -41,8 +41,8 @@ class Cell:
 
     def __init__(self, urdf=BUILT_IN):
         self.robot = yourdfpy.URDF.load(str(urdf))
-        parts = [trimesh.load_mesh(path) for path in sorted((ROOT / "assets/clamp").glob("*.stl"))]
-        self.clamp = trimesh.util.concatenate(parts)
+        files = {"robot/clamp": "body.stl", "robot/jaws": "jaws.stl"}
+        self.tool = {name: trimesh.load_mesh(ROOT / "assets/clamp" / file) for name, file in files.items()}
 
     def meshes(self, label):
         """In the base frame, by their names in the mask."""
@@ -51,7 +51,7 @@ class Cell:
         for node in scene.graph.nodes_geometry:
             matrix, name = scene.graph[node]
             found[f"robot/{scene.graph.transforms.parents[node]}"] = scene.geometry[name].copy().apply_transform(matrix)
-        found["robot/clamp"] = self.clamp.copy().apply_transform(self.robot.get_transform("tool0"))
+        found |= {k: mesh.copy().apply_transform(self.robot.get_transform("tool0")) for k, mesh in self.tool.items()}
         block = label["objects"]["block"]
         return found | {"block": trimesh.creation.box(block["size"], np.array(block["base_from_object"]))}
 

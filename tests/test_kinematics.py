@@ -62,7 +62,7 @@ def touching(meshes):
     objects = {}
     for name, mesh in meshes.items():
         objects[name] = fcl.CollisionObject(trimesh.collision.mesh_to_BVH(mesh), fcl.Transform())
-    chain = ["robot/base_link", *(f"robot/link_{i}" for i in range(1, 7)), "robot/clamp"]
+    chain = ["robot/base_link", *(f"robot/link_{i}" for i in range(1, 7)), "robot/clamp", "robot/jaws"]
     by_design = [set(pair) for pair in itertools.pairwise(chain)] + [{"robot/link_5", "robot/clamp"}]
     pairs = (pair for pair in itertools.combinations(objects, 2) if set(pair) not in by_design)
     return [(a, b) for a, b in pairs if fcl.collide(objects[a], objects[b])]

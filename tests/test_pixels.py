@@ -105,7 +105,7 @@ def test_the_built_in_robots_silhouettes_overlap_the_official_ones(data):
         masks = np.zeros((2, 1024, 1024), np.uint8)
         for mask, cell in zip(masks, (ours, theirs), strict=True):
             for name, mesh in cell.meshes(label).items():
-                if name not in ("block", "robot/clamp"):
+                if name not in ("block", *cell.tool):
                     for triangle in np.round(project(label, mesh.vertices) * 64).astype(np.int32)[mesh.faces]:
                         cv2.fillConvexPoly(mask, triangle, 1, shift=4)
         overlaps.append(masks.all(axis=0).sum() / masks.any(axis=0).sum())
