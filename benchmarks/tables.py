@@ -16,10 +16,11 @@ from typing import Any
 import click
 
 from synthgen.farm.resources import cores
+from synthgen.files import SHIPPED
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
-SCENES = {"coarse": 100_000, "tool": 25_000, "fine": 90_000}
-MINUTES = {"coarse": 35, "tool": 8, "fine": 35, "heads": 3}  # each on one core
+SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
+MINUTES = {"coarse": 35, "tool": 6, "fine": 40, "heads": 3}  # each on one core
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200] for name in SETS} | {
@@ -73,6 +74,11 @@ def main(out: Path, scale: float, shipped: bool) -> None:
     tests |= {"marker": ["data/lab-marker", "--method", "marker"]}
     for heads in HEADS:
         tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
+    shipped_files = [*(SHIPPED / "assets/weights").iterdir()]
+    changed = max(path.stat().st_mtime for path in [*shipped_files, *out.glob("runs/*/model.safetensors")])
+    for mark in out.glob("scores/*.done"):
+        if mark.stat().st_mtime < changed:
+            mark.unlink()
     jobs = {
         f"scores/{name}.done": ["evaluate", *how, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
         for name, how in tests.items()
@@ -90,7 +96,8 @@ def _once(out: Path, done: str, words: list[Any]) -> None:
     command, mark = [str(word) for word in words], out / done
     if not mark.exists() or mark.read_text() != " ".join(command):
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        subprocess.run([sys.executable, "-m", "synthgen", *command], cwd=out, env=environment, stdout=2, check=True)
+        if subprocess.call([sys.executable, "-m", "synthgen", *command], cwd=out, env=environment, stdout=2):
+            raise click.ClickException(f"synthgen {' '.join(command)} failed in {out}.")
         mark.write_text(" ".join(command))
 
 

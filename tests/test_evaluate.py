@@ -20,6 +20,7 @@ from synthgen.evaluate.scores import interval
 from synthgen.formats.frames import read_frames
 from synthgen.formats.unloc import read_unloc
 from synthgen.learn.from_frames import locate_frames
+from synthgen.solve.belief import Belief
 from synthgen.solve.three_steps import View, fuse
 
 POSES = 5
@@ -235,3 +236,44 @@ def test_the_marker_baseline_is_exact_with_fixed_cameras_and_refuses_others(lab,
     assert found["grasp"]["success"] >= 0.75
     assert found["grasp"]["median_error"] < 0.002
     assert "more than 20 poses" in refuse("evaluate", lab, "--method", "marker", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("block", "turn", "right"),
+    [
+        ({"size_mm": {"x": 50, "y": 50, "z": 40}}, np.pi / 2, 1),
+        ({"size_mm": {"x": 60, "y": 50, "z": 40}}, np.pi / 2, 0),
+        ({"shape": "cylinder"}, 1.0, 1),
+    ],
+)
+def test_an_angle_that_looks_the_same_is_right(tmp_path, block, turn, right):
+    spec = synthgen.load_spec(
+        "fine", {"objects.block": block, "image": {"width": 32, "height": 32}, "textures.count": 4}
+    )
+    synthgen.render_dataset(spec, tmp_path / "data", n=30)
+    data = synthgen.Dataset(tmp_path / "data", "validation")
+    rows = [[sample.label["scene"], *np.add(truth(sample.label), [0, 0, turn])] for sample in data]
+    text = "\n".join(["scene,x,y,theta", *(",".join(map(str, row)) for row in rows)])
+    assert scored(tmp_path / "data", tmp_path, text)["grasp"]["success"] == right
+
+
+def test_a_network_for_x_alone_is_scored_on_x(lab, labels):
+    class OnlyX(Method):
+        stages, description = frozenset(["coarse"]), {}
+
+        def estimate(self, stage, scene, shots):
+            x = around(COARSE, *truth(labels[9 * scene])).place.max(axis=1)
+            return fuse([View(*NOTHING, Belief.of(COARSE, {"x": x}))])
+
+    rates = evaluate(OnlyX(read_cases(lab))).summary()["coarse"]["one"]["success"]
+    assert (rates["x"], rates["y"], rates["theta"]) == (1, 0, 0)
+
+
+def test_networks_refuse_another_mount_and_images_of_another_size(locator, lab):
+    frame = synthgen.Dataset(lab).manifest["tool_frame"]
+    locator.check_robot("fine", frame, "the lab's")
+    frame["support_from_base"][2][3] = 0.3
+    with pytest.raises(InputError, match="another mount"):
+        locator.check_robot("fine", frame, "the lab's")
+    with pytest.raises(InputError, match=r"shape \(256, 256, 3\)"):
+        locator.model("fine")([np.zeros((1080, 1080, 3), np.uint8)])

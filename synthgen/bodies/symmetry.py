@@ -8,6 +8,7 @@ from synthgen.geometry.transforms import length, rotation_about
 Turn = tuple[int, float]
 # As BOP has it: a turn is a symmetry if it moves the surface by less than this share of the object's size.
 TOLERANCE = 0.1
+_UPRIGHT = np.cos(np.radians(30))
 
 
 def pivot(mesh: Mesh) -> np.ndarray:
@@ -35,3 +36,14 @@ def of_solid(name: str, size: np.ndarray) -> tuple[Turn, ...]:
         "sphere": ((0, np.inf), (1, np.inf), (2, np.inf)),
     }
     return turns.get(name, ())
+
+
+def pointer(turns: tuple[Turn, ...], up: np.ndarray) -> Turn:
+    """The object's axis whose heading is told, and how many headings look the same. `up` is in its frame."""
+    level = int(abs(up[0]) > _UPRIGHT)
+    for axis, order in turns:
+        if abs(up[axis]) > _UPRIGHT:
+            return level, order
+    if turns:  # lying on its side, it shows only where its axis points; a second axis swaps the ends
+        return max(turns, key=lambda turn: turn[1])[0], min(len({axis for axis, _ in turns}), 2)
+    return level, 1

@@ -1,5 +1,6 @@
 """`synthgen evaluate`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -47,8 +48,7 @@ def evaluate(
     labels = Path(dataset, unloc.LABELS)
     refuse_overwriting([labels, Path(dataset, "manifest.json"), *filter(None, [predictions])], out, json_file)
     tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
-    if coarse_only:
-        tests = tests.first_step()
+    tests = replace(tests, coarse_only=coarse_only)
     if predictions:
         chosen: Method = Predictions(tests, predictions)
     elif method == "marker":

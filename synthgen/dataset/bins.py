@@ -38,12 +38,12 @@ class Bins:
         if kind not in _STEPS:
             raise InputError("This dataset has no target, so it has no bins.")
         steps = dict.fromkeys("xy", step or _STEPS[kind][0]) | {"theta": angle_step or _STEPS[kind][1]}
-        return cls(
-            {
-                name: (low, steps[name], max(int(np.ceil((high - low) / steps[name] - 1e-9)), 1))
-                for name, (low, high) in (manifest["target_ranges"] | ranges).items()
-            }
-        )
+        axes = {}
+        for name, (low, high) in (manifest["target_ranges"] | ranges).items():
+            count = max(int(np.ceil((high - low) / steps[name] - 1e-9)), 1)
+            # Angles wrap around, so their bins narrow until they fit the period exactly.
+            axes[name] = low, (high - low) / count if name == "theta" else steps[name], count
+        return cls(axes)
 
     @property
     def counts(self) -> dict[str, int]:

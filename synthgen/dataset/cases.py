@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Case:
     scene: int
     truth: Pose
     shots: list[Shot]
+    period: float | None = None  # of the angle, where it is less than the test set's
 
     def taken(self, steps: tuple[int, ...], camera: int | None = None) -> list[Shot]:
         return [shot for shot in self.shots if shot.step in steps and camera in (None, shot.camera)]
@@ -39,14 +40,12 @@ class TestSet:
     period: float  # of the angle
     cases: list[Case]
     tool_frame: dict | None = None  # the manifest's
+    coarse_only: bool = False  # the later steps' images are there, and are not to be scored
 
     @functools.cached_property
     def moves(self) -> bool:
         """Whether it follows the arm through the three steps."""
         return any(shot.step for case in self.cases for shot in case.shots)
-
-    def first_step(self) -> "TestSet":
-        return replace(self, cases=[replace(case, shots=case.taken((0,))) for case in self.cases])
 
 
 def read_cases(location: str | os.PathLike[str], most: int | None = None, split: str | None = None) -> TestSet:
@@ -80,7 +79,8 @@ def _case(data: Dataset, indices: range) -> Case:
                 tool.get("box"),
             )
         )
-    return Case(label["scene"], Pose(*(label["target"].get(key, np.nan) for key in Pose._fields)), shots)
+    truth = Pose(*(label["target"].get(key, np.nan) for key in Pose._fields))
+    return Case(label["scene"], truth, shots, label.get("theta_period"))
 
 
 def _image(data: Dataset, index: int) -> np.ndarray:

@@ -39,7 +39,7 @@ class Marker(Method):
             camera: self._fit(
                 camera, [(s, truth) for s, truth in seen if s.camera == camera and self._id in self._detect(s)]
             )
-            for camera in sorted({shot.camera for shot, _ in seen})
+            for camera in sorted({shot.camera for case in tests.cases for shot in case.taken((0,))})
         }
         self.description = {"marker": {"source": f"ArUco {dictionary}, calibrated on the first {KNOWN_POSES} poses"}}
 

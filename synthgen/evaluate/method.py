@@ -30,6 +30,6 @@ class Method:
 
 def stages_of(tests: TestSet) -> frozenset[str]:
     """Those that a test set has images for."""
-    if tests.moves:
+    if tests.moves and not tests.coarse_only:
         return frozenset(("coarse", "single_step", "fine"))
     return frozenset([{"object_in_base": "coarse", "tool_in_image": "tool", "object_from_tool": "fine"}[tests.target]])

@@ -1,19 +1,22 @@
 """The paper's method, as `locate` runs it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
 from synthgen.evaluate.method import CLAMP_CENTRE, Method, stages_of
 from synthgen.learn.locator import Locator
-from synthgen.solve.three_steps import Estimate, View, fuse, overview
+from synthgen.solve.three_steps import Estimate, View, find_tip, fuse, overview
 
 
 class Networks(Method):
     def __init__(self, tests: TestSet, locator: Locator) -> None:
         super().__init__(tests)
         self._locator, self.stages = locator, stages_of(tests)
-        self._whole = tests.moves
+        self._whole = len(self.stages) > 1
         needed = ["coarse", "tool", "fine"] if self._whole else [*self.stages]
         for step in set(locator.models) - set(needed):
             raise InputError(f"{locator.sources[step]} is a {step} network, and {tests.name} tests a {needed[0]} one.")
@@ -27,7 +30,13 @@ class Networks(Method):
         self._views: dict[tuple[str, Shot], View] = {}
 
     def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
-        return fuse([self._view("coarse" if stage == "single_step" else stage, scene, shot) for shot in shots])
+        step = "coarse" if stage == "single_step" else stage
+        views = [self._view(step, scene, shot) for shot in shots]
+        found = fuse(views, step)
+        if step == "tool" and (tip := views[0].tip):  # the belief is about a window, which may be part of the image
+            x, y = (np.array(tip) + 0.5) / views[0].image.shape[1::-1]
+            return replace(found, x=x, y=y)
+        return found
 
     def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
         view = self._view("fine", scene, shot)
@@ -41,6 +50,8 @@ class Networks(Method):
             image = shot.image() if image is None else image
             if self._whole and step == "fine" and shot.tool:
                 self._views[step, shot] = self._locator.close_up(image, shot.tool)
+            elif step == "tool":
+                self._views[step, shot] = find_tip(self._locator.model(step), image)
             else:
                 self._views[step, shot] = overview(self._locator.model(step), image)
         return self._views[step, shot]

@@ -40,8 +40,8 @@ class Predictions(Method):
         answered = {-1 if view is None else steps[scene, view] for scene, view in self._rows if scene in self._shots}
         if not answered:
             raise InputError(f"{path} has none of the scenes that are tested, such as {tests.cases[0].scene}.")
-        if len(self.stages) > 1:
-            self.stages = frozenset("fine" if step else "coarse" for step in answered)
+        if tests.moves:
+            self.stages &= frozenset("fine" if step else "coarse" for step in answered)
         self.by_view = answered != {-1}
 
     def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synthgen.dataset.cases import Case, Shot
+from synthgen.errors import InputError
 from synthgen.evaluate.method import Method
 from synthgen.evaluate.scores import distances, interval, score
 from synthgen.geometry.planar import ORIGIN
@@ -82,14 +83,15 @@ class Results:
 
 
 def evaluate(method: Method) -> Results:
-    results, period = Results(method), method.tests.period
+    results = Results(method)
     several = any(len({shot.camera for shot in case.shots}) > 1 for case in method.cases)
     for case in progress_bar(method.cases, desc="Evaluating", unit=" poses", leave=False):
         placed: dict[int | None, bool] = {}
+        period = method.tests.period if case.period is None else case.period
         for stage, clamp, camera, shots in _choices(case, method, several):
             estimate = method.estimate(stage, case.scene, shots)
             # The paper tells every fine error along the axes of the clamp's first orientation.
-            frame = (stage == "fine" and next((shot.tool for shot in case.taken((1,))), None)) or ORIGIN
+            frame = (stage == "fine" and next((shot.tool for shot in case.taken((1, 2))), None)) or ORIGIN
             apart = errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
             for cameras in ["all"] if camera is None else [str(camera), "one"] if several else ["one"]:
                 results.add(Row(stage, cameras, clamp), case, apart[0], estimate.confidence)
@@ -99,10 +101,12 @@ def evaluate(method: Method) -> Results:
             if camera in placed and (stage, clamp) == ("fine", "first" if camera is not None else "both"):
                 whole = apart[0] if placed[camera] else np.full(3, np.nan)
                 results.add(Row("three_step", "all" if camera is None else "one", clamp), case, whole, np.nan)
-        for shot in case.taken((1, 2)):
+        for shot in case.taken((1, 2) if "fine" in method.stages else ()):
             if shot.tool_box and (pixel := method.clamp(case.scene, shot)):
                 left, top, right, bottom = shot.tool_box
                 results.in_box.append(left <= pixel[0] <= right and top <= pixel[1] <= bottom)
+    if not results.apart:
+        raise InputError(f"Nothing to score: {method.tests.name} has no images, or no answers, for that step.")
     return results
 
 

@@ -4,6 +4,7 @@ import csv
 import functools
 import math
 import os
+import warnings
 from collections import defaultdict
 from pathlib import Path
 
@@ -44,7 +45,14 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
         rows[scene][step, camera] = image, _pose(cells, 1, where), _pose(cells, 4, where) if step else None
     if not rows:
         raise InputError(f"{path} has no row with a pict_number of 1, 3 or 5.")
-    cameras = 1 + max(camera for shots in rows.values() for _, camera in shots)
+    every = {key for shots in rows.values() for key in shots}
+    cameras = max(3, *(camera + 1 for _, camera in every))
+    if lacking := [scene for scene, shots in sorted(rows.items())[:most] if len(shots) < len(every)]:
+        warnings.warn(
+            f"{path}: {len(lacking)} positions, the first being {lacking[0]}, lack pictures that others have. "
+            "Each is scored from those it has, and is left out of a step that it has none for.",
+            stacklevel=2,
+        )
     cases = []
     for scene, found in sorted(rows.items())[:most]:
         shots = [

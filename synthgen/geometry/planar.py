@@ -26,6 +26,8 @@ class Pose(NamedTuple):
         return Pose(x, y, self.theta + inner.theta)
 
     def relative_to(self, frame: "Pose") -> "Pose":
+        if frame == ORIGIN:  # which keeps a known x when y is not
+            return self
         return Pose(0.0, 0.0, -frame.theta).then(Pose(self.x - frame.x, self.y - frame.y, self.theta))
 
     def wrapped(self, period: float) -> "Pose":

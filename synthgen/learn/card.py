@@ -52,6 +52,8 @@ class Card(BaseModel):
             raise InputError("This dataset is a benchmark. Train on coarse, tool or fine, and evaluate on this.")
         if sizes.step_mm and spec["labels"]["target"] == "tool_in_image":
             raise InputError("bins.step_mm: the tool's bins are shares of the image, not millimetres.")
+        if recipe.network.classifier.heads == "x" and spec["labels"]["target"] == "tool_in_image":
+            raise InputError("network.classifier.heads: the tool's network needs both x and y.")
         step, angle_step = (sizes.step_mm or 0) / 1000, float(np.radians(sizes.angle_step_deg or 0))
         zoom, height = (
             _spread(given, manifest["robot_size"])

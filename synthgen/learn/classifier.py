@@ -23,7 +23,10 @@ class Classifier(nn.Module):
         self.card, spec = card, card.recipe.network.classifier
         if not timm.is_model(spec.backbone):
             raise InputError(f"timm has no model '{spec.backbone}'. {suggest(spec.backbone, timm.list_models())}")
-        self.backbone = timm.create_model(spec.backbone, pretrained=spec.pretrained and fresh, num_classes=0)
+        try:
+            self.backbone = timm.create_model(spec.backbone, pretrained=spec.pretrained and fresh, num_classes=0)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"Cannot get the pretrained weights of {spec.backbone}: {error}") from None
         counts = card.bins.counts
         sizes = {"separate": counts, "x": {"x": counts["x"]}, "grid": {"xy": counts["x"] * counts["y"]}}[spec.heads]
         self.heads = nn.ModuleDict({name: Output(self.backbone.head_hidden_size, n) for name, n in sizes.items()})

@@ -18,6 +18,7 @@ from synthgen.solve import three_steps
 from synthgen.solve.three_steps import Estimate, View
 
 _SAME_ROBOT = 0.002  # metres, and about radians
+_DIFFERENCES = {"base_from_link": "robot", "link_from_tool": "tool", "support_from_base": "mount"}
 
 
 class Locator:
@@ -76,11 +77,12 @@ class Locator:
     def check_robot(self, step: str, tool_frame: Mapping[str, Any], whose: str) -> None:
         """Refuse a network that was trained on another robot than the one that `tool_frame` describes."""
         own = self.model(step).card.tool_frame
-        if not np.allclose(own.base_from_link, tool_frame["base_from_link"], atol=_SAME_ROBOT):
-            raise InputError(
-                f"The {step} network ({self.sources[step]}) is for another robot than {whose}. "
-                "Render and train for that robot, and give each run with --model."
-            )
+        for key, other in _DIFFERENCES.items():
+            if key in tool_frame and not np.allclose(getattr(own, key), tool_frame[key], atol=_SAME_ROBOT):
+                raise InputError(
+                    f"The {step} network ({self.sources[step]}) is for another {other} than {whose}. "
+                    "Render and train all the networks with the same scene, and give each run with --model."
+                )
 
     def _add(self, model: Model, source: str) -> None:
         step = NAMES[model.card.task]

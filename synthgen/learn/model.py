@@ -61,6 +61,13 @@ class Model:
 
     @torch.no_grad()
     def __call__(self, images: Sequence[np.ndarray]) -> list[Belief]:
+        wanted = self.card.height, self.card.width, 3
+        for image in map(np.asarray, images):
+            if image.shape != wanted or image.dtype != np.uint8:
+                raise InputError(
+                    f"This network takes uint8 images of shape {wanted}, not {image.dtype} {image.shape}. "
+                    "synthgen.Locator takes photographs of any size."
+                )
         beliefs = []
         for first in range(0, len(images), _BATCH):
             batch = torch.from_numpy(np.stack(images[first : first + _BATCH])).to(self.device)

@@ -22,7 +22,7 @@ from synthgen.learn.curves import Curves, Point, validate
 from synthgen.learn.loader import Loader
 from synthgen.learn.model import WEIGHTS, Model
 from synthgen.learn.optimizers import Descent
-from synthgen.learn.run_folder import Checkpoint, State, claimed
+from synthgen.learn.run_folder import CHECKPOINT, Checkpoint, State, claimed
 from synthgen.progress import progress_bar
 from synthgen.spec.load import override
 from synthgen.spec.recipe import Recipe, load_recipe
@@ -78,7 +78,7 @@ def train(
         threads = team.threads if team.device.type == "cuda" else 1
         loader = Loader(training, recipe.batch_size // team.size, seed=seed, threads=threads)
         torch.manual_seed(seed)
-        model = Model(card, team.device, fresh=True)
+        model = Model(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
         terms = {"card": card.model_dump(mode="json"), "budget": vars(budget), "seed": seed}
         terms["dataset"] = {key: training.manifest[key] for key in ("n", "seed", "spec", "inputs")}
         terms["start"] = start_from and _start_from(model, Model.load(start_from, "cpu"))

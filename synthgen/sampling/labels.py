@@ -64,7 +64,9 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
         share = (pixel + 0.5) / [spec.image.width, spec.image.height]
         columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
     elif spec.labels.target != "none":
-        columns["target"] = _records(object_target(world, scenes, view, world_from_tip))
+        target, usual = object_target(world, scenes, view, world_from_tip), world.target_ranges["theta"][1]
+        columns["theta_period"] = [None if period == usual else period for period in target.pop("period").tolist()]
+        columns["target"] = _records(target)
     return _records(columns)
 
 

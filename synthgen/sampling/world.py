@@ -1,11 +1,13 @@
 """A spec with its files loaded: everything that all of its scenes have in common."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from synthgen.bodies import symmetry
 from synthgen.bodies.arm import Arm
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
@@ -48,6 +50,16 @@ class Slot:
     thing: Thing
     models: tuple[Model, ...]
     labelled: bool
+
+    @property
+    def period(self) -> float:
+        """The least turn about the vertical after which it looks the same, whatever its shape and however it lies."""
+        size, orders = self.thing.size_mm, []
+        square = size is not None and len({*size.x.support, *size.y.support}) == 1 and size.x.times == size.y.times
+        for model in self.models:
+            solid = symmetry.of_solid(model.name, np.array([2.0 if square else 3.0, 2.0, 1.0]))
+            orders += [symmetry.pointer(solid or model.symmetries, up)[1] for up in model.rotations[:, 2]]
+        return 2 * np.pi / (math.gcd(*(int(order) for order in orders if np.isfinite(order))) or 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +125,7 @@ class World:
         }
         return {"link": body.names[link]} | {name: (value.round(9) + 0.0).tolist() for name, value in matrices.items()}
 
-    @property
+    @cached_property
     def target_ranges(self) -> dict[str, list[float]]:
         """The lowest and highest that the spec lets each value of the target be."""
         kind = self.spec.labels.target
@@ -123,14 +135,13 @@ class World:
         def span(number: Number, unit: float) -> np.ndarray:
             return np.array(number.support) * unit * (self.robot_size if number.times else 1)
 
-        place, models = self.slots[0].thing.place, self.slots[0].models
+        place = self.slots[0].thing.place
         disc = span(place.radius_m, 1)[1] * np.array([-1, 1])
         x, y = span(place.x_mm, 1e-3) + disc, span(place.y_mm, 1e-3) + disc
         if (place.around == "tool") != (kind == "object_from_tool"):  # drawn in one frame and told in the other
             far = np.hypot(np.abs(x).max(), np.abs(y).max()) + span(self.spec.robot.tool_down.reach_m, 1)[1]
             x = y = np.array([-far, far])
-        turn = np.pi if all(model.name == "box" for model in models) else 2 * np.pi
-        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, turn]}
+        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self.slots[0].period]}
 
     def world_from_link(self, joints: np.ndarray) -> np.ndarray:
         poses = self.arm.body.forward(joints)

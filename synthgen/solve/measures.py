@@ -17,10 +17,11 @@ TOOL = Tolerance(0.02, np.inf)  # one bin, as a share of the image
 TOLERANCES = {"object_in_base": COARSE, "object_from_tool": GRASP, "tool_in_image": TOOL}
 
 
-def errors(estimates: ArrayLike, truths: ArrayLike, period: float = np.pi) -> np.ndarray:
-    """(n, 3) estimates less truths, of x, y and the angle. NaN stands for a miss."""
+def errors(estimates: ArrayLike, truths: ArrayLike, period: ArrayLike = np.pi) -> np.ndarray:
+    """(n, 3) estimates less truths, of x, y and the angle. NaN is a miss. With a period of 0, any angle is right."""
     apart = (np.asarray(estimates, float) - truths).reshape(-1, 3)
-    apart[:, 2] = (apart[:, 2] + period / 2) % period - period / 2
+    turn = np.maximum(period, 1e-12)
+    apart[:, 2] = (apart[:, 2] + turn / 2) % turn - turn / 2
     return apart
 
 

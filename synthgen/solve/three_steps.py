@@ -93,14 +93,17 @@ def find_tip(network: Network, image: np.ndarray) -> View:
 def close_up(network: Network, found: View, zoom: float, tool: Pose) -> View:
     """Of the tip that was `found`, `zoom` times smaller than that view, and moved to lie inside the photograph."""
     (wide, high), whole = network.size, np.array(found.image.shape[1::-1])
-    size = np.minimum(np.round(found.window.width / zoom * np.array([1, high / wide])), whole).clip(1)
+    size = np.minimum(np.round(min(found.window[2:]) / zoom * np.array([wide, high]) / min(wide, high)), whole).clip(1)
     centre = np.array(found.tip) + 0.5 + [0, _CLOSE_UP_BELOW_TIP * size[1]]
     window = Window(*np.r_[np.round(centre - size / 2).clip(0, whole - size), size].astype(int).tolist())
     return View(found.image, window, network([window.of(found.image, network.size)])[0], tool, found.tip)
 
 
-def fuse(views: Sequence[View]) -> Estimate:
-    """Sums log-probabilities over the close-ups, in the last one's frame, or without any over the overviews."""
+def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
+    """Sums log-probabilities over the close-ups, in the last one's frame, or without any over the overviews.
+
+    `step` says which network's views they are, where that is not plain from them.
+    """
     wide, close = [view for view in views if view.tip is None], [view for view in views if view.tip is not None]
     used = close or wide
     frame = used[-1].frame
@@ -109,7 +112,9 @@ def fuse(views: Sequence[View]) -> Estimate:
     pose = best if frame == ORIGIN else frame.then(best)
     if len(belief.angle):
         pose = pose.wrapped(belief.bins.period)
-    confidence = belief.chance_within(*GRASP) if close else belief.chance_within(COARSE.distance)
+    step = step or ("fine" if close else "coarse")
+    distance, angle = {"coarse": COARSE._replace(angle=np.inf), "tool": TOOL, "fine": GRASP}[step]
+    confidence = belief.chance_within(distance, angle)
     if close and wide:  # a close-up shows some likeliest place even where the object is not in it
         confidence *= Belief.fused([view.belief for view in wide]).chance_within(2 * COARSE.distance, of=pose)
-    return Estimate(*pose, confidence, "fine" if close else "coarse", tuple(views), belief, frame)
+    return Estimate(*pose, confidence, step, tuple(views), belief, frame)
