@@ -20,7 +20,7 @@ from synthgen.files import SHIPPED
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
-MINUTES = {"coarse": 35, "tool": 6, "fine": 40, "heads": 3}  # each on one core
+IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 4_000}  # seen in training
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200] for name in SETS} | {
@@ -47,7 +47,7 @@ PAPER = {
 
 @click.command(help=__doc__)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/tables", show_default=True)
-@click.option("--scale", default=1.0, show_default=True, help="Multiplies every training time.")
+@click.option("--scale", default=1.0, show_default=True, help="Multiplies the images that each network sees.")
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train only Table 1's networks.")
 def main(out: Path, scale: float, shipped: bool) -> None:
     def stage(jobs: dict[str, list[Any]], at_once: int) -> None:
@@ -61,10 +61,10 @@ def main(out: Path, scale: float, shipped: bool) -> None:
     renders |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
     stage({f"data/{name}.done": ["render", *options, "--out", f"data/{name}"] for name, options in renders.items()}, 1)
 
-    runs = {task: [f"data/{task}", "--minutes", scale * MINUTES[task]] for task in own}
+    runs = {task: [f"data/{task}", "--images", round(scale * IMAGES[task])] for task in own}
     for heads in HEADS:
         recipe = ["--recipe", "pretrained", "--set", f"network.classifier.heads={heads}"]
-        runs[f"heads-{heads}"] = ["data/coarse", "--minutes", scale * MINUTES["heads"], *recipe]
+        runs[f"heads-{heads}"] = ["data/coarse", "--images", round(scale * IMAGES["heads"]), *recipe]
     stage({f"runs/{name}.done": ["train", *how, "--out", f"runs/{name}"] for name, how in runs.items()}, cores())
 
     models = {task: ["--model", f"runs/{task}"] if own else [] for task in SCENES}

@@ -106,7 +106,13 @@ class FindsWhite:
 
 @pytest.mark.parametrize(
     ("width", "height", "u", "v"),
-    [(1080, 1080, 400, 500), (1920, 1080, 1700, 300), (1920, 1080, 250, 600), (3000, 4000, 1500, 3200)],
+    [
+        (1080, 1080, 400, 500),
+        (1080, 1080, 50, 1010),
+        (1920, 1080, 1700, 300),
+        (1920, 1080, 250, 600),
+        (3000, 4000, 1500, 3200),
+    ],
 )
 def test_the_close_up_is_cut_around_the_tip_of_any_photograph(width, height, u, v):
     image, network = np.zeros((height, width, 3), np.uint8), FindsWhite()
@@ -116,14 +122,3 @@ def test_the_close_up_is_cut_around_the_tip_of_any_photograph(width, height, u, 
     view = three_steps.close_up(network, found, 2.5, Pose(0, 0, 0))
     assert view.window[2:] == (0.4 * min(width, height),) * 2
     assert view.belief.best()[:2] == pytest.approx((0.5, 0.43), abs=0.005)
-
-
-def test_a_close_up_at_the_edge_is_moved_inside():
-    image, network = np.zeros((1080, 1080, 3), np.uint8), FindsWhite()
-    image[1000:1020, 40:60] = 255
-    assert three_steps.close_up(network, three_steps.find_tip(network, image), 2.5, Pose(0, 0, 0)).window == (
-        0,
-        648,
-        432,
-        432,
-    )

@@ -131,11 +131,11 @@ class _Run:
                 stack.callback(curves.close)
             bar = stack.enter_context(self._bar())
             batches = stack.enter_context(contextlib.closing(_endless(self._checkpoint.loader)))
-            saved, last = time.monotonic(), time.monotonic()
+            saved = self._lap = time.monotonic()
             while (progress := budget.progress(state)) < 1:
                 before = self._mark()
-                spent = self._step(next(batches), progress, last)
-                last, state.steps, state.seconds = time.monotonic(), state.steps + 1, state.seconds + spent
+                spent = self._step(next(batches), progress)
+                state.steps, state.seconds = state.steps + 1, state.seconds + spent
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update(min(budget.progress(state), 1) - bar.n)
                 due = self._mark() > before
@@ -150,8 +150,8 @@ class _Run:
         """It grows whenever validation is due."""
         return min(int(self._budget.progress(self._state) * _POINTS), _POINTS), int(self._state.seconds // 3600)
 
-    def _step(self, batch: Any, progress: float, began: float) -> float:
-        """Returns the seconds since `began`, the same on every rank."""
+    def _step(self, batch: Any, progress: float) -> float:
+        """Returns the seconds since the same point of the step before, which are equal on every rank."""
         network, device, state = self._model.network.train(), self._team.device, self._state
         # Seeding every step leaves no random state to save.
         torch.manual_seed(int(np.random.SeedSequence([self._seed, state.steps, self._team.rank]).generate_state(1)[0]))
@@ -159,10 +159,8 @@ class _Run:
         with torch.autocast(device.type, torch.bfloat16, enabled=self._bf16):
             losses = network.losses(batch)
         torch.stack([*losses.values()]).sum().backward()
-        figures = torch.stack(
-            [*losses.values(), torch.tensor(time.monotonic(), dtype=torch.float64, device=device) - began]
-        )
-        figures = figures.detach().float()
+        before, self._lap = self._lap, time.monotonic()
+        figures = torch.stack([*losses.values(), torch.tensor(self._lap - before, device=device)]).detach().float()
         self._team.average([figures, *(p.grad for p in network.parameters() if p.grad is not None)])
         *values, seconds = figures.tolist()
         if not np.isfinite(values).all():

@@ -30,7 +30,13 @@ class Window(NamedTuple):
     height: int
 
     def of(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        part = image[self.top : self.top + self.height, self.left : self.left + self.width]
+        """What lies beyond the image repeats its edge."""
+        rows, columns = (
+            slice(max(self.top, 0), self.top + self.height),
+            slice(max(self.left, 0), self.left + self.width),
+        )
+        margins = -self.top, rows.stop - image.shape[0], -self.left, columns.stop - image.shape[1]
+        part = cv2.copyMakeBorder(image[rows, columns], *(max(margin, 0) for margin in margins), cv2.BORDER_REPLICATE)
         return cv2.resize(part, size, interpolation=cv2.INTER_AREA if self.width > size[0] else cv2.INTER_LINEAR)
 
 
@@ -91,11 +97,13 @@ def find_tip(network: Network, image: np.ndarray) -> View:
 
 
 def close_up(network: Network, found: View, zoom: float, tool: Pose) -> View:
-    """Of the tip that was `found`, `zoom` times smaller than that view, and moved to lie inside the photograph."""
-    (wide, high), whole = network.size, np.array(found.image.shape[1::-1])
-    size = np.minimum(np.round(min(found.window[2:]) / zoom * np.array([wide, high]) / min(wide, high)), whole).clip(1)
+    """Of the tip that was `found`, `zoom` times smaller than that view.
+
+    The authors move a close-up to lie inside the photograph. Ours stays centred, as all of training's are.
+    """
+    size = np.round(min(found.window[2:]) / zoom * np.array(network.size) / min(network.size)).clip(1)
     centre = np.array(found.tip) + 0.5 + [0, _CLOSE_UP_BELOW_TIP * size[1]]
-    window = Window(*np.r_[np.round(centre - size / 2).clip(0, whole - size), size].astype(int).tolist())
+    window = Window(*np.r_[np.round(centre - size / 2), size].astype(int).tolist())
     return View(found.image, window, network([window.of(found.image, network.size)])[0], tool, found.tip)
 
 
