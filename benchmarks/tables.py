@@ -20,7 +20,7 @@ from synthgen.files import SHIPPED
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
-IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 4_000}  # seen in training
+IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 2_000}  # seen in training
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200] for name in SETS} | {

@@ -65,8 +65,7 @@ def _read(path: Path) -> dict[tuple[int, int | None], list[float]]:
     present |= {key: [name for name in header if name == key] for key in ("scene", "view")}
     if not all(present[key] for key in ("scene", "x", "y")) or any(len(names) > 1 for names in present.values()):
         raise InputError(
-            f"{where}: expected the columns scene,view,x,y,theta, once each and with commas between them, "
-            f"not '{','.join(header)[:80]}'."
+            f"{where}: expected the columns scene,view,x,y,theta, once each, not '{','.join(header)[:80]}'."
         )
     found: dict[tuple[int, int | None], list[float]] = {}
     for where, cells in rows:

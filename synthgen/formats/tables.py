@@ -1,4 +1,4 @@
-"""Comma-separated files that people write or pass through a spreadsheet."""
+"""Files of values with commas, semicolons or tabs between them."""
 
 import csv
 import math
@@ -12,12 +12,14 @@ def rows_of(path: Path) -> Iterator[tuple[str, list[str]]]:
     """Each row that has anything in it, with its place for a message."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True)
+            lines = file.readlines()
+            first = next((line for line in lines if line.strip()), "")
+            reader = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
             for row in reader:
                 if any(cells := [cell.strip() for cell in row]):
                     yield f"{path}:{reader.line_num}", cells
     except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not comma-separated UTF-8 text: {error}.") from None
+        raise InputError(f"{path} is not CSV in UTF-8: {error}.") from None
 
 
 def number(text: str, where: str, name: str) -> float:

@@ -33,7 +33,7 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
         if cells[0].startswith("#"):
             continue
         if len(cells) < len(_HEADER) or any(cells[len(_HEADER) :]):
-            raise InputError(f"{where}: expected {len(_HEADER)} values with commas between them, not {len(cells)}.")
+            raise InputError(f"{where}: expected {len(_HEADER)} values, not {len(cells)}.")
         camera, picture, scene = (whole(cells[i], where, _HEADER[i]) for i in (8, 9, 10))
         if picture not in _NUMBERS:
             continue

@@ -29,7 +29,7 @@ from synthgen.spec.recipe import Recipe, load_recipe
 
 _POINTS = 10  # on the validation curve, and one more for every hour of a long run
 _SAVE_EVERY = 30  # seconds
-_VALIDATED = 200, 2000  # the fewest and the most samples, between which validation takes a twentieth of the time
+_VALIDATED = 50, 2000  # the fewest and the most samples, between which validation takes a twentieth of the time
 
 
 @dataclass(frozen=True)
