@@ -10,7 +10,7 @@ from helpers import SMALL, refuse, start, wait_for
 
 
 def job(folder):
-    shards = ["--n", 1500, "--shard-size", 50]
+    shards = ["--n", 3000, "--shard-size", 100]
     return ["render", *SMALL, *shards, "--robot", folder / "robot/irb120.urdf", "--textures", folder / "photos"]
 
 

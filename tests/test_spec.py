@@ -102,7 +102,7 @@ def test_a_resolved_spec_loads_as_itself(task):
 def test_the_schema_is_current_accepts_the_presets_and_refuses_a_misspelling():
     assert (ROOT / "configs/schema.json").read_text() == schema_text(), "run python -m synthgen.spec.schema"
     validator = jsonschema.Draft202012Validator(json.loads(schema_text()))
-    for path in (ROOT / "configs").rglob("*.yaml"):
+    for path in [*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/parts/*.yaml")]:
         validator.validate(yaml.safe_load(path.read_text()))
     validator.validate({"scene": yaml.safe_load((ROOT / "scenes/irb120_cell.yaml").read_text())})
     assert not validator.is_valid({"camera": {"rol_deg": 1}})

@@ -24,7 +24,6 @@ from synthgen.spec.recipe import load_recipe
 
 TINY = {"network.factored.width": 4, "batch_size": 8}
 SETS = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-ONE_THREAD = {"env": os.environ | {"OMP_NUM_THREADS": "1"}}
 
 
 def weights(run):
@@ -34,7 +33,7 @@ def weights(run):
 @pytest.fixture(scope="module")
 def run(reference, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    succeed("train", reference, "--out", out, "--images", 480, *SETS, **ONE_THREAD)
+    succeed("train", reference, "--out", out, "--images", 480, *SETS)
     return out
 
 
@@ -49,12 +48,12 @@ def test_a_run_learns_and_leaves_curves(run):
 
 def test_a_killed_run_goes_on_to_the_same_weights(reference, run, tmp_path):
     command = ["train", reference, "--out", tmp_path, "--images", 480, *SETS]
-    job, curves = start(*command, **ONE_THREAD), tmp_path / "curves.json"
+    job, curves = start(*command), tmp_path / "curves.json"
     wait_for(lambda: curves.exists() and len(json.loads(curves.read_text())) >= 3)
     job.kill()
     job.wait()
     assert len(json.loads(curves.read_text())) < 10
-    succeed(*command, **ONE_THREAD)
+    succeed(*command)
     resumed, whole = weights(tmp_path), weights(run)
     assert all(np.array_equal(resumed[name], whole[name]) for name in whole)
     assert len(json.loads(curves.read_text())) == 10
