@@ -7,6 +7,7 @@ from oracles import project
 from scipy import stats
 
 from synthgen import InputError
+from synthgen.geometry.transforms import heading
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import SkewWarning, pilot, sample
 
@@ -124,3 +125,11 @@ def test_plain_and_low_contrast_scenes_occur():
     faint = plain & (np.ptp(materials.color * materials.tint, axis=1).max(axis=1) < 0.25)
     assert 0.13 < plain.mean() < 0.21
     assert 0.03 < faint.mean() < 0.08
+
+
+def test_a_heading_does_not_depend_on_where_its_array_lies_in_memory():
+    rng, kept = np.random.default_rng(0), []
+    for n in rng.integers(100, 3000, 300):
+        poses = rng.normal(size=(n, 4, 4))
+        kept.append((poses, heading(poses)))
+    assert all(np.array_equal(got, np.arctan2(p[:, 1, 0].copy(), p[:, 0, 0].copy())) for p, got in kept)

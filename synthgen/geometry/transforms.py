@@ -70,9 +70,15 @@ def unit(v: np.ndarray) -> np.ndarray:
     return v / np.maximum(length(v), 1e-30)[..., None]
 
 
+def bearing(v: np.ndarray) -> np.ndarray:
+    """The angle of vectors about z, from x."""
+    # With AVX-512, NumPy rounds a strided array differently if the result happens to lie just after it in memory.
+    return np.arctan2(v[..., 1].copy(), v[..., 0].copy())
+
+
 def heading(a_from_b: np.ndarray) -> np.ndarray:
     """The angle of b's x axis about a's z axis, counter-clockwise seen from above."""
-    return np.arctan2(a_from_b[..., 1, 0], a_from_b[..., 0, 0])
+    return bearing(a_from_b[..., 0])
 
 
 def wrap(angle: np.ndarray, period: ArrayLike) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from synthgen.geometry import transforms
 from synthgen.geometry.camera import project
 from synthgen.geometry.transforms import Z, apply, heading, invert, length, rotate, rotation_about, unit, vectors
 from synthgen.learn.card import Card
@@ -42,7 +43,7 @@ def factors(card: Card, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
         """The bearing of the line of sight, and how steeply it falls. Straight down, the image's top decides."""
         ray = unit(point - support_from_camera[:, :3, 3])
         ahead = ray - ray[:, 2:] ** 8 * support_from_camera[:, :3, 1]
-        return np.arctan2(ahead[:, 1], ahead[:, 0]), np.arcsin(-ray[:, 2])
+        return transforms.bearing(ahead), np.arcsin(-ray[:, 2])
 
     if card.task == "object_in_base":
         frame = np.tile(np.eye(4), (len(labels), 1, 1))
@@ -64,7 +65,7 @@ def factors(card: Card, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
     parallax = (own_bearing - bearing + np.pi) % (2 * np.pi) - np.pi
     return {
         "reference": reference,
-        "view": np.column_stack([below(origin, reference), elevation, np.arctan2(ahead[:, 0], -ahead[:, 1])]),
+        "view": np.column_stack([below(origin, reference), elevation, np.arctan2(ahead[:, 0].copy(), -ahead[:, 1])]),
         "azimuth": azimuth,
         "subject": subject,
         "foot": below(centre, subject),

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from synthgen.geometry.camera import image_corners, in_frame, intrinsics, look_at, project, rays
-from synthgen.geometry.transforms import Z, invert, rigid, rotation_from_rpy, vectors
+from synthgen.geometry.transforms import Z, bearing, invert, rigid, rotation_from_rpy, vectors
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import in_room
 from synthgen.sampling.looks import black_body
@@ -56,7 +56,7 @@ def _fanned(world: World, draws: Draws, landmarks: dict[str, np.ndarray], number
     assert spec.fan
     middle = draws.get(spec, "azimuth_deg")
     if spec.fan.toward:
-        middle = middle + np.arctan2(landmarks[spec.fan.toward][:, 1, 3], landmarks[spec.fan.toward][:, 0, 3])
+        middle = middle + bearing(landmarks[spec.fan.toward][:, :, 3])
     gaps = draws.get(spec.fan, "apart_deg", spec.count - 1)
     return middle + gaps[:, :number].sum(axis=1) - gaps.sum(axis=1) / 2
 

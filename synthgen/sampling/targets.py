@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.bodies import symmetry
-from synthgen.geometry.transforms import Z, heading, rotation_about, wrap
+from synthgen.geometry.transforms import Z, bearing, heading, rotation_about, wrap
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.sight import centres
 from synthgen.sampling.world import World
@@ -26,7 +26,7 @@ def object_target(world: World, scenes: Scene, view: int, world_from_tip: np.nda
         )
     axis, order = (np.array(column) for column in zip(*choices, strict=True))
     pointer = poses[np.arange(len(poses)), :2, axis]
-    theta = np.arctan2(pointer[:, 1], pointer[:, 0])
+    theta = bearing(pointer)
     if world.spec.labels.target == "object_from_tool":
         turn = heading(world_from_tip)
         position = (rotation_about(Z, -turn) @ (position - world_from_tip[:, :3, 3])[..., None])[..., 0]

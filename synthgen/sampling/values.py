@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import heading, invert, length
+from synthgen.geometry.transforms import bearing, heading, invert, length
 from synthgen.sampling.looks import black_body
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.sight import centres
@@ -42,7 +42,7 @@ def _kelvin(color: np.ndarray) -> np.ndarray:
 
 
 def _bearing(vector: np.ndarray) -> np.ndarray:
-    return np.degrees(np.arctan2(vector[:, 1], vector[:, 0])) % 360
+    return np.degrees(bearing(vector)) % 360
 
 
 def _camera(world: World, scenes: Scene) -> dict[str, np.ndarray]:
@@ -53,7 +53,7 @@ def _camera(world: World, scenes: Scene) -> dict[str, np.ndarray]:
     values |= {"pitch (deg)": np.degrees(pitch), "roll (deg)": np.degrees(np.arctan2(-pose[:, 2, 0], -pose[:, 2, 1]))}
     values |= {"focal length (px)": c.K[:, 0, 0], "cx (px)": c.K[:, 0, 2], "cy (px)": c.K[:, 1, 2]}
     values |= dict(zip(("k1", "k2", "p1", "p2", "k3"), c.distortion.T, strict=True))
-    values |= {"exposure (EV)": np.log2(c.gain[:, 1]), "white balance (K)": _kelvin(1 / c.gain)}
+    values |= {"exposure (EV)": np.log2(c.gain)[:, 1], "white balance (K)": _kelvin(1 / c.gain)}
     values |= {"vignetting": c.vignetting, "blur (px)": c.blur, "noise": c.noise, "JPEG quality": c.quality}
     return values | {"has a background": scenes.background >= 0}
 
