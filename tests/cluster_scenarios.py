@@ -10,7 +10,7 @@ from helpers import SMALL, refuse, start, wait_for
 
 
 def job(folder):
-    shards = ["--n", 3000, "--shard-size", 100]
+    shards = ["--n", 1500, "--shard-size", 50]
     return ["render", *SMALL, *shards, "--robot", folder / "robot/irb120.urdf", "--textures", folder / "photos"]
 
 
@@ -29,23 +29,28 @@ def slurm(folder):
 def ray(folder):
     """The second node sees none of the user's files, renders some shards, and is then lost."""
     out, node = folder / "out", psutil.Process(int(os.environ["SECOND_NODE"]))
-    process, seen = start(*job(folder), "--out", out, "--on", "ray"), set()
+    process = start(*job(folder), "--out", out, "--on", "ray")
 
-    def shards_begun_there():
-        for child in node.children(recursive=True):
-            try:
-                seen.update(
-                    Path(file.path).name.partition(".")[0] for file in child.open_files() if ".partial" in file.path
-                )
-            except psutil.Error:
-                continue
-        return len(seen) >= 3 or process.poll() is not None
+    def finished(count):
+        return len(list(out.glob("receipts/*"))) >= count or process.poll() is not None
 
-    wait_for(shards_begun_there)
+    def workers_on_the_head():
+        ours = [p for p in psutil.process_iter(["cmdline", "environ"]) if p.info["cmdline"] and p.info["environ"]]
+        ours = [p for p in ours if p.info["environ"].get("RAY_TMPDIR") == os.environ["RAY_TMPDIR"]]
+        return [p for p in ours if "synthgen.farm.worker_main" in p.info["cmdline"] and node not in p.parents()]
+
+    wait_for(lambda: finished(1))
+    paused = wait_for(workers_on_the_head)  # or the head may do it all before the second node has started Blender
+    for worker in paused:
+        worker.suspend()
+    goal = len(list(out.glob("receipts/*"))) + 3
+    wait_for(lambda: finished(goal))
     assert process.poll() is None, process.stderr.read()
     assert not list(Path(f"/proc/{node.pid}/root{folder}").iterdir())
     for victim in [node, *node.children(recursive=True)]:
         victim.kill()
+    for worker in paused:
+        worker.resume()
     assert process.wait(200) == 0, process.stderr.read()
 
 
