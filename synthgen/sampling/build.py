@@ -174,7 +174,9 @@ def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, picture
         pictures.textures_from(Path(own))
         if own
         else pictures.generated(textures.seed, textures.count, textures.families),
-        pictures.backgrounds_from(Path(backgrounds), *size) if backgrounds else none,
+        pictures.backgrounds_from(Path(backgrounds), *size)
+        if backgrounds
+        else pictures.painted_rooms(textures.seed, spec.backgrounds.painted, *size),
         pictures.panoramas_from(Path(hdri)) if hdri else none,
     )
 

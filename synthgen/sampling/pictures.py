@@ -61,9 +61,28 @@ def textures_from(folder: Path) -> Pictures:
     return _from_folder(folder, PHOTOS, "textures", lambda path: _jpeg(_tiling(read_rgb(path, _SIDE + _OVERLAP))))
 
 
-def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
+def _background_size(width: int, height: int) -> tuple[int, int]:
     shrink = min(1.0, 720 / max(width, height))
-    size = round(width * shrink), round(height * shrink)
+    return round(width * shrink), round(height * shrink)
+
+
+def painted_rooms(seed: int, count: int, width: int, height: int) -> Pictures:
+    size = _background_size(width, height)
+    key = digest(source_digest("sampling/rooms.py", "sampling/pictures.py"), np.__version__, str(size))[:16]
+
+    def one(index: int) -> str:
+        def build() -> bytes:
+            from synthgen.sampling.rooms import room
+
+            return _jpeg(Image.fromarray(room(seed, index, *size)))
+
+        return _stored(f"rooms/{key}/{seed}-{index}.jpg", build)
+
+    return Pictures(tuple(_in_parallel(one, range(count))), digest(f"rooms {seed} {count}"))
+
+
+def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
+    size = _background_size(width, height)
 
     def prepare(path: Path) -> bytes:
         return _jpeg(ImageOps.fit(read_rgb(path, max(size)), size))

@@ -87,5 +87,7 @@ class Cycles(Section):
 class Backgrounds(Section):
     folder: Folder | None = None
     """Photographs shown in place of the walls, and of the floor if there is a table."""
+    painted: Whole = Field(0, ge=0, le=100_000)
+    """Without a folder: how many pictures of crowded rooms to paint, from `textures.seed`, and show instead."""
     share: Share = constant(1)
     """The share of scenes that have one."""

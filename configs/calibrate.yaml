@@ -1,0 +1,41 @@
+# yaml-language-server: $schema=schema.json
+# For `synthgen calibrate`: a robot alone in a crowded room, seen from nearby. Render it with your --robot.
+extends: dense
+description: The robot alone, from close by and through wide lenses, for calibration
+
+scene:
+  room: {size_m: {uniform: [6, 10], times: robot_size}, height_m: {uniform: [3, 4], times: robot_size}}
+  tool: {model: none}   # or the URDF or mesh of what your robot carries
+
+image: {width: 192, height: 192}
+labels: {target: none}
+objects: {block: null}
+
+robot:
+  base: {x_m: {uniform: [-0.5, 0.5]}, y_m: {uniform: [-0.5, 0.5]}}
+
+distractors:
+  paper: null
+  gravel: null
+  cable: {count: {uniform: [0, 4]}}
+  clutter:   # on the table, and at times in front of the robot
+    shape: [box, box, cylinder, sphere]
+    count: {uniform: [0, 8]}
+    size_mm: {x: {uniform: [40, 260]}, y: {uniform: [40, 200]}, z: {log_uniform: [30, 300]}}
+
+camera:
+  radius_m: {uniform: [0.8, 2.0], times: robot_size}
+  height_m: {uniform: [0.1, 1.2], times: robot_size}
+  aim: {radius_m: {constant: 0.2, times: robot_size}, height_m: {uniform: [0.2, 0.5], times: robot_size}}
+  roll_deg: {normal: {mean: 0, std: 7, min: -25, max: 25}}
+  focal_length_mm: {uniform: [20, 45]}   # 30 to 62 degrees across the shorter side
+  keep: {in_frame: [], visible: []}
+
+backgrounds: {painted: 2000, share: 0.8}
+
+materials:
+  robot: {keep: 0.4, jitter: 0.3, brightness: {uniform: [0.5, 1.15]}, tint: {uniform: [0, 0.2]}, specular: {uniform: [0, 0.9]}, roughness: {uniform: [0.12, 0.6]}}
+  walls: {tile_m: {log_uniform: [1, 8]}}
+  paper: null
+  gravel: null
+  block: null
