@@ -3,10 +3,11 @@
 import sys
 from pathlib import Path
 
-from synthgen.learn.card import NAMES
+from synthgen.learn.dense_model import DenseModel
 from synthgen.learn.model import Model
+from synthgen.learn.weights import method_of
 
 if __name__ == "__main__":
     for run in sys.argv[1:]:
-        model = Model.load(run, "cpu")
-        model.save(Path(__file__).parent / "weights" / f"{NAMES[model.card.task]}.safetensors", half=True)
+        model = (DenseModel if method_of(run) == "dense" else Model).load(run, "cpu")
+        model.save(Path(__file__).parent / "weights" / f"{model.card.name}.safetensors", half=True)

@@ -2,6 +2,7 @@
 # For `synthgen calibrate`: a robot alone in a crowded room, seen from nearby. Render it with your --robot.
 extends: dense
 description: The robot alone, from close by and through wide lenses, for calibration
+n: 20_000
 
 scene:
   room: {size_m: {uniform: [6, 10], times: robot_size}, height_m: {uniform: [3, 4], times: robot_size}}

@@ -2,7 +2,7 @@
 # For `synthgen train --method dense`. That method learns from small windows, so the litter is thicker here.
 extends: coarse-robust
 description: Wide views of the robot and a block among litter, for the dense method
-n: 20_000
+n: 40_000
 
 distractors:
   paper:

@@ -6,27 +6,36 @@ from typing import Any
 import click
 
 from synthgen.cli.options import Count, device_option
+from synthgen.errors import InputError
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
 @click.argument("dataset", metavar="DIR|URL")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The run's folder.")
-@click.option("--method", type=click.Choice(["bins"]), default="bins", expose_value=False, show_default=True)
-@click.option("--recipe", default="default", metavar="NAME|FILE", help="default, paper, pretrained, or your own.")
+@click.option("--method", type=click.Choice(["bins", "dense"]), help="The paper's, or keypoints.  [default: bins]")
+@click.option("--recipe", metavar="NAME|FILE", help="default, paper, pretrained, dense, or your own.")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key of the recipe.")
 @click.option(
     "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="Train this long.  [default: the recipe's]"
 )
 @click.option("--images", type=Count(), metavar="N", help="Or until this many are seen, which repeats exactly.")
 @click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
+@click.option("--robot", type=_FILE, help="Dense: the dataset's robot, if it has moved or is a xacro.")
+@click.option("--tool", type=_FILE, help="Likewise its tool.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @device_option
-def train(dataset: str, out: Path, recipe: str, sets: tuple[str, ...], **options: Any) -> None:
-    """Train a network on a coarse, tool or fine dataset. Run it again to finish a run that was interrupted."""
+def train(
+    dataset: str, out: Path, method: str | None, recipe: str | None, sets: tuple[str, ...], **options: Any
+) -> None:
+    """Train a network on a dataset. Run it again to finish a run that was interrupted."""
     from synthgen.spec.load import assignment
     from synthgen.spec.recipe import load_recipe
 
-    chosen = load_recipe(recipe, map(assignment, sets))
+    chosen = load_recipe(recipe or ("dense" if method == "dense" else "default"), map(assignment, sets))
+    if method and (method == "dense") != (chosen.network.design == "dense"):
+        raise InputError(f"The recipe's network.design is {chosen.network.design}, which is not for --method {method}.")
 
     from synthgen.learn import trainer
 

@@ -1,13 +1,15 @@
 """What a file of weights says about itself: enough to rebuild its network and to prepare its images."""
 
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from synthgen.dataset.bins import Bins
 from synthgen.dataset.manifest import Manifest
 from synthgen.errors import InputError
+from synthgen.solve.rig import Rig
 from synthgen.spec.recipe import Recipe, Task
 from synthgen.spec.values import Number
 
@@ -40,6 +42,10 @@ class Card(BaseModel):
     training: dict[str, Any] = {}  # how much it had
 
     @property
+    def name(self) -> str:
+        return NAMES[self.task]
+
+    @property
     def bins(self) -> Bins:
         return Bins(self.axes)
 
@@ -48,8 +54,7 @@ class Card(BaseModel):
         spec, sizes = manifest["spec"], recipe.bins
         if spec["labels"]["target"] not in NAMES:
             raise InputError("This dataset has no target to learn: its preset says `labels.target: none`.")
-        if spec["robot"]["pose"] == "three_steps":
-            raise InputError("This dataset is a benchmark. Train on coarse, tool or fine, and evaluate on this.")
+        _refuse_benchmark(spec, "coarse, tool or fine")
         if sizes.step_mm and spec["labels"]["target"] == "tool_in_image":
             raise InputError("bins.step_mm: the tool's bins are shares of the image, not millimetres.")
         if recipe.network.classifier.heads == "x" and spec["labels"]["target"] == "tool_in_image":
@@ -69,6 +74,60 @@ class Card(BaseModel):
             tool_frame=ToolFrame(**manifest["tool_frame"], heights=(height[0] / 1000, height[2] / 1000)),
             recipe=recipe,
         )
+
+
+class Block(BaseModel):
+    name: str  # among a label's objects
+    sides: tuple[PositiveFloat, PositiveFloat]  # the shortest and the longest that training had
+    reach: PositiveFloat  # how far from the base it was, along either axis
+
+
+class DenseCard(BaseModel):
+    model_config = ConfigDict(frozen=True)
+    name: ClassVar[str] = "dense"
+
+    format_version: int = FORMAT_VERSION
+    width: int  # of the images that it was trained on
+    height: int
+    rig: Rig
+    block: Block | None
+    robot: str  # the digest in the manifest's `inputs`
+    recipe: Recipe
+    training: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, manifest: Manifest, recipe: Recipe, robot: Path | None = None, tool: Path | None = None) -> Self:
+        """`robot` and `tool` say where the dataset's files are now."""
+        from synthgen.sampling.recorded import recorded_arm
+
+        spec, block = manifest["spec"], None
+        _refuse_benchmark(spec, "dense")
+        if spec["labels"]["target"].startswith("object"):
+            name, thing = next(iter(spec["objects"].items()))
+            if thing["shape"] != ["box"] or thing["count"] != 1:
+                raise InputError(
+                    f"The dense method finds one box, and objects.{name} is something else. "
+                    "Use --method bins, or for calibration alone render with --set labels.target=none."
+                )
+            sides = np.array([_spread(side, manifest["robot_size"]) for side in thing["size_mm"].values()]) / 1000
+            sides *= _spread(thing["scale"], manifest["robot_size"])
+            reach = np.abs([manifest["target_ranges"][axis] for axis in "xy"]).max()
+            if spec["labels"]["target"] == "object_from_tool":
+                reach += _spread(spec["robot"]["tool_down"]["reach_m"], manifest["robot_size"])[2]
+            block = Block(name=name, sides=(sides.min(), sides.max()), reach=reach + sides.max())
+        return cls(
+            width=spec["image"]["width"],
+            height=spec["image"]["height"],
+            rig=Rig.of(recorded_arm(manifest, robot, tool), np.array(manifest["tool_frame"]["support_from_base"])),
+            block=block,
+            robot=manifest["inputs"]["robot"],
+            recipe=recipe,
+        )
+
+
+def _refuse_benchmark(spec: dict[str, Any], presets: str) -> None:
+    if spec["robot"]["pose"] == "three_steps":
+        raise InputError(f"This dataset is a benchmark. Train on {presets}, and evaluate on this.")
 
 
 def _spread(given: Any, robot_size: float) -> list[float]:

@@ -4,11 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
-from synthgen.errors import InputError, suggest
-from synthgen.learn import need
 from synthgen.learn.augment import normalized
 from synthgen.learn.card import Card
-from synthgen.learn.layers import Output, soft_targets
+from synthgen.learn.layers import Output, soft_targets, timm_model
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -16,17 +14,9 @@ _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 class Classifier(nn.Module):
     def __init__(self, card: Card, fresh: bool) -> None:
         """Only a `fresh` one downloads pretrained weights."""
-        need("timm")
-        import timm
-
         super().__init__()
         self.card, spec = card, card.recipe.network.classifier
-        if not timm.is_model(spec.backbone):
-            raise InputError(f"timm has no model '{spec.backbone}'. {suggest(spec.backbone, timm.list_models())}")
-        try:
-            self.backbone = timm.create_model(spec.backbone, pretrained=spec.pretrained and fresh, num_classes=0)
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"Cannot get the pretrained weights of {spec.backbone}: {error}") from None
+        self.backbone = timm_model(spec.backbone, spec.pretrained and fresh, num_classes=0)
         counts = card.bins.counts
         sizes = {"separate": counts, "x": {"x": counts["x"]}, "grid": {"xy": counts["x"] * counts["y"]}}[spec.heads]
         self.heads = nn.ModuleDict({name: Output(self.backbone.head_hidden_size, n) for name, n in sizes.items()})

@@ -1,32 +1,12 @@
-"""Validation, and its curves against images seen: as JSON, as a picture, and for TensorBoard."""
+"""Validation's curves against images seen: as JSON, as a picture, and for TensorBoard."""
 
 import io
 import json
 from pathlib import Path
 
-import numpy as np
-
-from synthgen.dataset.reader import Dataset
 from synthgen.files import write_atomically
-from synthgen.learn.model import Model
-from synthgen.solve.measures import TOLERANCES, errors, within
 
 Point = dict[str, float]  # `images`, `seconds`, `loss/...`, `success/...` and `median/...`
-
-
-def validate(model: Model, data: Dataset, count: int) -> Point:
-    """On the first `count` samples, one view each."""
-    estimates, truths, periods, turns = [], [], [], "theta" in model.card.axes
-    for first in range(0, min(count, len(data)), 64):
-        samples = [data[i] for i in range(first, min(first + 64, count, len(data)))]
-        estimates += [belief.best() for belief in model([sample.image for sample in samples])]
-        truths += [[s.label["target"].get(key, np.nan) for key in ("x", "y", "theta")] for s in samples]
-        periods += [s.label.get("theta_period", model.card.bins.period if turns else np.pi) for s in samples]
-    apart = errors(estimates, truths, periods)
-    found = within(apart, TOLERANCES[model.card.task])
-    point = {f"success/{k}": float(v.mean()) for k, v in found.items() if turns or k not in ("theta", "all")}
-    medians = np.median(np.abs(apart), axis=0).tolist()
-    return point | {f"median/{k}": v for k, v in zip(("x", "y", "theta"), medians, strict=True) if np.isfinite(v)}
 
 
 class Curves:

@@ -1,7 +1,24 @@
 """The convolutional pieces that the small networks share."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+
+from synthgen.errors import InputError, suggest
+from synthgen.learn import need
+
+
+def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
+    need("timm")
+    import timm
+
+    if not timm.is_model(name):
+        raise InputError(f"timm has no model '{name}'. {suggest(name, timm.list_models())}")
+    try:
+        return timm.create_model(name, pretrained=pretrained, **options)
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"Cannot get the pretrained weights of {name}: {error}") from None
 
 
 def conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:

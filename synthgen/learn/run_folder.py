@@ -12,8 +12,8 @@ from synthgen.dataset.manifest import differences
 from synthgen.errors import InputError
 from synthgen.learn.curves import Point
 from synthgen.learn.loader import Loader
-from synthgen.learn.model import Model, read_tensors, write_tensors
 from synthgen.learn.optimizers import Descent
+from synthgen.learn.weights import Weights, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -51,7 +51,7 @@ class Checkpoint:
 
     folder: Path
     terms: dict[str, Any]
-    model: Model
+    model: Weights
     descent: Descent
     loader: Loader
 

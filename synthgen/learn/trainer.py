@@ -17,12 +17,14 @@ from synthgen.dataset.sample import Sample
 from synthgen.errors import InputError, SynthgenError
 from synthgen.files import digest
 from synthgen.learn import devices, need
-from synthgen.learn.card import NAMES, Card
-from synthgen.learn.curves import Curves, Point, validate
+from synthgen.learn.card import Card, DenseCard
+from synthgen.learn.curves import Curves, Point
+from synthgen.learn.dense_model import DenseModel
 from synthgen.learn.loader import Loader
-from synthgen.learn.model import WEIGHTS, Model
+from synthgen.learn.model import Model
 from synthgen.learn.optimizers import Descent
 from synthgen.learn.run_folder import CHECKPOINT, Checkpoint, State, claimed
+from synthgen.learn.weights import WEIGHTS, Weights
 from synthgen.progress import progress_bar
 from synthgen.spec.load import override
 from synthgen.spec.recipe import Recipe, load_recipe
@@ -50,12 +52,15 @@ def train(
     minutes: float | None = None,
     images: int | None = None,
     start_from: str | os.PathLike[str] | None = None,
+    robot: Path | None = None,
+    tool: Path | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> Point:
     """Train for `minutes`, or until `images` have been seen, or go on with the run in `out`.
 
     Returns the last point of the validation curve. `start_from` names weights of which every layer that fits is used.
+    The dense method needs the files of the dataset's `robot` and `tool`: give them if they have moved or are xacros.
     """
     need("tensorboard")
     if minutes is not None and images is not None:
@@ -63,8 +68,12 @@ def train(
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe, [override(key, value, "overrides") for key, value in (overrides or {}).items()])
     training, validation = Dataset(data, "train", passes=()), Dataset(data, "validation", passes=())
-    card, out = Card.of(training.manifest, recipe), Path(out)
-    epochs = recipe.epochs.get(card.task)
+    manifest, out, dense = training.manifest, Path(out), recipe.network.design == "dense"
+    if not dense and (robot or tool):
+        raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
+    kind = DenseModel if dense else Model
+    card = DenseCard.of(manifest, recipe, robot, tool) if dense else Card.of(manifest, recipe)
+    epochs = recipe.epochs.get(manifest["spec"]["labels"]["target"])
     if epochs and minutes is None and images is None:
         images = round((epochs.full_rate + epochs.half_rate) * len(training))
     budget = (
@@ -78,17 +87,17 @@ def train(
         threads = team.threads if team.device.type == "cuda" else 1
         loader = Loader(training, recipe.batch_size // team.size, seed=seed, threads=threads)
         torch.manual_seed(seed)
-        model = Model(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
-        terms = {"card": card.model_dump(mode="json"), "budget": vars(budget), "seed": seed}
-        terms["dataset"] = {key: training.manifest[key] for key in ("n", "seed", "spec", "inputs")}
-        terms["start"] = start_from and _start_from(model, Model.load(start_from, "cpu"))
+        model = kind(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
+        terms = {"card": card.model_dump(mode="json", exclude={"rig"}), "budget": vars(budget), "seed": seed}
+        terms["dataset"] = {key: manifest[key] for key in ("n", "seed", "spec", "inputs")}
+        terms["start"] = start_from and _start_from(model, kind.load(start_from, "cpu"))
         if team.rank == 0:
             stack.enter_context(claimed(out))
         checkpoint = Checkpoint(out, terms, model, Descent(model.network, recipe.optimizer, epochs), loader)
         return _Run(checkpoint, validation, budget, team, seed).finish()
 
 
-def _start_from(model: Model, source: Model) -> str:
+def _start_from(model: Weights, source: Weights) -> str:
     """Returns a digest of what was taken."""
     own = model.network.state_dict()
     fitting = {k: v for k, v in source.network.state_dict().items() if k in own and own[k].shape == v.shape}
@@ -127,7 +136,7 @@ class _Run:
         with contextlib.ExitStack() as stack:
             if leads:
                 self._checkpoint.save(state)
-                curves = Curves(self._checkpoint.folder, state.points, NAMES[self._model.card.task])
+                curves = Curves(self._checkpoint.folder, state.points, self._model.card.name)
                 stack.callback(curves.close)
             bar = stack.enter_context(self._bar())
             batches = stack.enter_context(contextlib.closing(_endless(self._checkpoint.loader)))
@@ -179,8 +188,7 @@ class _Run:
         point |= {f"loss/{name}": value for name, value in state.losses.items()}
         model.network.eval()
         if len(self._validation):
-            point |= validate(
-                model,
+            point |= model.validate(
                 self._validation,
                 int(np.clip(point["images"] / self._budget.progress(state) / 2000, *_VALIDATED)),
             )
@@ -207,7 +215,7 @@ class _Run:
         return text if success is None else f"{text}, {success:.0%} placed"
 
     def _bar(self) -> tqdm:
-        title = f"Training {NAMES[self._model.card.task]} on {self._hardware()} in {'bf16' if self._bf16 else 'fp32'}"
+        title = f"Training {self._model.card.name} on {self._hardware()} in {'bf16' if self._bf16 else 'fp32'}"
         return progress_bar(
             desc=title,
             total=1,

@@ -30,7 +30,7 @@ _PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
 
 def build_world(spec: Spec) -> World:
     """Slow the first time for a model, since its levels of detail are built; they are cached."""
-    arm = _arm(spec)
+    arm = load_arm(spec)
     limits = _limits(spec, arm.body)
     _check_links(spec, arm)
     code = randomizers.digests(spec)
@@ -78,7 +78,7 @@ def build_world(spec: Spec) -> World:
     world_from_base = _mounted(spec, arm)
     joints = spread_within(limits, _STARTS)
     textures, backgrounds, panoramas = _pictures(spec)
-    inputs = {"robot": _robot_digest(arm.body), "textures": textures.digest} | code
+    inputs = {"robot": robot_digest(arm.body), "textures": textures.digest} | code
     inputs |= {name: digest(*(shapes[m.shapes[0]].digest for m in models)) for _, name, _, models in things}
     inputs |= {name: p.digest for name, p in (("backgrounds", backgrounds), ("hdri", panoramas)) if p}
     return World(
@@ -100,7 +100,7 @@ def build_world(spec: Spec) -> World:
     )
 
 
-def _arm(spec: Spec) -> Arm:
+def load_arm(spec: Spec) -> Arm:
     robot, tool = spec.scene.robot, spec.scene.tool
     body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
     try:
@@ -181,7 +181,7 @@ def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, picture
     )
 
 
-def _robot_digest(body: Body) -> str:
+def robot_digest(body: Body) -> str:
     """Of what was loaded, so that moving the files or editing a comment changes nothing."""
     links = [
         (k.name, k.parent, k.parent_from_link.tolist(), k.joint, k.axis.tolist(), k.slides, k.gain, k.offset)

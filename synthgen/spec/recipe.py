@@ -37,8 +37,21 @@ class Factored(Section):
     tool_span_mm: Positive = 200
 
 
+class Dense(Section):
+    """One network finds keypoints on the robot, and another the block's centre and corners."""
+
+    backbone: str = Field("resnet18", pattern=r"^resnet[\w.]+$")
+    """The robot's: a ResNet's name in timm."""
+    pretrained: bool = False
+    side: Whole = Field(128, ge=64, le=1024, multiple_of=32)
+    """Of the window around the robot, in pixels."""
+    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
+    """Channels of the first layer of the block's network."""
+
+
 class Network(Section):
-    design: Literal["factored", "classifier"]
+    design: Literal["factored", "classifier", "dense"]
+    dense: Dense = Dense()
     factored: Factored = Factored()
     classifier: Classifier = Classifier()
 

@@ -1,0 +1,87 @@
+"""Networks that say, for each keypoint, how likely it is in each cell of an image of any size."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from synthgen.learn.layers import Output, Residual, conv, stage, timm_model
+from synthgen.solve.peaks import SOFTNESS
+
+_ABSENT = 7.0  # the logit of being in no cell, at which a fresh network gives that about an even chance
+
+
+class _Heatmaps(nn.Module):
+    """From features at ever coarser strides to logits, for a cell of the finest or for each quarter of one."""
+
+    def __init__(self, channels: list[int], widths: list[int], keypoints: int, split: int) -> None:
+        super().__init__()
+        self.across = nn.ModuleList(conv(c, w, kernel=1) for c, w in zip(channels[:-1], widths, strict=True))
+        self.up = nn.ModuleList(conv(a, w, kernel=1) for a, w in zip([*widths[1:], channels[-1]], widths, strict=True))
+        self.mix = nn.ModuleList(Residual(width) for width in widths)
+        self.output, self.split = Output(widths[0], keypoints * split**2), split
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        *finer, x = features
+        for feature, across, up, mix in reversed([*zip(finer, self.across, self.up, self.mix, strict=True)]):
+            x = mix(across(feature) + functional.interpolate(up(x), scale_factor=2.0))
+        return functional.pixel_shuffle(2 * self.output(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), self.split)
+
+
+class RobotNet(nn.Module):
+    """A backbone from timm. If it is pretrained, its layers down to a quarter of the image's size stay as they are."""
+
+    stride, multiple = 4, 32
+
+    def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoints: int) -> None:
+        super().__init__()
+        self.backbone = timm_model(backbone, pretrained and fresh, features_only=True, out_indices=(1, 2, 3))
+        channels, names = self.backbone.feature_info.channels(), [*self.backbone]
+        last = self.backbone.feature_info.module_name(0).replace(".", "_")
+        self._frozen = [self.backbone[name] for name in names[: names.index(last) + 1] if pretrained]
+        for layer in self._frozen:
+            layer.requires_grad_(False)
+        self.context = nn.Sequential(conv(channels[-1], 128, kernel=1), stage(128, 128, 2))
+        self.head = _Heatmaps([*channels, 128], [48, 64, 128], keypoints, 1)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        for layer in self._frozen:
+            layer.eval()
+        features = self.backbone(pixels)
+        return self.head([*features, self.context(features[-1])])
+
+
+class BlockNet(nn.Module):
+    """Its keypoints are a box's centre, its upper corners and its lower ones. A box's corners cannot be told apart."""
+
+    stride, multiple = 2, 16
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        first = nn.Sequential(conv(3, width, 2, 4), stage(width, 2 * width, 1))
+        self.stages = nn.ModuleList([first, stage(2 * width, 4 * width, 2), stage(4 * width, 6 * width, 1)])
+        self.head = _Heatmaps([2 * width, 4 * width, 6 * width], [2 * width, 4 * width], 3, 2)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = [pixels]
+        for layers in self.stages:
+            features.append(layers(features[-1]))
+        return self.head(features[1:])
+
+
+def log_chances(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each of (n, k, rows, columns) cells, and (n, k) of none of them."""
+    whole = torch.logaddexp(logits.flatten(2).logsumexp(dim=2), logits.new_tensor(_ABSENT))
+    return logits - whole[..., None, None], _ABSENT - whole
+
+
+def surprise(logits: Tensor, shares: Tensor, shown: Tensor) -> Tensor:
+    """The (n, k) cross-entropy, for (n, k, m, 2) points as shares of the image. A keypoint is any of its m points."""
+    cells, absent = log_chances(logits)
+    shown = shown & ((shares > 0) & (shares < 1)).all(dim=-1)
+    across, down = (
+        (-0.5 * ((torch.arange(n, device=shares.device) + 0.5 - n * shares[..., axis, None]) / SOFTNESS) ** 2)
+        .clamp(min=-20)  # denormal numbers are slow
+        .softmax(dim=-1)
+        for axis, n in enumerate(logits.shape[:1:-1])
+    )
+    return -torch.where(shown, ((down @ cells) * across).sum(dim=-1), absent[..., None]).mean(dim=-1)

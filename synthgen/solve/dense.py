@@ -1,0 +1,101 @@
+"""The dense method's last step: the block and all the cameras, fitted together to the images' edges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy import linalg, special
+
+from synthgen.geometry.planar import Pose
+from synthgen.solve import box
+from synthgen.solve.box_search import Room, candidates
+from synthgen.solve.calibration import Calibration, Eyes, pixels_per_metre
+from synthgen.solve.edges import Edges, snap
+from synthgen.solve.fitting import Gaussian
+from synthgen.solve.measures import GRASP
+from synthgen.solve.rig import Rig
+
+_STEPS = 0.01, 0.006  # between the samples across an edge, as shares of the longest side that a block can have
+_EDGE_POINTS = 8
+_EDGE_WORTH = 0.5
+_FOUND = 0.2  # the least agreement of the network with a box
+_LEAST_DOUBT = np.array([0.0003, 0.0003, np.radians(0.2)])  # for the faults that all edges have in common
+_UNKNOWN = np.nan, np.nan, np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Located:
+    """The block's pose in the base frame, in metres and radians. If it cannot be told: NaN, and `why_not`.
+
+    `confidence` is the chance of being within 5 mm on each axis and 2 degrees.
+    """
+
+    x: float = np.nan
+    y: float = np.nan
+    theta: float = np.nan
+    confidence: float = 0.0
+    deviation: tuple[float, float, float] = _UNKNOWN  # of x, y and theta
+    size: tuple[float, float, float] = _UNKNOWN  # along theta, across it, and up
+    why_not: str = ""
+    values: np.ndarray | None = field(default=None, repr=False)  # as in `box`
+    calibrations: Sequence[Calibration] = field(default=(), repr=False)
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.x, self.y, self.theta)
+
+
+def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Located:
+    used = [each for each in calibrations if each.found]
+    if not used:
+        return Located(why_not="the robot was not found at those joint values", calibrations=calibrations)
+    found = candidates(eyes, used, room)
+    if not found or found[0].agreement < _FOUND:
+        return Located(why_not="no block was found within the robot's reach", calibrations=calibrations)
+    belief, used = _on_edges(eyes.rig, used, found[0].belief, room)
+    values, covariance = belief.mean, belief.covariance
+    deviation = np.hypot(np.sqrt(np.diag(covariance))[:3], _LEAST_DOUBT)
+    within = special.erf(np.array([GRASP.distance, *GRASP]) / deviation / np.sqrt(2)).prod()
+    longer = np.array([1, -1]) @ values[3:5] / np.sqrt([1, -1] @ covariance[3:5, 3:5] @ [1, -1])
+    # The corners' scores count every error as its own, which they are not.
+    right_place = special.softmax([each.score / len(box.CORNERS) * 2 for each in found])[0]
+    pose = Pose(values[0], values[1], values[2] + np.pi / 2 * (longer < 0)).wrapped(np.pi)
+    size = np.exp(values[[3, 4, 5] if longer >= 0 else [4, 3, 5]])
+    refitted = iter(used)
+    return Located(
+        *pose,
+        confidence=float(within * special.ndtr(abs(longer)) * right_place),
+        deviation=tuple(deviation.tolist()),
+        size=tuple(size.tolist()),
+        values=values,
+        calibrations=[next(refitted) if each.found else each for each in calibrations],
+    )
+
+
+def _on_edges(
+    rig: Rig, calibrations: list[Calibration], start: Gaussian, room: Room
+) -> tuple[Gaussian, list[Calibration]]:
+    """What the robot's own edges said about each camera is its prior here."""
+    beliefs = [start, *(each.camera.belief for each in calibrations)]
+    prior = Gaussian(np.concatenate([b.mean for b in beliefs]), linalg.block_diag(*(b.information for b in beliefs)))
+    ends = np.cumsum([len(b.mean) for b in beliefs])
+    along, belief = ((np.arange(_EDGE_POINTS) + 1) / (_EDGE_POINTS + 1))[:, None], prior
+    for step in _STEPS:
+        values, found = belief.mean[: ends[0]], []
+        for each, own in zip(calibrations, map(slice, ends, ends[1:]), strict=False):
+            camera = each.camera.at(belief.mean[own])
+            first, second = box.edges_seen(values, camera.eye).swapaxes(0, 1)[:, :, None]
+            points, by_value = box.derivatives(values, (first + along * (second - first)).reshape(-1, 3))
+            pixels, by_camera, by_point = camera.derivatives(points)
+            moves = np.zeros((len(points), 2, ends[-1]))
+            moves[..., : ends[0]], moves[..., own] = by_point @ by_value, by_camera
+            tangents = (pixels[_EDGE_POINTS - 1 :: _EDGE_POINTS] - pixels[::_EDGE_POINTS]).repeat(_EDGE_POINTS, axis=0)
+            pixel_step = max(step * room.sides[1] * pixels_per_metre(camera), 0.5)
+            for sight in each.sights:
+                clear = ~rig.hides(sight.poses, camera.eye, points)
+                found.append(Edges.near(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step))
+        # One camera's photographs all show the same edges of the block.
+        belief, _ = snap(Edges.joined(found), belief.mean, prior, _EDGE_WORTH * len(calibrations) / len(found))
+    block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
+    moved = np.split(belief.mean, ends[:-1])[1:]
+    return block, [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]

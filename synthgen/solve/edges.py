@@ -1,0 +1,72 @@
+"""Moves a model's lines onto the edges of full-resolution images."""
+
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+
+from synthgen.solve.fitting import Gaussian
+from synthgen.solve.windows import Pyramid
+
+_ACROSS = np.arange(-12, 13)  # steps from a line, at which an image is sampled
+_ALONG = np.arange(-2, 3) * 1.5  # ... and along it: their mean keeps a straight edge and loses a texture
+_CANDIDATES = 4
+_FAINT = 4.0  # grey levels over two steps
+_CLUTTER = 0.1  # the weight of none of the candidates being the line
+_SPREADS = np.geomspace(5, 1.5, 8)  # steps, in which a candidate counts, from round to round
+
+
+class Edges(NamedTuple):
+    """For each point on a line: the nearby edges, and how the point moves across the line with each value."""
+
+    offsets: np.ndarray  # (n, candidates), in steps
+    strengths: np.ndarray  # (n, candidates), from 0 to 1
+    moves: np.ndarray  # (n, values), in steps
+
+    @classmethod
+    def near(cls, image: Pyramid, pixels: np.ndarray, tangents: np.ndarray, moves: np.ndarray, step: float) -> Self:
+        """Of (n, 2) points with their tangents and (n, 2, values) derivatives. `step` is in pixels."""
+        margin = 3 * step
+        inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
+        pixels, tangents, moves = pixels[inside], tangents[inside], moves[inside]
+        if not len(pixels):
+            return cls(*np.zeros((2, 0, _CANDIDATES)), moves[:, 0])
+        tangents = tangents / (np.hypot(*tangents.T)[:, None] + 1e-12)
+        normals = tangents[:, ::-1] * [1, -1]
+        level, shrunk = image.level(step)
+        grid = np.stack([*np.meshgrid(_ACROSS * step, _ALONG * step), np.ones((len(_ALONG), len(_ACROSS)))])
+        frames, grid = (np.stack([normals, tangents, pixels], axis=2) / shrunk).astype("f4"), grid.reshape(3, -1)
+        u, v = (frames[:, axis] @ grid.astype("f4") for axis in (0, 1))
+        samples = cv2.remap(level, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        profiles = samples.reshape(len(pixels), len(_ALONG), -1).sum(axis=1, dtype=np.int16).astype("f4")
+        slopes = cv2.transform(np.square(profiles[:, 6:] - profiles[:, :-6]).reshape(len(u), -1, 3), np.ones((1, 3)))
+        slopes = np.sqrt(slopes.reshape(len(u), -1) / 3) / len(_ALONG)
+        before, at, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
+        heights = at * ((at > before) & (at >= after))
+        best = np.arange(len(at))[:, None], np.argsort(-heights, axis=1)[:, :_CANDIDATES]
+        before, at, after, heights = before[best], at[best], after[best], heights[best]
+        between = (0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-6)).clip(-0.5, 0.5)
+        across = np.einsum("nx,nxp->np", normals, moves) / step
+        return cls(_ACROSS[2:-2][best[1]] + between, heights / (heights[:, :1] + _FAINT), across)
+
+    @classmethod
+    def joined(cls, several: list[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*several, strict=True)))
+
+
+def snap(edges: Edges, values: np.ndarray, prior: Gaussian, worth: float) -> tuple[Gaussian, float]:
+    """Fits the `values` at which the edges were looked for. Also gives the share of the lines that lie on an edge.
+
+    Each point is drawn to all of its candidates, less and less to the far ones. It counts as `worth` of a measurement.
+    """
+    change = np.zeros(len(values))
+    for spread in _SPREADS:
+        apart = edges.offsets - (edges.moves @ change)[:, None]
+        pulls = edges.strengths * np.exp(-0.5 * (apart / spread) ** 2)
+        pulls /= pulls.sum(axis=1, keepdims=True) + _CLUTTER
+        weights = pulls.sum(axis=1)
+        information = prior.information + worth / spread**2 * (edges.moves.T * weights) @ edges.moves
+        force = worth / spread**2 * (pulls * apart).sum(axis=1) @ edges.moves
+        change += np.linalg.solve(information, force + prior.information @ (prior.mean - values - change))
+    on_edge = (edges.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=1)
+    return Gaussian(values + change, information), float(on_edge.mean()) if len(on_edge) else 0.0
