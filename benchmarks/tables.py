@@ -5,15 +5,12 @@ It goes on where it stopped. The paper's figures are from Loing, Marlet and Aubr
 
 import json
 import math
-import os
-import subprocess
-import sys
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import click
+from steps import markdown, stage
 
 from synthgen.farm.resources import cores
 from synthgen.files import SHIPPED
@@ -25,7 +22,7 @@ HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200] for name in SETS} | {
     "lab-marker": ["--task", "lab-marker", "--n", 220],
-    "lab-cycles": ["--task", "lab", "--n", 50, "--engine", "cycles", "--shard-size", 5],
+    "lab-cycles": ["--task", "lab", "--n", 50, "--engine", "cycles", "--set", "cycles.samples=2", "--shard-size", 1],
 }
 FINE = {"x": "x ≤ 5 mm", "y": "y ≤ 5 mm", "theta": "θ ≤ 2°", "all": "all three"}
 COARSE = {"x": "x ≤ 60 mm", "y": "y ≤ 60 mm", "theta": "θ ≤ 10°", "position": "x and y"}
@@ -50,22 +47,20 @@ PAPER = {
 @click.option("--scale", default=1.0, show_default=True, help="Multiplies the images that each network sees.")
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train only Table 1's networks.")
 def main(out: Path, scale: float, shipped: bool) -> None:
-    def stage(jobs: dict[str, list[Any]], at_once: int) -> None:
-        """Each job's name is that of the file that says it is done."""
-        with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(lambda name: _once(out, name, jobs[name]), jobs))
-
-    out.mkdir(parents=True, exist_ok=True)
     own = [] if shipped else [*SCENES]
     renders = {task: ["--task", task, "--n", n] for task, n in SCENES.items() if task != "tool" or own}
     renders |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
-    stage({f"data/{name}.done": ["render", *options, "--out", f"data/{name}"] for name, options in renders.items()}, 1)
+    stage(
+        out,
+        {f"data/{name}.done": ["render", *options, "--out", f"data/{name}"] for name, options in renders.items()},
+        1,
+    )
 
     runs = {task: [f"data/{task}", "--images", round(scale * IMAGES[task])] for task in own}
     for heads in HEADS:
         recipe = ["--recipe", "pretrained", "--set", f"network.classifier.heads={heads}"]
         runs[f"heads-{heads}"] = ["data/coarse", "--images", round(scale * IMAGES["heads"]), *recipe]
-    stage({f"runs/{name}.done": ["train", *how, "--out", f"runs/{name}"] for name, how in runs.items()}, cores())
+    stage(out, {f"runs/{name}.done": ["train", *how, "--out", f"runs/{name}"] for name, how in runs.items()}, cores())
 
     models = {task: ["--model", f"runs/{task}"] if own else [] for task in SCENES}
     three = [word for option in models.values() for word in option]
@@ -83,22 +78,13 @@ def main(out: Path, scale: float, shipped: bool) -> None:
         f"scores/{name}.done": ["evaluate", *how, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
         for name, how in tests.items()
     }
-    stage(jobs, cores())
+    stage(out, jobs, cores())
     print("\n".join(_tables({name: json.loads((out / f"scores/{name}.json").read_text()) for name in tests})))
     if own:
         from synthgen.learn.curves import draw
 
         curves = {task: json.loads((out / "runs" / task / "curves.json").read_text()) for task in own}
         (out / "curves.png").write_bytes(draw(curves))
-
-
-def _once(out: Path, done: str, words: list[Any]) -> None:
-    command, mark = [str(word) for word in words], out / done
-    if not mark.exists() or mark.read_text() != " ".join(command):
-        environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        if subprocess.call([sys.executable, "-m", "synthgen", *command], cwd=out, env=environment, stdout=2):
-            raise click.ClickException(f"synthgen {' '.join(command)} failed in {out}.")
-        mark.write_text(" ".join(command))
 
 
 def _tables(found: dict[str, Any]) -> Iterable[str]:
@@ -153,10 +139,11 @@ def _rates(number: int, title: str, scores: dict[str, Any], names: dict[str, str
 
 def _table(number: int, title: str, header: Sequence[str], rows: dict[str, list[str]]) -> str:
     theirs = iter(PAPER.get(number, "").replace("|", " ").split())
-    lines = [["", *header], ["---", *["---:"] * len(header)]]
-    for name, cells in rows.items():
-        lines.append([name, *(cell if (other := next(theirs, "-")) == "-" else f"{cell} ({other})" for cell in cells)])
-    return f"### {f'Table {number}. ' if number else ''}{title}\n\n" + "".join(f"| {' | '.join(k)} |\n" for k in lines)
+    both = {
+        name: [cell if (other := next(theirs, "-")) == "-" else f"{cell} ({other})" for cell in cells]
+        for name, cells in rows.items()
+    }
+    return f"### {f'Table {number}. ' if number else ''}{title}\n\n{markdown(header, both)}"
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Bins": "synthgen.dataset.bins",
     "Dataset": "synthgen.dataset.reader",
+    "DenseLocator": "synthgen.learn.dense_locator",
     "Loader": "synthgen.learn.loader",
     "Locator": "synthgen.learn.locator",
     "Model": "synthgen.learn.model",

@@ -2,11 +2,15 @@
 
 import math
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from synthgen.cli.options import device_option, ending_in, json_option, models_option
-from synthgen.errors import InputError
+from synthgen.cli.options import device_option, ending_in, json_option, method_for, models_option
+from synthgen.errors import InputError, SynthgenError
+
+if TYPE_CHECKING:
+    from synthgen.formats.frames import Frames
 
 
 @click.command()
@@ -18,7 +22,7 @@ from synthgen.errors import InputError
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
 )
 @models_option
-@click.option("--method", type=click.Choice(["bins"]), default="bins", expose_value=False, show_default=True)
+@click.option("--method", type=click.Choice(["bins", "dense"]), help="[default: the model's, or else bins]")
 @click.option(
     "--tool", type=(float, float, float), metavar="X_MM Y_MM DEG", help="Where the clamp is, if it is above the block."
 )
@@ -28,6 +32,7 @@ from synthgen.errors import InputError
 def locate(
     files: tuple[Path, ...],
     models: tuple[str, ...],
+    method: str | None,
     tool: tuple[float, float, float] | None,
     json_file: Path | None,
     out: Path,
@@ -36,6 +41,7 @@ def locate(
     """Find the block in photographs from one or more cameras, in the robot's base frame.
 
     Images alone give the coarse pose. With --tool, or the joint values in frames.json, close-ups give the fine one.
+    The dense method needs frames.json, with the arm in any poses, and finds the block's size too.
     """
     described = any(file.suffix.lower() == ".json" for file in files)
     if described and (len(files) > 1 or tool):
@@ -47,6 +53,12 @@ def locate(
     frames = read_frames(files[0]) if described else None
     refuse_overwriting([*files, *(frames.images if frames else [])], out, json_file)
 
+    if method_for(method, models) == "dense":
+        if frames is None:
+            raise InputError("The dense method needs each photograph's joint values: give a frames.json.")
+        _dense(frames, models, json_file, out, device)
+        return
+
     from synthgen.images import encoded
     from synthgen.learn.from_frames import locate_frames
     from synthgen.learn.locator import Locator
@@ -56,12 +68,34 @@ def locate(
     if tool:
         images = [view.image for view in found.views]
         found = locator.fine(images, (tool[0] / 1000, tool[1] / 1000, math.radians(tool[2])), after=found)
-    click.echo(
-        f"x {1000 * found.x:.1f} mm, y {1000 * found.y:.1f} mm, angle {math.degrees(found.theta):.1f} degrees "
-        f"in the base frame ({found.step} step, confidence {found.confidence:.0%})."
-    )
+    click.echo(f"{_text(*found.pose)} in the base frame ({found.step} step, confidence {found.confidence:.0%}).")
     if json_file:
         tips = [view.tip for view in found.views if view.tip]
         write_json(json_file, found.pose._asdict() | {"confidence": found.confidence, "step": found.step, "tips": tips})
     write_atomically(out, encoded(locator.draw(found), "PNG"))
     click.echo(f"Wrote {out}.")
+
+
+def _dense(frames: "Frames", models: tuple[str, ...], json_file: Path | None, out: Path, device: str) -> None:
+    from synthgen.files import write_atomically, write_json
+    from synthgen.images import encoded
+    from synthgen.learn.dense_locator import DenseLocator
+
+    locator = DenseLocator(models[0] if models else None, device)
+    found = locator.locate(frames)
+    if json_file:  # also without an answer, so that no earlier one is left to be taken for it
+        told = {key: getattr(found, key) for key in ("confidence", "deviation", "size", "why_not")}
+        cameras = [each.as_data() for each in found.calibrations]
+        write_json(json_file, found.pose._asdict() | told | {"cameras": cameras})
+    write_atomically(out, encoded(locator.draw(found), "PNG"))
+    if found.why_not:
+        raise SynthgenError(f"Cannot tell where the block is: {found.why_not}. See {out}.")
+    click.echo(
+        f"{_text(*found.pose)} in the base frame (confidence {found.confidence:.0%}),\n"
+        f"give or take {_text(*found.deviation)}.\n"
+        f"The block measures {' x '.join(f'{1000 * side:.0f}' for side in found.size)} mm. Wrote {out}."
+    )
+
+
+def _text(x: float, y: float, theta: float) -> str:
+    return f"x {1000 * x:.1f} mm, y {1000 * y:.1f} mm, angle {math.degrees(theta):.1f} degrees"

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import synthgen
+from synthgen.cli.calibrate import calibrate
 from synthgen.cli.doctor import doctor
 from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
@@ -51,5 +52,5 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, inspect, status, verify, export, train, evaluate, locate, doctor):
+for command in (render, preview, presets, inspect, status, verify, export, train, evaluate, locate, calibrate, doctor):
     main.add_command(command)

@@ -51,6 +51,17 @@ class Count(click.IntRange):
         return super().convert(value, param, context)
 
 
+def method_for(method: str | None, models: tuple[str, ...]) -> str:
+    """The one that was asked for, or else that of the models, or else `bins`."""
+    if method is None and models:
+        from synthgen.learn.weights import method_of
+
+        method = method_of(models[0])
+    if method == "dense" and len(models) > 1:
+        raise InputError("The dense method takes one --model.")
+    return method or "bins"
+
+
 def ending_in(*suffixes: str) -> click.Path:
     """A file to write. Its name must say its kind, so that a slip of the hand overwrites nothing else."""
 

@@ -2,8 +2,8 @@
 
 import functools
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Shot:
     image: Callable[[], np.ndarray]
     tool: Pose | None = None
     tool_box: list[float] | None = None  # left, top, right and bottom, in pixels
+    joints: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ def _case(data: Dataset, indices: range) -> Case:
                 functools.partial(_image, data, index),
                 Pose.of(support_from_base @ tool["base_from_tool"]) if tool else None,
                 tool.get("box"),
+                label["objects"]["robot"]["joints"],
             )
         )
     truth = Pose(*(label["target"].get(key, np.nan) for key in Pose._fields))

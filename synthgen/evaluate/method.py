@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from PIL import Image
+
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.solve.three_steps import Estimate
 
@@ -25,6 +27,10 @@ class Method:
 
     def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
         """A pixel that should lie inside the tool's box, or None if this method never looks for the tool."""
+        return None
+
+    def picture(self, scene: int, shots: Sequence[Shot]) -> Image.Image | None:
+        """What it made of those images, if it has its own way to show that."""
         return None
 
 

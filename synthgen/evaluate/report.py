@@ -75,8 +75,9 @@ def _worst(results: Results) -> list[dict[str, Any]]:
     for i in np.argsort(-badness, kind="stable")[:_WORST]:
         case = results.cases[row][i]
         shots = shots_of(case, row)
-        estimate = results.method.estimate(row.stage, case.scene, shots)
-        if estimate.views and row.stage != "tool":
+        if drawn := results.method.picture(case.scene, shots):
+            image = drawn
+        elif (estimate := results.method.estimate(row.stage, case.scene, shots)).views and row.stage != "tool":
             image = picture(estimate, case.truth)
         else:
             image = contact_sheet((Sample(image=shot.image()) for shot in shots), labels=False)

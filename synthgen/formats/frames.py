@@ -1,69 +1,95 @@
 """frames.json: photographs of a robot, each with its joint values."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
 
 from synthgen.bodies.body import Body
+from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.urdf import load_kinematics, model_file
-from synthgen.errors import InputError, suggest
+from synthgen.errors import InputError
 
-_BEYOND_LIMITS = 0.1  # a URDF's limits are often a little narrower than the controller's
+_Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Frame(BaseModel):
-    image: str
+def _intrinsics(K: tuple[_Row, _Row, _Row]) -> tuple[_Row, _Row, _Row]:
+    (fx, skew, _), (zero, fy, _), last = K
+    if fx <= 0 or fy <= 0 or skew or zero or last != (0, 0, 1):
+        raise ValueError("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero")
+    return K
+
+
+def _flat(values: Any) -> Any:
+    """OpenCV gives the coefficients as a row, and some cameras leave out k3."""
+    flat = np.ravel(values).tolist()
+    return flat + [0] * (len(flat) == 4)
+
+
+class Frame(BaseModel, coerce_numbers_to_str=True):
+    image: Any
     joints: dict[str, FiniteFloat]
+    camera: str | None = None
+    K: Annotated[tuple[_Row, _Row, _Row], AfterValidator(_intrinsics)] | None = None
+    distortion: Annotated[list[FiniteFloat], BeforeValidator(_flat), Field(min_length=5, max_length=5)] | None = None
+
+
+class _Listed(BaseModel):
+    frames: list[Frame] = Field(min_length=1)
+
+
+class _Stored(Frame):
+    image: str
 
 
 class _File(BaseModel):
     urdf: str
-    frames: list[Frame] = Field(min_length=1)
+    frames: list[_Stored] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
 class Frames:
     path: Path
     robot: Body
-    images: list[Path]
-    joints: list[Mapping[str, float]]
+    frames: list[Frame]
+
+    @property
+    def images(self) -> list[Path]:
+        return [frame.image for frame in self.frames]
 
     def poses(self, link: int) -> np.ndarray:
         """(n, 4, 4) `base_from_link`. Only the joints that move the link need values."""
-        names, values = (
-            [joint.name for joint in self.robot.joints],
-            np.zeros((len(self.joints), len(self.robot.joints))),
-        )
-        for index in {self.robot.links[i].joint for i in self.robot.chain(link)} - {-1}:
-            joint = self.robot.joints[index]
-            for row, given in enumerate(self.joints):
-                where = f"{self.path}: frames.{row}.joints"
-                if joint.name not in given:
-                    unknown = [name for name in given if name not in names]
-                    hint = f" The robot has no '{unknown[0]}'. {suggest(unknown[0], names)}" if unknown else ""
-                    raise InputError(f"{where}: '{joint.name}' is missing.{hint}")
-                values[row, index] = value = given[joint.name]
-                endless = not joint.slides and (joint.lower, joint.upper) == (-np.pi, np.pi)
-                if not endless and not joint.lower - _BEYOND_LIMITS <= value <= joint.upper + _BEYOND_LIMITS:
-                    raise InputError(
-                        f"{where}.{joint.name}: {value:g} is beyond the joint's limits, {joint.lower:.4g} to "
-                        f"{joint.upper:.4g}. Values are in {'metres' if joint.slides else 'radians'}."
-                    )
-        return self.robot.pose_of(link, values)
+        values = [
+            joint_values(self.robot, [link], frame.joints, f"{self.path}: frames.{row}.joints")
+            for row, frame in enumerate(self.frames)
+        ]
+        return self.robot.pose_of(link, np.array(values))
+
+
+def checked_frames(frames: Iterable[Mapping[str, Any]]) -> list[Frame]:
+    """Dicts like the file's frames, whose images may also be arrays."""
+    return _checked(_Listed, {"frames": frames}, "").frames
 
 
 def read_frames(path: Path) -> Frames:
     """Paths in the file are relative to it. Other keys are ignored."""
     try:
-        found = _File.model_validate(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        detail = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, detail['loc'])) or 'the whole file'}: {detail['msg']}.") from None
+        found = _checked(_File, json.loads(path.read_bytes()), f"{path}: ")
     except ValueError as error:
         raise InputError(f"{path} is not JSON: {error}.") from None
     robot = load_kinematics(model_file(found.urdf, path.parent))
-    return Frames(path, robot, [path.parent / frame.image for frame in found.frames], [f.joints for f in found.frames])
+    return Frames(path, robot, [f.model_copy(update={"image": path.parent / f.image}) for f in found.frames])
+
+
+def _checked(model: type[_Model], data: Any, where: str) -> _Model:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        detail = error.errors()[0]
+        key, message = ".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")
+        raise InputError(f"{where}{key or 'the whole file'}: {message}.") from None

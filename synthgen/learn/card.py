@@ -91,7 +91,6 @@ class DenseCard(BaseModel):
     height: int
     rig: Rig
     block: Block | None
-    robot: str  # the digest in the manifest's `inputs`
     recipe: Recipe
     training: dict[str, Any] = {}
 
@@ -120,7 +119,6 @@ class DenseCard(BaseModel):
             height=spec["image"]["height"],
             rig=Rig.of(recorded_arm(manifest, robot, tool), np.array(manifest["tool_frame"]["support_from_base"])),
             block=block,
-            robot=manifest["inputs"]["robot"],
             recipe=recipe,
         )
 

@@ -41,7 +41,7 @@ class DenseModel(Weights):
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
         """How often a keypoint's likeliest place is right, in windows like training's."""
-        rng, misses = np.random.default_rng(0), defaultdict(list)
+        rng, misses = np.random.default_rng(0), defaultdict[str, list[float]](list)
         for rows in np.array_split(np.arange(min(count, len(data))), max(min(count, len(data)) // 64, 1)):
             samples = [data[i] for i in np.resize(rows, max(len(rows), 2))]
             images = torch.from_numpy(np.stack([sample.image for sample in samples])).to(self.device)

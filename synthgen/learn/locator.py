@@ -15,9 +15,9 @@ from synthgen.images import Photo, photograph
 from synthgen.learn.card import NAMES
 from synthgen.learn.model import Model
 from synthgen.solve import three_steps
+from synthgen.solve.measures import SAME_ROBOT
 from synthgen.solve.three_steps import Estimate, View
 
-_SAME_ROBOT = 0.002  # metres, and about radians
 _DIFFERENCES = {"base_from_link": "robot", "link_from_tool": "tool", "support_from_base": "mount"}
 
 
@@ -78,7 +78,7 @@ class Locator:
         """Refuse a network that was trained on another robot than the one that `tool_frame` describes."""
         own = self.model(step).card.tool_frame
         for key, other in _DIFFERENCES.items():
-            if key in tool_frame and not np.allclose(getattr(own, key), tool_frame[key], atol=_SAME_ROBOT):
+            if key in tool_frame and not np.allclose(getattr(own, key), tool_frame[key], atol=SAME_ROBOT):
                 raise InputError(
                     f"The {step} network ({self.sources[step]}) is for another {other} than {whose}. "
                     "Render and train all the networks with the same scene, and give each run with --model."

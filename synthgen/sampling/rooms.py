@@ -38,7 +38,7 @@ def _panel(rng: Generator, image: np.ndarray, middle: np.ndarray, extent: float,
     corners = (middle + np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * half @ (np.eye(2) + slant)).astype(np.int32)
     cv2.fillConvexPoly(image, corners, color.tolist())
     if rng.random() < 0.3:
-        cv2.polylines(image, [corners], True, _color(rng, 0.1).tolist(), int(rng.integers(1, 3 + extent / 30)))
+        cv2.polylines(image, [corners], True, _color(rng, 0.1).tolist(), int(rng.integers(1, int(3 + extent / 30))))
 
 
 def _pipe(rng: Generator, image: np.ndarray, start: np.ndarray, extent: float, color: np.ndarray) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from synthgen.geometry.camera import rays
-from synthgen.geometry.transforms import invert, rotate
+from synthgen.geometry.transforms import invert, rotate, vectors
 from synthgen.solve import box
-from synthgen.solve.calibration import Calibration, Eyes, pixels_per_metre
+from synthgen.solve.calibration import Calibration, Eyes
 from synthgen.solve.cameras import Camera
 from synthgen.solve.fitting import Gaussian, Projection, fit_to_peaks
 from synthgen.solve.peaks import Peaks
@@ -20,7 +21,10 @@ _BOXES = 1500  # tried at each place
 _MISSED = 0.03  # the chance that a camera does not see a point of the block where it is
 _PLAUSIBLE = np.log(30)  # a place that is this much less likely than the best gets no look
 _CORNER_WORTH = 0.7
-_LARGEST_OVERVIEW = 768
+_COVERED = 0.36  # how far from a window's middle the block is found, as a share of its side
+_SEARCHED = 2  # of a camera's photographs
+_CENTRES = 5  # kept of each
+_NOTHING = Peaks(np.zeros((1, 1, 2)), np.zeros((1, 1)), np.ones((1, 1)))
 
 
 class Room(NamedTuple):
@@ -39,32 +43,36 @@ class Candidate(NamedTuple):
 def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> list[Candidate]:
     """The likeliest first."""
     cameras = [each.camera for each in calibrations]
-    overviews = [_overview(eyes, each, room)[:1] for each in calibrations]
+    overviews = [_overview(eyes, each, room) for each in calibrations]
     centres, scores = _centres(cameras, overviews, room)
-    found, top = [], scores.max(initial=-np.inf)
+    found: list[Candidate] = []
+    top = scores.max(initial=-np.inf)
     while len(found) < _PLACES and scores.max(initial=-np.inf) > top - _PLAUSIBLE:
         best = centres[scores.argmax()]
         # Those along the same line of sight are the same place to a single camera.
-        apart = [np.hypot(*(c.sees(centres)[0] - c.sees(best[None])[0]).T) / pixels_per_metre(c) for c in cameras]
+        apart = [np.hypot(*(c.sees(centres)[0] - c.sees(best[None])[0]).T) / c.pixels_per_metre for c in cameras]
         scores = np.where(np.max(apart, axis=0) < room.sides[1] / 2, -np.inf, scores)
-        found.append(_fitted(cameras, [_close_look(eyes, each, best, room) for each in calibrations], room))
+        found.append(fitted(cameras, [_close_look(eyes, each, best, room) for each in calibrations], room))
     return sorted(found, key=lambda each: -each.score)
 
 
 def _overview(eyes: Eyes, calibration: Calibration, room: Room) -> Peaks:
-    """Of all that is within reach, at the scale that the network knows."""
-    camera, low, high = calibration.camera, np.zeros(2), calibration.camera.size - 1.0
-    corners = room.reach * np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (0, 0.3)])
-    pixels, depths = camera.sees(corners)
-    if (depths > 0).all():
-        low, high = pixels.min(axis=0).clip(low, high), pixels.max(axis=0).clip(low, high)
-    step = float(block_span(room.sides[1], camera.K, np.linalg.norm(camera.eye))) / BLOCK_SIDE
-    step = max(step, (high - low).max() / _LARGEST_OVERVIEW)
-    size = (np.ceil((high - low) / step / 16).astype(int) + 1) * 16
-    for sight in calibration.sights:
-        if "block" not in sight.seen:
-            sight.seen["block"] = eyes.peaks("block", sight.image, (low + high) / 2, step, size)
-    return Peaks.pooled([sight.seen["block"] for sight in calibration.sights])
+    """The likeliest centres, from windows like training's that cover all that is within reach."""
+    camera, steps = calibration.camera, np.linspace(-room.reach, room.reach, 41)
+    places = vectors(steps[:, None], steps, np.mean(room.sides) / 2).reshape(-1, 3)
+    pixels, depths = camera.sees(places[camera.shows(places) & (np.hypot(*places.T[:2]) < 1.1 * room.reach)])
+    spans, left, windows = block_span(room.sides[1], camera.K, depths), np.ones(len(pixels), bool), []
+    while left.any():
+        first = np.flatnonzero(left)[np.lexsort(np.round(pixels[left] / spans.mean() * [10, 3]).T)[0]]
+        middle = pixels[first] + 0.7 * _COVERED * spans[first]
+        left &= np.abs(pixels - middle).max(axis=1) > _COVERED * spans[first]
+        windows.append((middle, spans[first] / BLOCK_SIDE))
+    sights = calibration.sights[:: -(-len(calibration.sights) // _SEARCHED)]
+    for sight in sights:
+        if "block" not in sight.seen and windows:
+            found = Peaks.pooled(eyes.peaks("block", [(sight.image, *each) for each in windows], BLOCK_SIDE), 1.0)
+            sight.seen["block"] = found[:1].distinct(_CENTRES)
+    return Peaks.pooled([sight.seen.get("block", _NOTHING) for sight in sights])
 
 
 def _lifted(camera: Camera, pixels: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -86,7 +94,7 @@ def _centres(cameras: list[Camera], peaks: list[Peaks], room: Room) -> tuple[np.
     centres = centres[np.abs(centres[:, :2]).max(axis=1) < 1.2 * room.reach]
     scores = -0.01 * np.abs(centres[:, 2] / heights.mean() - 1)  # decides where nothing else does
     for camera, each in zip(cameras, peaks, strict=True):
-        slack = 0.15 * room.sides[1] * pixels_per_metre(camera)
+        slack = 0.15 * room.sides[1] * camera.pixels_per_metre
         scores += np.log(_MISSED + each.support(camera.sees(centres[:, None])[0], slack).sum(axis=(1, 2)))
     return centres, scores
 
@@ -94,20 +102,21 @@ def _centres(cameras: list[Camera], peaks: list[Peaks], room: Room) -> tuple[np.
 def _close_look(eyes: Eyes, calibration: Calibration, centre: np.ndarray, room: Room) -> list[Peaks]:
     """In each of a camera's photographs, for each of `box.CORNERS`."""
     (pixel,), (depth,) = calibration.camera.sees(centre[None])
-    step, size = float(block_span(room.sides[1], calibration.camera.K, depth)) / BLOCK_SIDE, np.full(2, BLOCK_SIDE)
-    looks = [eyes.peaks("block", sight.image, pixel, step, size) for sight in calibration.sights]
+    step = float(block_span(room.sides[1], calibration.camera.K, depth)) / BLOCK_SIDE
+    looks = eyes.peaks("block", [(sight.image, pixel, step) for sight in calibration.sights], BLOCK_SIDE)
     shared = [[1], [4], [4]]  # four corners share a map
     return [Peaks(look.pixels, (look.chances * shared).clip(max=1), look.spreads)[box.KINDS] for look in looks]
 
 
-def _fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candidate:
+def fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candidate:
+    """The box that best explains each camera's looks at one place."""
     peaks, owner = [Peaks.pooled(own) for own in looks], [i for i, own in enumerate(looks) for _ in own]
 
     def score(boxes: np.ndarray, slack: float = 0.0) -> np.ndarray:
         """Every corner wants a peak. Every peak wants a corner too, or a flat box would do, with two on each."""
         corners, total = box.points(boxes), np.zeros(boxes.shape[:-1])
         for camera, each in zip(cameras, peaks, strict=True):
-            support = each.support(camera.sees(corners)[0], slack * pixels_per_metre(camera))
+            support = each.support(camera.sees(corners)[0], slack * camera.pixels_per_metre)
             total += np.log(_MISSED + support.sum(axis=-1)).sum(axis=-1)
             for kind in (slice(0, 4), slice(4, 8)):
                 chances = each.chances[kind.start]
@@ -126,13 +135,11 @@ def _fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Cand
         rng.uniform(0, np.pi / 2, _BOXES),
         rng.uniform(0.8 * shortest, 1.1 * longest, (_BOXES, 3)),
     )
-    centres, scores = _centres(cameras, [each[-1:] for each in peaks], room)
-    if len(cameras) > 1 and len(centres):
-        centre = centres[scores.argmax()]
-        boxes[:, :2], boxes[:, 5] = centre[:2], 2 * centre[2] * rng.uniform(0.7, 1.3, _BOXES)
-    else:
-        pixel = peaks[0].pixels[-1, peaks[0].chances[-1].argmax()]
-        boxes[:, :2] = _lifted(cameras[0], np.tile(pixel, (_BOXES, 1)), boxes[:, 5] / 2)[:, :2]
+    centres, scores = _centres(cameras, [each[-1:].distinct(2) for each in peaks], room)
+    if not len(centres):
+        return Candidate(box.usual(np.zeros(9), room.sides), -np.inf, 0.0)
+    drawn = centres[rng.choice(len(centres), _BOXES, p=special.softmax(4 * scores))]
+    boxes[:, :2], boxes[:, 5] = drawn[:, :2], 2 * drawn[:, 2] * rng.uniform(0.85, 1.15, _BOXES)
     boxes[:, 3:6] = np.log(boxes[:, 3:6])
     boxes = boxes[np.argsort(-score(boxes, 0.1 * longest))[:10]].repeat(40, axis=0)
     boxes[:, :6] += rng.normal(size=(len(boxes), 6)) * [0.02 * longest, 0.02 * longest, 0.06, 0.07, 0.07, 0.07]

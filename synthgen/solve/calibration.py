@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,14 @@ from synthgen.solve.rig import Rig
 from synthgen.solve.windows import Pyramid, robot_window
 
 _ZOOMS = 1.0, 1.7, 2.9  # at which whole images are searched, until the robot is found
-_MARGINS = 1.05, 1.35  # of the windows around the robot
-_STEPS = 3.0, 1.5, 0.75  # between the samples across a line, in thousandths of the arm's length
+_MARGIN = 1.15  # of the window around the robot
+# Between the samples across a line, as a share of the arm's length, and the tries with those.
+_STEPS = (0.003, 6), (0.0015, 1), (0.00075, 1)
 _LINE_POINTS = 500  # in each image
 _EDGE_WORTH = 0.5
 _FEWEST_KEYPOINTS = 5
-_FOUND, _PLAINLY_FOUND = 0.25, 0.6  # the share of the keypoints that agree
+_SEEN, _PLAINLY_SEEN = 0.12, 0.45  # the least `agreement`
+_ON_EDGES = 0.1  # the least `closeness`
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,11 @@ class Eyes:
     side: int  # of the windows around the robot
     look: Callable[[str, Sequence[np.ndarray]], list[Peaks]]  # with the `robot` or the `block` network
 
-    def peaks(self, part: str, image: Pyramid, middle: np.ndarray, step: float, size: np.ndarray) -> Peaks:
-        """In one window, and in the image's pixels."""
-        window, first = image.window(middle, step, size)
-        return self.look(part, [window])[0].scaled(step, first)
+    def peaks(self, part: str, windows: Sequence[tuple[Pyramid, np.ndarray, float]], size: Any) -> list[Peaks]:
+        """In windows of one size, each with an image, a middle and a step. They are told in the images' pixels."""
+        cuts = [image.window(middle, step, np.broadcast_to(size, 2)) for image, middle, step in windows]
+        found = self.look(part, [pixels for pixels, _ in cuts])
+        return [each.scaled(step, first) for each, (*_, step), (_, first) in zip(found, windows, cuts, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,80 +46,114 @@ class Sight:
 
     image: Pyramid
     poses: np.ndarray
+    number: int = 0  # among the frames
     seen: dict[object, Peaks] = field(default_factory=dict)  # kept, since it may be fitted with several others
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    camera: Camera
-    sights: Sequence[Sight]
-    agreement: np.ndarray  # for each sight: the share of the keypoints in view that the network saw there
-    on_edges: float = 0.0  # the share of the robot's lines that lie on an edge
+    """One camera's. Unless the robot was `found`, its pose is NaN."""
 
-    @cached_property
+    name: str | None
+    rig: Rig = field(repr=False)
+    camera: Camera = field(repr=False)
+    sights: Sequence[Sight] = field(repr=False)
+    agreement: float  # the chance that the network gives to where the keypoints in view are
+    closeness: np.ndarray  # for each sight, of the robot's lines to edges
+
+    @property
+    def agrees(self) -> np.ndarray:
+        """For each sight, whether the robot is where the camera has it."""
+        return self.closeness >= max(_ON_EDGES, self.closeness.max() / 3)
+
+    @property
+    def agreeing(self) -> "Calibration":
+        """Without the other sights."""
+        return replace(self, sights=[*compress(self.sights, self.agrees)], closeness=self.closeness[self.agrees])
+
+    @property
     def found(self) -> bool:
-        return bool(self.agreement.mean() >= _FOUND)
+        return bool(self.agreement >= _SEEN and self.agrees.mean() > 0.5)
+
+    @property
+    def title(self) -> str:
+        frames = ", ".join(str(sight.number) for sight in self.sights[:4]) + ", ..." * (len(self.sights) > 4)
+        return f"frame{'s' * (len(self.sights) > 1)} {frames}" + f" (camera {self.name})" * (self.name is not None)
+
+    @property
+    def camera_from_base(self) -> np.ndarray:
+        return self._if_found(self.camera.camera_from_support @ self.rig.support_from_base)
+
+    @property
+    def K(self) -> np.ndarray:
+        return self._if_found(self.camera.K)
+
+    @property
+    def distortion(self) -> np.ndarray:
+        return self._if_found(self.camera.distortion)
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """Of the camera's position and of its rotation, in metres and radians."""
+        return self._if_found(self.camera.deviation)
+
+    def as_data(self) -> dict[str, Any]:
+        frames = {"frames": [s.number for s in self.sights], "agree": self.agrees.tolist()}
+        arrays = {key: getattr(self, key).tolist() for key in ("camera_from_base", "K", "distortion", "deviation")}
+        return {"camera": self.name, "found": self.found} | arrays | frames
+
+    def _if_found(self, values: np.ndarray) -> np.ndarray:
+        return values if self.found else np.full(values.shape, np.nan)
 
 
-def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight]) -> Calibration:
-    """`camera` is unplaced, and stays so if the robot is not found."""
-    points, best = eyes.rig.points(np.array([sight.poses for sight in sights])), []
+def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight], name: str | None = None) -> Calibration:
+    """`camera` is unplaced."""
+    points = eyes.rig.points(np.array([sight.poses for sight in sights]))
+    best = nowhere = Calibration(name, eyes.rig, camera, sights, 0.0, np.zeros(len(sights)))
     for zoom in _ZOOMS:
-        peaks = Peaks.joined([_overview(eyes, sight, zoom) for sight in sights])
-        rough = cameras.placed(camera, points.reshape(-1, 3), peaks)
-        best += [_closer(eyes, camera, each, sights, points) for each in rough]
-        best.sort(key=lambda each: -each.agreement.mean())
-        if best and best[0].agreement.mean() >= _PLAINLY_FOUND:
+        for rough in cameras.placed(camera, points.reshape(-1, 3), _overviews(eyes, sights, zoom)):
+            if (closer := _closer(eyes, nowhere, rough, points)).agreement >= _SEEN:
+                best = max(best, _on_edges(closer, closer.agrees), key=lambda each: each.closeness.mean())
+        if best.found and best.agreement >= _PLAINLY_SEEN:
             break
-    if not best or not best[0].found:
-        return Calibration(camera, sights, np.zeros(len(sights)))
-    first, *rest = best
-    rivals = [each for each in rest if each.agreement.mean() > 0.7 * first.agreement.mean()]
-    rivals = [each for each in rivals if cameras.angle(each.camera, first.camera) > 0.2][:1]
-    return max((_on_edges(eyes.rig, each) for each in [first, *rivals]), key=lambda each: each.on_edges)
+    if best.found and not best.agrees.all():
+        return replace(_on_edges(best, best.agrees), closeness=best.closeness)
+    return best
 
 
-def _overview(eyes: Eyes, sight: Sight, zoom: float) -> Peaks:
-    if zoom not in sight.seen:
-        size = sight.image.size
-        step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
-        sight.seen[zoom] = eyes.peaks(
-            "robot", sight.image, (size - 1) / 2, step, np.ceil(size / step / 32).astype(int) * 32
-        )
-    return sight.seen[zoom]
+def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
+    size, new = sights[0].image.size, [sight for sight in sights if zoom not in sight.seen]
+    step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
+    windows, shape = [(sight.image, (size - 1) / 2, step) for sight in new], np.ceil(size / step / 32 - 1e-6) * 32
+    for sight, peaks in zip(new, eyes.peaks("robot", windows, shape.astype(int)) if new else [], strict=True):
+        sight.seen[zoom] = peaks
+    return Peaks.joined([sight.seen[zoom] for sight in sights])
 
 
-def _closer(eyes: Eyes, unplaced: Camera, camera: Camera, sights: Sequence[Sight], points: np.ndarray) -> Calibration:
+def _closer(eyes: Eyes, nowhere: Calibration, camera: Camera, points: np.ndarray) -> Calibration:
     """Looks again, in windows that the robot fills."""
-    looks = []
-    for sight, middle, span in zip(sights, *robot_window(camera.sees(points)[0], camera.size), strict=True):
-        steps, size = np.minimum(span * np.array(_MARGINS), 1.1 * camera.size.max()) / eyes.side, np.full(2, eyes.side)
-        looks.append(Peaks.pooled([eyes.peaks("robot", sight.image, middle, step, size) for step in steps]))
-    peaks = Peaks.joined(looks)
+    middles, spans = robot_window(camera.sees(points)[0], camera.size)
+    steps, points = np.minimum(_MARGIN * spans, 1.1 * camera.size.max()) / eyes.side, points.reshape(-1, 3)
+    windows = [*zip((sight.image for sight in nowhere.sights), middles, steps, strict=True)]
+    peaks = Peaks.joined(eyes.peaks("robot", windows, eyes.side))
     for _ in range(2):
-        camera = cameras.refitted(unplaced, camera.belief.mean, points.reshape(-1, 3), peaks)
-    agreement = cameras.support(camera, points.reshape(-1, 3), peaks).reshape(len(sights), -1).sum(axis=1)
-    return Calibration(camera, sights, agreement / np.maximum(camera.shows(points).sum(axis=1), _FEWEST_KEYPOINTS))
+        camera = cameras.refitted(nowhere.camera, camera.belief.mean, points, peaks)
+    in_view = max(camera.shows(points).sum(), _FEWEST_KEYPOINTS * len(windows))
+    agreement = float(cameras.support(camera, points, peaks).sum() / in_view)
+    return replace(nowhere, camera=camera, agreement=agreement, closeness=np.ones(len(windows)))
 
 
-def pixels_per_metre(camera: Camera) -> float:
-    """At the robot's base."""
-    return float(camera.K[0, 0] / np.linalg.norm(camera.eye))
-
-
-def _on_edges(rig: Rig, start: Calibration) -> Calibration:
-    camera, prior = start.camera, start.camera.belief
-    for step in _STEPS:
-        found, step = [], max(step * rig.length / 1000 * pixels_per_metre(camera), 0.5)
+def _on_edges(start: Calibration, used: np.ndarray) -> Calibration:
+    """Fits to the sights that are `used`. What the keypoints said is the prior."""
+    camera, rig = start.camera, start.rig
+    for step, tries in _STEPS:
+        found, step = [], max(step * rig.length * camera.pixels_per_metre, 0.5)
         for sight in start.sights:
             points, tangents = rig.outline(sight.poses, camera.eye, _LINE_POINTS)
-            if (shown := camera.shows(points)).any():
-                pixels, moves, by_point = camera.derivatives(points[shown])
-                found.append(
-                    Edges.near(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step)
-                )
-        if not found:
-            return start
-        belief, on_edges = snap(Edges.joined(found), camera.belief.mean, prior, _EDGE_WORTH)
-        camera = replace(camera, belief=belief)
-    return replace(start, camera=camera, on_edges=on_edges)
+            shown = camera.shows(points)
+            pixels, moves, by_point = camera.derivatives(points[shown])
+            found.append(Edges.near(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step))
+        edges, before = Edges.joined([*compress(found, used)]), camera.belief
+        camera = replace(camera, belief=snap(edges, before, camera.prior, _EDGE_WORTH, tries))
+    closeness = np.array([each.closeness(camera.belief.mean - before.mean) for each in found])
+    return replace(start, camera=camera, closeness=closeness)

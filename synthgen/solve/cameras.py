@@ -33,14 +33,15 @@ class Camera:
     guess: np.ndarray  # K
     given: np.ndarray | None  # the distortion of a camera whose K is known
     belief: Gaussian
+    prior: Gaussian  # what was believed before looking at edges
 
     @classmethod
     def unplaced(cls, size: np.ndarray, K: np.ndarray | None = None, distortion: np.ndarray | None = None) -> Self:
         lens = [0.7, 0.015 * size[0], 0.015 * size[1], 0.12] if K is None else [_KNOWN] * 4
         prior = Gaussian(np.zeros(10), np.diag(np.r_[[1e3] * 6, lens] ** -2.0))
         if K is None:
-            return cls(size, intrinsics(1.4 * size.min(), *size), None, prior)
-        return cls(size, K, np.zeros(5) if distortion is None else distortion, prior)
+            return cls(size, intrinsics(1.4 * size.min(), *size), None, prior, prior)
+        return cls(size, K, np.zeros(5) if distortion is None else distortion, prior, prior)
 
     def at(self, values: np.ndarray) -> Self:
         return replace(self, belief=Gaussian(values, self.belief.information))
@@ -65,6 +66,18 @@ class Camera:
     def eye(self) -> np.ndarray:
         return invert(self.camera_from_support)[:3, 3]
 
+    @property
+    def pixels_per_metre(self) -> float:
+        """At the robot's foot."""
+        return float(self.K[0, 0] / max(np.linalg.norm(self.eye), NEAR))
+
+    @property
+    def deviation(self) -> np.ndarray:
+        """Of its position and of its rotation."""
+        moves = np.array([self.at(self.belief.mean + nudge).eye - self.eye for nudge in 1e-6 * np.eye(10)]) / 1e-6
+        covariance = self.belief.covariance
+        return np.sqrt([np.trace(moves.T @ covariance @ moves), np.trace(covariance[:3, :3])])
+
     def sees(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Pixels and depths of (..., n, 3) points."""
         return project(points, self.camera_from_support, self.K, self.distortion)
@@ -74,6 +87,8 @@ class Camera:
 
     def derivatives(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pixels of (n, 3) points, and how they change with the ten values and with the points."""
+        if not len(points):
+            return np.zeros((0, 2)), np.zeros((0, 2, 10)), np.zeros((0, 2, 3))
         pose, turn = self.camera_from_support, self.belief.mean[:3]
         pixels, by = cv2.projectPoints(np.ascontiguousarray(points), turn, pose[:3, 3].copy(), self.K, self.distortion)
         by = by.reshape(len(points), 2, -1)
@@ -114,7 +129,7 @@ def placed(camera: Camera, points: np.ndarray, peaks: Peaks) -> list[Camera]:
         scores[(rotations * rotations[best].inv()).magnitude() < _DISTINCT] = -1
     totals = np.array([support(each, points, peaks).sum() for each in fitted])
     first, second = (fitted[i] for i in np.argsort(-totals))
-    return [first, second] if totals.min() > _RIVAL * totals.max() and angle(first, second) > _DISTINCT else [first]
+    return [first, second] if totals.min() > _RIVAL * totals.max() and _angle(first, second) > _DISTINCT else [first]
 
 
 def refitted(camera: Camera, start: np.ndarray, points: np.ndarray, peaks: Peaks) -> Camera:
@@ -123,9 +138,10 @@ def refitted(camera: Camera, start: np.ndarray, points: np.ndarray, peaks: Peaks
     def seen(values: np.ndarray) -> Projection:
         return camera.at(values).derivatives(points)[:2]
 
-    return replace(camera, belief=fit_to_peaks(seen, peaks, start, camera.belief, _PEAK_WORTH))
+    belief = fit_to_peaks(seen, peaks, start, camera.belief, _PEAK_WORTH)
+    return replace(camera, belief=belief, prior=belief)
 
 
-def angle(first: Camera, second: Camera) -> float:
+def _angle(first: Camera, second: Camera) -> float:
     turns = Rotation.from_rotvec([first.belief.mean[:3], second.belief.mean[:3]])
     return float((turns[0] * turns[1].inv()).magnitude())

@@ -9,13 +9,14 @@ from scipy import linalg, special
 from synthgen.geometry.planar import Pose
 from synthgen.solve import box
 from synthgen.solve.box_search import Room, candidates
-from synthgen.solve.calibration import Calibration, Eyes, pixels_per_metre
+from synthgen.solve.calibration import Calibration, Eyes
 from synthgen.solve.edges import Edges, snap
 from synthgen.solve.fitting import Gaussian
 from synthgen.solve.measures import GRASP
 from synthgen.solve.rig import Rig
 
-_STEPS = 0.01, 0.006  # between the samples across an edge, as shares of the longest side that a block can have
+# Between the samples across an edge, as a share of the longest side that a block can have, and the tries with those.
+_STEPS = (0.012, 12), (0.007, 1)
 _EDGE_POINTS = 8
 _EDGE_WORTH = 0.5
 _FOUND = 0.2  # the least agreement of the network with a box
@@ -46,7 +47,7 @@ class Located:
 
 
 def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Located:
-    used = [each for each in calibrations if each.found]
+    used = [each.agreeing for each in calibrations if each.found]
     if not used:
         return Located(why_not="the robot was not found at those joint values", calibrations=calibrations)
     found = candidates(eyes, used, room)
@@ -68,7 +69,7 @@ def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Locat
         deviation=tuple(deviation.tolist()),
         size=tuple(size.tolist()),
         values=values,
-        calibrations=[next(refitted) if each.found else each for each in calibrations],
+        calibrations=[replace(each, camera=next(refitted).camera) if each.found else each for each in calibrations],
     )
 
 
@@ -80,7 +81,7 @@ def _on_edges(
     prior = Gaussian(np.concatenate([b.mean for b in beliefs]), linalg.block_diag(*(b.information for b in beliefs)))
     ends = np.cumsum([len(b.mean) for b in beliefs])
     along, belief = ((np.arange(_EDGE_POINTS) + 1) / (_EDGE_POINTS + 1))[:, None], prior
-    for step in _STEPS:
+    for step, tries in _STEPS:
         values, found = belief.mean[: ends[0]], []
         for each, own in zip(calibrations, map(slice, ends, ends[1:]), strict=False):
             camera = each.camera.at(belief.mean[own])
@@ -90,12 +91,12 @@ def _on_edges(
             moves = np.zeros((len(points), 2, ends[-1]))
             moves[..., : ends[0]], moves[..., own] = by_point @ by_value, by_camera
             tangents = (pixels[_EDGE_POINTS - 1 :: _EDGE_POINTS] - pixels[::_EDGE_POINTS]).repeat(_EDGE_POINTS, axis=0)
-            pixel_step = max(step * room.sides[1] * pixels_per_metre(camera), 0.5)
+            pixel_step = max(step * room.sides[1] * camera.pixels_per_metre, 0.5)
             for sight in each.sights:
                 clear = ~rig.hides(sight.poses, camera.eye, points)
                 found.append(Edges.near(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step))
         # One camera's photographs all show the same edges of the block.
-        belief, _ = snap(Edges.joined(found), belief.mean, prior, _EDGE_WORTH * len(calibrations) / len(found))
+        belief = snap(Edges.joined(found), belief, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
     block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
     moved = np.split(belief.mean, ends[:-1])[1:]
     return block, [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]

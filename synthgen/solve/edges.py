@@ -13,6 +13,7 @@ _ALONG = np.arange(-2, 3) * 1.5  # ... and along it: their mean keeps a straight
 _CANDIDATES = 4
 _FAINT = 4.0  # grey levels over two steps
 _CLUTTER = 0.1  # the weight of none of the candidates being the line
+_ASTRAY = 1.5  # deviations, by which the other tries begin elsewhere
 _SPREADS = np.geomspace(5, 1.5, 8)  # steps, in which a candidate counts, from round to round
 
 
@@ -30,7 +31,7 @@ class Edges(NamedTuple):
         inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
         pixels, tangents, moves = pixels[inside], tangents[inside], moves[inside]
         if not len(pixels):
-            return cls(*np.zeros((2, 0, _CANDIDATES)), moves[:, 0])
+            return cls(np.zeros((0, _CANDIDATES)), np.zeros((0, _CANDIDATES)), moves[:, 0])
         tangents = tangents / (np.hypot(*tangents.T)[:, None] + 1e-12)
         normals = tangents[:, ::-1] * [1, -1]
         level, shrunk = image.level(step)
@@ -49,24 +50,33 @@ class Edges(NamedTuple):
         across = np.einsum("nx,nxp->np", normals, moves) / step
         return cls(_ACROSS[2:-2][best[1]] + between, heights / (heights[:, :1] + _FAINT), across)
 
+    def closeness(self, change: np.ndarray) -> float:
+        """How much more of the lines lie on an edge than of those a little to either side, after a change."""
+        apart = (self.offsets - (self.moves @ change)[:, None]) + np.array([0, -5, 5])[:, None, None]
+        on, *beside = (self.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=2).sum(axis=1)
+        return float(on - np.mean(beside)) / max(len(self.offsets), 1)
+
     @classmethod
     def joined(cls, several: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def snap(edges: Edges, values: np.ndarray, prior: Gaussian, worth: float) -> tuple[Gaussian, float]:
-    """Fits the `values` at which the edges were looked for. Also gives the share of the lines that lie on an edge.
+def snap(edges: Edges, start: Gaussian, prior: Gaussian, worth: float, tries: int = 1) -> Gaussian:
+    """Fits the values, from those at which the edges were looked for, and from other `tries` that `start` allows.
 
     Each point is drawn to all of its candidates, less and less to the far ones. It counts as `worth` of a measurement.
     """
-    change = np.zeros(len(values))
-    for spread in _SPREADS:
-        apart = edges.offsets - (edges.moves @ change)[:, None]
-        pulls = edges.strengths * np.exp(-0.5 * (apart / spread) ** 2)
-        pulls /= pulls.sum(axis=1, keepdims=True) + _CLUTTER
-        weights = pulls.sum(axis=1)
-        information = prior.information + worth / spread**2 * (edges.moves.T * weights) @ edges.moves
-        force = worth / spread**2 * (pulls * apart).sum(axis=1) @ edges.moves
-        change += np.linalg.solve(information, force + prior.information @ (prior.mean - values - change))
-    on_edge = (edges.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=1)
-    return Gaussian(values + change, information), float(on_edge.mean()) if len(on_edge) else 0.0
+    changes = np.random.default_rng(0).normal(size=(tries, len(start.mean))) * (np.arange(tries) > 0)[:, None]
+    changes = np.linalg.solve(np.linalg.cholesky(start.information).T, changes.T).T * _ASTRAY
+    offsets, strengths = edges.offsets.T.astype("f4"), edges.strengths.T.astype("f4")
+    for spread in _SPREADS[len(_SPREADS) // 4 * (tries > 1) :]:
+        apart = offsets - (changes @ edges.moves.T).astype("f4")[:, None]
+        pulls = strengths * np.exp(np.maximum(apart**2 * np.float32(-0.5 / spread**2), -30))
+        likelihoods = pulls.sum(axis=1) + _CLUTTER
+        weights, scale = 1 - _CLUTTER / likelihoods, worth / spread**2
+        information = prior.information + scale * (edges.moves.T * weights[:, None]) @ edges.moves
+        astray = prior.mean - start.mean - changes
+        forces = scale * ((pulls * apart).sum(axis=1) / likelihoods) @ edges.moves + astray @ prior.information
+        changes += np.linalg.solve(information, forces[..., None])[..., 0]
+    best = np.argmax(worth * np.log(likelihoods).sum(axis=1) - 0.1 * (astray @ prior.information * astray).sum(axis=1))
+    return Gaussian(start.mean + changes[best], information[best])

@@ -14,6 +14,7 @@ class Tolerance(NamedTuple):
 COARSE = Tolerance(0.06, float(np.radians(10)))  # near enough for the block to be under the clamp
 GRASP = Tolerance(0.005, float(np.radians(2)))
 TOOL = Tolerance(0.02, np.inf)  # one bin, as a share of the image
+SAME_ROBOT = 0.002  # metres, and about radians: how far the frames of two models of one robot may differ
 TOLERANCES = {"object_in_base": COARSE, "object_from_tool": GRASP, "tool_in_image": TOOL}
 
 

@@ -25,8 +25,8 @@ class Peaks:
         best = np.argsort(-tops, axis=1)[:, :places]
         rows, columns = np.unravel_index(best, maps.shape[1:])
         padded = np.pad(maps, ((0, 0), (reach, reach), (reach, reach))).astype(float) + 1e-30
-        near = np.lib.stride_tricks.sliding_window_view(padded, (side, side), (1, 2))
-        near = near[np.arange(count)[:, None], rows, columns]
+        near = np.lib.stride_tricks.sliding_window_view(padded, (1, side, side))
+        near = near[np.arange(count)[:, None], rows, columns, 0]
         sharp, steps = near**2 / (near**2).sum(axis=(2, 3), keepdims=True), np.arange(side) - reach
         cells = np.stack([columns + sharp.sum(axis=2) @ steps, rows + sharp.sum(axis=3) @ steps], axis=-1)
         variances = near.sum(axis=(2, 3)) / near[..., reach, reach] / (2 * np.pi)
@@ -34,10 +34,10 @@ class Peaks:
         return cls((cells + 0.5) * stride - 0.5, np.take_along_axis(tops, best, 1), spreads * stride)
 
     @classmethod
-    def pooled(cls, several: list[Self]) -> Self:
-        """Several looks at the same things, which together count as one."""
+    def pooled(cls, several: list[Self], share: float | None = None) -> Self:
+        """Several looks at the same things, each of which counts as a `share` of one: by default an equal one."""
         pixels, chances, spreads = (np.hstack([getattr(p, name) for p in several]) for name in vars(several[0]))
-        return cls(pixels, chances / len(several), spreads)
+        return cls(pixels, chances * (share or 1 / len(several)), spreads)
 
     @classmethod
     def joined(cls, several: list[Self]) -> Self:
@@ -46,6 +46,14 @@ class Peaks:
 
     def __getitem__(self, keypoints: slice | list[int]) -> Self:
         return type(self)(self.pixels[keypoints], self.chances[keypoints], self.spreads[keypoints])
+
+    def distinct(self, most: int) -> Self:
+        """The likeliest places of a single keypoint, each only once."""
+        left, kept = self.chances[0].copy(), list[int]()
+        while len(kept) < most and left.max() >= 0:
+            kept.append(best := int(left.argmax()))
+            left[np.hypot(*(self.pixels[0] - self.pixels[0, best]).T) < 6 * self.spreads[0, best]] = -1
+        return type(self)(self.pixels[:, kept], self.chances[:, kept], self.spreads[:, kept])
 
     def scaled(self, scale: float, shift: np.ndarray) -> Self:
         return type(self)(self.pixels * scale + shift, self.chances, self.spreads * scale)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
@@ -14,6 +14,7 @@ from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.levels import levels
 from synthgen.bodies.mesh import Mesh, area_vectors, bare
 from synthgen.geometry.transforms import apply, dot, invert, length, rotate, unit
+from synthgen.solve.measures import SAME_ROBOT
 
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -96,6 +97,18 @@ class Rig(BaseModel):
     @cached_property
     def meshes(self) -> dict[int, Mesh]:
         return {i: link.meshes[0] for i, link in enumerate(self.body.links) if link.meshes}
+
+    def fits(self, tool_frame: Mapping[str, Any]) -> bool:
+        """Whether a manifest's `tool_frame` is that of this robot, tool and mount."""
+        if tool_frame["link"] not in self.body.names:
+            return False
+        link, tip = self.body.forward(np.zeros(len(self.joints)))[[self.body.index(tool_frame["link"]), -1]]
+        own = {
+            "base_from_link": link,
+            "link_from_tool": invert(link) @ tip,
+            "support_from_base": self.support_from_base,
+        }
+        return all(np.allclose(value, tool_frame[key], atol=SAME_ROBOT) for key, value in own.items())
 
     def values(self, joints: Mapping[str, float], where: str = "joints") -> np.ndarray:
         return joint_values(self.body, self.meshes, joints, where)

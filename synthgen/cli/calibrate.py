@@ -1,0 +1,64 @@
+"""`synthgen calibrate`."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from synthgen.cli.options import device_option, ending_in, json_option
+from synthgen.errors import SynthgenError
+
+if TYPE_CHECKING:
+    from synthgen.solve.calibration import Calibration
+
+
+@click.command()
+@click.argument("file", metavar="frames.json", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--model", metavar="RUN", help="A dense network for your robot.  [default: the shipped IRB120's]")
+@json_option
+@click.option("--out", type=ending_in(".png"), default="calibration.png", show_default=True, help="The overlay.")
+@device_option
+def calibrate(file: Path, model: str | None, json_file: Path | None, out: Path, device: str) -> None:
+    """Find fixed cameras' poses in the robot's base frame, from photographs of the robot and its joint values."""
+    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.formats.frames import read_frames
+
+    frames = read_frames(file)
+    refuse_overwriting([file, *frames.images], out, json_file)
+
+    from synthgen.images import encoded
+    from synthgen.learn.dense_locator import DenseLocator
+
+    locator = DenseLocator(model, device)
+    found = locator.calibrate(frames)
+    if json_file:  # also without an answer, so that no earlier one is left to be taken for it
+        cameras = [each.as_data() for each in found]
+        write_json(json_file, (cameras[0] if len(cameras) == 1 else {}) | {"cameras": cameras})
+    write_atomically(out, encoded(locator.draw(found), "PNG"))
+    for each in (each for each in found if each.found):
+        click.echo(_text(each))
+        if odd := [frames.images[s.number].name for s, ok in zip(each.sights, each.agrees, strict=True) if not ok]:
+            warnings.warn(
+                f"The robot is not where that puts it in {', '.join(odd)}, which counted for nothing. "
+                'Check the joint values. If the camera moved, give those frames another "camera".',
+                stacklevel=1,
+            )
+    click.echo(f"Wrote {out}.")
+    if lost := [each.title for each in found if not each.found]:
+        raise SynthgenError(
+            f"Cannot tell where the camera is: the robot was not found in {' or '.join(lost)}. Check the joint "
+            "values, and that the robot is in view. More arm poses help, and so does a longer training."
+        )
+
+
+def _text(found: "Calibration") -> str:
+    position, angle = found.deviation
+    (fx, _, cx), (_, _, cy), _ = found.K
+    rows = "\n".join("  " + " ".join(f"{value:9.5f}" for value in row) for row in found.camera_from_base)
+    lens = f"\n  focal length {fx:.1f} px, principal point ({cx:.1f}, {cy:.1f}), k1 {found.distortion[0]:.3f}"
+    return (
+        f"camera_from_base for {found.title}, give or take {1000 * position:.1f} mm and "
+        f"{math.degrees(angle):.2f} degrees:\n{rows}{lens * (found.camera.given is None)}"
+    )

@@ -1,0 +1,126 @@
+"""The dense method on photographs with joint values: where the cameras are, and where the block is."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from synthgen.bodies.body import Body, spread_within
+from synthgen.errors import InputError
+from synthgen.formats.frames import Frame, Frames, checked_frames
+from synthgen.images import Photo, photograph
+from synthgen.learn.dense_model import DenseModel
+from synthgen.solve import dense
+from synthgen.solve.box_search import Room
+from synthgen.solve.calibration import Calibration, Eyes, Sight, calibrate
+from synthgen.solve.cameras import Camera
+from synthgen.solve.dense import Located
+from synthgen.solve.measures import SAME_ROBOT
+from synthgen.solve.windows import Pyramid
+
+_SIDES = 64, 16384  # of a photograph
+Given = Frames | Iterable[Mapping[str, Any]]
+
+
+class DenseLocator:
+    """`model` is a run's folder or a file of weights: by default the shipped one, for the IRB120 with its clamp.
+
+    Frames are dicts of `image` and `joints`, and perhaps `camera`, `K` and `distortion`, as in frames.json.
+    """
+
+    def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
+        self.source = os.fspath(model or "shipped:dense")
+        self.model = DenseModel.load(self.source, device)
+        self.eyes = Eyes(self.model.card.rig, self.model.card.recipe.network.dense.side, self.model)
+
+    def calibrate(self, frames: Given) -> list[Calibration]:
+        """One for each camera. Frames that name none are taken to be of one, which has not moved."""
+        return self._calibrated(frames, together=True)
+
+    def locate(self, frames: Given) -> Located:
+        """The block must not move between frames. Each frame that names no camera is taken to have its own."""
+        room = self.room
+        found = dense.locate(self.eyes, self._calibrated(frames, together=False), room)
+        for each in found.calibrations:
+            if not each.found and not found.why_not:
+                warnings.warn(f"The robot was not found in {each.title}, which is left out.", stacklevel=2)
+        return found
+
+    @staticmethod
+    def draw(found: Located | Sequence[Calibration]) -> Image.Image:
+        """The photographs, with the robot's outline and the block where the cameras have them."""
+        from synthgen.viewing.outlines import outlines
+
+        return outlines(found.calibrations, found.values) if isinstance(found, Located) else outlines(found)
+
+    @property
+    def room(self) -> Room:
+        if not (block := self.model.card.block):
+            raise InputError(f"{self.source} was trained without a block, and can only calibrate.")
+        return Room(block.sides, block.reach)
+
+    def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> Sight:
+        rig, key = self.eyes.rig, f"{where}frames.{number}"
+        poses, pixels = rig.poses(rig.values(joints, f"{key}.joints")), Pyramid(photograph(image))
+        if pixels.size.min() < _SIDES[0] or pixels.size.max() > _SIDES[1]:
+            raise InputError(f"{key}.image: its sides must be {_SIDES[0]} to {_SIDES[1]} px, not {pixels.size}.")
+        return Sight(pixels, poses, number)
+
+    def check_robot(self, robot: Body, whose: str) -> None:
+        """Refuse a robot whose joints or links are not those that the network knows. It may lack the tool."""
+        own, rig = self.eyes.rig.body, self.eyes.rig
+        values = spread_within(own.limits, 3)
+        by_name = dict(zip((joint.name for joint in own.joints), values.T, strict=True))
+        theirs = robot.forward(np.array([by_name.get(joint.name, np.zeros(3)) for joint in robot.joints]).T)
+        for head in dict.fromkeys(filter(None, map(own.head, rig.meshes))):
+            name = own.names[head]
+            if name not in robot.names or not np.allclose(
+                own.pose_of(head, values), theirs[:, robot.index(name)], atol=SAME_ROBOT
+            ):
+                raise InputError(
+                    f"{self.source} is for another robot than {whose}: '{name}' is missing there, or moves otherwise. "
+                    "Render with your --robot, train with --method dense, and give that run with --model."
+                )
+
+    def _calibrated(self, given: Given, together: bool) -> list[Calibration]:
+        where = f"{given.path}: " if isinstance(given, Frames) else ""
+        if isinstance(given, Frames):
+            self.check_robot(given.robot, f"that of {given.path}")
+        frames = given.frames if isinstance(given, Frames) else checked_frames(given)
+        groups: dict[object, list[Sight]] = defaultdict(list)
+        for number, frame in enumerate(frames):
+            sight = self.sight(frame.image, frame.joints, number, where)
+            _check_lens(frame, sight.image.size, f"{where}frames.{number}")
+            group = groups[frame.camera if frame.camera is not None else (None, together or -number - 1)]
+            if group and _lens(frames[group[0].number], group[0]) != _lens(frame, sight):
+                raise InputError(
+                    f"{where}frames.{number} differs from frames.{group[0].number} in size, K or distortion. "
+                    'If it is from another camera, give each frame a "camera".'
+                )
+            group.append(sight)
+        found = []
+        for sights in groups.values():
+            frame = frames[sights[0].number]
+            K, distortion = (None if v is None else np.array(v) for v in (frame.K, frame.distortion))
+            found.append(
+                calibrate(self.eyes, Camera.unplaced(sights[0].image.size, K, distortion), sights, frame.camera)
+            )
+        return found
+
+
+def _lens(frame: Frame, sight: Sight) -> tuple:
+    return sight.image.size.tolist(), frame.K, frame.distortion
+
+
+def _check_lens(frame: Frame, size: np.ndarray, key: str) -> None:
+    if frame.K is None and any(frame.distortion or ()):
+        raise InputError(f"{key}: a distortion needs the K that it was measured with.")
+    if frame.K and (np.abs(np.array(frame.K)[:2, 2] / size - 0.5) > 0.15).any():
+        raise InputError(
+            f"{key}.K: its principal point is far from the middle of a {size[0]} x {size[1]} image. "
+            "Is it for another size, or for the image before it was turned upright? Without a K, one is fitted."
+        )
