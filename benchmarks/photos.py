@@ -1,6 +1,7 @@
 """Trains on renders of the robot in a frames.json, calibrates from its photographs, and scores against their masks.
 
-Each frame needs a `K`, a `mask` and a `camera_from_base`. The last two are for scoring alone. It goes on where it stopped.
+Each frame needs a `K`, a `mask` and a `camera_from_base`. The last two are for scoring alone.
+It goes on where it stopped.
 """
 
 import json
@@ -21,7 +22,7 @@ from synthgen.geometry.transforms import invert
 from synthgen.solve.calibration import Calibration
 from synthgen.solve.windows import robot_window
 
-FULL = 20_000, 48_000  # scenes rendered, and images seen
+FULL = 20_000, 36_000  # scenes rendered, and images seen
 BRIEF = 4_000, 6_000
 # What each brief run changes, in the preset and in the recipe.
 CHANGES = {

@@ -110,7 +110,7 @@ def test_a_line_snaps_to_a_noisy_edge_within_a_fraction_of_a_pixel(step):
     moves = np.tile(np.eye(2), (200, 1, 1))
     edges = Edges.near(Pyramid(image), start + radius * outward, outward[:, ::-1] * [1, -1], moves, step)
     vague = Gaussian(start, np.eye(2) / 100)
-    found = snap(edges, vague, vague, 1.0)
+    found = snap(edges, start, vague, 1.0)
     assert found.mean == pytest.approx(middle, abs=0.15)
     assert edges.closeness(found.mean - start) > 2 * edges.closeness(np.zeros(2))
 

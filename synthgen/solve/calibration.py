@@ -18,11 +18,15 @@ _ZOOMS = 1.0, 1.7, 2.9  # at which whole images are searched, until the robot is
 _MARGIN = 1.15  # of the window around the robot
 # Between the samples across a line, as a share of the arm's length, and the tries with those.
 _STEPS = (0.003, 6), (0.0015, 1), (0.00075, 1)
+_WIDER_STEPS = (0.006, 16), (0.004, 16), (0.003, 8), (0.002, 4), *_STEPS[1:]
+_MORE_ROUNDS = 3
 _LINE_POINTS = 500  # in each image
 _EDGE_WORTH = 0.5
 _FEWEST_KEYPOINTS = 5
-_SEEN, _PLAINLY_SEEN = 0.12, 0.45  # the least `agreement`
-_ON_EDGES = 0.1  # the least `closeness`
+_SEEN = 0.12  # the least `agreement`
+_ON_EDGES, _PLAINLY_ON_EDGES = 0.1, 0.3  # the least `closeness`; from few sights, more is asked
+_SMALLEST = 120  # pixels for the arm's length
+_SHARED_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Calibration:
     @property
     def agrees(self) -> np.ndarray:
         """For each sight, whether the robot is where the camera has it."""
-        return self.closeness >= max(_ON_EDGES, self.closeness.max() / 3)
+        return self.closeness >= max(_ON_EDGES / 2, self.closeness.max() / 3)
 
     @property
     def agreeing(self) -> "Calibration":
@@ -73,7 +77,8 @@ class Calibration:
 
     @property
     def found(self) -> bool:
-        return bool(self.agreement >= _SEEN and self.agrees.mean() > 0.5)
+        agrees = self.agrees
+        return bool(agrees.mean() > 0.5 and self.closeness[agrees].mean() >= _ON_EDGES * (1 + 1 / agrees.sum()))
 
     @property
     def title(self) -> str:
@@ -94,8 +99,11 @@ class Calibration:
 
     @property
     def deviation(self) -> np.ndarray:
-        """Of the camera's position and of its rotation, in metres and radians."""
-        return self._if_found(self.camera.deviation)
+        """Of the camera's position and of its rotation, in metres and radians.
+
+        Faults of the meshes and of the lighting are in every sight, so more sights are not taken to lessen them.
+        """
+        return self._if_found(_SHARED_ERRORS * np.sqrt(len(self.sights)) * self.camera.deviation)
 
     def as_data(self) -> dict[str, Any]:
         frames = {"frames": [s.number for s in self.sights], "agree": self.agrees.tolist()}
@@ -112,12 +120,19 @@ def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight], name: str | N
     best = nowhere = Calibration(name, eyes.rig, camera, sights, 0.0, np.zeros(len(sights)))
     for zoom in _ZOOMS:
         for rough in cameras.placed(camera, points.reshape(-1, 3), _overviews(eyes, sights, zoom)):
-            if (closer := _closer(eyes, nowhere, rough, points)).agreement >= _SEEN:
-                best = max(best, _on_edges(closer, closer.agrees), key=lambda each: each.closeness.mean())
-        if best.found and best.agreement >= _PLAINLY_SEEN:
+            closer = _closer(eyes, nowhere, rough, points)
+            if closer.agreement < _SEEN or eyes.rig.length * closer.camera.pixels_per_metre < _SMALLEST:
+                continue
+            for steps in (_STEPS, _WIDER_STEPS):
+                if best.closeness.mean() < _PLAINLY_ON_EDGES:
+                    best = max(best, _on_edges(closer, steps, closer.agrees), key=lambda each: each.closeness.mean())
+        if best.closeness.mean() >= _PLAINLY_ON_EDGES:
             break
-    if best.found and not best.agrees.all():
-        return replace(_on_edges(best, best.agrees), closeness=best.closeness)
+    # It may still be on its way, or have been held back by the sights that disagree.
+    for _ in range(_MORE_ROUNDS):
+        if not best.agrees.any() or (best.closeness.mean() >= _PLAINLY_ON_EDGES and best.agrees.all()):
+            break
+        best = _on_edges(best, _STEPS, best.agrees)
     return best
 
 
@@ -143,10 +158,10 @@ def _closer(eyes: Eyes, nowhere: Calibration, camera: Camera, points: np.ndarray
     return replace(nowhere, camera=camera, agreement=agreement, closeness=np.ones(len(windows)))
 
 
-def _on_edges(start: Calibration, used: np.ndarray) -> Calibration:
+def _on_edges(start: Calibration, steps: Sequence[tuple[float, int]], used: np.ndarray) -> Calibration:
     """Fits to the sights that are `used`. What the keypoints said is the prior."""
     camera, rig = start.camera, start.rig
-    for step, tries in _STEPS:
+    for step, tries in steps:
         found, step = [], max(step * rig.length * camera.pixels_per_metre, 0.5)
         for sight in start.sights:
             points, tangents = rig.outline(sight.poses, camera.eye, _LINE_POINTS)
@@ -154,6 +169,6 @@ def _on_edges(start: Calibration, used: np.ndarray) -> Calibration:
             pixels, moves, by_point = camera.derivatives(points[shown])
             found.append(Edges.near(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step))
         edges, before = Edges.joined([*compress(found, used)]), camera.belief
-        camera = replace(camera, belief=snap(edges, before, camera.prior, _EDGE_WORTH, tries))
+        camera = replace(camera, belief=snap(edges, before.mean, camera.prior, _EDGE_WORTH, tries))
     closeness = np.array([each.closeness(camera.belief.mean - before.mean) for each in found])
     return replace(start, camera=camera, closeness=closeness)

@@ -18,6 +18,7 @@ _TRIPLES = 120
 _DISTINCT = np.radians(25)
 _RIVAL = 0.7  # of the best pose's support
 _PEAK_WORTH = 0.5
+_BESIDE_EDGES = 0.15
 _KNOWN = 1e-7
 
 
@@ -139,7 +140,10 @@ def refitted(camera: Camera, start: np.ndarray, points: np.ndarray, peaks: Peaks
         return camera.at(values).derivatives(points)[:2]
 
     belief = fit_to_peaks(seen, peaks, start, camera.belief, _PEAK_WORTH)
-    return replace(camera, belief=belief, prior=belief)
+    # Once there are edges, what the keypoints say counts for little. What is known of lenses still holds.
+    vaguer = _BESIDE_EDGES * belief.information + (1 - _BESIDE_EDGES) * camera.prior.information
+    mean = np.linalg.solve(vaguer, _BESIDE_EDGES * belief.information @ belief.mean)
+    return replace(camera, belief=belief, prior=Gaussian(mean, vaguer))
 
 
 def _angle(first: Camera, second: Camera) -> float:

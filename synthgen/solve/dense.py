@@ -96,7 +96,7 @@ def _on_edges(
                 clear = ~rig.hides(sight.poses, camera.eye, points)
                 found.append(Edges.near(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step))
         # One camera's photographs all show the same edges of the block.
-        belief = snap(Edges.joined(found), belief, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
+        belief = snap(Edges.joined(found), belief.mean, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
     block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
     moved = np.split(belief.mean, ends[:-1])[1:]
     return block, [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]

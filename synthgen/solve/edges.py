@@ -61,13 +61,14 @@ class Edges(NamedTuple):
         return cls(*map(np.concatenate, zip(*several, strict=True)))
 
 
-def snap(edges: Edges, start: Gaussian, prior: Gaussian, worth: float, tries: int = 1) -> Gaussian:
-    """Fits the values, from those at which the edges were looked for, and from other `tries` that `start` allows.
+def snap(edges: Edges, start: np.ndarray, prior: Gaussian, worth: float, tries: int = 1) -> Gaussian:
+    """Fits the values, from those at which the edges were looked for, and in more `tries` from others that the prior allows.
 
     Each point is drawn to all of its candidates, less and less to the far ones. It counts as `worth` of a measurement.
     """
-    changes = np.random.default_rng(0).normal(size=(tries, len(start.mean))) * (np.arange(tries) > 0)[:, None]
-    changes = np.linalg.solve(np.linalg.cholesky(start.information).T, changes.T).T * _ASTRAY
+    changes = np.random.default_rng(0).normal(size=(tries, len(start))) * (np.arange(tries) > 0)[:, None]
+    seen = edges.moves.T @ edges.moves / max(len(edges.moves), 1)  # no try begins beyond where edges were looked for
+    changes = np.linalg.solve(np.linalg.cholesky(prior.information / _ASTRAY**2 + seen / 16).T, changes.T).T
     offsets, strengths = edges.offsets.T.astype("f4"), edges.strengths.T.astype("f4")
     for spread in _SPREADS[len(_SPREADS) // 4 * (tries > 1) :]:
         apart = offsets - (changes @ edges.moves.T).astype("f4")[:, None]
@@ -75,8 +76,8 @@ def snap(edges: Edges, start: Gaussian, prior: Gaussian, worth: float, tries: in
         likelihoods = pulls.sum(axis=1) + _CLUTTER
         weights, scale = 1 - _CLUTTER / likelihoods, worth / spread**2
         information = prior.information + scale * (edges.moves.T * weights[:, None]) @ edges.moves
-        astray = prior.mean - start.mean - changes
+        astray = prior.mean - start - changes
         forces = scale * ((pulls * apart).sum(axis=1) / likelihoods) @ edges.moves + astray @ prior.information
         changes += np.linalg.solve(information, forces[..., None])[..., 0]
     best = np.argmax(worth * np.log(likelihoods).sum(axis=1) - 0.1 * (astray @ prior.information * astray).sum(axis=1))
-    return Gaussian(start.mean + changes[best], information[best])
+    return Gaussian(start + changes[best], information[best])
