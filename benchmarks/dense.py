@@ -12,7 +12,7 @@ from tables import SEED, SETS, TESTS
 import synthgen
 from synthgen.farm.resources import cores
 
-IMAGES = 200_000  # seen in training
+IMAGES = 199_680  # seen in training
 TIMED = 10  # poses
 
 
@@ -25,7 +25,20 @@ def main(out: Path, shipped: bool) -> None:
     if not shipped:
         train = ["train", "data/dense", "--method", "dense", "--images", IMAGES, "--out", run]
         stage(
-            out, {"data/dense.done": ["render", "--task", "dense", "--out", "data/dense"], "runs/dense.done": train}, 1
+            out,
+            {
+                "data/dense.done": [
+                    "render",
+                    "--task",
+                    "dense",
+                    "--set",
+                    "backgrounds.painted=0",
+                    "--out",
+                    "data/dense",
+                ],
+                "runs/dense.done": train,
+            },
+            1,
         )
     tests = {name: [f"data/{name}", *["--fused-only"] * (name != "lab")] for name in names}
     files = {name: f"scores/dense-{name}" for name in tests}

@@ -19,6 +19,5 @@ camera:
   lens: {k1: 0, k2: 0, p1: 0, p2: 0}   # too slight to show in a window; the solver fits it
 
 materials:
-  robot: {keep: 0.35, jitter: 0.25}
   block: {contrast: {choice: [1, 0.5, 0.15], weights: [1, 1, 1]}}
   paper: {saturation: {uniform: [0, 0.6]}, value: {uniform: [0.5, 1]}}

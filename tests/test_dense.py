@@ -60,7 +60,7 @@ def test_locate_needs_only_images_and_joints_and_evaluate_uses_no_more(lab, samp
     assert (np.abs(apart) < 4 * np.array(found["deviation"])).all()
     assert found["size"] == pytest.approx(SIZE, abs=0.002)
     assert found["confidence"] > 0.9
-    assert (np.asarray(Image.open(tmp_path / "located.png")) == (0, 255, 60)).all(axis=2).any()
+    assert (np.abs(np.asarray(Image.open(tmp_path / "located.png")) - [0, 255, 60]).max(axis=2) < 60).sum() > 1000
 
     # With every label at hand, the answer is the very same.
     succeed("evaluate", lab, "--method", "dense", "--n", 1, "--fused-only", "--json", "scores.json", cwd=tmp_path)

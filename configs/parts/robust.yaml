@@ -58,10 +58,11 @@ camera:
 
 backgrounds:
   folder: null   # your photographs, shown around the table
+  painted: 256   # without those, this many pictures of crowded rooms; 0 shows the walls
   share: 0.5
 
 materials:
-  robot: {keep: 0.2, jitter: 0.2}
+  robot: {keep: 0.35, jitter: 0.25}
   table: {tile_m: {log_uniform: [0.3, 2.0]}, specular: {uniform: [0, 0.3]}}
   clutter: {each_link: 1}
   paper: {contrast: {choice: [0, 0.3], weights: [3, 1]}, saturation: {uniform: [0, 0.15]}, value: {uniform: [0.8, 1]}, tint: 0, each_link: 0.5}

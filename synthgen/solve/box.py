@@ -9,13 +9,13 @@ from synthgen.solve.fitting import Gaussian
 CORNERS = np.vstack([box_corners(np.array([[-1.0] * 3, [1.0] * 3]))[[1, 3, 5, 7, 0, 2, 4, 6]], np.zeros(3)])
 KINDS = [1] * 4 + [2] * 4 + [0]  # of the block network's keypoint, for each of those
 EDGES = np.array([(a, b) for a in range(8) for b in range(a) if np.abs(CORNERS[a] - CORNERS[b]).sum() == 2])
-_TILT, _LIFT = np.radians(1.5), 0.0015  # how much of each is usual
+_TILT, LIFT = np.radians(1.5), 0.0015  # how much of each is usual
 _NUDGE = 1e-6
 
 
 def usual(values: np.ndarray, sides: tuple[float, float]) -> Gaussian:
     """What is known before looking: next to nothing of its pose, a size like training's, and that it lies flat."""
-    deviations = np.r_[1, 1, 10, [max(np.log(sides[1] / sides[0]) / 3, 0.3)] * 3, _TILT, _TILT, _LIFT]
+    deviations = np.r_[1, 1, 10, [max(np.log(sides[1] / sides[0]) / 3, 0.3)] * 3, _TILT, _TILT, LIFT]
     return Gaussian(np.r_[values[:3], [np.log(sides).mean()] * 3, 0, 0, 0], np.diag(deviations**-2))
 
 

@@ -37,7 +37,7 @@ class Room(NamedTuple):
 class Candidate(NamedTuple):
     belief: Gaussian
     score: float  # a log-likelihood
-    agreement: float  # the chance that the network gives to its centre and corners, in the best camera
+    agreement: float  # the chance that the network gives to its centre and corners
 
 
 def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> list[Candidate]:
@@ -149,4 +149,4 @@ def fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candi
     belief = fit_to_peaks(seen, every, values, box.usual(values, room.sides), worth)
     corners = box.points(belief.mean)
     agreement = [each.support(c.sees(corners)[0]).sum(axis=1).mean() for c, each in zip(cameras, peaks, strict=True)]
-    return Candidate(belief, float(score(belief.mean)), float(max(agreement)))
+    return Candidate(belief, float(score(belief.mean)), float(np.mean(agreement)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
@@ -16,10 +17,13 @@ from synthgen.solve.measures import GRASP
 from synthgen.solve.rig import Rig
 
 # Between the samples across an edge, as a share of the longest side that a block can have, and the tries with those.
-_STEPS = (0.012, 12), (0.007, 1)
-_EDGE_POINTS = 8
+_STEPS = (0.012, 24), (0.006, 1)
+_EDGE_POINTS = 14
 _EDGE_WORTH = 0.5
-_FOUND = 0.2  # the least agreement of the network with a box
+_RIVAL = 8.0  # a place whose score is within this of the best is tried on the edges too
+_FOUND, _PLAINLY_FOUND = 0.05, 0.12  # the network's agreement with a box, times the closeness of that to edges
+_FOOT = 0.003  # how well a single camera tells the block's foot from the shade around it
+_TAILS = 5  # the degrees of freedom of the errors' t distribution
 _LEAST_DOUBT = np.array([0.0003, 0.0003, np.radians(0.2)])  # for the faults that all edges have in common
 _UNKNOWN = np.nan, np.nan, np.nan
 
@@ -46,23 +50,34 @@ class Located:
         return Pose(self.x, self.y, self.theta)
 
 
+class _Fit(NamedTuple):
+    belief: Gaussian
+    closeness: float  # of its edges to the images', where a hidden one counts as none
+    calibrations: list[Calibration]
+
+
 def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Located:
     used = [each.agreeing for each in calibrations if each.found]
     if not used:
         return Located(why_not="the robot was not found at those joint values", calibrations=calibrations)
     found = candidates(eyes, used, room)
-    if not found or found[0].agreement < _FOUND:
+    fits = [_on_edges(eyes.rig, used, each.belief, room) for each in found if each.score > found[0].score - _RIVAL]
+    evidence = np.array([each.agreement * fit.closeness for each, fit in zip(found, fits, strict=False)])
+    if not (evidence >= _FOUND).any():
         return Located(why_not="no block was found within the robot's reach", calibrations=calibrations)
-    belief, used = _on_edges(eyes.rig, used, found[0].belief, room)
-    values, covariance = belief.mean, belief.covariance
-    deviation = np.hypot(np.sqrt(np.diag(covariance))[:3], _LEAST_DOUBT)
-    within = special.erf(np.array([GRASP.distance, *GRASP]) / deviation / np.sqrt(2)).prod()
-    longer = np.array([1, -1]) @ values[3:5] / np.sqrt([1, -1] @ covariance[3:5, 3:5] @ [1, -1])
     # The corners' scores count every error as its own, which they are not.
-    right_place = special.softmax([each.score / len(box.CORNERS) * 2 for each in found])[0]
+    chances = np.array([np.exp((each.score - found[0].score) / 4) for each in found[: len(fits)]])
+    chances *= (evidence / _PLAINLY_FOUND).clip(0, 1) ** 2 * (evidence >= _FOUND)
+    best = fits[chances.argmax()]
+    values, covariance = best.belief.mean, _with_doubtful_foot(best.belief).covariance
+    same = [np.abs(fit.belief.mean - values)[:2].max() < GRASP.distance for fit in fits]
+    right_place = chances[same].sum() / chances.sum() * min(evidence[same].max() / _PLAINLY_FOUND, 1)
+    deviation = np.hypot(np.sqrt(np.diag(covariance))[:3], _LEAST_DOUBT)
+    within = (2 * special.stdtr(_TAILS, np.array([GRASP.distance, *GRASP]) / deviation) - 1).prod()
+    longer = np.array([1, -1]) @ values[3:5] / np.sqrt([1, -1] @ covariance[3:5, 3:5] @ [1, -1])
     pose = Pose(values[0], values[1], values[2] + np.pi / 2 * (longer < 0)).wrapped(np.pi)
     size = np.exp(values[[3, 4, 5] if longer >= 0 else [4, 3, 5]])
-    refitted = iter(used)
+    refitted = iter(best.calibrations)
     return Located(
         *pose,
         confidence=float(within * special.ndtr(abs(longer)) * right_place),
@@ -73,16 +88,21 @@ def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Locat
     )
 
 
-def _on_edges(
-    rig: Rig, calibrations: list[Calibration], start: Gaussian, room: Room
-) -> tuple[Gaussian, list[Calibration]]:
+def _with_doubtful_foot(belief: Gaussian) -> Gaussian:
+    """With one camera, the block's distance rests on where it meets the support. With more, this changes little."""
+    information = belief.information.copy()
+    information[-1, -1] += _FOOT**-2 - box.LIFT**-2
+    return Gaussian(belief.mean, information)
+
+
+def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: Room) -> _Fit:
     """What the robot's own edges said about each camera is its prior here."""
     beliefs = [start, *(each.camera.belief for each in calibrations)]
     prior = Gaussian(np.concatenate([b.mean for b in beliefs]), linalg.block_diag(*(b.information for b in beliefs)))
     ends = np.cumsum([len(b.mean) for b in beliefs])
     along, belief = ((np.arange(_EDGE_POINTS) + 1) / (_EDGE_POINTS + 1))[:, None], prior
     for step, tries in _STEPS:
-        values, found = belief.mean[: ends[0]], []
+        values, found, shown = belief.mean[: ends[0]], [], []
         for each, own in zip(calibrations, map(slice, ends, ends[1:]), strict=False):
             camera = each.camera.at(belief.mean[own])
             first, second = box.edges_seen(values, camera.eye).swapaxes(0, 1)[:, :, None]
@@ -94,9 +114,12 @@ def _on_edges(
             pixel_step = max(step * room.sides[1] * camera.pixels_per_metre, 0.5)
             for sight in each.sights:
                 clear = ~rig.hides(sight.poses, camera.eye, points)
+                shown.append(clear.mean())
                 found.append(Edges.near(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step))
         # One camera's photographs all show the same edges of the block.
-        belief = snap(Edges.joined(found), belief.mean, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
+        edges, before = Edges.joined(found), belief.mean
+        belief = snap(edges, before, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
     block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
     moved = np.split(belief.mean, ends[:-1])[1:]
-    return block, [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]
+    refitted = [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]
+    return _Fit(block, edges.closeness(belief.mean - before) * max(shown), refitted)

@@ -62,7 +62,7 @@ class Edges(NamedTuple):
 
 
 def snap(edges: Edges, start: np.ndarray, prior: Gaussian, worth: float, tries: int = 1) -> Gaussian:
-    """Fits the values, from those at which the edges were looked for, and in more `tries` from others that the prior allows.
+    """Fits the values, from the `start` at which the edges were looked for, and in more `tries` from around it.
 
     Each point is drawn to all of its candidates, less and less to the far ones. It counts as `worth` of a measurement.
     """
