@@ -44,8 +44,10 @@ def photograph(photo: Photo) -> np.ndarray:
     """(H, W, 3) uint8 RGB, from such an array, a Pillow image or a file."""
     if isinstance(photo, Image.Image):
         return np.asarray(rgb(ImageOps.exif_transpose(photo)))
-    if not isinstance(photo, np.ndarray):
+    if isinstance(photo, str | os.PathLike):
         return np.asarray(read_rgb(Path(photo)))
+    if not isinstance(photo, np.ndarray):
+        raise InputError(f"Expected an image as an array, a Pillow image or a path, not {type(photo).__name__}.")
     if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
         raise InputError(f"Expected an RGB image of uint8 and shape (H, W, 3), not {photo.dtype} {photo.shape}.")
     return photo

@@ -82,7 +82,7 @@ def test_calibrate_names_the_frame_that_is_from_elsewhere(samples, tmp_path):
     frames = [frame | {"camera": "left"} for frame in frames_of([*samples[::3], samples[1]])]
     result = run("calibrate", written(tmp_path, frames), "--json", "camera.json", cwd=tmp_path)
     assert result.returncode == 0
-    assert "not where that puts it in 3.png" in result.stderr
+    assert "not where the other frames put it in 3.png" in result.stderr
     found = json.loads((tmp_path / "camera.json").read_text())
     assert found["agree"] == [True, True, True, False]
     assert found["camera_from_base"] == pytest.approx(
@@ -107,6 +107,14 @@ def test_it_says_when_it_cannot_tell(locator, samples):
     assert "no block" in locator.locate(frames).why_not
 
 
+def test_a_wrong_first_joint_shows_at_the_base(locator, samples):
+    frames = frames_of(samples[3:])
+    for frame in frames:
+        frame["joints"] = frame["joints"] | {"joint_1": frame["joints"]["joint_1"] + 0.3}
+    with pytest.warns(UserWarning, match="outline of base_link"):
+        assert locator.locate(frames).confidence < 0.5
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -114,6 +122,7 @@ def test_it_says_when_it_cannot_tell(locator, samples):
         ({"joints": {f"joint_{i}": 45 for i in range(1, 7)}}, "beyond the joint's limits"),
         ({"K": [[900, 0, 320], [0, 900, 240], [0, 0, 1]]}, "for another size"),
         ({"K": [[900, 0, 0], [0, 900, 0], [540, 540, 1]]}, r"frames.1.K: expected \[\[fx"),
+        ({"image": None}, "not NoneType"),
         ({"distortion": [0.1, 0, 0, 0]}, "needs the K"),
         ({"image": np.zeros((480, 640, 3), np.uint8)}, "differs from frames.0"),
     ],

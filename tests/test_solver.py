@@ -112,7 +112,7 @@ def test_a_line_snaps_to_a_noisy_edge_within_a_fraction_of_a_pixel(step):
     vague = Gaussian(start, np.eye(2) / 100)
     found = snap(edges, start, vague, 1.0)
     assert found.mean == pytest.approx(middle, abs=0.15)
-    assert edges.closeness(found.mean - start) > 2 * edges.closeness(np.zeros(2))
+    assert edges.closeness(found.mean - start).mean() > 2 * edges.closeness(np.zeros(2)).mean()
 
 
 def test_a_peak_is_placed_between_cells_and_a_window_where_it_says():

@@ -1,7 +1,6 @@
 """`synthgen calibrate`."""
 
 import math
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,17 +38,11 @@ def calibrate(file: Path, model: str | None, json_file: Path | None, out: Path, 
     write_atomically(out, encoded(locator.draw(found), "PNG"))
     for each in (each for each in found if each.found):
         click.echo(_text(each))
-        if odd := [frames.images[s.number].name for s, ok in zip(each.sights, each.agrees, strict=True) if not ok]:
-            warnings.warn(
-                f"The robot is not where that puts it in {', '.join(odd)}, which counted for nothing. "
-                'Check the joint values. If the camera moved, give those frames another "camera".',
-                stacklevel=1,
-            )
     click.echo(f"Wrote {out}.")
     if lost := [each.title for each in found if not each.found]:
         raise SynthgenError(
             f"Cannot tell where the camera is: the robot was not found in {' or '.join(lost)}. Check the joint "
-            "values, and that the robot is in view. More arm poses help, and so does a longer training."
+            "values, and that the robot is upright and in view. More arm poses help, and so does a longer training."
         )
 
 

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 @models_option
 @click.option("--method", type=click.Choice(["bins", "dense"]), help="[default: the model's, or else bins]")
 @click.option(
-    "--tool", type=(float, float, float), metavar="X_MM Y_MM DEG", help="Where the clamp is, if it is above the block."
+    "--tool",
+    type=(float, float, float),
+    metavar="X_MM Y_MM DEG",
+    help="For images alone: where the clamp is, above the block.",
 )
 @json_option
 @click.option("--out", type=ending_in(".png"), default="located.png", show_default=True, help="The picture.")

@@ -48,6 +48,9 @@ def _fail(message: str, code: int) -> None:
 def main() -> None:
     """Exactly labelled, domain-randomized robot images from a URDF, through headless Blender."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the workers'
+    if click.get_current_context().invoked_subcommand != "train":
+        # PyTorch's threads spin between small operations, and on a busy machine that makes them several times slower.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     signal.signal(signal.SIGTERM, lambda number, frame: _fail("Terminated.", 128 + number))
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 

@@ -25,18 +25,25 @@ def _intrinsics(K: tuple[_Row, _Row, _Row]) -> tuple[_Row, _Row, _Row]:
     return K
 
 
-def _flat(values: Any) -> Any:
-    """OpenCV gives the coefficients as a row, and some cameras leave out k3."""
+def _rows(values: Any) -> Any:
+    """ROS gives K as nine numbers."""
+    return np.reshape(values, (3, 3)).tolist() if np.shape(values) == (9,) else values
+
+
+def _five(values: Any) -> Any:
+    """OpenCV gives the coefficients as a row, and cameras give fewer, or more that are zero."""
     flat = np.ravel(values).tolist()
-    return flat + [0] * (len(flat) == 4)
+    if any(flat[5:]):
+        raise ValueError("only k1, k2, p1, p2 and k3 are supported. Undistort the images first")
+    return (flat + [0] * 5)[:5]
 
 
-class Frame(BaseModel, coerce_numbers_to_str=True):
+class Frame(BaseModel):
     image: Any
     joints: dict[str, FiniteFloat]
-    camera: str | None = None
-    K: Annotated[tuple[_Row, _Row, _Row], AfterValidator(_intrinsics)] | None = None
-    distortion: Annotated[list[FiniteFloat], BeforeValidator(_flat), Field(min_length=5, max_length=5)] | None = None
+    camera: Annotated[str, BeforeValidator(str)] | None = None
+    K: Annotated[tuple[_Row, _Row, _Row], BeforeValidator(_rows), AfterValidator(_intrinsics)] | None = None
+    distortion: Annotated[list[FiniteFloat], BeforeValidator(_five)] | None = None
 
 
 class _Listed(BaseModel):

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,25 +12,25 @@ from PIL import Image
 
 from synthgen.bodies.body import Body, spread_within
 from synthgen.errors import InputError
-from synthgen.formats.frames import Frame, Frames, checked_frames
+from synthgen.formats.frames import Frame, Frames, checked_frames, read_frames
 from synthgen.images import Photo, photograph
 from synthgen.learn.dense_model import DenseModel
 from synthgen.solve import dense
 from synthgen.solve.box_search import Room
-from synthgen.solve.calibration import Calibration, Eyes, Sight, calibrate
+from synthgen.solve.calibration import Calibration, Eyes, Sight, calibrate, misplaced
 from synthgen.solve.cameras import Camera
 from synthgen.solve.dense import Located
 from synthgen.solve.measures import SAME_ROBOT
 from synthgen.solve.windows import Pyramid
 
 _SIDES = 64, 16384  # of a photograph
-Given = Frames | Iterable[Mapping[str, Any]]
+Given = Frames | str | Path | Iterable[Mapping[str, Any]]
 
 
 class DenseLocator:
     """`model` is a run's folder or a file of weights: by default the shipped one, for the IRB120 with its clamp.
 
-    Frames are dicts of `image` and `joints`, and perhaps `camera`, `K` and `distortion`, as in frames.json.
+    Frames are the path of a frames.json, or dicts of `image` and `joints`, and perhaps `camera`, `K` and `distortion`.
     """
 
     def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
@@ -87,6 +88,7 @@ class DenseLocator:
                 )
 
     def _calibrated(self, given: Given, together: bool) -> list[Calibration]:
+        given = read_frames(Path(given)) if isinstance(given, str | Path) else given
         where = f"{given.path}: " if isinstance(given, Frames) else ""
         if isinstance(given, Frames):
             self.check_robot(given.robot, f"that of {given.path}")
@@ -109,7 +111,24 @@ class DenseLocator:
             found.append(
                 calibrate(self.eyes, Camera.unplaced(sights[0].image.size, K, distortion), sights, frame.camera)
             )
+        _warn(frames, [each for each in found if each.found])
         return found
+
+
+def _warn(frames: list[Frame], found: list[Calibration]) -> None:
+    numbers = sorted(s.number for each in found for s, ok in zip(each.sights, each.agrees, strict=True) if not ok)
+    if odd := [frames[i].image.name if isinstance(frames[i].image, Path) else f"frame {i}" for i in numbers]:
+        warnings.warn(
+            f"The robot is not where the other frames put it in {', '.join(odd)}, which counted for nothing. "
+            'Check the joint values. If the camera moved, give those frames another "camera".',
+            stacklevel=4,
+        )
+    if found and (links := misplaced(found)):
+        warnings.warn(
+            f"The outline of {', '.join(links)} does not fit the photographs. Unless it is hidden, or unlike its mesh, "
+            "a joint's value or sign is wrong, or the images are mirrored.",
+            stacklevel=4,
+        )
 
 
 def _lens(frame: Frame, sight: Sight) -> tuple:

@@ -30,7 +30,7 @@ class _Heatmaps(nn.Module):
 class RobotNet(nn.Module):
     """A backbone from timm. If it is pretrained, its layers down to a quarter of the image's size stay as they are."""
 
-    stride, multiple = 4, 32
+    stride = 4
 
     def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoints: int) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class RobotNet(nn.Module):
 class BlockNet(nn.Module):
     """Its keypoints are a box's centre, its upper corners and its lower ones. A box's corners cannot be told apart."""
 
-    stride, multiple = 2, 16
+    stride = 2
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -1,6 +1,7 @@
 """Finds the block with calibrated cameras, and fits it to the corners that the network sees."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _BOXES = 1500  # tried at each place
 _MISSED = 0.03  # the chance that a camera does not see a point of the block where it is
 _PLAUSIBLE = np.log(30)  # a place that is this much less likely than the best gets no look
 _CORNER_WORTH = 0.7
+_HIDDEN = 0.3  # of the best camera's agreement
 _COVERED = 0.36  # how far from a window's middle the block is found, as a share of its side
 _SEARCHED = 2  # of a camera's photographs
 _CENTRES = 5  # kept of each
@@ -37,7 +39,12 @@ class Room(NamedTuple):
 class Candidate(NamedTuple):
     belief: Gaussian
     score: float  # a log-likelihood
-    agreement: float  # the chance that the network gives to its centre and corners
+    agreement: np.ndarray  # for each camera: the chance that the network gives to its centre and corners
+
+    @property
+    def seen(self) -> np.ndarray:
+        """For each camera, whether it shows the block."""
+        return self.agreement >= _HIDDEN * self.agreement.max()
 
 
 def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> list[Candidate]:
@@ -52,7 +59,11 @@ def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> l
         # Those along the same line of sight are the same place to a single camera.
         apart = [np.hypot(*(c.sees(centres)[0] - c.sees(best[None])[0]).T) / c.pixels_per_metre for c in cameras]
         scores = np.where(np.max(apart, axis=0) < room.sides[1] / 2, -np.inf, scores)
-        found.append(fitted(cameras, [_close_look(eyes, each, best, room) for each in calibrations], room))
+        looks = [_close_look(eyes, each, best, room) for each in calibrations]
+        found.append(first := fitted(cameras, looks, room))
+        if not first.seen.all():  # what those cameras show there is something else, and must not pull
+            again = fitted([*compress(cameras, first.seen)], [*compress(looks, first.seen)], room)
+            found[-1] = first._replace(belief=again.belief)
     return sorted(found, key=lambda each: -each.score)
 
 
@@ -68,11 +79,12 @@ def _overview(eyes: Eyes, calibration: Calibration, room: Room) -> Peaks:
         left &= np.abs(pixels - middle).max(axis=1) > _COVERED * spans[first]
         windows.append((middle, spans[first] / BLOCK_SIDE))
     sights = calibration.sights[:: -(-len(calibration.sights) // _SEARCHED)]
+    key = camera.belief.mean.tobytes()
     for sight in sights:
-        if "block" not in sight.seen and windows:
+        if key not in sight.seen and windows:
             found = Peaks.pooled(eyes.peaks("block", [(sight.image, *each) for each in windows], BLOCK_SIDE), 1.0)
-            sight.seen["block"] = found[:1].distinct(_CENTRES)
-    return Peaks.pooled([sight.seen.get("block", _NOTHING) for sight in sights])
+            sight.seen[key] = found[:1].distinct(_CENTRES)
+    return Peaks.pooled([sight.seen.get(key, _NOTHING) for sight in sights])
 
 
 def _lifted(camera: Camera, pixels: np.ndarray, heights: np.ndarray) -> np.ndarray:
@@ -137,7 +149,7 @@ def fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candi
     )
     centres, scores = _centres(cameras, [each[-1:].distinct(2) for each in peaks], room)
     if not len(centres):
-        return Candidate(box.usual(np.zeros(9), room.sides), -np.inf, 0.0)
+        return Candidate(box.usual(np.zeros(9), room.sides), -np.inf, np.zeros(len(cameras)))
     drawn = centres[rng.choice(len(centres), _BOXES, p=special.softmax(4 * scores))]
     boxes[:, :2], boxes[:, 5] = drawn[:, :2], 2 * drawn[:, 2] * rng.uniform(0.85, 1.15, _BOXES)
     boxes[:, 3:6] = np.log(boxes[:, 3:6])
@@ -149,4 +161,4 @@ def fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candi
     belief = fit_to_peaks(seen, every, values, box.usual(values, room.sides), worth)
     corners = box.points(belief.mean)
     agreement = [each.support(c.sees(corners)[0]).sum(axis=1).mean() for c, each in zip(cameras, peaks, strict=True)]
-    return Candidate(belief, float(score(belief.mean)), float(np.mean(agreement)))
+    return Candidate(belief, float(score(belief.mean)), np.array(agreement))

@@ -1,5 +1,6 @@
 """Fits one camera to its photographs of the robot."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -12,7 +13,7 @@ from synthgen.solve.cameras import Camera
 from synthgen.solve.edges import Edges, snap
 from synthgen.solve.peaks import Peaks
 from synthgen.solve.rig import Rig
-from synthgen.solve.windows import Pyramid, robot_window
+from synthgen.solve.windows import MULTIPLE, Pyramid, robot_window
 
 _ZOOMS = 1.0, 1.7, 2.9  # at which whole images are searched, until the robot is found
 _MARGIN = 1.15  # of the window around the robot
@@ -25,8 +26,9 @@ _EDGE_WORTH = 0.5
 _FEWEST_KEYPOINTS = 5
 _SEEN = 0.12  # the least `agreement`
 _ON_EDGES, _PLAINLY_ON_EDGES = 0.1, 0.3  # the least `closeness`; from few sights, more is asked
+_WELL_IN_VIEW, _MISPLACED = 0.06, 0.45  # a link's share of the lines, and its closeness over that of all
 _SMALLEST = 120  # pixels for the arm's length
-_SHARED_ERRORS = 2.0
+_SHARED_ERRORS = 2.0  # multiplies the fit's deviations
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Calibration:
     sights: Sequence[Sight] = field(repr=False)
     agreement: float  # the chance that the network gives to where the keypoints in view are
     closeness: np.ndarray  # for each sight, of the robot's lines to edges
+    by_link: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # the same for each point on a large link
 
     @property
     def agrees(self) -> np.ndarray:
@@ -107,7 +110,10 @@ class Calibration:
 
     def as_data(self) -> dict[str, Any]:
         frames = {"frames": [s.number for s in self.sights], "agree": self.agrees.tolist()}
-        arrays = {key: getattr(self, key).tolist() for key in ("camera_from_base", "K", "distortion", "deviation")}
+        arrays = {
+            key: getattr(self, key).tolist()
+            for key in ("camera_from_base", "K", "distortion", "deviation", "closeness")
+        }
         return {"camera": self.name, "found": self.found} | arrays | frames
 
     def _if_found(self, values: np.ndarray) -> np.ndarray:
@@ -139,7 +145,10 @@ def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight], name: str | N
 def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
     size, new = sights[0].image.size, [sight for sight in sights if zoom not in sight.seen]
     step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
-    windows, shape = [(sight.image, (size - 1) / 2, step) for sight in new], np.ceil(size / step / 32 - 1e-6) * 32
+    windows, shape = (
+        [(sight.image, (size - 1) / 2, step) for sight in new],
+        np.ceil(size / step / MULTIPLE - 1e-6) * MULTIPLE,
+    )
     for sight, peaks in zip(new, eyes.peaks("robot", windows, shape.astype(int)) if new else [], strict=True):
         sight.seen[zoom] = peaks
     return Peaks.joined([sight.seen[zoom] for sight in sights])
@@ -162,13 +171,27 @@ def _on_edges(start: Calibration, steps: Sequence[tuple[float, int]], used: np.n
     """Fits to the sights that are `used`. What the keypoints said is the prior."""
     camera, rig = start.camera, start.rig
     for step, tries in steps:
-        found, step = [], max(step * rig.length * camera.pixels_per_metre, 0.5)
+        found, owners, step = [], [], max(step * rig.length * camera.pixels_per_metre, 0.5)
         for sight in start.sights:
-            points, tangents = rig.outline(sight.poses, camera.eye, _LINE_POINTS)
+            points, tangents, links = rig.outline(sight.poses, camera.eye, _LINE_POINTS)
             shown = camera.shows(points)
+            owners.append(links[shown])
             pixels, moves, by_point = camera.derivatives(points[shown])
             found.append(Edges.near(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step))
         edges, before = Edges.joined([*compress(found, used)]), camera.belief
         camera = replace(camera, belief=snap(edges, before.mean, camera.prior, _EDGE_WORTH, tries))
-    closeness = np.array([each.closeness(camera.belief.mean - before.mean) for each in found])
-    return replace(start, camera=camera, closeness=closeness)
+    near = [each.closeness(camera.belief.mean - before.mean) for each in found]
+    every, links = (np.concatenate([*compress(each, used)]) for each in (near, owners))
+    by_link = {rig.body.names[link]: every[links == link] for link in rig.large_links}
+    return replace(start, camera=camera, closeness=np.array([e.sum() / max(len(e), 1) for e in near]), by_link=by_link)
+
+
+def misplaced(calibrations: Sequence[Calibration]) -> list[str]:
+    """The large links that are well in view and yet far less on edges than the rest, as when a joint value is wrong."""
+    points = defaultdict[str, list[float]](list)
+    for each in calibrations:
+        for name, closeness in each.by_link.items():
+            points[name] += closeness.tolist()
+    every = np.concatenate([[], *points.values()])
+    shown = {name: np.mean(own) for name, own in points.items() if len(own) > _WELL_IN_VIEW * len(every)}
+    return [name for name, closeness in shown.items() if closeness < _MISPLACED * every.mean()]

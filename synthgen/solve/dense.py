@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import linalg, special
 from synthgen.geometry.planar import Pose
 from synthgen.solve import box
 from synthgen.solve.box_search import Room, candidates
-from synthgen.solve.calibration import Calibration, Eyes
+from synthgen.solve.calibration import Calibration, Eyes, misplaced
 from synthgen.solve.edges import Edges, snap
 from synthgen.solve.fitting import Gaussian
 from synthgen.solve.measures import GRASP
@@ -23,6 +24,8 @@ _EDGE_WORTH = 0.5
 _RIVAL = 8.0  # a place whose score is within this of the best is tried on the edges too
 _FOUND, _PLAINLY_FOUND = 0.05, 0.12  # the network's agreement with a box, times the closeness of that to edges
 _FOOT = 0.003  # how well a single camera tells the block's foot from the shade around it
+_OUTSIZED = 1.4  # a side this many times beyond training's is no block's
+_DESPITE_A_LINK = 0.3  # the chance of being right although a link is misplaced
 _TAILS = 5  # the degrees of freedom of the errors' t distribution
 _LEAST_DOUBT = np.array([0.0003, 0.0003, np.radians(0.2)])  # for the faults that all edges have in common
 _UNKNOWN = np.nan, np.nan, np.nan
@@ -32,7 +35,7 @@ _UNKNOWN = np.nan, np.nan, np.nan
 class Located:
     """The block's pose in the base frame, in metres and radians. If it cannot be told: NaN, and `why_not`.
 
-    `confidence` is the chance of being within 5 mm on each axis and 2 degrees.
+    `confidence` is the chance of being within 5 mm on each axis and 2 degrees, if the joint values are right.
     """
 
     x: float = np.nan
@@ -59,14 +62,16 @@ class _Fit(NamedTuple):
 def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Located:
     used = [each.agreeing for each in calibrations if each.found]
     if not used:
-        return Located(why_not="the robot was not found at those joint values", calibrations=calibrations)
+        return Located(why_not="the robot was not found, upright and at those joint values", calibrations=calibrations)
     found = candidates(eyes, used, room)
-    fits = [_on_edges(eyes.rig, used, each.belief, room) for each in found if each.score > found[0].score - _RIVAL]
-    evidence = np.array([each.agreement * fit.closeness for each, fit in zip(found, fits, strict=False)])
+    found = [each for each in found if each.score > found[0].score - _RIVAL]
+    fits = [_on_edges(eyes.rig, [*compress(used, each.seen)], each.belief, room) for each in found]
+    sized = [(np.abs(fit.belief.mean[3:6] - np.log(room.sides).mean()) < _leeway(room)).all() for fit in fits]
+    evidence = np.array([each.agreement.mean() * fit.closeness for each, fit in zip(found, fits, strict=True)]) * sized
     if not (evidence >= _FOUND).any():
         return Located(why_not="no block was found within the robot's reach", calibrations=calibrations)
     # The corners' scores count every error as its own, which they are not.
-    chances = np.array([np.exp((each.score - found[0].score) / 4) for each in found[: len(fits)]])
+    chances = np.array([np.exp((each.score - found[0].score) / 4) for each in found])
     chances *= (evidence / _PLAINLY_FOUND).clip(0, 1) ** 2 * (evidence >= _FOUND)
     best = fits[chances.argmax()]
     values, covariance = best.belief.mean, _with_doubtful_foot(best.belief).covariance
@@ -77,15 +82,31 @@ def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Locat
     longer = np.array([1, -1]) @ values[3:5] / np.sqrt([1, -1] @ covariance[3:5, 3:5] @ [1, -1])
     pose = Pose(values[0], values[1], values[2] + np.pi / 2 * (longer < 0)).wrapped(np.pi)
     size = np.exp(values[[3, 4, 5] if longer >= 0 else [4, 3, 5]])
-    refitted = iter(best.calibrations)
+    refitted = {each.sights[0]: each.camera for each in best.calibrations}
     return Located(
         *pose,
-        confidence=float(within * special.ndtr(abs(longer)) * right_place),
+        confidence=float(within * special.ndtr(abs(longer)) * right_place * _consistency(values, calibrations)),
         deviation=tuple(deviation.tolist()),
         size=tuple(size.tolist()),
         values=values,
-        calibrations=[replace(each, camera=next(refitted).camera) if each.found else each for each in calibrations],
+        calibrations=[
+            replace(each, camera=refitted.get(each.sights[int(each.agrees.argmax())], each.camera))
+            for each in calibrations
+        ],
     )
+
+
+def _leeway(room: Room) -> float:
+    """How far the logarithm of a side may be from the middle of training's."""
+    return float(np.log(room.sides[1] / room.sides[0]) / 2 + np.log(_OUTSIZED))
+
+
+def _consistency(values: np.ndarray, calibrations: Sequence[Calibration]) -> float:
+    """Below one where the images contradict the joint values, or meet in a block that is not on the support."""
+    found = [each for each in calibrations if each.found]
+    agreeing = np.concatenate([each.agrees for each in found]).mean() ** 2
+    afloat = max(abs(values[-1]) / _FOOT - 1.5, 0)
+    return float(agreeing * np.exp(-(afloat**2)) * (_DESPITE_A_LINK if misplaced(found) else 1))
 
 
 def _with_doubtful_foot(belief: Gaussian) -> Gaussian:
@@ -122,4 +143,4 @@ def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: 
     block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
     moved = np.split(belief.mean, ends[:-1])[1:]
     refitted = [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]
-    return _Fit(block, edges.closeness(belief.mean - before) * max(shown), refitted)
+    return _Fit(block, (edges.closeness(belief.mean - before).sum() / max(len(edges.moves), 1)) * max(shown), refitted)

@@ -29,7 +29,6 @@ class Edges(NamedTuple):
         """Of (n, 2) points with their tangents and (n, 2, values) derivatives. `step` is in pixels."""
         margin = 3 * step
         inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
-        pixels, tangents, moves = pixels[inside], tangents[inside], moves[inside]
         if not len(pixels):
             return cls(np.zeros((0, _CANDIDATES)), np.zeros((0, _CANDIDATES)), moves[:, 0])
         tangents = tangents / (np.hypot(*tangents.T)[:, None] + 1e-12)
@@ -48,13 +47,13 @@ class Edges(NamedTuple):
         before, at, after, heights = before[best], at[best], after[best], heights[best]
         between = (0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-6)).clip(-0.5, 0.5)
         across = np.einsum("nx,nxp->np", normals, moves) / step
-        return cls(_ACROSS[2:-2][best[1]] + between, heights / (heights[:, :1] + _FAINT), across)
+        return cls(_ACROSS[2:-2][best[1]] + between, inside[:, None] * heights / (heights[:, :1] + _FAINT), across)
 
-    def closeness(self, change: np.ndarray) -> float:
-        """How much more of the lines lie on an edge than of those a little to either side, after a change."""
+    def closeness(self, change: np.ndarray) -> np.ndarray:
+        """For each point: how much more it lies on an edge than those a little to either side, after a change."""
         apart = (self.offsets - (self.moves @ change)[:, None]) + np.array([0, -5, 5])[:, None, None]
-        on, *beside = (self.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=2).sum(axis=1)
-        return float(on - np.mean(beside)) / max(len(self.offsets), 1)
+        on, *beside = (self.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=2)
+        return on - np.mean(beside, axis=0)
 
     @classmethod
     def joined(cls, several: list[Self]) -> Self:

@@ -22,6 +22,7 @@ Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
 # As shares of the arm's length.
 _MESH_ERROR = 3e-4
 _DISTINCT = 0.035  # keypoints that never get further apart are one
+_LARGE = 0.25  # across a link
 _GRAZING = 0.004  # a ray that hits this near to its point is not stopped
 
 _MOST_FACES = 4000  # of a link
@@ -70,19 +71,20 @@ class Rig(BaseModel):
     def of(cls, arm: Arm, support_from_base: np.ndarray) -> Self:
         """Fingers, and whatever else a joint moves that does not move the tool, are left out."""
         body, pieces, meshes = arm.body, [], {}
+        size = max(arm.length, *(float(length(np.ptp(m.bounds, axis=0))) for k in body.links for m in k.meshes))
         moving = {body.links[i].joint for i in body.chain(arm.tip)} | {-1}
         for i, link in enumerate(body.links):
             data = {f.name: np.asarray(getattr(link, f.name)).tolist() for f in fields(link) if f.name != "meshes"}
             if link.meshes and all(body.links[k].joint in moving for k in body.chain(i)):
-                meshes[i] = mesh = _simplified(bare(link.meshes), _MESH_ERROR * arm.length)
+                meshes[i] = mesh = _simplified(bare(link.meshes), _MESH_ERROR * size)
                 data |= {"vertices": mesh.vertices.round(5).tolist(), "faces": mesh.faces.tolist()}
             pieces.append(Piece(**data))
         return cls(
             pieces=pieces,
             joints=list(body.joints),
-            keypoints=_keypoints(body, meshes, arm.length),
+            keypoints=_keypoints(body, meshes, size),
             support_from_base=support_from_base.tolist(),
-            length=arm.length,
+            length=size,
         )
 
     @cached_property
@@ -97,6 +99,12 @@ class Rig(BaseModel):
     @cached_property
     def meshes(self) -> dict[int, Mesh]:
         return {i: link.meshes[0] for i, link in enumerate(self.body.links) if link.meshes}
+
+    @cached_property
+    def large_links(self) -> list[int]:
+        """The base's, and those whose outline is not mostly holes and screws, which a photograph may not show."""
+        sizes = {i: length(np.ptp(mesh.bounds, axis=0)) / self.length for i, mesh in self.meshes.items()}
+        return [i for i, size in sizes.items() if size > _LARGE or self.body.head(i) == 0]
 
     def fits(self, tool_frame: Mapping[str, Any]) -> bool:
         """Whether a manifest's `tool_frame` is that of this robot, tool and mount."""
@@ -131,8 +139,8 @@ class Rig(BaseModel):
             hidden |= mesh.cast(origins, rotate(link_from_support[link], points - eye))[0] < reach
         return hidden
 
-    def outline(self, poses: np.ndarray, eye: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Of `count` points spread over the contours and creases, those that the eye sees, and their tangents."""
+    def outline(self, poses: np.ndarray, eye: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of `count` points spread over the contours and creases, those that the eye sees, with tangents and links."""
         found = []
         for link, (ends, normals) in self._edges.items():
             sight = apply(invert(poses[link]), eye[None]) - ends[:, 0]
@@ -147,7 +155,7 @@ class Rig(BaseModel):
         along = (end - start)[edge]
         points = end[edge] - along * ((seen.cumsum()[edge] - places) / seen[edge])[:, None]
         clear = ~self.hides(poses, eye, points + 2 * _MESH_ERROR * self.length * (beside - start)[edge])
-        return points[clear], unit(along[clear])
+        return points[clear], unit(along[clear]), np.repeat([*self._edges], [*map(len, found)])[edge[clear]]
 
     @cached_property
     def _edges(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

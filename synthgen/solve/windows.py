@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 BLOCK_SIDE = 80  # pixels
+MULTIPLE = 32  # of which the sides of a window on the robot must be one
 _BLOCK_SPAN = 2.6  # of the longest side that a block can have
 _LIMBS = 1.25  # the keypoints lie inside the robot, which reaches beyond them
 

@@ -49,7 +49,7 @@ def _tile(calibration: Calibration, sight: Sight, agrees: bool, block: np.ndarra
         return tile
 
     if calibration.found:
-        points, tangents = rig.outline(sight.poses, camera.eye, 3000)
+        points, tangents, _ = rig.outline(sight.poses, camera.eye, 3000)
         dashes = points[:, None] + np.array([[-1e-3], [1e-3]]) * rig.length * tangents[:, None]
     step = size.max() / _TILE
     whole = drawn((size - 1) / 2, step, np.ceil(size / step - 1e-6).astype(int))
