@@ -38,10 +38,14 @@ def _five(values: Any) -> Any:
     return (flat + [0] * 5)[:5]
 
 
+def _name(camera: Any) -> str:
+    return f"{camera:g}" if isinstance(camera, float) else str(camera)
+
+
 class Frame(BaseModel):
     image: Any
     joints: dict[str, FiniteFloat]
-    camera: Annotated[str, BeforeValidator(str)] | None = None
+    camera: Annotated[str, BeforeValidator(_name)] | None = None
     K: Annotated[tuple[_Row, _Row, _Row], BeforeValidator(_rows), AfterValidator(_intrinsics)] | None = None
     distortion: Annotated[list[FiniteFloat], BeforeValidator(_five)] | None = None
 
