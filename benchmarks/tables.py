@@ -125,7 +125,7 @@ def _tables(found: dict[str, Any]) -> Iterable[str]:
         "grasped": [f"{each['grasp']['success']:.1%}" for each in columns.values()],
         "its 95% interval": ["{:.0%} to {:.0%}".format(*each["grasp"]["interval"]) for each in columns.values()],
     }
-    yield _table(0, "The whole chain", [*columns], rows)
+    yield _table(0, "The paper's method", [*columns], rows)
 
 
 def _error(score: dict[str, Any], key: str) -> str:
