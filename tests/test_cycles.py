@@ -22,7 +22,7 @@ def test_both_engines_give_the_same_labels_masks_and_depths():
         assert raster.label == cycles.label
         np.testing.assert_array_equal(raster.mask[inside], cycles.mask[inside])
         assert (raster.mask != cycles.mask).mean() < 0.002
-        assert np.quantile(np.abs(raster.depth - cycles.depth)[inside] / raster.depth[inside], 0.999) < 1e-3
+        assert np.isclose(raster.depth, cycles.depth, rtol=1e-3, atol=0)[inside].mean() > 0.999
         blurred = [cv2.blur(made.image, (5, 5)).ravel() for made in (raster, cycles)]
         assert np.corrcoef(*blurred)[0, 1] > 0.8
 
