@@ -1,16 +1,14 @@
-"""Scores the dense method on the benchmarks, beside the paper's method. It goes on where it stopped."""
+"""Scores the dense method on the benchmarks. It goes on where it stopped."""
 
-import json
 import time
 from pathlib import Path
 
 import click
 import numpy as np
-from steps import markdown, stage
+from steps import evaluate, markdown, render, stage
 from tables import SEED, SETS, TESTS
 
 import synthgen
-from synthgen.farm.resources import cores
 
 IMAGES = 199_680  # seen in training
 TIMED = 10  # poses
@@ -21,42 +19,13 @@ TIMED = 10  # poses
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train nothing.")
 def main(out: Path, shipped: bool) -> None:
     names, run = [*SETS, "lab-cycles"], "shipped:dense" if shipped else str(out.absolute() / "runs/dense")
-    stage(out, {f"data/{k}.done": ["render", *TESTS[k], "--seed", SEED, "--out", f"data/{k}"] for k in names}, 1)
+    render(out, {name: [*TESTS[name], "--seed", SEED] for name in names})
     if not shipped:
+        render(out, {"dense": ["--task", "dense", "--set", "backgrounds.painted=0"]})
         train = ["train", "data/dense", "--method", "dense", "--images", IMAGES, "--out", run]
-        stage(
-            out,
-            {
-                "data/dense.done": [
-                    "render",
-                    "--task",
-                    "dense",
-                    "--set",
-                    "backgrounds.painted=0",
-                    "--out",
-                    "data/dense",
-                ],
-                "runs/dense.done": train,
-            },
-            1,
-        )
-    tests = {name: [f"data/{name}", *["--fused-only"] * (name != "lab")] for name in names}
-    files = {name: f"scores/dense-{name}" for name in tests}
-    jobs = {
-        f"{files[name]}.done": [
-            "evaluate",
-            *how,
-            "--model",
-            run,
-            "--json",
-            f"{files[name]}.json",
-            "--out",
-            f"{files[name]}.html",
-        ]
-        for name, how in tests.items()
-    }
-    stage(out, jobs, cores())
-    found = [json.loads((out / f"{file}.json").read_text()) for file in files.values()]
+        stage(out, {"runs/dense.done": train}, 1)
+    tests = {f"dense-{name}": [f"data/{name}", *["--fused-only"] * (name != "lab"), "--model", run] for name in names}
+    found = [*evaluate(out, tests).values()]
     fused = [each["fine"]["all"]["both"] for each in found]
     rows = {
         "grasped": [f"{each['grasp']['success']:.1%}" for each in found],

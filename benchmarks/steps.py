@@ -1,5 +1,6 @@
 """Runs synthgen's commands once each, so that a long benchmark goes on where it stopped, and prints Markdown."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,12 +11,35 @@ from typing import Any
 
 import click
 
+from synthgen.farm.resources import cores
+from synthgen.files import SHIPPED
+
 
 def stage(out: Path, jobs: dict[str, list[Any]], at_once: int) -> None:
     """Runs in the folder `out`. Each job's name is that of the file that says it is done."""
     out.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(lambda name: _once(out, name, jobs[name]), jobs))
+
+
+def render(out: Path, datasets: dict[str, list[Any]]) -> None:
+    """Each into data/NAME, with those options."""
+    stage(out, {f"data/{name}.done": ["render", *how, "--out", f"data/{name}"] for name, how in datasets.items()}, 1)
+
+
+def evaluate(out: Path, tests: dict[str, list[Any]]) -> dict[str, Any]:
+    """The scores with those options. Any that are older than some weights are made again."""
+    weights = [*(SHIPPED / "assets/weights").iterdir(), *out.glob("runs/*/model.safetensors")]
+    changed = max(path.stat().st_mtime for path in weights)
+    for mark in (out / f"scores/{name}.done" for name in tests):
+        if mark.exists() and mark.stat().st_mtime < changed:
+            mark.unlink()
+    jobs = {
+        f"scores/{name}.done": ["evaluate", *how, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
+        for name, how in tests.items()
+    }
+    stage(out, jobs, cores())
+    return {name: json.loads((out / f"scores/{name}.json").read_text()) for name in tests}
 
 
 def markdown(header: Sequence[str], rows: dict[str, list[str]]) -> str:

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-from steps import markdown, stage
+from steps import evaluate, markdown, render, stage
 
 from synthgen.farm.resources import cores
-from synthgen.files import SHIPPED
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
@@ -50,11 +49,7 @@ def main(out: Path, scale: float, shipped: bool) -> None:
     own = [] if shipped else [*SCENES]
     renders = {task: ["--task", task, "--n", n] for task, n in SCENES.items() if task != "tool" or own}
     renders |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
-    stage(
-        out,
-        {f"data/{name}.done": ["render", *options, "--out", f"data/{name}"] for name, options in renders.items()},
-        1,
-    )
+    render(out, renders)
 
     runs = {task: [f"data/{task}", "--images", round(scale * IMAGES[task])] for task in own}
     for heads in HEADS:
@@ -69,17 +64,7 @@ def main(out: Path, scale: float, shipped: bool) -> None:
     tests |= {"marker": ["data/lab-marker", "--method", "marker"]}
     for heads in HEADS:
         tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
-    shipped_files = [*(SHIPPED / "assets/weights").iterdir()]
-    changed = max(path.stat().st_mtime for path in [*shipped_files, *out.glob("runs/*/model.safetensors")])
-    for mark in out.glob("scores/*.done"):
-        if mark.stat().st_mtime < changed:
-            mark.unlink()
-    jobs = {
-        f"scores/{name}.done": ["evaluate", *how, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
-        for name, how in tests.items()
-    }
-    stage(out, jobs, cores())
-    print("\n".join(_tables({name: json.loads((out / f"scores/{name}.json").read_text()) for name in tests})))
+    print("\n".join(_tables(evaluate(out, tests))))
     if own:
         from synthgen.learn.curves import draw
 

@@ -39,6 +39,16 @@ class Arm:
         return next((i for i in [0, *body.chain(self.tip)] if body.links[i].meshes and body.head(i) == 0), 0)
 
 
+def tool_frame(body: Body, support_from_base: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
+    """The link that carries an arm's tip, and the matrices that tell one robot, tool and mount from another."""
+    link, poses = body.head(len(body.links) - 1), body.forward(np.zeros(len(body.joints)))
+    return body.names[link], {
+        "base_from_link": poses[link],  # with every joint at zero
+        "link_from_tool": invert(poses[link]) @ poses[-1],
+        "support_from_base": support_from_base,
+    }
+
+
 def find_tool_link(robot: Body) -> int:
     """The link at the end of the arm. Raises, listing the candidates, where that is ambiguous."""
     end = 0

@@ -6,7 +6,7 @@ from PIL import Image
 
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.method import Method
+from synthgen.evaluate.method import Method, stages_of
 from synthgen.learn.dense_locator import DenseLocator
 from synthgen.solve.calibration import Calibration, Sight, calibrate
 from synthgen.solve.cameras import Camera
@@ -26,7 +26,7 @@ class Dense(Method):
         if not locator.eyes.rig.fits(tests.tool_frame):
             raise InputError(f"{locator.source} is for another robot, tool or mount than that of {tests.name}.")
         self._locator, self._room = locator, locator.room
-        self.stages = frozenset(["fine" if tests.moves and not tests.coarse_only else "coarse"])
+        self.stages = frozenset(["fine" if "fine" in stages_of(tests) else "coarse"])
         self.description = {"dense": locator.model.card.training | {"source": locator.source}}
         self._shots = {case.scene: case.shots for case in tests.cases}
         self._scene: int | None = None
@@ -44,9 +44,8 @@ class Dense(Method):
         if scene != self._scene:
             self._scene, self._sights, self._calibrations = scene, {}, {}
         cameras = dict.fromkeys(shot.camera for shot in shots)
-        if (
-            len({shot.step for shot in shots}) > 1
-        ):  # both orientations come after the arm's first pose, which counts too
+        # Both orientations come after the arm's first pose, which counts too.
+        if len({shot.step for shot in shots}) > 1:
             shots = self._shots[scene]
         groups = [tuple(shot for shot in shots if shot.camera == camera) for camera in cameras]
         return locate(self._locator.eyes, [self._calibration(group) for group in groups], self._room)

@@ -13,15 +13,14 @@ from synthgen.bodies.body import Body
 from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.urdf import load_kinematics, model_file
 from synthgen.errors import InputError
+from synthgen.geometry.camera import check_intrinsics
 
 _Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 def _intrinsics(K: tuple[_Row, _Row, _Row]) -> tuple[_Row, _Row, _Row]:
-    (fx, skew, _), (zero, fy, _), last = K
-    if fx <= 0 or fy <= 0 or skew or zero or last != (0, 0, 1):
-        raise ValueError("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero")
+    check_intrinsics(K)
     return K
 
 

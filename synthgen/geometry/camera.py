@@ -1,5 +1,7 @@
 """OpenCV's camera: x right, y down, z forward, and the top-left pixel's centre at (0, 0)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from synthgen.geometry.transforms import Z, apply, invert, rigid, rotation_about, unit, vectors
@@ -13,6 +15,13 @@ def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
     K[..., 0, 0] = K[..., 1, 1] = focal_px
     K[..., :, 2] = (width - 1) / 2, (height - 1) / 2, 1.0
     return K
+
+
+def check_intrinsics(K: Sequence[Sequence[float]]) -> None:
+    """Raises ValueError for a user's K that is not of OpenCV's form."""
+    (fx, skew, _), (zero, fy, _), last = K
+    if fx <= 0 or fy <= 0 or skew or zero or tuple(last) != (0, 0, 1):
+        raise ValueError("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero")
 
 
 def look_at(eye: np.ndarray, target: np.ndarray, roll: np.ndarray) -> np.ndarray:

@@ -52,21 +52,23 @@ class Dense(nn.Module):
         distortion = np.array([camera.get("distortion", [0] * 5) for camera in cameras])
         camera_from_support = camera_from_base @ invert(np.array(rig.support_from_base))
 
-        def taken(rows: np.ndarray, middle: np.ndarray, span: np.ndarray, side: int, seen: tuple) -> Windows:
+        def taken(middle: np.ndarray, span: np.ndarray, side: int, seen: tuple) -> Windows:
+            """One window of each of the first images."""
+            rows = slice(len(span))
             places = np.column_stack([(middle + 0.5 - size / 2) / size.min(), np.log(span / size.min())])
-            close = cut(pixels[: len(rows)], pixels.new_tensor(places)[:, None], side, 0.0)
+            close = cut(pixels[rows], pixels.new_tensor(places)[:, None], side, 0.0)
             shares = (seen[0][rows] - middle[:, None, None]) / span[:, None, None, None] + 0.5
             shown = torch.from_numpy(in_frame(*seen, *size)[rows]).to(pixels.device)
             return Windows(close, pixels.new_tensor(shares.clip(-1, 2)), shown)
 
         joints = np.array([[label["objects"]["robot"]["joints"][j.name] for j in rig.joints] for label in labels])
         at, depth = project(rig.points(rig.poses(joints)), camera_from_support, K, distortion)
-        some = np.arange(n // 2 if self.block else n)
-        middle, tightest = robot_window(at[some], size)
-        span = np.minimum(tightest * np.exp(rng.uniform(*_ROBOT_SCALES, len(some))), 1.1 * size.max())
+        some = n // 2 if self.block else n
+        middle, tightest = robot_window(at[:some], size)
+        span = np.minimum(tightest * np.exp(rng.uniform(*_ROBOT_SCALES, some)), 1.1 * size.max())
         middle += rng.uniform(-1, 1, middle.shape) * (np.abs(span - tightest) / 2 + 0.08 * span)[:, None]
         side = self.card.recipe.network.dense.side
-        found = {"robot": taken(some, middle, span, side, (at[:, :, None], depth[:, :, None]))}
+        found = {"robot": taken(middle, span, side, (at[:, :, None], depth[:, :, None]))}
         if not self.card.block:
             return found
 
@@ -77,7 +79,7 @@ class Dense(nn.Module):
         at, depth = project(points, camera_from_base, K, distortion)
         span = block_span(self.card.block.sides[1], K, depth[:, -1]) * np.exp(rng.uniform(*_BLOCK_SCALES, n))
         middle = at[:, -1] + rng.uniform(-0.3, 0.3, (n, 2)) * span[:, None]
-        seen, others = (at[:, _KINDS], depth[:, _KINDS]), np.arange(round(_ELSEWHERE * n))
-        near = taken(np.arange(n), middle, span, BLOCK_SIDE, seen)
-        far = taken(others, rng.uniform(0.1, 0.9, (len(others), 2)) * size, span[others], BLOCK_SIDE, seen)
+        seen, others = (at[:, _KINDS], depth[:, _KINDS]), round(_ELSEWHERE * n)
+        near = taken(middle, span, BLOCK_SIDE, seen)
+        far = taken(rng.uniform(0.1, 0.9, (others, 2)) * size, span[:others], BLOCK_SIDE, seen)
         return found | {"block": Windows(*map(torch.cat, zip(near, far, strict=True)))}

@@ -12,7 +12,6 @@ from PIL import Image
 from synthgen.errors import InputError
 from synthgen.geometry.planar import Pose
 from synthgen.images import Photo, photograph
-from synthgen.learn.card import NAMES
 from synthgen.learn.model import Model
 from synthgen.solve import three_steps
 from synthgen.solve.measures import SAME_ROBOT
@@ -85,7 +84,7 @@ class Locator:
                 )
 
     def _add(self, model: Model, source: str) -> None:
-        step = NAMES[model.card.task]
+        step = model.card.name
         if step in self.models:
             raise InputError(f"{self.sources[step]} and {source} are both {step} networks. Give one of each kind.")
         self.models[step], self.sources[step] = model, source

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from synthgen.bodies import symmetry
-from synthgen.bodies.arm import Arm
+from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
 from synthgen.bodies.shape import Shape
 from synthgen.bodies.symmetry import Turn
-from synthgen.geometry.transforms import invert
 from synthgen.sampling.pictures import Pictures
 from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec
@@ -116,14 +115,8 @@ class World:
     @property
     def tool_frame(self) -> dict[str, Any]:
         """What turns joint values into the tool's pose over the support, given the robot's URDF alone."""
-        body, link = self.arm.body, self.arm.body.head(self.arm.tip)
-        poses = body.forward(np.zeros(len(body.joints)))
-        matrices = {
-            "base_from_link": poses[link],  # with every joint at zero, to tell one robot from another
-            "link_from_tool": invert(poses[link]) @ poses[self.arm.tip],
-            "support_from_base": self.world_from_base,
-        }
-        return {"link": body.names[link]} | {name: (value.round(9) + 0.0).tolist() for name, value in matrices.items()}
+        link, matrices = tool_frame(self.arm.body, self.world_from_base)
+        return {"link": link} | {name: (value.round(9) + 0.0).tolist() for name, value in matrices.items()}
 
     @cached_property
     def target_ranges(self) -> dict[str, list[float]]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
 
-from synthgen.bodies.arm import Arm
+from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.body import Body, Joint, Link, spread_within
 from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.levels import levels
@@ -106,17 +106,10 @@ class Rig(BaseModel):
         sizes = {i: length(np.ptp(mesh.bounds, axis=0)) / self.length for i, mesh in self.meshes.items()}
         return [i for i, size in sizes.items() if size > _LARGE or self.body.head(i) == 0]
 
-    def fits(self, tool_frame: Mapping[str, Any]) -> bool:
+    def fits(self, recorded: Mapping[str, Any]) -> bool:
         """Whether a manifest's `tool_frame` is that of this robot, tool and mount."""
-        if tool_frame["link"] not in self.body.names:
-            return False
-        link, tip = self.body.forward(np.zeros(len(self.joints)))[[self.body.index(tool_frame["link"]), -1]]
-        own = {
-            "base_from_link": link,
-            "link_from_tool": invert(link) @ tip,
-            "support_from_base": self.support_from_base,
-        }
-        return all(np.allclose(value, tool_frame[key], atol=SAME_ROBOT) for key, value in own.items())
+        link, own = tool_frame(self.body, np.array(self.support_from_base))
+        return link == recorded["link"] and all(np.allclose(own[key], recorded[key], atol=SAME_ROBOT) for key in own)
 
     def values(self, joints: Mapping[str, float], where: str = "joints") -> np.ndarray:
         return joint_values(self.body, self.meshes, joints, where)

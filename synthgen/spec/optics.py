@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
+from synthgen.geometry.camera import check_intrinsics
 from synthgen.spec.values import (
     NonNegative,
     Number,
@@ -75,9 +76,10 @@ class Calibrated(Section):
 
     @model_validator(mode="after")
     def _is_a_camera(self) -> Self:
-        (fx, skew, _), (zero, fy, _), last = self.K
-        if fx <= 0 or fy <= 0 or skew or zero or last != (0, 0, 1):
-            raise problem("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero.", "K")
+        try:
+            check_intrinsics(self.K)
+        except ValueError as error:
+            raise problem(f"{error}.", "K") from None
         rotation = np.array(self.link_from_camera)[:3, :3]
         is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
         if not is_rotation or self.link_from_camera[3] != (0, 0, 0, 1):
