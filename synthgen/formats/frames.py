@@ -38,7 +38,7 @@ def _five(values: Any) -> Any:
 
 
 def _name(camera: Any) -> str:
-    return f"{camera:g}" if isinstance(camera, float) else str(camera)
+    return str(camera).removesuffix(".0") if isinstance(camera, float) else str(camera)
 
 
 class Frame(BaseModel):
