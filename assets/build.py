@@ -1,4 +1,4 @@
-"""Builds the IRB120, the clamp and the marked block from their dimensions: `python assets/build.py`.
+"""Builds the shipped models from their dimensions: `python assets/build.py`.
 
 Lengths are in millimetres. Joint frames and limits are those of ABB's product specification.
 """
@@ -6,49 +6,15 @@ Lengths are in millimetres. Joint frames and limits are those of ABB's product s
 from pathlib import Path
 
 import cv2
+import jointed
 import numpy as np
 import trimesh
 from manifold3d import Manifold
+from modelling import both_sides, box, hull, joint, link, rod, rounded, turned, visual, write
 from PIL import Image
 
 HERE = Path(__file__).parent
 ORANGE, DARK, STEEL = "0.93 0.42 0.1 1", "0.16 0.17 0.18 1", "0.68 0.7 0.72 1"
-Span = tuple[float, float]
-
-
-def box(x: Span, y: Span, z: Span, bevel: float = 0.0) -> Manifold:
-    """A box; with a `bevel`, its edges are rounded."""
-    corners = np.array([[a, b, c] for a in x for b in y for c in z], float)
-    if not bevel:
-        return Manifold.hull_points(corners)
-    return rounded(corners - bevel * np.sign(corners - corners.mean(axis=0)), bevel)
-
-
-def rounded(points: np.ndarray, radius: float) -> Manifold:
-    """The convex hull of spheres at the points."""
-    return Manifold.batch_hull([Manifold.sphere(radius, 12).translate(point) for point in points])
-
-
-def turned(axis: str, centre: Span, *profile: Span, sides: int = 40) -> Manifold:
-    """A convex body of revolution through (position, radius) pairs. `centre` is in the other two axes."""
-    angles = np.linspace(0, 2 * np.pi, sides, endpoint=False)
-    rings = [
-        np.column_stack([centre[0] + r * np.cos(angles), centre[1] + r * np.sin(angles), np.full(sides, at)])
-        for at, r in profile
-    ]
-    return Manifold.hull_points(np.vstack(rings)[:, {"x": [2, 0, 1], "y": [0, 2, 1], "z": [0, 1, 2]}[axis]])
-
-
-def rod(axis: str, centre: Span, span: Span, radius: float, sides: int = 40) -> Manifold:
-    return turned(axis, centre, (span[0], radius), (span[1], radius), sides=sides)
-
-
-def hull(*solids: Manifold) -> Manifold:
-    return Manifold.batch_hull(list(solids))
-
-
-def both_sides(solid: Manifold) -> Manifold:
-    return solid + solid.mirror((0, 1, 0))
 
 
 def base_link() -> Manifold:
@@ -121,33 +87,6 @@ def clamp_jaws() -> Manifold:
     return both_sides(finger + box((-12, 12), (38, 60), (63, 72))) + bolt
 
 
-def visual(folder: Path, name: str, solid: Manifold, color: str) -> str:
-    """Writes the solid's mesh, and returns the element that names it."""
-    mesh = solid.simplify(0.01).to_mesh()
-    trimesh.Trimesh(mesh.vert_properties[:, :3] / 1000, mesh.tri_verts).export(folder / f"{name}.stl")
-    return (
-        f'    <visual>\n      <geometry><mesh filename="{name}.stl"/></geometry>\n'
-        f'      <material name="{name}"><color rgba="{color}"/></material>\n    </visual>\n'
-    )
-
-
-def link(name: str, *visuals: str) -> str:
-    return f'  <link name="{name}">\n{"".join(visuals)}  </link>\n' if visuals else f'  <link name="{name}"/>\n'
-
-
-def joint(name: str, parent: str, child: str, xyz: str, rpy: str = "0 0 0", motion: str = "") -> str:
-    return (
-        f'  <joint name="{name}" type="{"revolute" if motion else "fixed"}">\n'
-        f'    <parent link="{parent}"/>\n    <child link="{child}"/>\n'
-        f'    <origin xyz="{xyz}" rpy="{rpy}"/>\n{motion}  </joint>\n'
-    )
-
-
-def write(folder: Path, elements: list[str]) -> None:
-    head = f'<?xml version="1.0"?>\n<!-- Written by assets/build.py. -->\n<robot name="{folder.name}">\n'
-    (folder / f"{folder.name}.urdf").write_text(head + "".join(elements) + "</robot>\n")
-
-
 def build_robot(folder: Path) -> None:
     axes = [  # the link, its joint's origin and axis, its limits in degrees, its speed in degrees a second
         (link_1, "0 0 0", "0 0 1", -165, 165, 250),
@@ -199,3 +138,4 @@ if __name__ == "__main__":
     build_robot(HERE / "irb120")
     build_clamp(HERE / "clamp")
     build_marked_block(HERE / "marked_block.glb")
+    jointed.build(HERE)

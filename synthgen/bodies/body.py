@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.bodies.mesh import Mesh
 from synthgen.errors import InputError, suggest
-from synthgen.geometry.transforms import Z, cross_matrix, rigid
+from synthgen.geometry.transforms import Z, apply, cross_matrix, rigid
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,12 @@ class Body:
         for step in self.chain(link):
             pose = pose @ self.links[step].posed(joints)
         return pose
+
+    def bounds(self, joints: np.ndarray) -> np.ndarray:
+        """(2, 3): of all meshes, in the base frame, for (J,) joint values."""
+        posed = zip(self.forward(joints), self.links, strict=True)
+        points = np.vstack([apply(pose, mesh.vertices) for pose, link in posed for mesh in link.meshes])
+        return np.array([points.min(axis=0), points.max(axis=0)])
 
     def chain(self, link: int) -> list[int]:
         """The links from the base, which is left out, to `link`."""

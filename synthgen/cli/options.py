@@ -33,7 +33,7 @@ _JOB = [
     click.option("--seed", type=int, default=0, show_default=True),
     click.option("--engine", type=click.Choice(ENGINES), default="raster", show_default=True),
     device_option,
-    click.option("--passes", default="", metavar="LIST", help="Any of mask,depth,normals,coords."),
+    click.option("--passes", default="", metavar="LIST", help="Any of mask,depth,sensor_depth,normals,coords."),
 ]
 
 

@@ -9,7 +9,7 @@ import simplejpeg
 
 from synthgen.dataset.manifest import DEPTH_SCALE
 
-PASSES = ("mask", "depth", "normals", "coords")
+PASSES = ("mask", "depth", "sensor_depth", "normals", "coords")
 _WHITE = 65535
 Members = dict[str, bytes]  # a sample's files, by suffix
 
@@ -21,6 +21,7 @@ class Sample(dict[str, Any]):
     label    the label, as a dict
     mask     (H, W) ids, as in the manifest's `mask_ids`; uint8, or int32 above 255 ids
     depth    (H, W) float32 metres along the optical axis; 0 where nothing was hit
+    sensor_depth    the same, as a depth camera measures it; 0 in its holes
     normals  (H, W, 3) float32 in the camera's frame; 0 where nothing was hit
     coords   (H, W, 3) float32 from 0 to 1 across the bounds of the part that is seen
     """
@@ -50,7 +51,7 @@ def encode(
     for name, values in passes.items():
         if name == "mask":
             stored = values.astype(np.uint8 if ids < 256 else np.uint16)
-        elif name == "depth":
+        elif name.endswith("depth"):
             units = values * np.float32(1 / DEPTH_SCALE) + np.float32(0.5)
             stored = np.where(units < _WHITE + 1, units, 0).astype(np.uint16)
         elif name == "normals":
@@ -73,7 +74,7 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
             name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), _from_png(data)
             if name == "image" and into is not None:
                 into[:] = stored
-            elif name == "depth":
+            elif name.endswith("depth"):
                 stored = stored * np.float32(DEPTH_SCALE)
             elif name == "normals":
                 stored = (stored - np.float32(32768)) / np.float32(32767)

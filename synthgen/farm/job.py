@@ -40,6 +40,11 @@ class Job:
     engine: str
     device: str
 
+    @property
+    def drawn(self) -> tuple[str, ...]:
+        """The passes that the engine makes. The sensor's depth comes from the true one."""
+        return tuple(dict.fromkeys(name.removeprefix("sensor_") for name in self.passes))
+
     def manifest(self, layout: Layout, device: Device | None = None) -> Manifest:
         """Without a device, it lacks the keys that depend on one."""
         world = self.world
@@ -93,8 +98,11 @@ def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, de
         for name in names:
             if name not in valid:
                 raise InputError(f"No {kind} is called '{name}'. {suggest(name, valid)}")
-    room = spec.scene.room
-    if "depth" in asked and np.hypot(2**0.5 * room.size_m.support[1], room.height_m.support[1]) > 65535 * DEPTH_SCALE:
+    asked, room = [*asked, *spec.labels.passes], spec.scene.room
+    if (
+        any(name.endswith("depth") for name in asked)
+        and np.hypot(2**0.5 * room.size_m.support[1], room.height_m.support[1]) > 65535 * DEPTH_SCALE
+    ):
         raise spec.error(
             "scene.room.size_m",
             f"the depth pass ends at {65535 * DEPTH_SCALE:.1f} m, short of this room's far corner.",

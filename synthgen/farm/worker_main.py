@@ -19,6 +19,7 @@ from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
 from synthgen.farm.tasks import BEATS, FRAMES, SCENE, STORING, SendSamples, Task, counters
 from synthgen.render import engines
+from synthgen.render.depth_sensor import sensed
 from synthgen.render.frame import Device, Frame
 from synthgen.sampling import randomizers
 from synthgen.sampling.labels import Label, labels
@@ -72,7 +73,13 @@ class Service:
         world, scenes = self._job.world, self._scenes
         label = self._labels[frame.row][frame.view]
         quality = int(scenes.cameras.quality[frame.row, frame.view])
-        members = encode(frame.image, label, frame.passes, world.spec.image.format, quality, len(world.mask_ids))
+        passes = {
+            name: sensed(frame.passes["depth"], scenes.cameras[frame.row, frame.view])
+            if name == "sensor_depth"
+            else frame.passes[name]
+            for name in self._job.passes
+        }
+        members = encode(frame.image, label, passes, world.spec.image.format, quality, len(world.mask_ids))
         self._deliver(label["scene"], frame.view, members)
         self._watched[FRAMES] += 1
         following = frame.row + (frame.view + 1 == world.spec.views)
@@ -133,7 +140,7 @@ def main() -> None:
         if not randomizers.digests(job.world.spec).items() <= job.world.inputs.items():
             raise InputError("A randomizer's file is not what it was when the job began.")
         service = Service(job, parent, watched)
-        engines.create(job.engine, job.world, job.passes, job.device, threads).run(service.scenes, service.sink)
+        engines.create(job.engine, job.world, job.drawn, job.device, threads).run(service.scenes, service.sink)
     except (EOFError, ConnectionError):
         pass
     except SynthgenError as error:

@@ -1,6 +1,7 @@
 """Blur, vignetting, exposure, white balance and noise, the same for every engine."""
 
 import functools
+import math
 
 import cv2
 import numpy as np
@@ -22,10 +23,15 @@ def develop(image: np.ndarray, camera: Cameras) -> np.ndarray:
         falloff = cv2.convertScaleAbs(_radius_squared(image.shape), alpha=edge - 1, beta=255)
         image = cv2.transform(cv2.multiply(image, falloff, scale=1 / 255), np.diag(gain[: image.shape[2]]))
     if camera.noise:
-        start = int(camera.noise_seed) % _NOISE_SLACK
-        noise = _noise(image.size)[start : start + image.size].reshape(image.shape)
+        noise = noise_field(image.shape, int(camera.noise_seed))
         image = cv2.addWeighted(image, 1.0, noise, 255 * float(camera.noise), 0.0, dtype=cv2.CV_8U)
     return image
+
+
+def noise_field(shape: tuple[int, ...], seed: int) -> np.ndarray:
+    """Standard normal float32 values, which must not be written to."""
+    start, size = seed % _NOISE_SLACK, math.prod(shape)
+    return _noise(size)[start : start + size].reshape(shape)
 
 
 @functools.cache

@@ -10,6 +10,7 @@ from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
 from synthgen.bodies.body import Body, Link, spread_within
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
+from synthgen.bodies.jointed import without_tool
 from synthgen.bodies.mesh import Mesh, joined
 from synthgen.bodies.mesh_files import FORMATS, read_in_metres
 from synthgen.bodies.resting import resting_poses
@@ -103,6 +104,8 @@ def build_world(spec: Spec) -> World:
 def load_arm(spec: Spec) -> Arm:
     robot, tool = spec.scene.robot, spec.scene.tool
     body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
+    if robot.kind == "object":
+        return without_tool(body)
     try:
         link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
     except InputError as error:
@@ -162,6 +165,8 @@ def _mounted(spec: Spec, arm: Arm) -> np.ndarray:
     foot = poses[arm.foot, :3, 3].copy()
     lowest = min((points[:, 2].min() for points in fixed), default=foot[2])
     foot[2] = round(lowest, 5) if lowest < foot[2] - 2e-4 else foot[2]
+    if spec.scene.robot.kind == "object":  # its origin may be at a corner, and the scene is laid out around it
+        foot[:2] = body.bounds(body.limits.mean(axis=0)).mean(axis=0)[:2].round(5)
     turn = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
     return rigid(turn, Z * mount.height_m) @ rigid(None, -foot)
 

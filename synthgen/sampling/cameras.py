@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from synthgen.geometry.camera import image_corners, in_frame, intrinsics, look_at, project, rays
-from synthgen.geometry.transforms import Z, bearing, invert, rigid, rotation_from_rpy, vectors
+from synthgen.geometry.transforms import Z, apply, bearing, box_corners, invert, rigid, rotation_from_rpy, vectors
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import in_room
 from synthgen.sampling.looks import black_body
@@ -16,7 +16,7 @@ from synthgen.sampling.world import World
 
 TRIES = 100
 _CALIBRATED_TRIES = 4  # jitter moves such a camera little, so it is the scene that has to change
-_TOOL_STRIDE = 3
+_STRIDE = 3  # among the points of several links together
 _CARRIER = ""  # among the landmarks, where no object can have this name
 
 
@@ -40,6 +40,7 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
         cameras.blur[:, view] = own.get(effects, "blur_px")
         cameras.noise[:, view] = own.get(effects, "noise")
         cameras.noise_seed[:, view] = own.integer("noise seed", 2**31)
+        cameras.depth_sensor[:, view] = vectors(*(own.get(spec.depth_sensor, key) for key, _ in spec.depth_sensor))
         cameras.quality[:, view] = np.round(own.get(world.spec.image, "quality"))
         for earlier in range(number, view, spec.count):
             cameras[:, earlier] = cameras[:, view]
@@ -75,6 +76,9 @@ def _landmarks(world: World, scenes: Scene, view: int) -> dict[str, np.ndarray]:
     for name in (spec.aim.at, *spec.keep.in_frame, spec.fan.toward if spec.fan else None):
         if name in world.spec.objects:
             found[name] = rigid(None, centres(world, scenes, view, scenes.part(name)))
+        elif name == "robot":
+            corners = apply(links[:, world.links], box_corners(world.bounds[scenes.shape[0, : len(world.links)]]))
+            found[name] = rigid(None, (corners.min(axis=(1, 2)) + corners.max(axis=(1, 2))) / 2)
     found |= {"base": links[:, world.arm.foot], "tip": links[:, -1]}
     if spec.calibrated:
         found[_CARRIER] = links[:, carrier(world, view)]
@@ -118,15 +122,22 @@ def _try_camera(
     for passed, why in checks:
         tried.reject(~passed[staying], why)
         staying &= passed
-    for name in spec.keep.visible:
+    for name, parts in (group for entry in spec.keep.visible for group in _watched(world, entry)):
         if not len(tried.rows):
             return
-        if name == "tool":
-            share = visible_share(world, scenes[tried.rows], view, world.tool_parts, _TOOL_STRIDE)
-        else:
-            share = visible_share(world, scenes[tried.rows], view, [scenes.part(name)])
-            scenes.visible[tried.rows, view, scenes.part(name)] = share
+        whole = name in ("tool", "robot")
+        share = visible_share(world, scenes[tried.rows], view, parts, _STRIDE if whole else 1)
+        if not whole:
+            scenes.visible[tried.rows, view, parts[0]] = share
         tried.reject(share < spec.keep.min_visible, f"{name} is hidden (camera.keep.visible)")
+
+
+def _watched(world: World, name: str) -> list[tuple[str, list[int]]]:
+    """The groups of parts that an entry of `keep.visible` stands for, each with its name."""
+    links = list(range(len(world.links)))
+    if name == "links":
+        return [(world.names[part], [part]) for part in links]
+    return [(name, world.tool_parts if name == "tool" else links if name == "robot" else [world.names.index(name)])]
 
 
 def _random(

@@ -45,7 +45,7 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
         "base_from_object": np.tile(np.eye(4), (n, 1, 1)),
         "joints": [dict(zip(names, row, strict=True)) for row in scenes.joints[:, view].tolist()],
     }
-    if "links" in spec.labels.extras:
+    if "links" in spec.labels.extras or spec.labels.target == "parts":
         links = {world.arm.body.names[link]: _link(world, scenes, view, part) for part, link in enumerate(world.links)}
         robot["links"] = _records(links)
     objects: dict[str, Any] = {"robot": _records(robot)}
@@ -63,7 +63,7 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
     if spec.labels.target == "tool_in_image":
         share = (pixel + 0.5) / [spec.image.width, spec.image.height]
         columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
-    elif spec.labels.target != "none":
+    elif spec.labels.target.startswith("object"):
         target, usual = object_target(world, scenes, view, world_from_tip), world.target_ranges["theta"][1]
         columns["theta_period"] = [None if period == usual else period for period in target.pop("period").tolist()]
         columns["target"] = _records(target)

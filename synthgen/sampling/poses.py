@@ -12,6 +12,7 @@ from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
 _STARTS = 8
+_RESTS = 1e-5  # metres by which rounding may put a wheel that stands on the support into it
 _UNREACHED = "the tool cannot point down there within the joint limits (robot.tool_down)"
 
 
@@ -31,7 +32,7 @@ def faults(world: World, scenes: Scene) -> Iterator[tuple[str, Callable[[np.ndar
     collider = world.collider
     yield (
         "a link goes through the floor or the table",
-        lambda _, poses: collider.lowest(poses, collider.moving) < 0,
+        lambda _, poses: collider.lowest(poses, collider.moving) < -_RESTS,
     )
     yield "a link goes through another link", lambda _, poses: collider.touches_itself(poses)
     if "mount" in scenes.names:

@@ -63,6 +63,7 @@ class Cameras(Arrays):
     blur: np.ndarray  # (V,) pixels
     noise: np.ndarray  # (V,)
     noise_seed: np.ndarray  # (V,)
+    depth_sensor: np.ndarray  # (V, 7) the spec's values, in its order and in metres and radians
     quality: np.ndarray  # (V,) of the JPEG
 
 

@@ -123,7 +123,7 @@ class World:
         """The lowest and highest that the spec lets each value of the target be."""
         kind = self.spec.labels.target
         if not kind.startswith("object"):
-            return {} if kind == "none" else {"x": [0.0, 1.0], "y": [0.0, 1.0]}
+            return {"x": [0.0, 1.0], "y": [0.0, 1.0]} if kind == "tool_in_image" else {}
 
         def span(number: Number, unit: float) -> np.ndarray:
             return np.array(number.support) * unit * (self.robot_size if number.times else 1)

@@ -51,7 +51,7 @@ class Arm(Section):
     pose: Literal["random", "tool_down", "three_steps"]
     """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`
     every camera sees a random pose, then the tool down above the first object, then the tool turned by 90 degrees."""
-    tool_down: ToolDown
+    tool_down: ToolDown = ToolDown(reach_m=Number(constant=0.505, times="robot_size"), height_mm=constant(150))
     """Also says which places count as reachable for the objects."""
     joints_deg: dict[str, Number] = Field(default_factory=dict)
     """Revolute joints by name. The others are uniform within their limits."""

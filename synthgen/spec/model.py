@@ -16,6 +16,7 @@ from synthgen.spec.values import Section, Whole, listed, problem
 FIXTURES = ("robot", "floor", "walls", "table", "mount")
 MOST_SCENES = 10**9 - 1  # a scene's index has nine digits in a member's name
 MOST_LIGHTS = 4
+Pass = Literal["mask", "depth", "sensor_depth", "normals", "coords"]
 
 
 def _without_nulls(entries: Any) -> Any:
@@ -29,10 +30,12 @@ Removable = BeforeValidator(_without_nulls)
 
 
 class Labels(Section):
-    target: Literal["object_in_base", "object_from_tool", "tool_in_image", "none"]
-    """What the task predicts. The object is the first one in `objects`."""
+    target: Literal["object_in_base", "object_from_tool", "tool_in_image", "parts", "none"]
+    """What the task predicts. The object is the first one in `objects`. `parts` are a jointed object's poses."""
     extras: Annotated[tuple[Literal["links", "boxes", "keypoints"], ...], BeforeValidator(listed)] = ()
     """Heavier fields: an entry for every link, 2D boxes, keypoints with their visibility."""
+    passes: Annotated[tuple[Pass, ...], BeforeValidator(listed)] = ()
+    """Rendered whatever --passes says."""
 
 
 class Spec(Section):
@@ -94,7 +97,7 @@ class Spec(Section):
             raise problem("must be 0, or 2 or more.", "validation_every")
         if self.views > 100:  # a view's index has two digits
             raise problem(f"a scene holds at most 100 views, not {self.views}.", "camera", "views")
-        taken = {*FIXTURES, "base", "tip", "tool", "default"}
+        taken = {*FIXTURES, "base", "tip", "tool", "links", "default"}
         for section in ("objects", "distractors"):
             for name, thing in getattr(self, section).items():
                 if not re.fullmatch(r"\w[\w -]*", name):
@@ -113,15 +116,15 @@ class Spec(Section):
                 raise problem(f"nothing is called '{name}'. {suggest(name, valid)}", *key)
 
         always = [name for name, thing in self.objects.items() if round(thing.count.support[0]) >= 1]
-        check(self.camera.aim.at, ["base", "tip", *always], "camera", "aim", "at")
+        check(self.camera.aim.at, ["base", "tip", "robot", *always], "camera", "aim", "at")
         if self.camera.fan and self.camera.fan.toward:
             check(self.camera.fan.toward, always, "camera", "fan", "toward")
         if self.robot.pose == "three_steps" and self.labels.target != "object_in_base":
             raise problem("three_steps needs labels.target: object_in_base.", "robot", "pose")
         for name in self.camera.keep.in_frame:
-            check(name, ["base", "tip", *always], "camera", "keep", "in_frame")
+            check(name, ["base", "tip", "robot", *always], "camera", "keep", "in_frame")
         for name in self.camera.keep.visible:
-            check(name, ["tool", *always], "camera", "keep", "visible")
+            check(name, ["tool", "robot", "links", *always], "camera", "keep", "visible")
         for i, camera in enumerate(self.camera.calibrated):
             cx, cy, image = camera.K[0][2], camera.K[1][2], self.image
             if not (0 < cx < image.width and 0 < cy < image.height):
@@ -138,6 +141,12 @@ class Spec(Section):
             raise problem("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
         if self.labels.target == "object_from_tool" and self.robot.pose != "tool_down":
             raise problem("needs robot.pose: tool_down.", "labels", "target")
+        if self.scene.robot.kind == "object" and (self.robot.pose != "random" or self.labels.target == "tool_in_image"):
+            raise problem(
+                "an object has no tool to pose or to find. Start from the preset jointed.", "scene", "robot", "kind"
+            )
+        if self.labels.target == "parts" and self.scene.robot.kind != "object":
+            raise problem("needs scene.robot.kind: object.", "labels", "target")
         return self
 
 

@@ -37,7 +37,7 @@ class Aim(Section):
     """The camera looks at a point in a cylinder that stands on `at`."""
 
     at: str
-    """`base`, `tip` or an object's name."""
+    """`base`, `tip`, `robot` (the middle of its bounds) or an object's name."""
     radius_m: NonNegative = constant(0)
     height_m: Number = constant(0)
 
@@ -55,10 +55,10 @@ class Keep(Section):
     """What a camera must see. One that does not is drawn again."""
 
     in_frame: Names = ()
-    """`base`, `tip` or objects, whose centres must lie in the central share of the image."""
+    """`base`, `tip`, `robot` or objects, whose centres must lie in the central share of the image."""
     central_share: float = Field(0.875, gt=0, le=1)
     visible: Names = ()
-    """`tool` or objects, of which at least `min_visible` must be seen."""
+    """`tool`, `robot`, `links` (each of them) or objects, of which at least `min_visible` must be seen."""
     min_visible: float = Field(0.1, gt=0, le=1)
 
 
@@ -121,6 +121,23 @@ class Effects(Section):
     """The standard deviation, where 1 is white."""
 
 
+class DepthSensor(Section):
+    """What makes the `sensor_depth` pass differ from the true `depth`. The defaults resemble a first Kinect."""
+
+    noise_mm: Annotated[Number, within(0, 50)] = constant(1.5)
+    """The standard deviation at 1 m. It grows with the square of the distance."""
+    step_mm: Annotated[Number, within(0, 50)] = constant(2.85)
+    """Between the depths that can be told at 1 m. It grows likewise."""
+    lateral_px: Annotated[Number, within(0, 10)] = constant(0.6)
+    """The standard deviation of where a pixel's depth is taken, which frays edges."""
+    edge_holes: Share = constant(0.5)
+    """The share of the pixels within two of a step in depth that are lost."""
+    grazing_deg: Annotated[Number, within(10, 90)] = constant(80)
+    """A surface whose normal is further than this from the line of sight is lost."""
+    near_m: NonNegative = constant(0.2)
+    far_m: Positive = constant(10)
+
+
 class Camera(Section):
     views: Whole = Field(1, ge=1, le=100)
     """Cameras drawn for each scene; with `calibrated`, draws of each."""
@@ -141,6 +158,7 @@ class Camera(Section):
     jitter: Jitter = Jitter()
     lens: Lens = Lens()
     effects: Effects = Effects()
+    depth_sensor: DepthSensor = DepthSensor()
     keep: Keep = Keep()
 
     @property

@@ -21,6 +21,7 @@ def schema_text() -> str:
         (top, "randomizers"),
         (sections["Thing"]["properties"], "shape"),
         (sections["Labels"]["properties"], "extras"),
+        (sections["Labels"]["properties"], "passes"),
         (sections["Keep"]["properties"], "in_frame"),
         (sections["Keep"]["properties"], "visible"),
     ):

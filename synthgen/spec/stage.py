@@ -42,8 +42,10 @@ class Mount(Section):
 
 
 class Robot(Section):
-    model: Annotated[str, name_or_file("irb120")]
-    """`irb120`, or a URDF or xacro file."""
+    model: Annotated[str, name_or_file("irb120", "laptop", "cabinet", "cupboard", "train")]
+    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF or xacro file."""
+    kind: Literal["arm", "object"] = "arm"
+    """An `object` has no tool. Its links that are fixed to one another become one part."""
     packages: dict[str, Folder] = Field(default_factory=dict)
     """Folders for the ROS packages that do not lie in or beside a folder above the model."""
     xacro_args: dict[str, str] = Field(default_factory=dict)
@@ -53,7 +55,7 @@ class Robot(Section):
     """The axis of the tool link that points at the work."""
     mount: Mount = Mount()
     reference_length_m: float = Field(1.004, gt=0)
-    """The arm length, from joint to joint, at which `times: robot_size` is 1."""
+    """The arm's length from joint to joint, or the object's diagonal, at which `times: robot_size` is 1."""
 
 
 class Tool(Section):
@@ -70,3 +72,9 @@ class Stage(Section):
     table: Table | None = None
     robot: Robot
     tool: Tool = Tool()
+
+    @model_validator(mode="after")
+    def _object_has_no_tool(self) -> Self:
+        if self.robot.kind == "object" and (self.robot.tool_link or self.tool.model not in ("auto", "none")):
+            raise problem("an object carries no tool. Leave out scene.tool and the tool link.", "robot", "kind")
+        return self

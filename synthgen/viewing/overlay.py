@@ -44,7 +44,7 @@ def pass_picture(sample: Sample, name: str) -> np.ndarray:
     if name == "mask":
         hue = (values.astype(int) * 47 % 180).astype(np.uint8)
         return cv2.cvtColor(np.dstack([hue, 130 + hue % 3 * 50, (values > 0) * np.uint8(235)]), cv2.COLOR_HSV2RGB)
-    if name == "depth":
+    if name.endswith("depth"):
         nearness = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
         return cv2.applyColorMap(cv2.normalize(nearness, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U), cv2.COLORMAP_TURBO)[
             ..., ::-1
