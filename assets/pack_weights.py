@@ -5,9 +5,11 @@ from pathlib import Path
 
 from synthgen.learn.dense_model import DenseModel
 from synthgen.learn.model import Model
+from synthgen.learn.parts_model import PartsModel
 from synthgen.learn.weights import method_of
 
 if __name__ == "__main__":
+    kinds = {kind.method: kind for kind in (Model, DenseModel, PartsModel)}
     for run in sys.argv[1:]:
-        model = (DenseModel if method_of(run) == "dense" else Model).load(run, "cpu")
+        model = kinds[method_of(run)].load(run, "cpu")
         model.save(Path(__file__).parent / "weights" / f"{model.card.name}.safetensors", half=True)

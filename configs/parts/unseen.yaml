@@ -4,6 +4,7 @@
 
 n: 100
 validation_every: 0
+cycles: {samples: 2}
 
 camera:
   depth_sensor: {noise_mm: 1.5, step_mm: 2.85, edge_holes: 0.5, grazing_deg: 80}

@@ -14,8 +14,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command()
 @click.argument("dataset", metavar="DIR|URL")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The run's folder.")
-@click.option("--method", type=click.Choice(["bins", "dense"]), help="The paper's, or keypoints.  [default: bins]")
-@click.option("--recipe", metavar="NAME|FILE", help="default, paper, pretrained, dense, or your own.")
+@click.option("--method", type=click.Choice(["bins", "dense"]), help="[default: bins; dense for a jointed object]")
+@click.option("--recipe", metavar="NAME|FILE", help="default, paper, pretrained, dense, parts, or your own.")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key of the recipe.")
 @click.option(
     "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="Train this long.  [default: the recipe's]"
@@ -30,11 +30,14 @@ def train(
     dataset: str, out: Path, method: str | None, recipe: str | None, sets: tuple[str, ...], **options: Any
 ) -> None:
     """Train a network on a dataset. Run it again to finish a run that was interrupted."""
+    from synthgen.dataset.manifest import read_manifest
+    from synthgen.dataset.store import open_store
     from synthgen.spec.load import assignment
-    from synthgen.spec.recipe import load_recipe
+    from synthgen.spec.recipe import load_recipe, usual_recipe
 
-    chosen = load_recipe(recipe or ("dense" if method == "dense" else "default"), map(assignment, sets))
-    if method and (method == "dense") != (chosen.network.design == "dense"):
+    recipe = recipe or usual_recipe(read_manifest(open_store(dataset))["spec"]["labels"]["target"], method)
+    chosen = load_recipe(recipe, map(assignment, sets))
+    if method and (method == "dense") != (chosen.network.design in ("dense", "parts")):
         raise InputError(f"The recipe's network.design is {chosen.network.design}, which is not for --method {method}.")
 
     from synthgen.learn import trainer

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 from synthgen.dataset.bins import Bins
 from synthgen.dataset.manifest import Manifest
 from synthgen.errors import InputError
+from synthgen.solve.figure import Figure
 from synthgen.solve.rig import Rig
 from synthgen.spec.recipe import Recipe, Task
 from synthgen.spec.values import Number
@@ -52,6 +53,7 @@ class Card(BaseModel):
     @classmethod
     def of(cls, manifest: Manifest, recipe: Recipe) -> Self:
         spec, sizes = manifest["spec"], recipe.bins
+        _refuse_parts(spec)
         if spec["labels"]["target"] not in NAMES:
             raise InputError("This dataset has no target to learn: its preset says `labels.target: none`.")
         _refuse_benchmark(spec, "coarse, tool or fine")
@@ -100,6 +102,7 @@ class DenseCard(BaseModel):
         from synthgen.sampling.recorded import recorded_arm
 
         spec, block = manifest["spec"], None
+        _refuse_parts(spec)
         _refuse_benchmark(spec, "dense")
         if spec["labels"]["target"].startswith("object"):
             name, thing = next(iter(spec["objects"].items()))
@@ -121,6 +124,38 @@ class DenseCard(BaseModel):
             block=block,
             recipe=recipe,
         )
+
+
+class PartsCard(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    name: str  # of the object
+    figure: Figure
+    recipe: Recipe
+    training: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, manifest: Manifest, recipe: Recipe, robot: Path | None = None) -> Self:
+        """`robot` says where the object's URDF is now."""
+        from synthgen.sampling.recorded import recorded_arm
+
+        spec = manifest["spec"]
+        if spec["labels"]["target"] != "parts":
+            raise InputError("The parts recipe is for a jointed object. Render with --task jointed --robot URDF.")
+        if not {"mask", "depth"} <= set(manifest["passes"]):
+            raise InputError("Training on parts needs the passes mask and depth. Render with --passes mask,depth.")
+        arm = recorded_arm(manifest, robot)
+        name = Path(spec["scene"]["robot"]["model"]).name.partition(".")[0]
+        return cls(name=name, figure=Figure.simplified(arm.body, arm.length), recipe=recipe)
+
+
+AnyCard = Card | DenseCard | PartsCard
+
+
+def _refuse_parts(spec: dict[str, Any]) -> None:
+    if spec["labels"]["target"] == "parts":
+        raise InputError("This dataset is of a jointed object. Train it with --method dense, or the recipe parts.")
 
 
 def _refuse_benchmark(spec: dict[str, Any], presets: str) -> None:

@@ -2,29 +2,11 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from synthgen.learn.layers import Output, Residual, conv, stage, timm_model
+from synthgen.learn.layers import Decoder, conv, stage, timm_model
 from synthgen.solve.peaks import SOFTNESS
 
 _ABSENT = 7.0  # the logit of being in no cell, at which a fresh network gives that about an even chance
-
-
-class _Heatmaps(nn.Module):
-    """From features at ever coarser strides to logits, for a cell of the finest or for each quarter of one."""
-
-    def __init__(self, channels: list[int], widths: list[int], keypoints: int, split: int) -> None:
-        super().__init__()
-        self.across = nn.ModuleList(conv(c, w, kernel=1) for c, w in zip(channels[:-1], widths, strict=True))
-        self.up = nn.ModuleList(conv(a, w, kernel=1) for a, w in zip([*widths[1:], channels[-1]], widths, strict=True))
-        self.mix = nn.ModuleList(Residual(width) for width in widths)
-        self.output, self.split = Output(widths[0], keypoints * split**2), split
-
-    def forward(self, features: list[Tensor]) -> Tensor:
-        *finer, x = features
-        for feature, across, up, mix in reversed([*zip(finer, self.across, self.up, self.mix, strict=True)]):
-            x = mix(across(feature) + functional.interpolate(up(x), scale_factor=2.0))
-        return functional.pixel_shuffle(2 * self.output(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), self.split)
 
 
 class RobotNet(nn.Module):
@@ -41,7 +23,7 @@ class RobotNet(nn.Module):
         for layer in self._frozen:
             layer.requires_grad_(False)
         self.context = nn.Sequential(conv(channels[-1], 128, kernel=1), stage(128, 128, 2))
-        self.head = _Heatmaps([*channels, 128], [48, 64, 128], keypoints, 1)
+        self.head = Decoder([*channels, 128], [48, 64, 128], keypoints, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
         for layer in self._frozen:
@@ -59,7 +41,7 @@ class BlockNet(nn.Module):
         super().__init__()
         first = nn.Sequential(conv(3, width, 2, 4), stage(width, 2 * width, 1))
         self.stages = nn.ModuleList([first, stage(2 * width, 4 * width, 2), stage(4 * width, 6 * width, 1)])
-        self.head = _Heatmaps([2 * width, 4 * width, 6 * width], [2 * width, 4 * width], 3, 2)
+        self.head = Decoder([2 * width, 4 * width, 6 * width], [2 * width, 4 * width], 3, 2)
 
     def forward(self, pixels: Tensor) -> Tensor:
         features = [pixels]

@@ -54,6 +54,23 @@ class Output(nn.Linear):
             return super().forward(x.float())
 
 
+class Decoder(nn.Module):
+    """From features at ever coarser strides to outputs, for a cell of the finest or for each quarter of one."""
+
+    def __init__(self, channels: list[int], widths: list[int], outputs: int, split: int) -> None:
+        super().__init__()
+        self.across = nn.ModuleList(conv(c, w, kernel=1) for c, w in zip(channels[:-1], widths, strict=True))
+        self.up = nn.ModuleList(conv(a, w, kernel=1) for a, w in zip([*widths[1:], channels[-1]], widths, strict=True))
+        self.mix = nn.ModuleList(Residual(width) for width in widths)
+        self.output, self.split = Output(widths[0], outputs * split**2), split
+
+    def forward(self, features: list[Tensor]) -> Tensor:
+        *finer, x = features
+        for feature, across, up, mix in reversed([*zip(finer, self.across, self.up, self.mix, strict=True)]):
+            x = mix(across(feature) + nn.functional.interpolate(up(x), scale_factor=2.0))
+        return nn.functional.pixel_shuffle(2 * self.output(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), self.split)
+
+
 def soft_targets(place: Tensor, count: int, softness: float, circular: bool = False) -> Tensor:
     """(n, count) probabilities around places that are given in bins, with the first bin from 0 to 1."""
     if not softness:

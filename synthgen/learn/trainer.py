@@ -12,22 +12,25 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from synthgen.dataset.manifest import Manifest, read_manifest
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample
+from synthgen.dataset.store import open_store
 from synthgen.errors import InputError, SynthgenError
 from synthgen.files import digest
 from synthgen.learn import devices, need
-from synthgen.learn.card import Card, DenseCard
+from synthgen.learn.card import AnyCard, Card, DenseCard, PartsCard
 from synthgen.learn.curves import Curves, Point
 from synthgen.learn.dense_model import DenseModel
 from synthgen.learn.loader import Loader
 from synthgen.learn.model import Model
 from synthgen.learn.optimizers import Descent
+from synthgen.learn.parts_model import PartsModel
 from synthgen.learn.run_folder import CHECKPOINT, Checkpoint, State, claimed
 from synthgen.learn.weights import WEIGHTS, Weights
 from synthgen.progress import progress_bar
 from synthgen.spec.load import override
-from synthgen.spec.recipe import Recipe, load_recipe
+from synthgen.spec.recipe import Recipe, load_recipe, usual_recipe
 
 _POINTS = 10  # on the validation curve, and one more for every hour of a long run
 _SAVE_EVERY = 30  # seconds
@@ -46,7 +49,7 @@ class _Budget:
 def train(
     data: str | os.PathLike[str],
     out: str | os.PathLike[str],
-    recipe: str | Path | Recipe = "default",
+    recipe: str | Path | Recipe | None = None,
     overrides: Mapping[str, Any] | None = None,
     *,
     minutes: float | None = None,
@@ -65,14 +68,13 @@ def train(
     need("tensorboard")
     if minutes is not None and images is not None:
         raise InputError("Give either --minutes or --images.")
+    manifest, out = read_manifest(open_store(data)), Path(out)
     if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe, [override(key, value, "overrides") for key, value in (overrides or {}).items()])
-    training, validation = Dataset(data, "train", passes=()), Dataset(data, "validation", passes=())
-    manifest, out, dense = training.manifest, Path(out), recipe.network.design == "dense"
-    if not dense and (robot or tool):
-        raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
-    kind = DenseModel if dense else Model
-    card = DenseCard.of(manifest, recipe, robot, tool) if dense else Card.of(manifest, recipe)
+        changes = [override(key, value, "overrides") for key, value in (overrides or {}).items()]
+        recipe = load_recipe(recipe or usual_recipe(manifest["spec"]["labels"]["target"]), changes)
+    kind, card = _design(manifest, recipe, robot, tool)
+    passes = [name for name in kind.passes if name in manifest["passes"]]
+    training, validation = Dataset(data, "train", passes=passes), Dataset(data, "validation", passes=passes)
     epochs = recipe.epochs.get(manifest["spec"]["labels"]["target"])
     if epochs and minutes is None and images is None:
         images = round((epochs.full_rate + epochs.half_rate) * len(training))
@@ -88,13 +90,23 @@ def train(
         loader = Loader(training, recipe.batch_size // team.size, seed=seed, threads=threads)
         torch.manual_seed(seed)
         model = kind(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
-        terms = {"card": card.model_dump(mode="json", exclude={"rig"}), "budget": vars(budget), "seed": seed}
+        terms = {"card": card.model_dump(mode="json", exclude={"rig", "figure"}), "budget": vars(budget), "seed": seed}
         terms["dataset"] = {key: manifest[key] for key in ("n", "seed", "spec", "inputs")}
         terms["start"] = start_from and _start_from(model, kind.load(start_from, "cpu"))
         if team.rank == 0:
             stack.enter_context(claimed(out))
         checkpoint = Checkpoint(out, terms, model, Descent(model.network, recipe.optimizer, epochs), loader)
         return _Run(checkpoint, validation, budget, team, seed).finish()
+
+
+def _design(manifest: Manifest, recipe: Recipe, robot: Path | None, tool: Path | None) -> tuple[type[Weights], AnyCard]:
+    if recipe.network.design == "dense":
+        return DenseModel, DenseCard.of(manifest, recipe, robot, tool)
+    if recipe.network.design == "parts":
+        return PartsModel, PartsCard.of(manifest, recipe, robot)
+    if robot or tool:
+        raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
+    return Model, Card.of(manifest, recipe)
 
 
 def _start_from(model: Weights, source: Weights) -> str:

@@ -10,18 +10,20 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
-from synthgen.errors import InputError
+from synthgen.errors import InputError, suggest
 from synthgen.files import SHIPPED, write_atomically
 from synthgen.learn import need
-from synthgen.learn.card import FORMAT_VERSION, NAMES, Card, DenseCard
+from synthgen.learn.card import FORMAT_VERSION, AnyCard, Card, DenseCard, PartsCard
 from synthgen.learn.devices import choose
 
 WEIGHTS = "model.safetensors"
 _KEY = "synthgen"
+_METHODS: dict[type, str] = {Card: "bins", DenseCard: "dense", PartsCard: "chain"}
 
 
 class Weights:
     method: ClassVar[str]  # as --method names it
+    passes: ClassVar[tuple[str, ...]] = ()  # that it learns from, where a dataset has them
 
     def __init__(self, card: Any, device: torch.device, fresh: bool = False) -> None:
         """Only a `fresh` one downloads pretrained weights."""
@@ -37,12 +39,12 @@ class Weights:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
-        """From a run's folder, a .safetensors file, or `shipped:` and one of `coarse`, `tool`, `fine` and `dense`."""
+        """From a run's folder, a .safetensors file, or `shipped:` and a name such as `fine`."""
         file = _file(path)
         tensors, notes = read_tensors(file)
         card = _card_in(notes, file)
-        if _method(card) != cls.method:
-            raise InputError(f"{path} is for --method {_method(card)}, and this needs weights for {cls.method}.")
+        if (method := _METHODS[type(card)]) != cls.method:
+            raise InputError(f"{path} is for --method {method}, and this needs weights for {cls.method}.")
         model = cls(card, choose(device))
         try:
             model.network.load_state_dict(tensors)
@@ -58,18 +60,18 @@ class Weights:
 
 
 def method_of(path: str | os.PathLike[str]) -> str:
-    """`bins` or `dense`."""
-    return _method(_card_in(read_tensors(file := _file(path))[1], file))
-
-
-def _method(card: Card | DenseCard) -> str:
-    return "dense" if isinstance(card, DenseCard) else "bins"
+    """`bins`, `dense` or `chain`."""
+    return _METHODS[type(_card_in(read_tensors(file := _file(path), notes_only=True)[1], file))]
 
 
 def _file(path: str | os.PathLike[str]) -> Path:
-    name = os.fspath(path).removeprefix("shipped:")
-    if name != os.fspath(path) and name in (*NAMES.values(), DenseCard.name):
-        path = SHIPPED / "assets" / "weights" / f"{name}.safetensors"
+    if (name := os.fspath(path).removeprefix("shipped:")) != os.fspath(path):
+        shipped = {file.stem: file for file in sorted((SHIPPED / "assets/weights").iterdir())}
+        if name not in shipped:
+            raise InputError(
+                f"There are no weights called {path}. {suggest(name, shipped)} Give your own with --model."
+            )
+        return shipped[name]
     file = Path(path, WEIGHTS) if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"There are no weights at {file}. Give the --out folder of `synthgen train`.")
@@ -84,21 +86,23 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], notes: dict) -> None:
     write_atomically(path, save(plain, {_KEY: json.dumps(notes)}))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict]:
+def read_tensors(path: Path, notes_only: bool = False) -> tuple[dict[str, Tensor], dict]:
     need("safetensors")
     from safetensors import SafetensorError, safe_open
 
     try:
         with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, json.loads(file.metadata()[_KEY])  # noqa: SIM118
+            names = [] if notes_only else file.keys()
+            return {name: file.get_tensor(name) for name in names}, json.loads(file.metadata()[_KEY])
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or was not written by `synthgen train`: {error}") from None
 
 
-def _card_in(notes: dict, path: Path) -> Card | DenseCard:
+def _card_in(notes: dict, path: Path) -> AnyCard:
     try:
         if notes["card"]["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} has format {notes['card']['format_version']}, which needs a newer synthgen.")
-        return (DenseCard if "rig" in notes["card"] else Card).model_validate(notes["card"])
+        kind = DenseCard if "rig" in notes["card"] else PartsCard if "figure" in notes["card"] else Card
+        return kind.model_validate(notes["card"])
     except (ValidationError, KeyError, TypeError) as error:
         raise InputError(f"{path} has a damaged description: {error}") from None

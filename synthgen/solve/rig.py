@@ -1,68 +1,36 @@
 """The robot as a calibration target: its keypoints, and the lines that it shows to a camera."""
 
 from collections.abc import Mapping
-from dataclasses import fields
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
+from pydantic import model_validator
 
 from synthgen.bodies.arm import Arm, tool_frame
-from synthgen.bodies.body import Body, Joint, Link, spread_within
+from synthgen.bodies.body import Body, spread_within
 from synthgen.bodies.joint_values import joint_values
-from synthgen.bodies.levels import levels
-from synthgen.bodies.mesh import Mesh, area_vectors, bare
+from synthgen.bodies.mesh import Mesh, area_vectors
 from synthgen.geometry.transforms import apply, dot, invert, length, rotate, unit
+from synthgen.solve.figure import MESH_ERROR, Figure, Row, Vector
 from synthgen.solve.measures import SAME_ROBOT
 
-Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
-Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-
 # As shares of the arm's length.
-_MESH_ERROR = 3e-4
 _DISTINCT = 0.035  # keypoints that never get further apart are one
 _LARGE = 0.25  # across a link
 _GRAZING = 0.004  # a ray that hits this near to its point is not stopped
 
-_MOST_FACES = 4000  # of a link
 _CREASE = np.cos(np.radians(50))
 
 
-class Piece(BaseModel):
-    """A `Link` with one simplified mesh."""
+class Rig(Figure):
+    """Poses and points are in the support's frame."""
 
-    name: str
-    parent: int
-    parent_from_link: tuple[Row, Row, Row, Row]
-    joint: int
-    axis: Vector
-    slides: bool
-    gain: FiniteFloat
-    offset: FiniteFloat
-    vertices: list[Vector] = []
-    faces: list[tuple[int, int, int]] = []
-
-
-class Rig(BaseModel):
-    """Plain data, which weights carry with them. Poses and points are in the support's frame."""
-
-    model_config = ConfigDict(frozen=True)
-
-    pieces: list[Piece]
-    joints: list[Joint]
     keypoints: list[tuple[int, Vector]]  # a link, and a point in its frame
     support_from_base: tuple[Row, Row, Row, Row]
-    length: FiniteFloat
 
     @model_validator(mode="after")
-    def _indices_fit(self) -> Self:
-        for i, piece in enumerate(self.pieces):
-            faces = np.array(piece.faces)
-            if not (i > 0) - 1 <= piece.parent < i or piece.joint >= len(self.joints):
-                raise ValueError(f"link {piece.name} has no such parent or joint")
-            if ((faces < 0) | (faces >= len(piece.vertices))).any():
-                raise ValueError(f"link {piece.name} has a face without a vertex")
+    def _keypoints_fit(self) -> Self:
         if not all(0 <= link < len(self.pieces) for link, _ in self.keypoints):
             raise ValueError("a keypoint has no link")
         return self
@@ -70,35 +38,13 @@ class Rig(BaseModel):
     @classmethod
     def of(cls, arm: Arm, support_from_base: np.ndarray) -> Self:
         """Fingers, and whatever else a joint moves that does not move the tool, are left out."""
-        body, pieces, meshes = arm.body, [], {}
+        body = arm.body
         size = max(arm.length, *(float(length(np.ptp(m.bounds, axis=0))) for k in body.links for m in k.meshes))
         moving = {body.links[i].joint for i in body.chain(arm.tip)} | {-1}
-        for i, link in enumerate(body.links):
-            data = {f.name: np.asarray(getattr(link, f.name)).tolist() for f in fields(link) if f.name != "meshes"}
-            if link.meshes and all(body.links[k].joint in moving for k in body.chain(i)):
-                meshes[i] = mesh = _simplified(bare(link.meshes), _MESH_ERROR * size)
-                data |= {"vertices": mesh.vertices.round(5).tolist(), "faces": mesh.faces.tolist()}
-            pieces.append(Piece(**data))
-        return cls(
-            pieces=pieces,
-            joints=list(body.joints),
-            keypoints=_keypoints(body, meshes, size),
-            support_from_base=support_from_base.tolist(),
-            length=size,
-        )
-
-    @cached_property
-    def body(self) -> Body:
-        links = []
-        for piece in self.pieces:
-            data = {k: np.array(v) if isinstance(v, tuple) else v for k, v in piece if k not in ("vertices", "faces")}
-            meshes = (Mesh.plain(np.array(piece.vertices), np.array(piece.faces)),) if piece.faces else ()
-            links.append(Link(**data, meshes=meshes))  # type: ignore[arg-type]
-        return Body(tuple(links), tuple(self.joints))
-
-    @cached_property
-    def meshes(self) -> dict[int, Mesh]:
-        return {i: link.meshes[0] for i, link in enumerate(self.body.links) if link.meshes}
+        drawn = [i for i in range(len(body.links)) if all(body.links[k].joint in moving for k in body.chain(i))]
+        figure = Figure.simplified(body, size, drawn)
+        keypoints = _keypoints(body, figure.meshes, size)
+        return cls(**figure.model_dump(), keypoints=keypoints, support_from_base=support_from_base.tolist())
 
     @cached_property
     def large_links(self) -> list[int]:
@@ -147,7 +93,7 @@ class Rig(BaseModel):
         edge = np.searchsorted(seen.cumsum(), places)
         along = (end - start)[edge]
         points = end[edge] - along * ((seen.cumsum()[edge] - places) / seen[edge])[:, None]
-        clear = ~self.hides(poses, eye, points + 2 * _MESH_ERROR * self.length * (beside - start)[edge])
+        clear = ~self.hides(poses, eye, points + 2 * MESH_ERROR * self.length * (beside - start)[edge])
         return points[clear], unit(along[clear]), np.repeat([*self._edges], [*map(len, found)])[edge[clear]]
 
     @cached_property
@@ -160,16 +106,6 @@ class Rig(BaseModel):
             pairs, ends = face_adjacency(mesh.faces, return_edges=True)
             found[link] = mesh.vertices[ends], unit(area_vectors(mesh.triangles))[pairs]
         return found
-
-
-def _simplified(mesh: Mesh, error: float) -> Mesh:
-    """Each face once: a level has those twice that can be seen from both sides, and they would hide its edges."""
-    every = levels(mesh)
-    few = [level for level in every if len(level.faces) <= _MOST_FACES] or every[-1:]
-    level = ([level for level in few if level.error <= error] or few[:1])[-1]
-    welded = Mesh.plain(level.vertices, level.faces).welded()
-    once = np.unique(np.sort(welded.faces, axis=1), axis=0, return_index=True)[1]
-    return Mesh.plain(welded.vertices, welded.faces[np.sort(once)])
 
 
 def _keypoints(body: Body, meshes: dict[int, Mesh], size: float) -> list[tuple[int, Vector]]:

@@ -49,8 +49,20 @@ class Dense(Section):
     """Channels of the first layer of the block's network."""
 
 
+class Parts(Section):
+    """Says of each pixel of an RGB-D window which part of a jointed object it shows, and where on that part."""
+
+    side: Whole = Field(128, ge=64, le=1024, multiple_of=32)
+    """Of the window around the object, in pixels."""
+    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
+    """Channels of the first layer."""
+    windows: Whole = Field(2, ge=1, le=16)
+    """Cut from each image of a batch."""
+
+
 class Network(Section):
-    design: Literal["factored", "classifier", "dense"]
+    design: Literal["factored", "classifier", "dense", "parts"]
+    parts: Parts = Parts()
     dense: Dense = Dense()
     factored: Factored = Factored()
     classifier: Classifier = Classifier()
@@ -105,6 +117,11 @@ class Recipe(Section):
     """The budget, unless the command or `epochs` gives one."""
     epochs: dict[Task, Epochs] = Field(default_factory=dict)
     """By the dataset's `labels.target`. Under another budget, the two stages keep their shares."""
+
+
+def usual_recipe(target: str, method: str | None = None) -> str:
+    """The name of the one for a dataset's `labels.target`."""
+    return "default" if method == "bins" else "parts" if target == "parts" else method or "default"
 
 
 def load_recipe(name: str | Path, overrides: Iterable[Override] = ()) -> Recipe:
