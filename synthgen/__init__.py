@@ -13,6 +13,7 @@ _HOMES = {
     "Loader": "synthgen.learn.loader",
     "Locator": "synthgen.learn.locator",
     "Model": "synthgen.learn.model",
+    "PartsLocator": "synthgen.learn.parts_locator",
     "Ray": "synthgen.farm.ray_cluster",
     "Slurm": "synthgen.farm.slurm",
     "Sample": "synthgen.dataset.sample",

@@ -31,6 +31,17 @@ def read_rgb(path: Path, at_least: int | None = None) -> Image.Image:
         raise InputError(f"Cannot read the picture {path}: {error}") from error
 
 
+def read_depth(path: Path, scale: float = 0.001) -> np.ndarray:
+    """(H, W) float32 metres, from a picture of one channel whose values count `scale` metres each."""
+    try:
+        with Image.open(path) as image:
+            if not image.mode.startswith(("I", "F")):
+                raise InputError(f"{path} is no depth image: it must have one channel of 16 bits, and is {image.mode}.")
+            return np.asarray(image, np.float32) * np.float32(scale)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the depth image {path}: {error}") from error
+
+
 def encoded(image: Image.Image, format: str, **options: Any) -> bytes:
     file = io.BytesIO()
     image.save(file, format, **options)

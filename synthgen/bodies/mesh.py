@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from synthgen.files import digest
+from synthgen.geometry import points
 from synthgen.geometry.transforms import apply, length
 
 GREY = (180, 180, 180)
@@ -62,11 +63,7 @@ class Mesh:
 
     @property
     def hull(self) -> np.ndarray:
-        """The vertices of the convex hull. Joggling lets Qhull take flat meshes."""
-        from scipy.spatial import ConvexHull
-
-        few = len(self.vertices) <= 8
-        return self.vertices if few else self.vertices[ConvexHull(self.vertices, qhull_options="QJ").vertices]
+        return points.hull(self.vertices)
 
     @functools.cached_property
     def digest(self) -> str:

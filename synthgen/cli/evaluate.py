@@ -2,17 +2,31 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
-from synthgen.cli.options import Count, device_option, ending_in, json_option, method_for, models_option
+from synthgen.cli.options import (
+    FITS,
+    Count,
+    device_option,
+    ending_in,
+    intrinsics_option,
+    json_option,
+    method_for,
+    models_option,
+    part_models_option,
+    robot_option,
+)
 from synthgen.errors import InputError
 
 
 @click.command()
 @click.argument("dataset", metavar="DIR|URL")
 @models_option
-@click.option("--method", type=click.Choice(["bins", "dense", "marker"]), help="[default: the model's, or else bins]")
+@click.option(
+    "--method", type=click.Choice(["bins", "dense", "marker", *FITS]), help="[default: the model's, or else bins]"
+)
 @click.option("--dictionary", default="4X4_50", show_default=True, help="The marker's, in OpenCV's ArUco.")
 @click.option(
     "--predictions", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Score this CSV file instead."
@@ -20,6 +34,10 @@ from synthgen.errors import InputError
 @click.option("--n", type=Count(), metavar="N", help="Only the first N poses.")
 @click.option("--coarse-only", is_flag=True, help="On a benchmark, leave out the later steps.")
 @click.option("--fused-only", is_flag=True, help="Only all views together, not each camera and orientation.")
+@click.option("--submission", type=ending_in(".tgz"), help="Jointed objects: write the estimates for the challenge.")
+@intrinsics_option
+@part_models_option
+@robot_option
 @json_option
 @click.option("--out", type=ending_in(".html", ".htm"), default="evaluation.html", show_default=True)
 @device_option
@@ -35,20 +53,40 @@ def evaluate(
     json_file: Path | None,
     out: Path,
     device: str,
+    **for_parts: Any,
 ) -> None:
-    """Score networks on a benchmark, on a dataset's validation split, or on a folder with pictures_data.txt."""
+    """Score networks on a benchmark, on a dataset's validation split, or on a folder with pictures_data.txt.
+
+    On a jointed object's dataset, or a folder in the Articulated Object Challenge's layout, it runs the chain and
+    the per-part estimators.
+    """
     if bool(models or method == "dense") + bool(predictions) + (method == "marker") > 1:
         raise InputError("Give only one of --model or --method dense, --predictions, and --method marker.")
+
+    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.formats import unloc
+    from synthgen.formats.sequences import holds_sequences
+
+    labels = Path(dataset, unloc.LABELS)
+    inputs = [labels, Path(dataset), Path(dataset, "manifest.json"), *filter(None, [predictions])]
+    refuse_overwriting(inputs, out, json_file, for_parts["submission"])
+    if method in FITS or holds_sequences(dataset):
+        if predictions or method in ("bins", "marker") or coarse_only or fused_only:
+            raise InputError(
+                f"{dataset} is of a jointed object: leave out the block's options. `score` takes your own poses."
+            )
+        _jointed(dataset, models, [method] if method in FITS else [*FITS], n, json_file, out, device, **for_parts)
+        return
+    if any(for_parts.values()):
+        raise InputError(
+            f"--submission, --intrinsics, --models and --robot are for jointed objects, not for {dataset}."
+        )
 
     from synthgen.dataset.cases import read_cases
     from synthgen.evaluate import marker, report, run, tables
     from synthgen.evaluate.method import Method
     from synthgen.evaluate.predictions import Predictions
-    from synthgen.files import refuse_overwriting, write_atomically, write_json
-    from synthgen.formats import unloc
 
-    labels = Path(dataset, unloc.LABELS)
-    refuse_overwriting([labels, Path(dataset, "manifest.json"), *filter(None, [predictions])], out, json_file)
     tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
     tests = replace(tests, coarse_only=coarse_only)
     if predictions:
@@ -72,3 +110,38 @@ def evaluate(
         write_json(json_file, results.summary())
     write_atomically(out, report.report(results).encode())
     click.echo(f"Wrote {out}.")
+
+
+def _jointed(
+    dataset: str,
+    models: tuple[str, ...],
+    methods: list[Any],
+    n: int | None,
+    json_file: Path | None,
+    out: Path,
+    device: str,
+    submission: Path | None,
+    intrinsics: tuple[float, float, float, float] | None,
+    part_models: Path | None,
+    robot: Path | None,
+) -> None:
+    from synthgen.files import write_atomically, write_json
+    from synthgen.formats.challenge import write_submission
+    from synthgen.formats.sequences import read_sequences
+
+    sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
+
+    from synthgen.evaluate import jointed_report
+    from synthgen.evaluate.jointed import Evaluation
+    from synthgen.learn.parts_locator import PartsLocator
+
+    sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
+    evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
+    summary = evaluation.summary()
+    click.echo("\n\n".join(map(str, jointed_report.tables(summary))))
+    if json_file:
+        write_json(json_file, summary)
+    if submission:
+        write_submission(evaluation.trials[methods[0]].estimates, submission)
+    write_atomically(out, jointed_report.report(evaluation, summary).encode())
+    click.echo(f"Wrote {' and '.join(map(str, filter(None, [submission, out])))}.")

@@ -4,10 +4,14 @@ from pathlib import Path
 
 import click
 
+from synthgen.cli.options import robot_option
+
 
 @click.command()
 @click.argument("dataset", metavar="DIR|URL|RUN")
-@click.option("--format", "kind", type=click.Choice(["bop", "coco", "unloc", "parquet", "onnx"]), required=True)
+@click.option(
+    "--format", "kind", type=click.Choice(["bop", "coco", "unloc", "challenge", "parquet", "onnx"]), required=True
+)
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -15,10 +19,13 @@ import click
     help="A new or empty folder; for Parquet and ONNX, a new file.",
 )
 @click.option("--meshes", type=click.Path(file_okay=False, path_type=Path), help="BOP: where the meshes have moved.")
-def export(dataset: str, kind: str, out: Path, meshes: Path | None) -> None:
-    """Write a dataset as BOP, COCO or UnLoc, its labels as one Parquet table, or a trained network as ONNX.
+@robot_option
+def export(dataset: str, kind: str, out: Path, meshes: Path | None, robot: Path | None) -> None:
+    """Write a dataset in another format, its labels as one Parquet table, or a trained network as ONNX.
 
-    BOP and COCO need the mask pass. For ONNX, shipped:coarse, shipped:tool and shipped:fine name the shipped weights.
+    BOP and COCO need the mask pass. `challenge` is the Articulated Object Challenge's layout, or with
+    --out NAME.tgz a submission of the true poses. For ONNX, shipped:coarse, shipped:tool and shipped:fine name the
+    shipped weights.
     """
     if kind == "onnx":
         from synthgen.learn.model import Model
@@ -35,6 +42,10 @@ def export(dataset: str, kind: str, out: Path, meshes: Path | None) -> None:
         from synthgen.formats.unloc import export_unloc
 
         count = export_unloc(dataset, out)
+    elif kind == "challenge":
+        from synthgen.formats.challenge_writer import export_challenge
+
+        count = export_challenge(dataset, out, robot)
     elif kind == "parquet":
         from synthgen.formats.parquet import export_parquet
 

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from synthgen.cli.options import device_option, ending_in, json_option, method_for, models_option
+from synthgen.cli.locate_parts import locate_parts
+from synthgen.cli.options import (
+    FITS,
+    about_parts,
+    device_option,
+    ending_in,
+    intrinsics_option,
+    json_option,
+    method_for,
+    models_option,
+)
 from synthgen.errors import InputError, SynthgenError
 
 if TYPE_CHECKING:
@@ -22,13 +32,25 @@ if TYPE_CHECKING:
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
 )
 @models_option
-@click.option("--method", type=click.Choice(["bins", "dense"]), help="[default: the model's, or else bins]")
+@click.option("--method", type=click.Choice(["bins", "dense", *FITS]), help="[default: the model's, or else bins]")
 @click.option(
     "--tool",
     type=(float, float, float),
     metavar="X_MM Y_MM DEG",
     help="For images alone: where the clamp is, above the block.",
 )
+@click.option(
+    "--depth", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A jointed object: the image's depth."
+)
+@click.option(
+    "--depth-scale",
+    type=click.FloatRange(0, min_open=True),
+    default=0.001,
+    show_default=True,
+    metavar="METRES",
+    help="For one unit of depth.",
+)
+@intrinsics_option
 @json_option
 @click.option("--out", type=ending_in(".png"), default="located.png", show_default=True, help="The picture.")
 @device_option
@@ -37,6 +59,9 @@ def locate(
     models: tuple[str, ...],
     method: str | None,
     tool: tuple[float, float, float] | None,
+    depth: Path | None,
+    depth_scale: float,
+    intrinsics: tuple[float, float, float, float] | None,
     json_file: Path | None,
     out: Path,
     device: str,
@@ -45,10 +70,22 @@ def locate(
 
     Images alone give the coarse pose. With --tool, or the joint values in frames.json, close-ups give the fine one.
     The dense method needs frames.json, with the arm in any poses, and finds the block's size too.
+
+    With a jointed object's --model, such as shipped:laptop, find its parts and joint values in the camera's frame:
+    give one image with --depth and --intrinsics, or a frames.json whose frames have an image, a depth and a K.
     """
     described = any(file.suffix.lower() == ".json" for file in files)
     if described and (len(files) > 1 or tool):
         raise InputError("Give either one frames.json, or images with or without --tool.")
+    if depth or intrinsics or about_parts(method, models):
+        if len(models) != 1 or len(files) > 1 or tool or method == "bins" or described == bool(depth):
+            raise InputError(
+                "For a jointed object, give one --model, such as shipped:laptop, and either one image with its "
+                "--depth or a frames.json."
+            )
+        fit = method if method in FITS else FITS[0]
+        locate_parts(files[0], depth, depth_scale, intrinsics, models[0], str(fit), json_file, out, device)
+        return
 
     from synthgen.files import refuse_overwriting, write_atomically, write_json
     from synthgen.formats.frames import read_frames

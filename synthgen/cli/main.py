@@ -18,6 +18,7 @@ from synthgen.cli.locate import locate
 from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
 from synthgen.cli.render import render
+from synthgen.cli.score import score
 from synthgen.cli.status import status
 from synthgen.cli.train import train
 from synthgen.cli.verify import verify
@@ -55,5 +56,19 @@ def main() -> None:
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 
-for command in (render, preview, presets, inspect, status, verify, export, train, evaluate, locate, calibrate, doctor):
+for command in (
+    render,
+    preview,
+    presets,
+    inspect,
+    status,
+    verify,
+    export,
+    train,
+    evaluate,
+    score,
+    locate,
+    calibrate,
+    doctor,
+):
     main.add_command(command)

@@ -13,12 +13,29 @@ from synthgen.render.engines import DEVICES, ENGINES
 if TYPE_CHECKING:
     from synthgen.spec.model import Spec
 
+FITS = "chain", "per-part"  # the estimators for a jointed object
+
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 models_option = click.option(
     "--model", "models", multiple=True, metavar="RUN", help="Your network, in place of the shipped one of its kind."
 )
 json_option = click.option(
     "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the result as JSON."
+)
+robot_option = click.option(
+    "--robot",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The dataset's URDF, if its meshes are needed and it has moved or is a xacro.",
+)
+part_models_option = click.option(
+    "--models",
+    "part_models",
+    type=click.Path(exists=True, path_type=Path),
+    metavar="DIR",
+    help="The challenge's layout: where Laptop/000.ply and the like are.  [default: its folder models]",
+)
+intrinsics_option = click.option(
+    "--intrinsics", type=(float,) * 4, metavar="FX FY CX CY", help="Of an RGB-D camera, in pixels, as OpenCV has them."
 )
 _SPEC = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
@@ -49,6 +66,11 @@ class Count(click.IntRange):
 
             value = whole(value)
         return super().convert(value, param, context)
+
+
+def about_parts(method: str | None, models: tuple[str, ...]) -> bool:
+    """Whether they are for a jointed object. Its network is a dense one too, so that method may be named."""
+    return method in FITS or (method in (None, "dense") and method_for(None, models[:1]) == "chain")
 
 
 def method_for(method: str | None, models: tuple[str, ...]) -> str:

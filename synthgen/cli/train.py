@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from synthgen.cli.options import Count, device_option
+from synthgen.cli.options import Count, device_option, robot_option
 from synthgen.errors import InputError
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -22,7 +22,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option("--images", type=Count(), metavar="N", help="Or until this many are seen, which repeats exactly.")
 @click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
-@click.option("--robot", type=_FILE, help="Dense: the dataset's robot, if it has moved or is a xacro.")
+@robot_option
 @click.option("--tool", type=_FILE, help="Likewise its tool.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @device_option

@@ -57,6 +57,8 @@ def read_cases(location: str | os.PathLike[str], most: int | None = None, split:
     manifest, target = data.manifest, data.manifest["spec"]["labels"]["target"]
     if target == "none":
         raise InputError(f"{location} has no target: its preset says `labels.target: none`.")
+    if target == "parts":
+        raise InputError(f"{location} is of a jointed object, and has no block.")
     views = manifest["views"]
     each = 1 if target == "tool_in_image" else views  # the tool's place in an image is that view's alone
     count = len(data) if most is None else min(len(data), most * views)

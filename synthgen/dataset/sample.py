@@ -46,7 +46,7 @@ def encode(
         # Full-resolution colour: halving it would blur the edges that the labels are exact about.
         members = {"jpg": simplejpeg.encode_jpeg(image, quality, "RGBX"[: image.shape[2]], "444")}
     else:
-        members = {"png": _png(image[..., :3])}
+        members = {"png": png(image[..., :3])}
     members["json"] = orjson.dumps(label)
     for name, values in passes.items():
         if name == "mask":
@@ -58,7 +58,7 @@ def encode(
             stored = (values * np.float32(32767) + np.float32(32768.5)).astype(np.uint16)
         else:
             stored = (values.clip(0, 1) * np.float32(_WHITE) + np.float32(0.5)).astype(np.uint16)
-        members[f"{name}.png"] = _png(stored)
+        members[f"{name}.png"] = png(stored)
     return members
 
 
@@ -84,7 +84,7 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
     return sample
 
 
-def _png(pixels: np.ndarray) -> bytes:
+def png(pixels: np.ndarray) -> bytes:
     import cv2
 
     return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()

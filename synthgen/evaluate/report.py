@@ -26,6 +26,8 @@ def report(results: Results) -> str:
         Path(__file__).with_name("report.html"),
         name=results.method.tests.name,
         sentences=sentences(results),
+        note="A miss is a failure. Errors are the mean and standard deviation of their sizes, without the misses. "
+        "The interval is that of the column before it.",
         tables=tables(results),
         shown=f"{results.headline.stage}, {name_of(results.headline)}",
         plots=embedded(_plots(results), "PNG"),
@@ -83,5 +85,5 @@ def _worst(results: Results) -> list[dict[str, Any]]:
             image = contact_sheet((Sample(image=shot.image()) for shot in shots), labels=False)
         parts = zip(("x", "y", "theta"), apart[i], strict=True)
         errors = ", ".join(f"{key} {e * shown[key][1]:+.1f} {shown[key][0]}" for key, e in parts if np.isfinite(e))
-        found.append({"scene": case.scene, "errors": errors or "no answer", "picture": embedded(image)})
+        found.append({"caption": f"Scene {case.scene}: {errors or 'no answer'}", "picture": embedded(image)})
     return found

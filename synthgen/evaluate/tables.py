@@ -1,10 +1,9 @@
-"""Scores as tables of text, for a terminal or a page."""
-
-from typing import NamedTuple
+"""The block's scores as tables and sentences."""
 
 import numpy as np
 
 from synthgen.evaluate.run import Results, Row
+from synthgen.evaluate.table import Table, about_models
 
 _TITLES = {
     "coarse": "Coarse: within 60 mm and 10°",
@@ -15,20 +14,6 @@ _TITLES = {
     "marker": "Marker: within 5 mm and 2°",
 }
 _CLAMPS = {"": "", "first": ", clamp 1", "second": ", clamp 2", "both": ", both"}
-
-
-class Table(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-
-    def __str__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        lines = [
-            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-            for first, *rest in (self.header, *self.rows)
-        ]
-        return "\n".join([self.title, *(f"  {line}" for line in lines)])
 
 
 def units(stage: str) -> dict[str, tuple[str, float]]:
@@ -60,10 +45,8 @@ def tables(results: Results) -> list[Table]:
 
 
 def sentences(results: Results) -> list[str]:
-    summary, lines = results.summary(), []
-    for name, model in summary["models"].items():
-        amount = f", {model['images']:,} images in {model['seconds'] / 60:.0f} minutes" if "images" in model else ""
-        lines.append(f"{name}: {model['source']}{amount}{'' if model.get('progress', 1) == 1 else ', unfinished'}")
+    summary = results.summary()
+    lines = about_models(summary["models"])
     if clamp := summary.get("clamp"):
         lines.append(
             "Clamp found in {success:.1%} of {views:,} views ({interval[0]:.0%} to {interval[1]:.0%}).".format(**clamp)

@@ -29,7 +29,7 @@ class BopImage:
     objects: list[BopObject]
 
 
-def _json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     try:
         return orjson.loads(path.read_bytes())
     except (OSError, ValueError) as error:
@@ -42,8 +42,8 @@ def read_bop(root: Path, split: str) -> Iterator[BopImage]:
     if not folders:
         raise DatasetError(f"{root / split} holds no BOP scenes.")
     for folder in folders:
-        cameras, truths = _json(folder / "scene_camera.json"), _json(folder / "scene_gt.json")
-        infos = _json(folder / "scene_gt_info.json") if (folder / "scene_gt_info.json").exists() else {}
+        cameras, truths = read_json(folder / "scene_camera.json"), read_json(folder / "scene_gt.json")
+        infos = read_json(folder / "scene_gt_info.json") if (folder / "scene_gt_info.json").exists() else {}
         for key in sorted(truths, key=int):
             objects = [
                 BopObject(t["obj_id"], rigid(np.reshape(t["cam_R_m2c"], (3, 3)), np.ravel(t["cam_t_m2c"]) / 1000), info)
@@ -55,4 +55,15 @@ def read_bop(root: Path, split: str) -> Iterator[BopImage]:
 
 def read_models_info(root: Path, folder: str = "models") -> dict[int, dict[str, Any]]:
     """As stored, in millimetres."""
-    return {int(key): info for key, info in _json(root / folder / "models_info.json").items()}
+    return {int(key): info for key, info in read_json(root / folder / "models_info.json").items()}
+
+
+def read_vertices(root: Path, folder: str, obj_id: int) -> np.ndarray:
+    """All that the file lists, since the average distances weigh each one."""
+    import trimesh
+
+    path = root / folder / f"obj_{obj_id:06d}.ply"
+    try:
+        return np.asarray(trimesh.load(path, process=False, fix_texture=False, skip_materials=True).vertices) / 1000
+    except Exception as error:  # trimesh's reader fails in many ways
+        raise DatasetError(f"Cannot read the BOP model {path}: {error!r}.") from error

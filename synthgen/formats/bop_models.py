@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import orjson
 import trimesh
-from scipy.spatial.distance import cdist
 
 from synthgen.bodies import primitives, symmetry
 from synthgen.bodies.mesh import Mesh, bare, joined
@@ -16,6 +15,7 @@ from synthgen.dataset.manifest import Manifest
 from synthgen.errors import InputError
 from synthgen.files import digest
 from synthgen.formats.common import kind_of
+from synthgen.geometry.points import diameter
 from synthgen.geometry.transforms import rigid, rotation_about
 from synthgen.spec.layout import LITTER, SOLIDS, Symmetry
 from synthgen.spec.stage import METRES
@@ -70,8 +70,7 @@ class Models:
             data = model.export(file_type="ply", vertex_normal=True, encoding="ascii")
             for folder in ("models", "models_eval"):
                 (self._out / folder / f"obj_{number:06d}.ply").write_bytes(data)
-            diameter = max(cdist(hull[i : i + 500], hull).max() for i in range(0, len(hull), 500))
-            info = {"name": source.title, "diameter": float(diameter)}
+            info = {"name": source.title, "diameter": diameter(hull)}
             for prefix, values in (("min", hull.min(axis=0)), ("size", np.ptp(hull, axis=0))):
                 info |= {f"{prefix}_{axis}": value for axis, value in zip("xyz", values.tolist(), strict=True)}
             turns = symmetry.of_solid(source.shape, scale) if source.turns is None else source.turns

@@ -1,4 +1,4 @@
-"""frames.json: photographs of a robot, each with its joint values."""
+"""frames.json: photographs of a robot, each with its joint values, or RGB-D images of a jointed object."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -41,12 +41,27 @@ def _name(camera: Any) -> str:
     return str(camera).removesuffix(".0") if isinstance(camera, float) else str(camera)
 
 
+_K = Annotated[tuple[_Row, _Row, _Row], BeforeValidator(_rows), AfterValidator(_intrinsics)]
+_Distortion = Annotated[list[FiniteFloat], BeforeValidator(_five)]
+
+
 class Frame(BaseModel):
     image: Any
     joints: dict[str, FiniteFloat]
     camera: Annotated[str, BeforeValidator(_name)] | None = None
-    K: Annotated[tuple[_Row, _Row, _Row], BeforeValidator(_rows), AfterValidator(_intrinsics)] | None = None
-    distortion: Annotated[list[FiniteFloat], BeforeValidator(_five)] | None = None
+    K: _K | None = None
+    distortion: _Distortion | None = None
+
+
+class RgbdFrame(BaseModel):
+    image: Path
+    depth: Path
+    K: _K | None = None
+    distortion: _Distortion | None = None
+
+
+class _RgbdFile(BaseModel):
+    frames: list[RgbdFrame] = Field(min_length=1)
 
 
 class _Listed(BaseModel):
@@ -88,12 +103,22 @@ def checked_frames(frames: Iterable[Mapping[str, Any]]) -> list[Frame]:
 
 def read_frames(path: Path) -> Frames:
     """Paths in the file are relative to it. Other keys are ignored."""
-    try:
-        found = _checked(_File, json.loads(path.read_bytes()), f"{path}: ")
-    except ValueError as error:
-        raise InputError(f"{path} is not JSON: {error}.") from None
+    found = _read(_File, path)
     robot = load_kinematics(model_file(found.urdf, path.parent))
     return Frames(path, robot, [f.model_copy(update={"image": path.parent / f.image}) for f in found.frames])
+
+
+def read_rgbd_frames(path: Path) -> list[RgbdFrame]:
+    """Likewise."""
+    frames = _read(_RgbdFile, path).frames
+    return [f.model_copy(update={"image": path.parent / f.image, "depth": path.parent / f.depth}) for f in frames]
+
+
+def _read(model: type[_Model], path: Path) -> _Model:
+    try:
+        return _checked(model, json.loads(path.read_bytes()), f"{path}: ")
+    except ValueError as error:
+        raise InputError(f"{path} is not JSON: {error}.") from None
 
 
 def _checked(model: type[_Model], data: Any, where: str) -> _Model:

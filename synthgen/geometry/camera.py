@@ -17,6 +17,10 @@ def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
     return K
 
 
+def from_focal_and_centre(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
+
+
 def check_intrinsics(K: Sequence[Sequence[float]]) -> None:
     """Raises ValueError for a user's K that is not of OpenCV's form."""
     (fx, skew, _), (zero, fy, _), last = K

@@ -41,6 +41,11 @@ def rotation_from_rpy(rpy: np.ndarray) -> np.ndarray:
     return rotation_about(Z, rpy[..., 2]) @ rotation_about(Y, rpy[..., 1]) @ rotation_about(X, rpy[..., 0])
 
 
+def is_rotation(matrix: np.ndarray, tolerance: float = 0.02) -> bool:
+    """Of a 3x3 matrix that may have been typed with a few decimals."""
+    return bool(np.abs(matrix @ matrix.T - np.eye(3)).max() <= tolerance and np.linalg.det(matrix) > 0)
+
+
 def invert(a_from_b: np.ndarray) -> np.ndarray:
     rotation = np.swapaxes(a_from_b[..., :3, :3], -1, -2)
     return rigid(rotation, -(rotation @ a_from_b[..., :3, 3:])[..., 0])

@@ -138,7 +138,7 @@ class PartsCard(BaseModel):
     @classmethod
     def of(cls, manifest: Manifest, recipe: Recipe, robot: Path | None = None) -> Self:
         """`robot` says where the object's URDF is now."""
-        from synthgen.sampling.recorded import recorded_arm
+        from synthgen.sampling.recorded import object_name, recorded_arm
 
         spec = manifest["spec"]
         if spec["labels"]["target"] != "parts":
@@ -146,8 +146,7 @@ class PartsCard(BaseModel):
         if not {"mask", "depth"} <= set(manifest["passes"]):
             raise InputError("Training on parts needs the passes mask and depth. Render with --passes mask,depth.")
         arm = recorded_arm(manifest, robot)
-        name = Path(spec["scene"]["robot"]["model"]).name.partition(".")[0]
-        return cls(name=name, figure=Figure.simplified(arm.body, arm.length), recipe=recipe)
+        return cls(name=object_name(manifest), figure=Figure.simplified(arm.body, arm.length), recipe=recipe)
 
 
 AnyCard = Card | DenseCard | PartsCard

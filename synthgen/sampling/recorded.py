@@ -10,6 +10,11 @@ from synthgen.sampling.build import load_arm, robot_digest
 from synthgen.spec.load import load_spec
 
 
+def object_name(manifest: dict[str, Any]) -> str:
+    """That of a shipped model, or of the user's file without its suffixes."""
+    return Path(manifest["spec"]["scene"]["robot"]["model"]).name.partition(".")[0]
+
+
 def recorded_arm(manifest: dict[str, Any], robot: Path | None = None, tool: Path | None = None) -> Arm:
     """`robot` and `tool` say where their files are now. A xacro runs code, so only the user may name one."""
     scene = {kind: dict(manifest["spec"]["scene"][kind]) for kind in ("robot", "tool")}

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from synthgen.geometry.camera import check_intrinsics
+from synthgen.geometry.transforms import is_rotation
 from synthgen.spec.values import (
     NonNegative,
     Number,
@@ -80,9 +81,7 @@ class Calibrated(Section):
             check_intrinsics(self.K)
         except ValueError as error:
             raise problem(f"{error}.", "K") from None
-        rotation = np.array(self.link_from_camera)[:3, :3]
-        is_rotation = np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) and np.linalg.det(rotation) > 0
-        if not is_rotation or self.link_from_camera[3] != (0, 0, 0, 1):
+        if not is_rotation(np.array(self.link_from_camera)[:3, :3]) or self.link_from_camera[3] != (0, 0, 0, 1):
             raise problem("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
         return self
 

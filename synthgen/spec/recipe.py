@@ -56,7 +56,7 @@ class Parts(Section):
     """Of the window around the object, in pixels."""
     width: Whole = Field(16, ge=4, le=128, multiple_of=4)
     """Channels of the first layer."""
-    windows: Whole = Field(2, ge=1, le=16)
+    windows: Whole = Field(3, ge=1, le=16)
     """Cut from each image of a batch."""
 
 

@@ -24,9 +24,7 @@ def outlines(calibrations: Sequence[Calibration], block: np.ndarray | None = Non
         for each in calibrations
         for sight, agrees in [*zip(each.sights, each.agrees, strict=True)][: max(_MOST_SIGHTS // len(calibrations), 1)]
     ]
-    height, width = np.max([tile.shape[:2] for tile in tiles], axis=0)
-    padded = [np.pad(tile, ((0, height - len(tile)), (0, width - tile.shape[1]), (0, 0))) for tile in tiles]
-    return contact_sheet((Sample(image=tile) for tile in padded), labels=False)
+    return contact_sheet((Sample(image=tile) for tile in tiles), labels=False)
 
 
 def _tile(calibration: Calibration, sight: Sight, agrees: bool, block: np.ndarray | None) -> np.ndarray:

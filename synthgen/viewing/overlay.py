@@ -16,7 +16,7 @@ _BOX = (255, 230, 0)
 
 
 def with_label(sample: Sample) -> np.ndarray:
-    """A yellow box around each object, and the axes of the base and the tool: x red, y green, z blue."""
+    """A yellow box around each object, and the axes of the base, the tool and labelled links: x red, y green, z blue."""
     image, label = sample.image.copy(), sample.label
     camera = label["camera"]
     lens = [np.array(camera[key]) for key in ("camera_from_base", "K")] + [np.array(camera.get("distortion", [0] * 5))]
@@ -32,6 +32,7 @@ def with_label(sample: Sample) -> np.ndarray:
             for edge in _EDGES:
                 line(entry["base_from_object"], corners[list(edge)], _BOX)
     frames = [(np.eye(4).tolist(), 0.15)] + ([(label["tool"]["base_from_tool"], 0.035)] if "tool" in label else [])
+    frames += [(link["base_from_link"], 0.05) for link in label["objects"]["robot"].get("links", {}).values()]
     for pose, size in frames:
         for axis, color in zip(np.eye(3), _AXES, strict=True):
             line(pose, np.array([0 * axis, size * axis]), color)

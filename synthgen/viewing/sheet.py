@@ -22,7 +22,7 @@ def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image
         for tile in groups[-1]:
             tile.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
     tiles = [tile for group in groups for tile in group]
-    width, height, each = tiles[0].width + _GAP, tiles[0].height + _GAP, len(groups[0])
+    (width, height), each = (max(tile.size[axis] for tile in tiles) + _GAP for axis in (0, 1)), len(groups[0])
     columns = each * min(max(round(math.sqrt(1.5 * len(tiles) * height / width) / each), 1), len(groups))
     sheet = Image.new("RGB", (columns * width - _GAP, math.ceil(len(tiles) / columns) * height - _GAP), "white")
     for i, tile in enumerate(tiles):

@@ -1,0 +1,92 @@
+"""The Articulated Object Challenge's three criteria, over objects, sequences and parts."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from synthgen.errors import InputError, suggest
+from synthgen.evaluate import pose_errors
+from synthgen.evaluate.table import Table
+from synthgen.formats.challenge import Info, Key
+from synthgen.formats.sequences import Sequence
+from synthgen.geometry.points import diameter
+
+CRITERIA = {"ad": "AD", "5cm5deg": "5cm 5deg", "iou": "IoU"}
+_AD, _SHIFT, _TURN, _IOU = 0.1, 0.05, np.radians(5), 0.5
+_FAR = 30.0  # metres
+
+
+def verdicts(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
+    """(frames, parts, 4): whether each criterion is met, and whether there is an estimate. NaN without a true pose."""
+    found = np.full((len(sequence.shots), len(sequence.parts), 4), np.nan)
+    for part, vertices in enumerate(sequence.vertices):
+        across = diameter(vertices)
+        for row, shot in enumerate(sequence.shots):
+            truth = shot.infos[part].camera_from_part
+            estimate = estimates.get(Key(sequence.name, shot.frame, part), Info(None)).camera_from_part
+            if truth is not None and estimate is None:
+                found[row, part] = 0
+            elif truth is not None and estimate is not None:
+                shift, turn = pose_errors.shift_and_turn(estimate, truth)
+                near = pose_errors.average_distance(estimate, truth, vertices) < _AD * across
+                overlaps = pose_errors.box_overlap(estimate, truth, vertices) > _IOU
+                found[row, part] = near, shift < _SHIFT and turn < _TURN, overlaps, True
+    return found
+
+
+def score(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[str, Any]:
+    """As JSON data. An image counts if all its parts do."""
+    _check(sequences, estimates)
+    by_part = {sequence: verdicts(sequence, estimates) for sequence in sequences}
+    whole = {sequence: np.nanmin(found, axis=1) for sequence, found in by_part.items()}
+    summary: dict[str, Any] = _rates(np.concatenate([*whole.values()])) | {"objects": {}, "sequences": {}}
+    for sequence, found in by_part.items():
+        alike = [rows for other, rows in whole.items() if other.object == sequence.object]
+        summary["objects"][sequence.object] = _rates(np.concatenate(alike))
+        parts = {
+            name: rows[~np.isnan(rows[:, 0])] for name, rows in zip(sequence.parts, found.swapaxes(0, 1), strict=True)
+        }
+        parts = {name: _rates(rows) for name, rows in parts.items() if len(rows)}
+        summary["sequences"][sequence.name] = _rates(whole[sequence]) | {"parts": parts}
+    return summary
+
+
+def table(summary: Mapping[str, Any], title: str) -> Table:
+    rows = {"all": summary} | (summary["objects"] if len(summary["objects"]) > 1 else {})
+    for name, sequence in summary["sequences"].items():
+        rows |= {name: sequence} | {(name, part): rates for part, rates in sequence["parts"].items()}
+    cells = [
+        [
+            key if isinstance(key, str) else f"  part {key[1]}",
+            *(f"{rates[criterion]:.2%}" for criterion in CRITERIA),
+            *(f"{rates[count]:,}" for count in ("images", "missing")),
+        ]
+        for key, rates in rows.items()
+    ]
+    return Table(title, ["", *CRITERIA.values(), "images", "no estimate"], cells)
+
+
+def _rates(rows: np.ndarray) -> dict[str, Any]:
+    counts = {"images": len(rows), "missing": int((rows[:, 3] == 0).sum())}
+    return dict(zip(CRITERIA, rows.mean(axis=0).tolist(), strict=False)) | counts
+
+
+def _check(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> None:
+    """Slips that would otherwise show only as a low score."""
+    names, given = [sequence.name for sequence in sequences], sorted({key.sequence for key in estimates})
+    if not set(names) & set(given):
+        raise InputError(f"The estimates are for '{given[0]}', which the truth lacks. {suggest(given[0], names)}")
+    frames = {sequence.name: {shot.frame for shot in sequence.shots} for sequence in sequences}
+    parts = {sequence.name: len(sequence.parts) for sequence in sequences}
+    posed = {key: info.camera_from_part for key, info in estimates.items() if info.camera_from_part is not None}
+    if strays := [
+        key for key in posed if key.frame not in frames.get(key.sequence, ()) or key.part >= parts[key.sequence]
+    ]:
+        warnings.warn(
+            f"{len(strays):,} estimates have no truth, and are left out: {strays[0].path} is one.", stacklevel=3
+        )
+    if posed and not 0 < (depth := np.median([pose[2, 3] for pose in posed.values()])) < _FAR:
+        cause = "behind the camera. The files have OpenGL's axes" if depth <= 0 else "far away. The files are in metres"
+        warnings.warn(f"Most estimates lie {cause}.", stacklevel=3)

@@ -1,0 +1,52 @@
+"""An evaluation on jointed objects as tables, and as one HTML page with its worst cases."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from synthgen.evaluate import challenge
+from synthgen.evaluate.jointed import Evaluation
+from synthgen.evaluate.table import Table, about_models
+from synthgen.viewing.page import embedded, page
+
+_TITLES = {"chain": "The whole chain", "per-part": "Each part on its own"}
+_WORST = 8
+
+
+def tables(summary: dict[str, Any]) -> list[Table]:
+    methods = summary["methods"]
+    found = [challenge.table(each, f"{_TITLES[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
+    if joints := next(iter(methods.values()))["joints"]:
+        rows = [[name, *(_error(each["joints"][name]) for each in methods.values())] for name in joints]
+        found.append(Table("Median error of the joint values", ["", *methods], rows))
+    return found
+
+
+def _error(joint: dict[str, Any]) -> str:
+    error = joint["median_error"]
+    return "-" if error > 1e6 else f"{1000 * error:.1f} mm" if joint["slides"] else f"{np.degrees(error):.2f}°"
+
+
+def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
+    method, trial = next(iter(evaluation.trials.items()))
+    verdicts = np.concatenate([np.nanmin(challenge.verdicts(s, trial.estimates), axis=1) for s in evaluation.sequences])
+    shots, worst = [*evaluation.shots()], []
+    for row in np.lexsort([[trial.answers[shot].agreement for _, shot in shots], verdicts.sum(axis=1)])[:_WORST]:
+        (sequence, shot), failed = shots[row], np.array([*challenge.CRITERIA.values()])[verdicts[row, :3] == 0]
+        found, pictures = trial.answers[shot], shot.pictures()
+        picture = evaluation.locators[sequence].draw(
+            found, pictures["image"], pictures["K"], pictures.get("distortion")
+        )
+        errors = f"fails {', '.join(failed)}" if len(failed) else "right"
+        caption = f"{sequence.name}, frame {shot.frame}: {errors}; {found.agreement:.0%} of it lies on the depth"
+        worst.append({"caption": caption, "picture": embedded(picture)})
+    return page(
+        Path(__file__).with_name("report.html"),
+        name=evaluation.name,
+        sentences=about_models(summary["models"]),
+        note="An image counts only if all its parts are right, and a missing estimate is wrong.",
+        tables=tables(summary),
+        shown=_TITLES[method],
+        worst=worst,
+    )

@@ -1,0 +1,75 @@
+"""A jointed object's parts and joint values, from one RGB-D image."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from synthgen.errors import InputError, suggest
+from synthgen.geometry.camera import check_intrinsics
+from synthgen.images import Photo, photograph, read_depth
+from synthgen.learn.parts_model import PartsModel
+from synthgen.solve.jointed import Articulation, fit_chain, fit_parts
+from synthgen.solve.linkage import Linkage
+from synthgen.solve.matches import Maps, search
+from synthgen.solve.rgbd import Rgbd
+
+FITS = {"chain": fit_chain, "per-part": fit_parts}
+_SIDES = 64, 8192
+_DEPTHS = 0.05, 30.0  # metres, between which the median must lie
+Depth = np.ndarray | str | os.PathLike[str]
+
+
+class PartsLocator:
+    """`model` is a run's folder, a file of weights, or `shipped:` and `laptop`, `cabinet`, `cupboard` or `train`."""
+
+    def __init__(self, model: str | os.PathLike[str], device: str = "auto") -> None:
+        self.source = os.fspath(model)
+        self.model = PartsModel.load(model, device)
+        self.linkage = Linkage(self.model.card.figure.body)
+
+    def locate(
+        self, image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | None = None, method: str = "chain"
+    ) -> Articulation:
+        """`depth` is registered to the image: floats in metres, or whole millimetres in an array or a file."""
+        if method not in FITS:
+            raise InputError(f"No method is called '{method}'. {suggest(method, FITS)}")
+        rgbd = checked(image, depth, K, distortion)
+        return FITS[method](self.linkage, rgbd, self.windows(rgbd))
+
+    def windows(self, image: Rgbd) -> list[Maps]:
+        card = self.model.card
+        return search(image, self.model, card.figure.length, card.recipe.network.parts.side)
+
+    def draw(self, found: Articulation, image: Photo, K: ArrayLike, distortion: ArrayLike | None = None) -> Image.Image:
+        """The image, with each part's edges where it was found."""
+        from synthgen.viewing.parts import with_parts
+
+        lens = None if distortion is None else np.asarray(distortion, float)
+        return with_parts(photograph(image), np.asarray(K, float), lens, self.linkage, found.camera_from_part)
+
+
+def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | None = None) -> Rgbd:
+    color, given = photograph(image), read_depth(Path(depth)) if isinstance(depth, str | os.PathLike) else depth
+    given, size = np.squeeze(given), np.array(color.shape[1::-1])
+    if given.shape != color.shape[:2]:
+        sizes = f"{' x '.join(map(str, given.shape[::-1]))} and the image {size[0]} x {size[1]}"
+        raise InputError(f"The depth is {sizes}. Register the depth to the colour camera, as its driver can.")
+    if size.min() < _SIDES[0] or size.max() > _SIDES[1]:
+        raise InputError(f"The image's sides must be {_SIDES[0]} to {_SIDES[1]} px, not {size[0]} x {size[1]}.")
+    metres = np.nan_to_num(given / 1000 if given.dtype.kind in "iu" else given, posinf=0).clip(0).astype(np.float32)
+    if metres.any() and not _DEPTHS[0] < (middle := np.median(metres[metres > 0])) < _DEPTHS[1]:
+        raise InputError(f"The median depth comes out as {middle:.3g} m. Check its unit: see --depth-scale.")
+    try:
+        matrix = np.asarray_chkfinite(K, float).reshape(3, 3)
+        check_intrinsics(matrix.tolist())
+        lens = None if distortion is None else np.asarray_chkfinite(distortion, float).reshape(5)
+    except ValueError as error:
+        raise InputError(f"K is 3 x 3, and a distortion five numbers: {error}.") from None
+    if (np.abs(matrix[:2, 2] / size - 0.5) > 0.15).any():
+        raise InputError(
+            f"K's principal point is far from the middle of a {size[0]} x {size[1]} image. Is it for another size?"
+        )
+    return Rgbd(color, metres, matrix, lens)
