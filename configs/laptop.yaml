@@ -1,7 +1,5 @@
 # yaml-language-server: $schema=schema.json
-extends: jointed
+extends: [jointed, challenge]
 description: "A laptop: two parts and a hinge"
 scene: {robot: {model: laptop}}
 robot: {joints_deg: {hinge: {uniform: [20, 140]}}}   # shut, it looks the same from both ends
-camera:
-  keep: {visible: [links], min_visible: 0.2}   # some of every part shows

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=schema.json
-extends: jointed
+extends: [jointed, challenge]
 description: "A toy train: four parts and three hinges"
 scene: {robot: {model: train}}
 distractors: {clutter: {scale: {constant: 0.6, times: robot_size}, place: {radius_m: {constant: 0.75, times: robot_size}}}}
@@ -7,4 +7,3 @@ distractors: {clutter: {scale: {constant: 0.6, times: robot_size}, place: {radiu
 camera:   # closer, since its parts are small
   radius_m: {uniform: [0.8, 1.6], times: robot_size}
   height_m: {uniform: [0.4, 1.3], times: robot_size}
-  keep: {visible: [links], min_visible: 0.2}   # some of every part shows

@@ -1,8 +1,8 @@
 # A jointed object on a table, in a room. Lengths follow the object, whose diagonal in metres is its `robot_size`.
 
 room:
-  size_m: {uniform: [7, 12], times: robot_size}
-  height_m: {uniform: [5, 6], times: robot_size}
+  size_m: {uniform: [6, 7], times: robot_size}
+  height_m: {uniform: [4, 4.5], times: robot_size}
 
 table:
   length_m: {uniform: [2, 3.5], times: robot_size}

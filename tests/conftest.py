@@ -40,3 +40,13 @@ def reference(tmp_path_factory):
     out = tmp_path_factory.mktemp("reference") / "dataset"
     succeed(*SMALL_JOB, "--out", out, "--workers", 1)
     return out
+
+
+@pytest.fixture(scope="session")
+def cabinets(tmp_path_factory):
+    """A small benchmark of the cabinet. Tests must not change it."""
+    import synthgen
+
+    out = tmp_path_factory.mktemp("cabinets") / "dataset"
+    synthgen.render_dataset(synthgen.load_spec("cabinet", {"extends": "unseen"}), out, n=6, seed=3, workers=1)
+    return out

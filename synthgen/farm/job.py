@@ -17,6 +17,7 @@ from synthgen.render.engines import DEVICES, ENGINES
 from synthgen.render.frame import Device
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
+from synthgen.spec.values import Number
 
 _SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
 _WRITES_BYTES = ("dataset/sample.py", "dataset/writer.py")
@@ -98,15 +99,25 @@ def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, de
         for name in names:
             if name not in valid:
                 raise InputError(f"No {kind} is called '{name}'. {suggest(name, valid)}")
-    asked, room = [*asked, *spec.labels.passes], spec.scene.room
-    if (
-        any(name.endswith("depth") for name in asked)
-        and np.hypot(2**0.5 * room.size_m.support[1], room.height_m.support[1]) > 65535 * DEPTH_SCALE
-    ):
+    asked, world = [*asked, *spec.labels.passes], build_world(spec)
+    if any(name.endswith("depth") for name in asked) and _farthest(world) > 65535 * DEPTH_SCALE:
         raise spec.error(
             "scene.room.size_m",
             f"the depth pass ends at {65535 * DEPTH_SCALE:.1f} m, short of this room's far corner.",
         )
-    world = build_world(spec)
     pilot(world)
     return Job(world, int(seed), tuple(name for name in PASSES if name in asked), engine, device)
+
+
+def _farthest(world: World) -> float:
+    """The most that a corner of the room can be from a camera."""
+
+    def most(*numbers: Number) -> float:
+        return max(abs(end) * (world.robot_size if n.times else 1) for n in numbers for end in n.support)
+
+    spec, room = world.spec, world.spec.scene.room
+    across = 2**0.5 * most(room.size_m)
+    if not spec.camera.calibrated and not spec.randomizers:
+        aside = 2**0.5 * most(spec.robot.base.x_m, spec.robot.base.y_m) + most(spec.camera.radius_m)
+        across = min(across, across / 2 + aside)
+    return float(np.hypot(across, most(room.height_m)))

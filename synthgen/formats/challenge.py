@@ -19,7 +19,7 @@ from synthgen.formats.archives import files_in
 from synthgen.geometry.transforms import is_rotation, rigid
 
 SEQUENCE = re.compile(r"(\w[\w -]*)_Seq_\d+")
-_INFO = re.compile(r"(?:.*/)??(?:([^/]+)/)??(?:info/)?info_(\d+)_(\d+)\.(?:txt|info)", re.IGNORECASE)
+_INFO = re.compile(r"(.*/)?info_(\d+)_(\d+)\.(?:txt|info)", re.IGNORECASE)
 _SECTION = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\s*:", re.MULTILINE | re.IGNORECASE)
 _COUNTS = {"occlusion": 1, "rotation": 9, "center": 3, "extent": 3}
 _FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
@@ -95,8 +95,8 @@ def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | No
     location, found, names = Path(location), {}, dict[Key, str]()
     for name, data in sorted((files_in(location, is_info) if files is None else files).items()):
         if match := _INFO.fullmatch(name):
-            own = location.resolve().parent.name if location.resolve().name == "info" else location.resolve().name
-            key = Key(match[1] or own, int(match[2]), int(match[3]))
+            folders = [*location.resolve().parts, *Path(match[1] or "").parts]
+            key = Key(folders[-1 - (folders[-1].lower() == "info")], int(match[2]), int(match[3]))
             if names.setdefault(key, name) != name:
                 raise InputError(f"{location}: {names[key]} and {name} are for the same frame and part. Keep one.")
             found[key] = parse_info(data, f"{location}/{name}")

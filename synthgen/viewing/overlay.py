@@ -16,7 +16,7 @@ _BOX = (255, 230, 0)
 
 
 def with_label(sample: Sample) -> np.ndarray:
-    """A yellow box around each object, and the axes of the base, the tool and labelled links: x red, y green, z blue."""
+    """A yellow box around each object, and the axes of the base, tool and labelled links: x red, y green, z blue."""
     image, label = sample.image.copy(), sample.label
     camera = label["camera"]
     lens = [np.array(camera[key]) for key in ("camera_from_base", "K")] + [np.array(camera.get("distortion", [0] * 5))]
