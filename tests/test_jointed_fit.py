@@ -78,8 +78,8 @@ def test_the_chain_finds_every_joint_through_mimics_and_links_without_a_mesh(tmp
 
 def test_only_the_chain_places_a_part_that_the_network_missed():
     sample, *given = spoilt_truth("train", SMALL, 0, unlabelled=1)
-    assert_near(fit_chain(*given).camera_from_part, sample, degrees=3)
-    alone, true = fit_parts(*given), sample.label["objects"]["robot"]["joints"]
+    assert_near(fit_chain(*given, least=0).camera_from_part, sample, degrees=3)
+    alone, true = fit_parts(*given, least=0), sample.label["objects"]["robot"]["joints"]
     assert [*alone.camera_from_part] == ["engine", "tank", "wagon"]
     assert alone.joints == {"hinge_3": pytest.approx(true["hinge_3"], abs=0.08)}
 

@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     help="For one unit of depth.",
 )
 @intrinsics_option
+@click.option("--present", is_flag=True, help="The jointed object is in view: give the best fit, however unsure.")
 @json_option
 @click.option("--out", type=ending_in(".png"), default="located.png", show_default=True, help="The picture.")
 @device_option
@@ -62,6 +63,7 @@ def locate(
     depth: Path | None,
     depth_scale: float,
     intrinsics: tuple[float, float, float, float] | None,
+    present: bool,
     json_file: Path | None,
     out: Path,
     device: str,
@@ -77,14 +79,14 @@ def locate(
     described = any(file.suffix.lower() == ".json" for file in files)
     if described and (len(files) > 1 or tool):
         raise InputError("Give either one frames.json, or images with or without --tool.")
-    if depth or intrinsics or about_parts(method, models):
+    if depth or intrinsics or present or about_parts(method, models):
         if len(models) != 1 or len(files) > 1 or tool or method == "bins" or described == bool(depth):
             raise InputError(
                 "For a jointed object, give one --model, such as shipped:laptop, and either one image with its "
                 "--depth or a frames.json."
             )
         fit = method if method in FITS else FITS[0]
-        locate_parts(files[0], depth, depth_scale, intrinsics, models[0], str(fit), json_file, out, device)
+        locate_parts(files[0], depth, depth_scale, intrinsics, models[0], str(fit), present, json_file, out, device)
         return
 
     from synthgen.files import refuse_overwriting, write_atomically, write_json

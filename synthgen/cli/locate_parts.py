@@ -23,6 +23,7 @@ def locate_parts(
     intrinsics: tuple[float, float, float, float] | None,
     model: str,
     method: str,
+    present: bool,
     json_file: Path | None,
     out: Path,
     device: str,
@@ -50,7 +51,7 @@ def locate_parts(
         image, K = photograph(frame.image), from_focal_and_centre(*intrinsics) if intrinsics else np.array(frame.K)
         measured = read_depth(frame.depth, depth_scale)
         try:
-            found = locator.locate(image, measured, K, frame.distortion, method)
+            found = locator.locate(image, measured, K, frame.distortion, method=method, present=present)
         except InputError as error:
             raise InputError(f"{frame.image}: {error}") from None
         click.echo(f"{frame.image}: {_text(found, locator.linkage.names, slides)}")
@@ -65,15 +66,16 @@ def locate_parts(
     if not any(answer["found"] for answer in answers):
         name = locator.model.card.name
         raise SynthgenError(
-            f"The {name} was not found. Check that it is in view, and the depth's unit (--depth-scale)."
+            f"The {name} was not found. Check the depth's unit (--depth-scale). "
+            "If it is in view, train for longer, or see the best fit with --present."
         )
     click.echo(f"Wrote {out}.")
 
 
 def _text(found: "Articulation", parts: list[str], slides: set[str]) -> str:
     if not found.found:
-        return "not found."
-    lines = [f"{found.agreement:.0%} of the surface in view lies on the depth."]
+        return f"not found (confidence {found.confidence:.0%})."
+    lines = [f"confidence {found.confidence:.0%}"]
     for name, value in found.joints.items():
         lines.append(
             f"{name}: " + (f"{1000 * value:.1f} mm" if name in slides else f"{math.degrees(value):.1f} degrees")

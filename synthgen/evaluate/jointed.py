@@ -31,7 +31,10 @@ class Trial:
 
 class Evaluation:
     def __init__(self, name: str, sequences: list[Sequence], locators: list[PartsLocator], methods: list[str]) -> None:
-        """Each sequence takes the network that is named after its object, or else the only one."""
+        """Each sequence takes the network that is named after its object, or else the only one.
+
+        As in the challenge, the object is known to be in every image, so the best fit counts however unsure it is.
+        """
         self.name, self.sequences, self.trials = name, sequences, {method: Trial() for method in methods}
         self.locators = {sequence: _locator_for(sequence, locators) for sequence in sequences}
         as_infos = {sequence: _converter(sequence, locator) for sequence, locator in self.locators.items()}
@@ -42,7 +45,7 @@ class Evaluation:
             looking = time.perf_counter() - began
             for method, trial in self.trials.items():
                 began = time.perf_counter()
-                trial.answers[shot] = found = FITS[method](locator.linkage, image, windows)
+                trial.answers[shot] = found = FITS[method](locator.linkage, image, windows, 0.0)
                 trial.seconds.append(looking + time.perf_counter() - began)
                 trial.estimates |= as_infos[sequence](shot, found)
 

@@ -32,14 +32,14 @@ def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
     method, trial = next(iter(evaluation.trials.items()))
     verdicts = np.concatenate([np.nanmin(challenge.verdicts(s, trial.estimates), axis=1) for s in evaluation.sequences])
     shots, worst = [*evaluation.shots()], []
-    for row in np.lexsort([[trial.answers[shot].agreement for _, shot in shots], verdicts.sum(axis=1)])[:_WORST]:
+    for row in np.lexsort([[trial.answers[shot].confidence for _, shot in shots], verdicts.sum(axis=1)])[:_WORST]:
         (sequence, shot), failed = shots[row], np.array([*challenge.CRITERIA.values()])[verdicts[row, :3] == 0]
         found, pictures = trial.answers[shot], shot.pictures()
         picture = evaluation.locators[sequence].draw(
             found, pictures["image"], pictures["K"], pictures.get("distortion")
         )
         errors = f"fails {', '.join(failed)}" if len(failed) else "right"
-        caption = f"{sequence.name}, frame {shot.frame}: {errors}; {found.agreement:.0%} of it lies on the depth"
+        caption = f"{sequence.name}, frame {shot.frame}: {errors}; confidence {found.confidence:.0%}"
         worst.append({"caption": caption, "picture": embedded(picture)})
     return page(
         Path(__file__).with_name("report.html"),

@@ -11,7 +11,7 @@ from synthgen.errors import InputError, suggest
 from synthgen.geometry.camera import check_intrinsics
 from synthgen.images import Photo, photograph, read_depth
 from synthgen.learn.parts_model import PartsModel
-from synthgen.solve.jointed import Articulation, fit_chain, fit_parts
+from synthgen.solve.jointed import SURE, Articulation, fit_chain, fit_parts
 from synthgen.solve.linkage import Linkage
 from synthgen.solve.matches import Maps, search
 from synthgen.solve.rgbd import Rgbd
@@ -31,13 +31,23 @@ class PartsLocator:
         self.linkage = Linkage(self.model.card.figure.body)
 
     def locate(
-        self, image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | None = None, method: str = "chain"
+        self,
+        image: Photo,
+        depth: Depth,
+        K: ArrayLike,
+        distortion: ArrayLike | None = None,
+        *,
+        method: str = "chain",
+        present: bool = False,
     ) -> Articulation:
-        """`depth` is registered to the image: floats in metres, or whole millimetres in an array or a file."""
+        """`depth` is registered to the image: floats in metres, or whole millimetres in an array or a file.
+
+        If the object is known to be `present`, the best fit is the answer, however low its confidence.
+        """
         if method not in FITS:
             raise InputError(f"No method is called '{method}'. {suggest(method, FITS)}")
         rgbd = checked(image, depth, K, distortion)
-        return FITS[method](self.linkage, rgbd, self.windows(rgbd))
+        return FITS[method](self.linkage, rgbd, self.windows(rgbd), 0.0 if present else SURE)
 
     def windows(self, image: Rgbd) -> list[Maps]:
         card = self.model.card

@@ -7,7 +7,7 @@ import numpy as np
 from synthgen.geometry.transforms import X, Y, Z, apply, invert, length
 from synthgen.solve import hypotheses, refining
 from synthgen.solve.linkage import Linkage, State
-from synthgen.solve.matches import Maps, Matches, matches
+from synthgen.solve.matches import Maps, matches
 from synthgen.solve.refining import View
 from synthgen.solve.rgbd import Rgbd
 
@@ -17,7 +17,9 @@ _FEWEST = 8  # matches
 _ROUGH, _FINE = (6.0, 4.0, 3.0), (3.0, 2.0, 2.0, 1.5, 1.5)
 _SWEPT = 16  # values of a joint
 _SEEN = 6  # cells that lie on a part
-_AGREES = 0.7
+_AGREES = 0.8  # the share of the surface that lies on the depth, at which the confidence has halved
+_CLOSE = 0.1  # of a part's size, between a match and the fit
+SURE = 0.55  # the least confidence of an answer. Below it, the fit is mostly of another thing
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Articulation:
 
     camera_from_part: dict[str, np.ndarray]
     joints: dict[str, float]  # radians, or metres for one that slides
-    agreement: float  # the share of the surface that lies on the depth, of what nothing stands in front of
+    confidence: float  # from 0 to 1: how well the fit, the depth and the network agree
     hidden: tuple[str, ...] = ()  # parts that were placed without being seen, so that their joints are guesses
 
     @property
@@ -34,39 +36,35 @@ class Articulation:
         return bool(self.camera_from_part)
 
 
-NOTHING = Articulation({}, {}, 0.0)
-
-
-def fit_chain(linkage: Linkage, image: Rgbd, windows: list[Maps]) -> Articulation:
-    fits = [(maps, fit) for maps in windows if (fit := _fit(linkage, image, maps, matches(image, maps), maps.on))]
+def fit_chain(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float = SURE) -> Articulation:
+    """A fit with less confidence than `least` is no answer."""
+    fits = [(maps, fit) for maps in windows if (fit := _fit(linkage, image, maps))]
     if not fits:
-        return NOTHING
+        return Articulation({}, {}, 0.0)
     maps, (_, state) = max(fits, key=lambda each: each[1][0])
     poses = linkage.poses(state)
-    agreement, seen = _evidence(linkage, poses, View.of(image, maps, maps.on))
-    if agreement < _AGREES:
-        return Articulation({}, {}, agreement)
+    confidence, seen = _evidence(linkage, poses, image, maps)
+    if confidence < least:
+        return Articulation({}, {}, confidence)
     joints = {joint.name: value for joint, value in zip(linkage.body.joints, state.joints.tolist(), strict=True)}
     hidden = tuple(name for name, cells in zip(linkage.names, seen, strict=True) if cells < _SEEN)
-    return Articulation(dict(zip(linkage.names, poses, strict=True)), joints, agreement, hidden)
+    return Articulation(dict(zip(linkage.names, poses, strict=True)), joints, confidence, hidden)
 
 
-def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps]) -> Articulation:
+def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float = SURE) -> Articulation:
     """The same fit, of each part as a rigid object. A joint's value is read off the two parts that it joins."""
-    poses, agreements = {}, []
+    poses, confidences = {}, []
     for part, link in enumerate(linkage.links):
         alone, fits = linkage.alone(part), []
         for maps in windows:
-            found = matches(image, maps)
-            found = found.of(found.part == part)
-            if fit := _fit(alone, image, maps, found._replace(part=0 * found.part), maps.on * (maps.part == part)):
-                fits.append((*fit, maps))
+            own = maps._replace(on=maps.on * (maps.part == part), part=0 * maps.part)
+            if fit := _fit(alone, image, own):
+                fits.append((*fit, own))
         if fits:
             _, state, maps = max(fits, key=lambda fit: fit[0])
-            agreement = _evidence(alone, alone.poses(state), View.of(image, maps, maps.on))[0]
-            if agreement >= _AGREES:
+            if (confidence := _evidence(alone, alone.poses(state), image, maps)[0]) >= least:
                 poses[link] = state.camera_from_base
-                agreements.append(agreement)
+                confidences.append(confidence)
     joints, around = {}, np.array([X, Y, Z, -X, -Y, -Z])
     for i in reversed(linkage.moved_by):
         link = linkage.body.links[i]
@@ -76,14 +74,15 @@ def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps]) -> Articulatio
             values[link.joint] = (linkage.travel(i, around, apply(motion, around)) - link.offset) / link.gain
             joints[linkage.body.joints[link.joint].name] = float(linkage.within_limits(values)[link.joint])
     named = {linkage.body.names[link]: pose for link, pose in poses.items()}
-    return Articulation(named, dict(reversed(joints.items())), float(np.mean(agreements or [0])))
+    return Articulation(named, dict(reversed(joints.items())), float(np.mean(confidences or [0])))
 
 
-def _fit(linkage: Linkage, image: Rgbd, maps: Maps, found: Matches, on: np.ndarray) -> tuple[float, State] | None:
+def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> tuple[float, State] | None:
     """The best pose in one window, and its score."""
+    found = matches(image, maps)
     if not len(found.part) or np.bincount(found.part).max() < _FEWEST:
         return None
-    view, drawn = View.of(image, maps, on), hypotheses.draw(linkage, found, _DRAWN, np.random.default_rng(0))
+    view, drawn = View.of(image, maps), hypotheses.draw(linkage, found, _DRAWN, np.random.default_rng(0))
 
     def refined(state: State, reaches: tuple[float, ...]) -> tuple[float, State]:
         state = refining.to_depth(linkage, state, found, view, reaches)
@@ -112,9 +111,16 @@ def _distinct(linkage: Linkage, states: State, scores: np.ndarray) -> list[int]:
     return chosen
 
 
-def _evidence(linkage: Linkage, poses: np.ndarray, view: View) -> tuple[float, np.ndarray]:
-    """The agreement, and how many cells lie on each part."""
+def _evidence(linkage: Linkage, poses: np.ndarray, image: Rgbd, maps: Maps) -> tuple[float, np.ndarray]:
+    """The confidence, and how many cells lie on each part. Depth alone would let a flat part lie on a table."""
+    view, found = View.of(image, maps), matches(image, maps)
     hits = linkage.cast(poses, view.rays)
     behind = view.behind(hits)
     lying = np.abs(behind) < 2.5
-    return float(lying.sum() / max((behind > -2.5).sum(), 1)), np.bincount(hits.part[lying], minlength=len(poses))
+    agreement = lying.sum() / max((behind > -2.5).sum(), 1)
+    named = view.on[lying & (hits.part == view.part)].sum() / max(lying.sum(), 1)
+    explained = view.on[lying].sum() / view.on.sum()
+    miss = length(apply(poses[found.part], found.coords[:, None])[:, 0] - found.points)
+    close = np.mean(miss < _CLOSE * linkage.sizes[found.part])
+    confidence = named * explained * np.sqrt(close) * np.clip(0.5 + 5 * (agreement - _AGREES), 0, 1)
+    return float(confidence), np.bincount(hits.part[lying], minlength=len(poses))

@@ -23,15 +23,17 @@ class View(NamedTuple):
     rays: np.ndarray
     depth: np.ndarray
     on: np.ndarray  # the chance that each shows what is being fitted
+    part: np.ndarray  # and which part of it
     noise: np.ndarray
     spacing: float  # between neighbouring rays
 
     @classmethod
-    def of(cls, image: Rgbd, maps: Maps, on: np.ndarray) -> "View":
+    def of(cls, image: Rgbd, maps: Maps) -> "View":
         depth = at(image.depth, maps.pixels)
         kept, ends = depth > 0, image.rays(maps.pixels[0, [0, -1]])
         spacing = float(length(ends[1] - ends[0])) / (maps.pixels.shape[1] - 1)
-        return cls(image.rays(maps.pixels[kept]), depth[kept], on[kept], _LEAST + _NOISE * depth[kept] ** 2, spacing)
+        noise = _LEAST + _NOISE * depth[kept] ** 2
+        return cls(image.rays(maps.pixels[kept]), depth[kept], maps.on[kept], maps.part[kept], noise, spacing)
 
     def behind(self, hits: Hits) -> np.ndarray:
         """How far behind the surface each cell's depth is, in units of its noise. A slant makes for more noise."""
@@ -39,11 +41,12 @@ class View(NamedTuple):
         return (self.depth - hits.depth) * slant / self.noise
 
     def score(self, hits: Hits) -> float:
-        """Cells on the surface count for it, most if they are the object's, and those seen through count against."""
+        """Cells on the surface count for it, most if they are that part's, and those seen through count against."""
         behind = self.behind(hits)
         lying, through = np.maximum(1 - (behind / 2.5) ** 2, 0), (behind / 2.5 - 1).clip(0, 1)
         before = np.isfinite(hits.depth) & (behind < -2.5)
-        return float((lying * (0.3 + self.on)).sum() - 1.5 * through.sum() - 0.1 * before.sum())
+        worth = 0.3 + self.on * np.where(hits.part == self.part, 1, 0.7)
+        return float((lying * worth).sum() - 1.5 * through.sum() - 0.1 * before.sum())
 
 
 def to_matches(linkage: Linkage, state: State, found: Matches, steps: int) -> State:
