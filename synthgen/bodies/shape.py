@@ -19,6 +19,11 @@ class Look:
     levels: tuple[Level, ...]
     image: np.ndarray | None = None
 
+    @property
+    def pixels(self) -> np.ndarray:
+        """The texture from a model's file, or white."""
+        return np.full((1, 1, 3), 255, np.uint8) if self.image is None else self.image
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:

@@ -21,7 +21,7 @@ PANORAMAS = (".hdr", ".exr")
 MOST_PICTURES = 200_000
 IN_USE = 128  # neighbouring scenes draw from this many pictures, so that a worker need hold no more
 _SCENES_PER_NEW_PICTURE = 8
-_SIDE = 512
+TEXTURE_SIDE = 512
 _OVERLAP = 64
 
 
@@ -58,7 +58,9 @@ def generated(seed: int, count: int, families: str = "training") -> Pictures:
 
 
 def textures_from(folder: Path) -> Pictures:
-    return _from_folder(folder, PHOTOS, "textures", lambda path: _jpeg(_tiling(read_rgb(path, _SIDE + _OVERLAP))))
+    return _from_folder(
+        folder, PHOTOS, "textures", lambda path: _jpeg(_tiling(read_rgb(path, TEXTURE_SIDE + _OVERLAP)))
+    )
 
 
 def _background_size(width: int, height: int) -> tuple[int, int]:
@@ -131,11 +133,11 @@ def _in_parallel(work: Callable[[Any], str], items: Iterable[Any]) -> list[str]:
 
 def _tiling(photo: Image.Image) -> Image.Image:
     """The photograph's central square, with opposite borders faded into each other so that it tiles."""
-    pixels = np.asarray(ImageOps.fit(photo, (_SIDE + _OVERLAP, _SIDE + _OVERLAP)), np.float32)
+    pixels = np.asarray(ImageOps.fit(photo, (TEXTURE_SIDE + _OVERLAP, TEXTURE_SIDE + _OVERLAP)), np.float32)
     fade = np.linspace(0, 1, _OVERLAP, dtype=np.float32)[:, None, None]
     for _ in range(2):
-        blended = pixels[:_OVERLAP] * fade + pixels[_SIDE:] * (1 - fade)
-        pixels = np.concatenate([blended, pixels[_OVERLAP:_SIDE]]).swapaxes(0, 1)
+        blended = pixels[:_OVERLAP] * fade + pixels[TEXTURE_SIDE:] * (1 - fade)
+        pixels = np.concatenate([blended, pixels[_OVERLAP:TEXTURE_SIDE]]).swapaxes(0, 1)
     return Image.fromarray(np.round(pixels).astype(np.uint8))
 
 

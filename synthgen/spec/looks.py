@@ -79,6 +79,11 @@ class Ambient(Section):
     """Cycles only: a folder of .hdr or .exr panoramas, in place of Blender's own."""
 
 
+class Raster(Section):
+    mesh_error_px: float = Field(0.5, ge=0, le=10)
+    """How far a simplified mesh may be from the full one in the colour image. With 0, the full one is drawn."""
+
+
 class Cycles(Section):
     samples: Whole = Field(4, ge=1, le=65536)
     """Paths for each pixel, before denoising."""

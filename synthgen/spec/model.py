@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from synthgen.errors import InputError, suggest
 from synthgen.spec.layout import Arm, Thing
-from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Textures
+from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Raster, Textures
 from synthgen.spec.optics import Camera, Image
 from synthgen.spec.stage import Stage
 from synthgen.spec.tree import locate
@@ -63,6 +63,7 @@ class Spec(Section):
     """By name. In the raster engine only the first casts shadows."""
     ambient: Ambient
     backgrounds: Backgrounds = Backgrounds()
+    raster: Raster = Raster()
     cycles: Cycles = Cycles()
     randomizers: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     """`module:function` or `file.py:function`, called on every scene. This runs that code."""

@@ -1,10 +1,28 @@
 """A part's material as Cycles nodes. The tree is built once, and each scene only sets its values."""
 
+from pathlib import Path
 from typing import Any
 
 import bpy
+import numpy as np
 
+from synthgen.bodies.shape import Look
 from synthgen.sampling.scene import Materials
+
+
+def texture_image(path: Path) -> Any:
+    """Its values are left as they are stored: the material mixes colours before it decodes them."""
+    image = bpy.data.images.load(str(path))
+    image.colorspace_settings.name = "Non-Color"
+    return image
+
+
+def own_image(look: Look) -> Any:
+    image = bpy.data.images.new("own", look.pixels.shape[1], look.pixels.shape[0], alpha=True)
+    image.colorspace_settings.name = "Non-Color"
+    rgba = np.pad(look.pixels[::-1], ((0, 0), (0, 0), (0, 1)), constant_values=255)  # Blender's rows run upward
+    image.pixels.foreach_set((rgba / np.float32(255)).ravel())
+    return image
 
 
 class Nodes:

@@ -12,8 +12,8 @@ from synthgen.bodies.shape import Look
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import invert
 from synthgen.render.cycles.lighting import Lighting
-from synthgen.render.cycles.materials import Material
-from synthgen.render.images import Library, own_image
+from synthgen.render.cycles.materials import Material, own_image, texture_image
+from synthgen.render.library import Library
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -28,7 +28,7 @@ class Stage:
         self._scene.camera = bpy.data.objects.new("camera", bpy.data.cameras.new("camera"))
         self._scene.collection.objects.link(self._scene.camera)
         self._lighting = Lighting(world)
-        self._textures = Library(world.textures, release=bpy.data.images.remove)
+        self._textures = Library(world.textures, texture_image, release=bpy.data.images.remove)
         self._mesh, self._own_image = functools.cache(_mesh), functools.cache(own_image)
         self._objects: dict[tuple[int, Look], tuple[Any, Material]] = {}
 

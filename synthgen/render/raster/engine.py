@@ -40,7 +40,6 @@ class RasterEngine:
                     outcome.append(error)
 
         bpy.utils.register_class(Raster)
-        bpy.context.preferences.system.anisotropic_filter = "FILTER_0"  # on llvmpipe it doubles a lookup's cost
         settings = bpy.context.scene.render
         settings.engine, settings.resolution_x, settings.resolution_y = Raster.bl_idname, 4, 4
         bpy.ops.render.render()

@@ -7,8 +7,8 @@ from typing import Any
 import gpu
 import numpy as np
 
-from synthgen.render.images import Library
-from synthgen.render.raster import resources
+from synthgen.render.library import Library
+from synthgen.render.raster import atlas, resources
 from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
 from synthgen.render.raster.shaders import Shaders
 from synthgen.sampling.scene import Scene
@@ -42,7 +42,7 @@ class Painter:
     def __init__(self, world: World, size: tuple[int, int], passes: Collection[str]) -> None:
         self._world, self._passes = world, passes
         self._geometry = bool({"normals", "coords"} & set(passes))
-        self._shaders = Shaders(len(world.spec.lights), self._geometry)
+        self._shaders = Shaders(len(world.spec.lights))
         self.shadow_side = int(np.clip(3 * max(size) // 4, 128, 2048)) * 2
         self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth="16")
         self._blurred = Target((self.shadow_side // 2,) * 2, "RGBA8")
@@ -54,8 +54,8 @@ class Painter:
         self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
         self._grid = resources.screen_grid(4)
         self._meshes = resources.Meshes()
-        self._textures = Library(world.textures, resources.mip_mapped)
-        self._backgrounds = Library(world.backgrounds, resources.mip_mapped)
+        self._textures = Library(world.textures, resources.texture)
+        self._backgrounds = Library(world.backgrounds, resources.picture)
         self._own_texture = functools.cache(resources.own_texture)
         spec = world.spec
         self._anything_below = bool(spec.scene.table or spec.randomizers or world.backgrounds)
@@ -69,38 +69,20 @@ class Painter:
         gpu.state.depth_mask_set(True)
         self._paint_shadows(shapes, row, plan)
         with self._supersampled.buffer.bind():
-            self._supersampled.buffer.clear(color=_CLEAR, depth=1.0)
             self._paint_parts(shapes, textures, scenes.materials.own[row].tolist(), row, plan)
             if scenes.background[row] >= 0:
                 gpu.state.face_culling_set("NONE")
-                self._fill(
-                    self._shaders.background,
-                    self._screen,
-                    image=self._backgrounds[int(scenes.background[row])],
-                )
-        gpu.state.depth_test_set("NONE")
-        gpu.state.face_culling_set("NONE")
+                self._fill(self._shaders.background, self._screen, image=self._backgrounds[int(scenes.background[row])])
         with self._image.buffer.bind():
-            wide = plan.blur[row] > 2
-            shader = self._use(self._shaders.soft_support if wide else self._shaders.support)
-            shader.uniform_block("part", self._parts[-1])
-            shader.uniform_float("to_blurred", 2 / plan.blur[row])
-            maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if wide else {})
-            rest = self._supersampled.colors[0]
-            self._fill(shader, self._grid, image=self._textures[textures[-1]], supersampled=rest, **maps)
+            self._paint_support(textures[-1], plan.blur[row])
             return self._image.read(0, 4, "UBYTE")
 
     def paint_labels(self, scenes: Scene, row: int, plan: Plan) -> dict[str, np.ndarray]:
         """The passes of the view just painted, from the full meshes at one sample a pixel."""
         if self._labels is None:
             return {}
-        gpu.state.depth_test_set("LESS")
         with self._labels.buffer.bind():
-            self._labels.buffer.clear(color=_CLEAR, depth=1.0)
-            shader = self._use(self._shaders.labels)
-            for part in plan.drawn[row]:
-                shader.uniform_block("part", self._parts[part])
-                self._meshes.exact(self._world.shapes[scenes.shape[row, part]].mesh, self._geometry).draw(shader)
+            self._paint_labels(self._labels, scenes.shape[row].tolist(), plan.drawn[row])
             label = self._labels.read(0, 2, "FLOAT")
             passes = {"mask": label[..., 0], "depth": label[..., 1]}
             for slot, name in enumerate(("normals", "coords"), 1):
@@ -111,6 +93,12 @@ class Painter:
     def _use(self, shader: Any) -> Any:
         shader.bind()
         shader.uniform_block("view", self._view)
+        return shader
+
+    def _textured(self, shader: Any, part: int, texture: Any) -> Any:
+        self._use(shader).uniform_block("part", self._parts[part])
+        shader.uniform_sampler("image", texture)
+        shader.uniform_float("atlas", atlas.measures(texture.width, texture.height))
         return shader
 
     def _fill(self, shader: Any, mesh: Any, **samplers: Any) -> None:
@@ -148,9 +136,12 @@ class Painter:
         with self._blurred.buffer.bind():
             self._blurred.buffer.clear(color=_CLEAR)
             gpu.state.viewport_set(0, 0, size[0] // blur, size[1] // blur)
-            self._fill(self._use(self._shaders.blur), self._screen, sharp=self._shadow.colors[0])
+            shader = self._use(self._shaders.blur(blur))
+            shader.uniform_float("viewport", (size[0] // blur, size[1] // blur))
+            self._fill(shader, self._screen, sharp=self._shadow.colors[0])
 
     def _paint_parts(self, shapes: list[int], textures: list[int], own: list[bool], row: int, plan: Plan) -> None:
+        self._supersampled.buffer.clear(color=_CLEAR, depth=1.0)
         gpu.state.depth_test_set("LESS")
         gpu.state.face_culling_set("FRONT")  # with y down, the faces that we see wind the other way
         for part in plan.drawn[row]:
@@ -164,9 +155,23 @@ class Painter:
             keeps = own[part] and bool(shape.own)
             for look in shape.own if keeps else (shape.plain,):
                 texture = self._own_texture(look) if keeps else self._textures[textures[part]]
-                shader = self._use(self._shaders.own_surface if keeps else self._shaders.surface)
-                shader.uniform_block("part", self._parts[part])
-                shader.uniform_sampler("image", texture)
-                shader.uniform_sampler("shadow_depth", self._shadow.depth)
-                shader.uniform_float("texels_squared", texture.width * texture.height)
+                shadowed, magnified = plan.shadowed[part], look.image is not None or plan.magnified[row][part] > keeps
+                shader = self._textured(self._shaders.surface(keeps, shadowed, magnified), part, texture)
+                if shadowed:
+                    shader.uniform_sampler("shadow_depth", self._shadow.depth)
                 self._meshes.shaded(self._meshes.level(look, plan.tolerance[row][part]), keeps).draw(shader)
+
+    def _paint_support(self, texture: int, blur: int) -> None:
+        gpu.state.depth_test_set("NONE")
+        gpu.state.face_culling_set("NONE")
+        shader = self._textured(self._shaders.support(blur > 2), -1, self._textures[texture])
+        maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if blur > 2 else {})
+        self._fill(shader, self._grid, supersampled=self._supersampled.colors[0], **maps)
+
+    def _paint_labels(self, target: Target, shapes: list[int], drawn: list[int]) -> None:
+        gpu.state.depth_test_set("LESS")
+        target.buffer.clear(color=_CLEAR, depth=1.0)
+        shader = self._use(self._shaders.labels(self._geometry))
+        for part in drawn:
+            shader.uniform_block("part", self._parts[part])
+            self._meshes.exact(self._world.shapes[shapes[part]].mesh, self._geometry).draw(shader)

@@ -7,14 +7,15 @@ import numpy as np
 from synthgen.geometry.camera import NEAR, image_corners, rays
 from synthgen.geometry.transforms import apply, box_corners, invert, rotate, unit, vectors
 from synthgen.render.raster import shadows
+from synthgen.sampling.pictures import TEXTURE_SIDE
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 from synthgen.spec.model import MOST_LIGHTS
 
-MESH_ERROR = 0.5  # pixels by which a level of detail may differ from the full mesh
-_SHADOW_ERROR = 1.2  # texels, likewise. A part out of view shows only as a blurred shadow, and may differ more
+_SHADOW_ERROR = 2.4  # texels for each pixel of a mesh's error. A part out of view is a blur, and may differ more
+_MAGNIFIED = 1.25 * TEXTURE_SIDE  # pixels across a texture, beyond which single texels would show
 _FAR = 200.0
-VIEW_FLOATS, PART_FLOATS = 112, 44
+VIEW_FLOATS, PART_FLOATS = 116, 44
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Plan:
     drawn: list[list[int]]  # the parts in view, nearest first
     casters: list[list[int]]
     standing: list[list[int]]  # the casters that touch the support
+    shadowed: list[bool]  # for each part, whether shadows fall on it
+    magnified: list[list[bool]]  # likewise, whether its texture is
     tolerance: list[list[float]]  # for each part's level of detail, in its shape's units
     shadow_tolerance: list[list[float]]
     shadow_size: list[list[int]]
@@ -75,20 +78,25 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
         world_from_camera[:, :, 3],
         *padded,
         *(np.pad(v, ((0, 0), (0, 1))) for v in (lights.ambient, brightest)),
+        np.tile([*size, 0, 0], (n, 1)),
         vectors(maps.texel, 1 / shadow_side, maps.blur, maps.spread),
         leading=(n,),
     )
     order = np.argsort(np.where(things, middle, 1e6 - np.arange(len(things))), axis=1, kind="stable")
-    stretch = scenes.scale.max(axis=2)
+    allowed = world.spec.raster.mesh_error_px / scenes.scale.max(axis=2)
     return Plan(
         views=views,
-        parts=_part_blocks(world, scenes, poses, things),
+        parts=_part_blocks(world, scenes, poses),
         drawn=[row[shown[row]].tolist() for row, shown in zip(order, in_view, strict=True)],
         casters=_listed(maps.casts),
         standing=_listed(maps.casts & (corners[..., 2].min(axis=2) < shadows.CONTACT) & _solid(world)),
-        tolerance=(MESH_ERROR * nearest / focal[:, None] / stretch).tolist(),
+        shadowed=things.tolist(),
+        magnified=(
+            scenes.materials.tile * focal[:, None] > _MAGNIFIED * np.where(things, nearest, distance[:, None])
+        ).tolist(),
+        tolerance=(allowed * nearest / focal[:, None]).tolist(),
         shadow_tolerance=(
-            np.where(in_view, _SHADOW_ERROR, 0.5 + maps.blur[:, None]) * maps.texel[:, None] / stretch
+            np.where(in_view, _SHADOW_ERROR, 1 + 2 * maps.blur[:, None]) * maps.texel[:, None] * allowed
         ).tolist(),
         shadow_size=maps.size.tolist(),
         blur=maps.blur.astype(int).tolist(),
@@ -121,7 +129,7 @@ def _projection(K: np.ndarray, size: tuple[int, int], near: np.ndarray | float) 
     return matrix
 
 
-def _part_blocks(world: World, scenes: Scene, poses: np.ndarray, shaded: np.ndarray) -> np.ndarray:
+def _part_blocks(world: World, scenes: Scene, poses: np.ndarray) -> np.ndarray:
     m, leading = scenes.materials, scenes.shape.shape
 
     def with_w(xyz: np.ndarray, w: np.ndarray | float) -> np.ndarray:
@@ -135,8 +143,8 @@ def _part_blocks(world: World, scenes: Scene, poses: np.ndarray, shaded: np.ndar
         poses.swapaxes(-1, -2),
         with_w(scenes.scale, np.array([ids[name] for name in world.names])),
         vectors(cosine, -sine, sine, cosine),
-        vectors(m.shift[..., 0], m.shift[..., 1], 0.0, shaded),
-        with_w(m.tint * contrast, m.specular * np.minimum(0.1 + exponent / 60, 1.6)),
+        vectors(m.shift[..., 0], m.shift[..., 1], 0.0, 0.0),
+        with_w(m.tint * contrast, (m.specular * np.minimum(0.1 + exponent / 60, 1.6)) ** 0.25),
         with_w(m.tint * m.color * (1 - contrast), exponent),
         with_w(world.bounds[scenes.shape, 0], 0.0),
         with_w(np.array([shape.per_extent for shape in world.shapes])[scenes.shape], 0.0),

@@ -2,17 +2,19 @@
 
 import bisect
 import functools
+from pathlib import Path
 from typing import Any
 
-import bpy
+import cv2
 import gpu
 import numpy as np
+import simplejpeg
 
 from synthgen.bodies.levels import Level
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.shape import Look
 from synthgen.geometry.transforms import unit, vectors
-from synthgen.render.images import own_image
+from synthgen.render.raster.atlas import atlas
 
 
 def batch(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
@@ -63,12 +65,21 @@ class Meshes:
         return batch(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
 
 
-def mip_mapped(image: Any) -> Any:
-    """Only a texture made from an image has mip-maps and wraps. It outlives the image."""
-    texture = gpu.texture.from_image(image)
-    bpy.data.images.remove(image)
-    return texture
+def uploaded(pixels: np.ndarray) -> Any:
+    """Of (H, W, 3) uint8. Blender takes only floats."""
+    floats = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) * np.float32(1 / 255)
+    return gpu.types.GPUTexture(
+        pixels.shape[1::-1], format="RGBA8", data=gpu.types.Buffer("FLOAT", floats.shape, floats)
+    )
+
+
+def picture(path: Path) -> Any:
+    return uploaded(simplejpeg.decode_jpeg(path.read_bytes()))
+
+
+def texture(path: Path) -> Any:
+    return uploaded(atlas(simplejpeg.decode_jpeg(path.read_bytes())))
 
 
 def own_texture(look: Look) -> Any:
-    return mip_mapped(own_image(look))
+    return uploaded(atlas(look.pixels))

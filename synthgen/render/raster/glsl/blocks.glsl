@@ -1,4 +1,7 @@
-/* The uniform blocks. plan.py fills them, member by member in this order. */
+/* The uniform blocks. plan.py fills them, member by member in this order.
+
+   Only vertex shaders read them. In a fragment shader llvmpipe gathers every uniform lane by lane, at thirty
+   instructions a number, where a flat input costs one. */
 
 struct View {
   mat4 clip_from_world;
@@ -10,6 +13,7 @@ struct View {
   vec4 light_color[4];
   vec4 ambient;
   vec4 ambient_direction;
+  vec4 size; /* of the image */
   vec4 shadow; /* a texel in metres, 1 / the map's side, texels in a blurred one, the light's spread in texels */
 };
 
@@ -17,8 +21,8 @@ struct Part {
   mat4 world_from_part;
   vec4 scale;      /* w: the id in the mask */
   vec4 uv_matrix;  /* from metres to repeats */
-  vec4 uv_shift;   /* w: 1 if shadows fall on it */
-  vec4 gain;       /* colour = gain * texture + offset; w: the highlight's strength */
+  vec4 uv_shift;
+  vec4 gain;       /* colour = gain * texture + offset; w: the fourth root of the highlight's strength */
   vec4 offset;     /* w: the highlight's exponent */
   vec4 low;        /* of the shape's bounds */
   vec4 per_extent;

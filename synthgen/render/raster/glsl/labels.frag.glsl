@@ -1,6 +1,6 @@
 void main()
 {
-  out_label = vec2(part.scale.w, v_seen.z);
+  out_label = vec2(v_id, v_seen.z);
 #ifdef GEOMETRY
   out_normal = vec4(normalize(v_normal) * (dot(v_normal, v_seen) > 0.0 ? -1.0 : 1.0), 0.0);
   out_coords = vec4(v_coords, 0.0);

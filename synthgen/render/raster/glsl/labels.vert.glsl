@@ -2,6 +2,7 @@ void main()
 {
   vec4 world = part.world_from_part * vec4(position * part.scale.xyz, 1.0);
   gl_Position = view.clip_from_world * world;
+  v_id = part.scale.w;
   v_seen = (view.camera_from_world * world).xyz;
   v_coords = (position - part.low.xyz) * part.per_extent.xyz;
 #ifdef GEOMETRY

@@ -15,21 +15,18 @@ vec3 unshadowed_light(vec3 normal)
   return light;
 }
 
-/* The cosine to the first light, and the highlight's fourth root: (1 - n (1 - c) / 4)^4 is nearly Blinn's c^n. */
-vec2 key_light(vec3 normal, vec3 to_eye)
+/* Hands on all that shade.glsl needs. */
+void light(vec3 normal, vec3 to_eye)
 {
+  /* The cosine to the first light, and the highlight's fourth root: (1 - n (1 - c) / 4)^4 is nearly Blinn's c^n. */
   vec3 halfway = normalize(normalize(to_eye) + view.light_direction[0].xyz);
   float root = 1.0 - 0.25 * part.offset.w * (1.0 - dot(normal, halfway));
-  return vec2(dot(normal, view.light_direction[0].xyz), root);
-}
-
-/* Colours are encoded with a gamma of 2, which costs one square root. */
-vec3 shade(vec3 color, vec3 unshadowed, vec2 key, float lit)
-{
-  key = max(key, 0.0);
-  float highlight = key.y * key.y;
-  vec3 direct = view.light_color[0].rgb * (key.x * lit);
-  return sqrt(color * color * (unshadowed + direct) + direct * (highlight * highlight * part.gain.w));
+  v_key = vec2(dot(normal, view.light_direction[0].xyz), root * part.gain.w);
+  v_unshadowed = unshadowed_light(normal);
+  v_light = view.light_color[0].rgb;
+  v_gain = part.gain.rgb;
+  v_offset = part.offset.rgb;
+  v_atlas = atlas;
 }
 
 /* Homogeneous metres to homogeneous repeats of the texture. */

@@ -5,5 +5,6 @@ void main()
   /* For contact, the far plane is put just above the support, and clips all the rest away. */
   float depth = mix(2.0 * texel.z - 1.0, world.z / CONTACT, contact);
   gl_Position = vec4(2.0 * texel.xy / viewport - 1.0, depth, 1.0);
+  v_contact = contact;
   v_distance = world.z / (view.light_direction[0].z * FULLY_SOFT);
 }

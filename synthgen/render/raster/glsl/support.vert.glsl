@@ -7,6 +7,7 @@ void main()
   v_uv = vec3(repeats(local, plane.z), plane.z);
   v_shadow = (view.shadow_from_world * vec4(plane.xy, 0.0, plane.z)).xy * view.shadow.y;
   v_screen = 0.5 * position.xy + 0.5;
-  v_unshadowed = unshadowed_light(vec3(0.0, 0.0, 1.0));
-  v_key = key_light(vec3(0.0, 0.0, 1.0), view.eye.xyz * plane.z - vec3(plane.xy, 0.0));
+  v_pixel = v_screen * view.size.xy;
+  v_blurred = 2.0 / view.shadow.z;
+  light(vec3(0.0, 0.0, 1.0), view.eye.xyz * plane.z - vec3(plane.xy, 0.0));
 }

@@ -1,0 +1,95 @@
+"""Milliseconds of one core that an image spends in each stage of rendering. It runs a worker's code in this process."""
+
+import ctypes
+import os
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import click
+
+from synthgen.render import engines
+
+WARM_UP = 300  # scenes, in which every texture and most meshes are uploaded
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.spent: Counter[str] = Counter()
+        self._finish = ctypes.CDLL("libGL.so.1").glFinish  # drawing is put off until something waits for it
+
+    def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def wrapped(*arguments: Any) -> Any:
+            began = time.thread_time()
+            result = function(*arguments)
+            self._finish()
+            self.spent[stage] += time.thread_time() - began
+            return result
+
+        return wrapped
+
+
+@click.command(help=__doc__)
+@click.option("--task", default="fine", show_default=True)
+@click.option("--robot", default="irb120", show_default=True)
+@click.option("--passes", default="")
+@click.option("--set", "sets", multiple=True, metavar="KEY=VALUE")
+@click.option("--n", default=1000, show_default=True)
+def main(task: str, robot: str, passes: str, sets: list[str], n: int) -> None:
+    scratch = tempfile.TemporaryDirectory()
+    os.environ |= engines.environment("cpu", 1, scratch.name)
+
+    from synthgen.dataset.layout import Layout
+    from synthgen.dataset.sample import encode
+    from synthgen.dataset.store import open_store
+    from synthgen.dataset.writer import ShardWriter
+    from synthgen.farm.job import make_job
+    from synthgen.sampling.labels import labels
+    from synthgen.sampling.sampler import sample
+    from synthgen.spec.load import assignment, load_with
+
+    job = make_job(load_with(task, map(assignment, [f"scene.robot.model={robot}", *sets])), 0, passes, "raster", "cpu")
+    engines.import_blender()
+    from synthgen.render import lens
+    from synthgen.render.raster import engine, painter
+
+    clock, world, batch = Clock(), job.world, dict[str, Any]()
+    for stage, owner, name in [
+        ("planning", engine, "plan"),
+        ("shadow map", painter.Painter, "_paint_shadows"),
+        ("parts", painter.Painter, "_paint_parts"),
+        ("support", painter.Painter, "_paint_support"),
+        ("read-back", painter.Target, "read"),
+        ("label passes", painter.Painter, "_paint_labels"),
+        ("label passes", engine, "trace_passes"),
+        ("lens and sensor", lens, "bend"),
+        ("lens and sensor", engine, "develop"),
+    ]:
+        setattr(owner, name, clock.timed(stage, getattr(owner, name)))
+    writer = ShardWriter(open_store(scratch.name), Layout(WARM_UP + n, WARM_UP + n, world.spec.views, 0), 0)
+
+    def scenes(device: object) -> Iterator[Any]:
+        for indices in (range(WARM_UP), range(WARM_UP, WARM_UP + n)):
+            clock.spent.clear()
+            began = time.thread_time()
+            batch["scenes"] = clock.timed("sampling", sample)(world, 0, indices)
+            batch["labels"] = clock.timed("labels", labels)(world, batch["scenes"])
+            yield batch["scenes"]
+        whole = time.thread_time() - began
+        clock.spent |= {"the rest": whole - clock.spent.total(), "all": whole}
+
+    def sink(frame: Any) -> None:
+        label, quality = batch["labels"][frame.row][frame.view], batch["scenes"].cameras.quality[frame.row, frame.view]
+        given = frame.image, label, frame.passes, world.spec.image.format, int(quality), len(world.mask_ids)
+        clock.timed("writing", writer.add)(label["scene"], frame.view, clock.timed("encoding", encode)(*given))
+
+    with scratch, writer:
+        engines.create("raster", world, job.drawn, "cpu", 1).run(scenes, sink)
+    print(", ".join(f"{stage} {1000 * s / n / world.spec.views:.2f}" for stage, s in clock.spent.items()), flush=True)
+    os._exit(0)  # Blender's own shutdown is slow
+
+
+if __name__ == "__main__":
+    main()
