@@ -1,6 +1,7 @@
 """The pose of every part of a jointed object: as one chain under its joints and limits, or each part on its own."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,14 +39,11 @@ class Articulation:
 
 def fit_chain(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float = SURE) -> Articulation:
     """A fit with less confidence than `least` is no answer."""
-    fits = [(maps, fit) for maps in windows if (fit := _fit(linkage, image, maps))]
-    if not fits:
-        return Articulation({}, {}, 0.0)
-    maps, (_, state) = max(fits, key=lambda each: each[1][0])
+    fits = [fit for maps in windows if (fit := _judged(linkage, image, maps))]
+    if not (sure := [fit for fit in fits if fit.confidence >= least]):
+        return Articulation({}, {}, max((fit.confidence for fit in fits), default=0.0))
+    _, state, confidence, seen = max(sure, key=lambda fit: fit.score)
     poses = linkage.poses(state)
-    confidence, seen = _evidence(linkage, poses, image, maps)
-    if confidence < least:
-        return Articulation({}, {}, confidence)
     joints = {joint.name: value for joint, value in zip(linkage.body.joints, state.joints.tolist(), strict=True)}
     hidden = tuple(name for name, cells in zip(linkage.names, seen, strict=True) if cells < _SEEN)
     return Articulation(dict(zip(linkage.names, poses, strict=True)), joints, confidence, hidden)
@@ -55,16 +53,10 @@ def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float =
     """The same fit, of each part as a rigid object. A joint's value is read off the two parts that it joins."""
     poses, confidences = {}, []
     for part, link in enumerate(linkage.links):
-        alone, fits = linkage.alone(part), []
-        for maps in windows:
-            own = maps._replace(on=maps.on * (maps.part == part), part=0 * maps.part)
-            if fit := _fit(alone, image, own):
-                fits.append((*fit, own))
-        if fits:
-            _, state, maps = max(fits, key=lambda fit: fit[0])
-            if (confidence := _evidence(alone, alone.poses(state), image, maps)[0]) >= least:
-                poses[link] = state.camera_from_base
-                confidences.append(confidence)
+        own = [maps._replace(on=maps.on * (maps.part == part), part=0 * maps.part) for maps in windows]
+        if (alone := fit_chain(linkage.alone(part), image, own, least)).found:
+            (poses[link],) = alone.camera_from_part.values()
+            confidences.append(alone.confidence)
     joints, around = {}, np.array([X, Y, Z, -X, -Y, -Z])
     for i in reversed(linkage.moved_by):
         link = linkage.body.links[i]
@@ -75,6 +67,18 @@ def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float =
             joints[linkage.body.joints[link.joint].name] = float(linkage.within_limits(values)[link.joint])
     named = {linkage.body.names[link]: pose for link, pose in poses.items()}
     return Articulation(named, dict(reversed(joints.items())), float(np.mean(confidences or [0])))
+
+
+class _Fit(NamedTuple):
+    score: float
+    state: State
+    confidence: float
+    seen: np.ndarray  # how many cells lie on each part
+
+
+def _judged(linkage: Linkage, image: Rgbd, maps: Maps) -> _Fit | None:
+    fit = _fit(linkage, image, maps)
+    return fit and _Fit(*fit, *_evidence(linkage, linkage.poses(fit[1]), image, maps))
 
 
 def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> tuple[float, State] | None:
