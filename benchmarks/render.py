@@ -1,6 +1,6 @@
 """Times `synthgen render` beside MuJoCo and Workbench: same robot, same views, same cores, whole commands.
 
-Exits with 1 if synthgen is less than 3 times as fast as MuJoCo or 15 times as fast as Workbench.
+It also holds the images against supersampled ones, and exits with 1 if a target of speed or of quality is missed.
 """
 
 import json
@@ -15,34 +15,47 @@ from pathlib import Path
 import click
 import numpy as np
 import orjson
+import quality
 from PIL import Image
 
 import synthgen
+from synthgen.bodies.mesh import Mesh
 from synthgen.farm.resources import cores
 from synthgen.geometry.transforms import invert
+from synthgen.render.raster.plan import plan
 from synthgen.sampling.build import build_world
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample
 
 HERE = Path(__file__).parent
-TARGETS = {"mujoco": 3, "workbench": 15}
+TARGETS = {"mujoco": 8, "workbench": 40}
 # Images for each core: about half a minute of work for each program, so that start-up weighs alike.
-COUNTS = {"synthgen": 4000, "mujoco": 800, "workbench": 150}
+COUNTS = {"synthgen": 4000, "mujoco": 800, "simplified": 1200, "workbench": 150}
+PEERS = "mujoco", "simplified", "workbench"  # the second is MuJoCo, given our meshes
+SILHOUETTE, BIAS = 0.5, 0.05  # pixels
 
 
-def save_views(task: str, robot: str, count: int, path: Path) -> None:
+def save_views(task: str, robot: str, count: int, path: Path, simplified: bool = False, factor: int = 1) -> None:
     """The first scenes of the dataset, for the peers. They are not charged for the sampling."""
     world = build_world(synthgen.load_spec(task, {"scene.robot.model": robot}))
     scenes, links = sample(world, 0, range(count)), len(world.links)
-    meshes = [world.shapes[part.shape].mesh for part in world.parts[:links]]
+    shapes, size = (
+        [world.shapes[part.shape] for part in world.parts[:links]],
+        (world.spec.image.width, world.spec.image.height),
+    )
+    meshes = [shape.mesh for shape in shapes]
+    if simplified:  # each link at the level of detail that we draw it with in a typical view
+        usual = np.median(plan(world, scenes, 0, scenes.cameras.K[:, 0], size, 256).tolerance, axis=0)
+        levels = [shape.plain.within(tolerance) for shape, tolerance in zip(shapes, usual, strict=False)]
+        meshes = [Mesh.plain(level.vertices, level.faces).welded() for level in levels]
     np.savez(
         path,
         links=links,
-        size=[world.spec.image.width, world.spec.image.height],
+        size=np.multiply(size, factor),
         poses=scenes.world_from_part[:, 0, : links + 1],
         block=scenes.scale[:, links],
         camera=invert(scenes.cameras.camera_from_world[:, 0]) @ np.diag([1, -1, -1, 1]),
-        focal=scenes.cameras.K[:, 0, 0, 0],
+        focal=factor * scenes.cameras.K[:, 0, 0, 0],
         light=scenes.lights.direction[:, 0],
         materials=scenes.materials.texture[:, [-1, *range(links + 1)]],
         textures=[np.asarray(Image.open(world.textures.path(i))) for i in range(24)],
@@ -67,52 +80,66 @@ def timed(commands: list[list[object]]) -> tuple[float, list[str]]:
         return time.perf_counter() - began, [log.read_text() for log in logs]
 
 
-def first_images(tar_path: Path, scenes: range) -> np.ndarray:
+def run_peer(name: str, folder: Path, workers: int, count: int) -> tuple[float, float]:
+    """Its images a second for the whole command, and once started."""
+    script = [HERE / f"{name.replace('simplified', 'mujoco')}_peer.py", folder / "views.npz", folder]
+    seconds, logs = timed([[*script, part, workers, count] for part in range(workers)])
+    return count / seconds, sum(json.loads(log[log.rindex('{"steady') :].splitlines()[0])["steady"] for log in logs)
+
+
+def images_in(tar_path: Path, scenes: range) -> np.ndarray:
     with tarfile.open(tar_path) as tar:
-        return np.hstack([np.asarray(Image.open(tar.extractfile(f"{i:09d}-00.jpg"))) for i in scenes])
+        return np.array([np.asarray(Image.open(tar.extractfile(f"{i:09d}-00.jpg"))) for i in scenes])
+
+
+def race(task: str, robot: str, peers: list[str], folder: Path, pictures: Path | None) -> bool:
+    """Returns whether every target is met."""
+    workers, met = cores(), True
+    command = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n"]
+    timed([[*command, 1, "--out", folder / "warm"]])  # fills the cache of meshes and textures
+    rate = COUNTS["synthgen"] * workers / timed([[*command, COUNTS["synthgen"] * workers, "--out", folder / "ours"]])[0]
+    print(f"{task:8} synthgen   {rate:6.1f}", flush=True)
+    shown = range(0, min(5 * workers, 9), workers)
+    rows = [np.hstack(images_in(folder / "ours/train/000000.tar", shown))]
+    for name in peers:
+        save_views(task, robot, COUNTS[name] * workers, folder / "views.npz", simplified=name == "simplified")
+        whole, steady = run_peer(name, folder, workers, COUNTS[name] * workers)
+        met &= rate / whole >= TARGETS.get(name, 0)
+        print(f"{task:8} {name:10} {whole:6.1f} ({steady:.1f})  synthgen is {rate / whole:.1f}x", flush=True)
+        rows.append(np.hstack(images_in(folder / "0.tar", shown)))
+    if pictures:
+        pictures.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.vstack(rows)).save(pictures / f"{task}.png")
+    return met
+
+
+def check_quality(task: str, robot: str, folder: Path) -> bool:
+    theirs = []
+    for factor in (1, quality.FACTOR):
+        save_views(task, robot, quality.SCENES, folder / "views.npz", factor=factor)
+        run_peer("mujoco", folder, 1, quality.SCENES)
+        theirs.append(images_in(folder / "0.tar", range(quality.SCENES)))
+    own, peer = quality.psnr(*quality.pairs(task, {"scene.robot.model": robot})), quality.psnr(*theirs)
+    mean, worst, bias = quality.silhouettes(task, robot)
+    print(f"{task:8} PSNR {own:.1f} dB, and MuJoCo's {peer:.1f}. Outlines are off by {mean:.2f} px,", end=" ")
+    print(f"and 99% by under {worst:.2f}. The block's bias is {bias:.3f} px.", flush=True)
+    return own >= peer and worst <= SILHOUETTE and bias < BIAS
 
 
 @click.command(help=__doc__)
-@click.option("--robot", default="irb120", help="A URDF or xacro. The targets are stated for ABB's own IRB120.")
+@click.option("--robot", default="irb120", help="A URDF or xacro. The targets are stated for the IRB120.")
 @click.option("--task", "tasks", multiple=True, default=["fine", "coarse"])
+@click.option("--peer", "peers", type=click.Choice(PEERS), multiple=True, default=PEERS)
+@click.option("--only", type=click.Choice(["speed", "quality"]))
 @click.option("--pictures", type=click.Path(path_type=Path), help="A folder for the same views from each program.")
-def main(robot: str, tasks: list[str], pictures: Path | None) -> None:
-    workers, missed = cores(), False
-    print(f"{robot}, {workers} cores. Images a second for the whole command, and (once started).")
+def main(robot: str, tasks: list[str], peers: list[str], only: str | None, pictures: Path | None) -> None:
+    met = True
+    print(f"{robot}, {cores()} cores. Images a second for the whole command, and (once started).")
     for task in tasks:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, count = Path(scratch), COUNTS["synthgen"] * workers
-            save_views(task, robot, COUNTS["mujoco"] * workers, folder / "views.npz")
-            ours = [
-                "-m",
-                "synthgen",
-                "render",
-                "--task",
-                task,
-                "--robot",
-                robot,
-                "--n",
-                count,
-                "--out",
-                folder / "ours",
-            ]
-            rate = count / timed([ours])[0]
-            print(f"{task:8} synthgen  {rate:6.1f}", flush=True)
-            shown = range(0, min(5 * workers, 9), workers)
-            rows = [first_images(folder / "ours/train/000000.tar", shown)]
-            for name, target in TARGETS.items():
-                count = COUNTS[name] * workers
-                script = [HERE / f"{name}_peer.py", folder / "views.npz", folder]
-                seconds, logs = timed([[*script, part, workers, count] for part in range(workers)])
-                steady = sum(json.loads(log[log.rindex('{"steady') :].splitlines()[0])["steady"] for log in logs)
-                ratio = rate * seconds / count
-                missed |= ratio < target
-                print(f"{task:8} {name:9} {count / seconds:6.1f} ({steady:.1f})  synthgen is {ratio:.1f}x", flush=True)
-                rows.append(first_images(folder / "0.tar", shown))
-            if pictures:
-                pictures.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(np.vstack(rows)).save(pictures / f"{task}.png")
-    sys.exit(missed)
+        with tempfile.TemporaryDirectory() as folder:
+            met &= only == "quality" or race(task, robot, peers, Path(folder), pictures)
+            met &= only == "speed" or check_quality(task, robot, Path(folder))
+    sys.exit(not met)
 
 
 if __name__ == "__main__":

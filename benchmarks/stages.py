@@ -12,7 +12,7 @@ import click
 
 from synthgen.render import engines
 
-WARM_UP = 300  # scenes, in which every texture and most meshes are uploaded
+WARM_UP = 200  # scenes, in which every texture and most meshes are uploaded
 
 
 class Clock:

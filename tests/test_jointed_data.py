@@ -8,10 +8,12 @@ import trimesh
 import yourdfpy
 from helpers import ROOT, labels_of, samples_of, world_of
 from oracles import mujoco_frames, pixel_rays, ray_cast
+from pycocotools.coco import COCO
 
 import synthgen
 from synthgen.errors import InputError
 from synthgen.farm.job import make_job
+from synthgen.formats.coco import export_coco
 from synthgen.render.depth_sensor import sensed
 
 KITCHEN = "robots/cabinet_kitchen/cabinet_asset.urdf"
@@ -75,6 +77,26 @@ def test_a_users_urdf_has_a_part_for_each_group_of_links_that_move_as_one(data, 
     thing = rendered[1].label["objects"]["robot"]
     assert (len(thing["links"]), len(thing["joints"])) == (11, 10)
     check_against_the_urdf(rendered[1], rendered.manifest, data / KITCHEN)
+
+
+def test_an_object_stands_on_the_middle_of_the_support_wherever_its_origin_is(tmp_path):
+    (tmp_path / "far.urdf").write_text(
+        """<robot name="far"><link name="world"/>
+        <link name="box"><visual><geometry><box size="0.2 0.2 0.1"/></geometry></visual></link>
+        <joint name="at" type="fixed"><parent link="world"/><child link="box"/><origin xyz="1 0 0.5"/></joint>
+        </robot>"""
+    )
+    (label,) = labels_of("jointed", 1, {"scene.robot.model": tmp_path / "far.urdf"})
+    assert np.allclose(np.array(label["base_from_support"])[:3, 3], [1, 0, 0.45])
+
+
+def test_coco_has_a_category_for_each_part(cabinets, tmp_path):
+    export_coco(cabinets, tmp_path / "coco")
+    coco, data = COCO(tmp_path / "coco/annotations/instances_train.json"), synthgen.Dataset(cabinets)
+    masks = {coco.cats[each["category_id"]]["name"]: coco.annToMask(each) for each in coco.imgToAnns[1]}
+    assert [*masks] == ["base", "door", "drawer"]
+    for name, mask in masks.items():
+        assert np.array_equal(mask, data[0].mask == data.manifest["mask_ids"][f"robot/{name}"])
 
 
 def test_the_sensors_pass_needs_no_other_and_is_the_same_in_any_batch():

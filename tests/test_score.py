@@ -37,17 +37,18 @@ def exported(cabinets, tmp_path_factory):
         INFO.replace("extent", "extend"),
         INFO.replace("rotation:", "occlusion:\n0.25\nrotation:"),
         INFO.replace("\n", " \r\n\r\n").replace(" ", "\t ").replace("image\t ", "image "),
+        INFO.replace("\n", "\r").replace(":", ""),
         "\ufeff" + INFO.strip(),
     ],
 )
 def test_an_info_file_reads_into_opencvs_axes_however_it_was_saved(text):
     info = parse_info(text.encode(), "file")
-    assert np.array_equal(info.camera_from_part, IN_OPENCV) and info.extent.tolist() == [0.2, 0.1, 0.2]
+    assert np.array_equal(info.camera_from_model, IN_OPENCV) and info.extent.tolist() == [0.2, 0.1, 0.2]
 
 
 @pytest.mark.parametrize("end", [0, "rotation", "extent", "0.2 0.1 0.2"])
 def test_a_file_that_ends_before_its_extent_has_no_pose(end):
-    assert parse_info(INFO[: end and INFO.index(end)].encode(), "file").camera_from_part is None
+    assert parse_info(INFO[: end and INFO.index(end)].encode(), "file").camera_from_model is None
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_folders_archives_and_datasets_score_alike(exported, cabinets, tmp_path)
     for path in [*mine.iterdir()]:
         path.rename(path.with_suffix(".info"))
     packed = [shutil.make_archive(tmp_path / "all", kind, exported) for kind in ("gztar", "zip")]
-    for truth in (exported, exported / SEQUENCE / "../..", *packed, cabinets):
+    for truth in (exported, exported / SEQUENCE, *packed, cabinets):
         assert challenge.score(read_sequences(str(truth)), read_infos(tmp_path / "true.tgz"))["ad"] == 1
     assert "83.33%" in succeed("score", tmp_path / "results", packed[0], "--json", tmp_path / "scores.json")
     scores = json.loads((tmp_path / "scores.json").read_text())
@@ -152,6 +153,19 @@ def test_slips_in_a_submission_are_pointed_out(plates):
         challenge.score(sequences, {Key("Plate_Seq_1", 0, 0): Info(pose())})
 
 
+def test_poses_of_the_links_in_place_of_the_models_and_files_without_an_extent_are_pointed_out(cabinets, tmp_path):
+    sequences, labels = read_sequences(str(cabinets)), [synthgen.Dataset(cabinets).label(i) for i in range(6)]
+    doors = [
+        np.array(k["camera"]["camera_from_base"]) @ k["objects"]["robot"]["links"]["door"]["base_from_link"]
+        for k in labels
+    ]
+    with pytest.warns(UserWarning, match="door of Cabinet_Seq_1 is always 308 mm off"):
+        challenge.score(sequences, {Key("Cabinet_Seq_1", frame, 0): Info(door) for frame, door in enumerate(doors)})
+    (tmp_path / "info_00000_000.txt").write_text(INFO[: INFO.index("extent")])
+    with pytest.warns(UserWarning, match="1 file.* lack"):
+        read_infos(tmp_path)
+
+
 def test_an_archive_is_read_without_writing_or_following_anything(exported, tmp_path):
     (work := tmp_path / "a/b").mkdir(parents=True)
     text = (exported / SEQUENCE / "info/info_00000_000.txt").read_bytes()
@@ -169,7 +183,9 @@ def test_an_archive_is_read_without_writing_or_following_anything(exported, tmp_
     assert contents(tmp_path) == before
     (work / "cut.tgz").write_bytes((work / "odd.tgz").read_bytes()[:-20])
     assert "whole .tgz" in refuse("score", work / "cut.tgz", exported)
-    assert "--models" in refuse("score", exported, exported / SEQUENCE)
+    assert "--models" in refuse(
+        "score", exported, shutil.copytree(exported / SEQUENCE / "info", work / "Cabinet_Seq_1")
+    )
 
 
 def test_bops_published_recalls_are_reproduced(data, tmp_path):

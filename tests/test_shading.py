@@ -101,3 +101,8 @@ def test_flipped_faces_are_turned_open_ones_doubled_and_buried_ones_dropped():
     outer = trimesh.Trimesh(whole.vertices, outer_faces(Mesh.plain(whole.vertices, whole.faces)), process=False)
     assert outer.area == pytest.approx(ball.area + 2)
     assert outer.volume == pytest.approx(trimesh.creation.icosphere(2).volume)
+
+
+def test_a_white_robot_in_a_white_room_has_no_dark_pixel_where_the_border_cuts_it():
+    white = SILHOUETTES | {"materials.robot": {"value": 1}, "materials.block": {"value": 1}}
+    assert min(sample.image.min() for sample in samples_of("fine", 24, white)) > 250

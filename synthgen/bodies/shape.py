@@ -1,5 +1,7 @@
 """A link or an object with all that sampling and rendering need of it."""
 
+import bisect
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +20,14 @@ class Look:
 
     levels: tuple[Level, ...]
     image: np.ndarray | None = None
+
+    def within(self, tolerance: float) -> Level:
+        """The coarsest level that is no further than that from the full mesh."""
+        return self.levels[max(bisect.bisect(self._errors, tolerance) - 1, 0)]
+
+    @functools.cached_property
+    def _errors(self) -> list[float]:
+        return [level.error for level in self.levels]
 
     @property
     def pixels(self) -> np.ndarray:

@@ -128,6 +128,7 @@ def _jointed(
     from synthgen.files import write_atomically, write_json
     from synthgen.formats.challenge import write_submission
     from synthgen.formats.sequences import read_sequences
+    from synthgen.spec.stage import OBJECTS
 
     sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
 
@@ -135,6 +136,8 @@ def _jointed(
     from synthgen.evaluate.jointed import Evaluation
     from synthgen.learn.parts_locator import PartsLocator
 
+    if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
+        raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
     sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
     evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
     summary = evaluation.summary()

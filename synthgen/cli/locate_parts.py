@@ -1,6 +1,7 @@
 """`synthgen locate`, for a jointed object."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,8 @@ def locate_parts(
     for frame in frames:
         image, K = photograph(frame.image), from_focal_and_centre(*intrinsics) if intrinsics else np.array(frame.K)
         measured = read_depth(frame.depth, depth_scale)
+        if not (measured > 0).any():
+            warnings.warn(f"{frame.depth} holds no depth at all.", stacklevel=2)
         try:
             found = locator.locate(image, measured, K, frame.distortion, method=method, present=present)
         except InputError as error:
@@ -67,7 +70,7 @@ def locate_parts(
         name = locator.model.card.name
         raise SynthgenError(
             f"The {name} was not found. Check the depth's unit (--depth-scale). "
-            "If it is in view, train for longer, or see the best fit with --present."
+            "If it is in view, train for longer" + ", or see the best fit with --present" * (not present) + "."
         )
     click.echo(f"Wrote {out}.")
 

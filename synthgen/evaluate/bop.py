@@ -1,6 +1,7 @@
 """Recall of a BOP results file, as the BOP toolkit counts it for localization."""
 
 import functools
+import warnings
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from synthgen.formats.bop_results import image_width, read_results, read_targets
 from synthgen.progress import progress_bar
 
 MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}
+_NEAREST = 0.02  # metres
 # As shares of the diameter, and for MSPD in pixels of an image 640 wide.
 _THRESHOLDS = [[0.1], [0.1], [0.05 * i for i in range(1, 11)], [5.0 * i for i in range(1, 11)]]
 
@@ -33,6 +35,10 @@ def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]
     targets, infos = read_targets(root, split, [*images.values()]), read_models_info(root, folder)
     if not targets.keys() & estimates.keys():
         raise InputError(f"None of the rows of {results} is for a target in {root / split}. Is it for another --split?")
+    if 0 < np.median([poses[0][2, 3] for poses in estimates.values()]) < _NEAREST:
+        warnings.warn(
+            f"Most estimates lie within {1000 * _NEAREST:.0f} mm of the camera. Is t in metres?", stacklevel=2
+        )
     model = functools.lru_cache(1)(lambda obj: (cKDTree(read_vertices(root, folder, obj)), symmetries(infos[obj])))
     width = functools.cache(functools.partial(image_width, root))
     rows = defaultdict(list)

@@ -12,9 +12,11 @@ from synthgen.evaluate.table import Table
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import Sequence
 from synthgen.geometry.points import diameter
+from synthgen.geometry.transforms import invert, length
 
 CRITERIA = {"ad": "AD", "5cm5deg": "5cm 5deg", "iou": "IoU"}
 _AD, _SHIFT, _TURN, _IOU = 0.1, 0.05, np.radians(5), 0.5
+_HIDDEN = 0.95
 _FAR = 30.0  # metres
 
 
@@ -24,8 +26,8 @@ def verdicts(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
     for part, vertices in enumerate(sequence.vertices):
         across = diameter(vertices)
         for row, shot in enumerate(sequence.shots):
-            truth = shot.infos[part].camera_from_part
-            estimate = estimates.get(Key(sequence.name, shot.frame, part), Info(None)).camera_from_part
+            truth = shot.infos[part].camera_from_model
+            estimate = estimates.get(Key(sequence.name, shot.frame, part), Info(None)).camera_from_model
             if truth is not None and estimate is None:
                 found[row, part] = 0
             elif truth is not None and estimate is not None:
@@ -42,6 +44,9 @@ def score(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[str,
     by_part = {sequence: verdicts(sequence, estimates) for sequence in sequences}
     whole = {sequence: np.nanmin(found, axis=1) for sequence, found in by_part.items()}
     summary: dict[str, Any] = _rates(np.concatenate([*whole.values()])) | {"objects": {}, "sequences": {}}
+    summary["hidden"] = sum(
+        any((i.occlusion or 0) > _HIDDEN for i in shot.infos) for s in sequences for shot in s.shots
+    )
     for sequence, found in by_part.items():
         alike = [rows for other, rows in whole.items() if other.object == sequence.object]
         summary["objects"][sequence.object] = _rates(np.concatenate(alike))
@@ -65,6 +70,8 @@ def table(summary: Mapping[str, Any], title: str) -> Table:
         ]
         for key, rates in rows.items()
     ]
+    if summary["hidden"]:
+        title += f" ({summary['hidden']:,} of {summary['images']:,} have a part that hardly shows)"
     return Table(title, ["", *CRITERIA.values(), "images", "no estimate"], cells)
 
 
@@ -78,9 +85,11 @@ def _check(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> None:
     names, given = [sequence.name for sequence in sequences], sorted({key.sequence for key in estimates})
     if not set(names) & set(given):
         raise InputError(f"The estimates are for '{given[0]}', which the truth lacks. {suggest(given[0], names)}")
+    if absent := [name for name in names if name not in given]:
+        warnings.warn(f"There are no estimates for {', '.join(absent)}, whose images all count as wrong.", stacklevel=3)
     frames = {sequence.name: {shot.frame for shot in sequence.shots} for sequence in sequences}
     parts = {sequence.name: len(sequence.parts) for sequence in sequences}
-    posed = {key: info.camera_from_part for key, info in estimates.items() if info.camera_from_part is not None}
+    posed = {key: info.camera_from_model for key, info in estimates.items() if info.camera_from_model is not None}
     if strays := [
         key for key in posed if key.frame not in frames.get(key.sequence, ()) or key.part >= parts[key.sequence]
     ]:
@@ -90,3 +99,20 @@ def _check(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> None:
     if posed and not 0 < (depth := np.median([pose[2, 3] for pose in posed.values()])) < _FAR:
         cause = "behind the camera. The files have OpenGL's axes" if depth <= 0 else "far away. The files are in metres"
         warnings.warn(f"Most estimates lie {cause}.", stacklevel=3)
+    for sequence in sequences:
+        for part, name in enumerate(sequence.parts):
+            if shift := _steady_shift(sequence, part, posed):
+                warnings.warn(
+                    f"Part {name} of {sequence.name} is always {1000 * shift:.0f} mm off, the same way. Poses are of "
+                    "the part's model, whose origin may not be the link's.",
+                    stacklevel=3,
+                )
+
+
+def _steady_shift(sequence: Sequence, part: int, posed: Mapping[Key, np.ndarray]) -> float:
+    """How far the estimates are from the truth in the model's own frame, if that hardly varies."""
+    pairs = [(shot.infos[part].camera_from_model, Key(sequence.name, shot.frame, part)) for shot in sequence.shots]
+    shifts = [(invert(truth) @ posed[key])[:3, 3] for truth, key in pairs if truth is not None and key in posed]
+    if len(shifts) < 3 or (size := float(length(usual := np.median(shifts, axis=0)))) < 0.02:
+        return 0.0
+    return size if np.median(length(shifts - usual)) < 0.2 * size else 0.0

@@ -104,7 +104,7 @@ def _converter(sequence: Sequence, locator: PartsLocator) -> Callable[[Shot, Art
 
     def convert(shot: Shot, found: Articulation) -> dict[Key, Info]:
         size, poses = (
-            next(info.size for info in shot.infos if info.camera_from_part is not None),
+            next(info.size for info in shot.infos if info.camera_from_model is not None),
             found.camera_from_part,
         )
         return {

@@ -28,7 +28,9 @@ def files_in(location: Path, wanted: Callable[[str], object]) -> dict[str, bytes
     except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, RuntimeError, OSError) as error:
         if isinstance(error, OSError) and error.filename:
             raise
-        raise InputError(f"{location} is neither a folder nor a whole .tgz, .tar or .zip archive.") from None
+        raise InputError(
+            f"{location} is neither a folder nor a whole .tgz, .tar or .zip archive, nor named .csv."
+        ) from None
     return found
 
 

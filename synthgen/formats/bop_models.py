@@ -35,7 +35,10 @@ class Models:
     def __init__(self, manifest: Manifest, out: Path, moved_to: Path | None) -> None:
         self._objects, self._out = manifest["spec"]["objects"], out
         if not self._objects:
-            raise InputError("This dataset has no objects, and BOP describes nothing else.")
+            hint = " For a jointed object's parts, use --format challenge." * (
+                manifest["spec"]["labels"]["target"] == "parts"
+            )
+            raise InputError(f"This dataset has no rigid objects, and BOP describes nothing else.{hint}")
         self._sources = {name: _sources(name, thing, manifest, moved_to) for name, thing in self._objects.items()}
         self._ids: dict[tuple[Any, ...], int] = {}
         self._info: dict[str, dict[str, Any]] = {}

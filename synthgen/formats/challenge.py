@@ -7,6 +7,7 @@ import io
 import os
 import re
 import tarfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from synthgen.geometry.transforms import is_rotation, rigid
 
 SEQUENCE = re.compile(r"(\w[\w -]*)_Seq_\d+")
 _INFO = re.compile(r"(.*/)?info_(\d+)_(\d+)\.(?:txt|info)", re.IGNORECASE)
-_SECTION = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\s*:", re.MULTILINE | re.IGNORECASE)
+_SECTION = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\b[ \t]*:?", re.MULTILINE | re.IGNORECASE)
 _COUNTS = {"occlusion": 1, "rotation": 9, "center": 3, "extent": 3}
 _FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
 
@@ -36,16 +37,17 @@ class Key(NamedTuple):
 
 
 class Info(NamedTuple):
-    camera_from_part: np.ndarray | None  # None: not visible, or not estimated
+    camera_from_model: np.ndarray | None  # None: not visible, or not estimated
     extent: np.ndarray = np.zeros(3)
     size: tuple[int, int] = (640, 480)
     occlusion: float | None = None
+    unfinished: bool = False  # its file has some of a pose
 
 
 def parse_info(data: bytes, where: str) -> Info:
     """As in the authors' reader, a file that ends before its extent has no pose."""
     try:
-        head, *rest = _SECTION.split(data.decode("utf-8-sig"))
+        head, *rest = _SECTION.split("\n".join(data.decode("utf-8-sig").splitlines()))
     except UnicodeDecodeError:
         raise InputError(f"{where} is not UTF-8 text.") from None
     size = re.match(r"\s*image size:?\s+(\d+)\s+(\d+)", head, re.IGNORECASE)
@@ -59,12 +61,11 @@ def parse_info(data: bytes, where: str) -> Info:
         try:
             values[name] = np.array(text.split(), float).reshape(_COUNTS[name])
         except ValueError:
-            raise InputError(
-                f"{where}: expected {_COUNTS[name]} number(s) below `{title}:`, with decimal points."
-            ) from None
+            shown = " ".join(text.split())[:120]
+            raise InputError(f"{where}: expected {_COUNTS[name]} number(s) below `{title}:`, not '{shown}'.") from None
     info = Info(None, size=(int(size[1]), int(size[2]))) if size else Info(None)
     if {"rotation", "center", "extent"} - values.keys():
-        return info
+        return info._replace(unfinished=bool(values.keys() & {"rotation", "center"}))
     pose = rigid(values["rotation"].reshape(3, 3), values["center"])
     if not np.isfinite(pose).all() or not values["rotation"].any():
         return info
@@ -76,8 +77,8 @@ def parse_info(data: bytes, where: str) -> Info:
 
 def info_text(key: Key, info: Info) -> bytes:
     lines = ["image size", "{} {}".format(*info.size), key.sequence.rpartition("_Seq_")[0]]
-    if info.camera_from_part is not None:
-        pose = _FLIP @ info.camera_from_part
+    if info.camera_from_model is not None:
+        pose = _FLIP @ info.camera_from_model
         sections = {} if info.occlusion is None else {"occlusion": [[info.occlusion]]}
         for title, rows in (
             sections | {"rotation": pose[:3, :3], "center": [pose[:3, 3]], "extent": [info.extent]}
@@ -102,6 +103,9 @@ def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | No
             found[key] = parse_info(data, f"{location}/{name}")
     if not found:
         raise InputError(f"{location} holds no info files, such as {Key('Laptop_Seq_1', 0, 0).path}.")
+    if cut := [names[key] for key, info in found.items() if info.unfinished]:
+        message = f"{len(cut):,} file(s) in {location} lack `rotation:`, `center:` or `extent:`, and so have no pose"
+        warnings.warn(f"{message}: {cut[0]} is one.", stacklevel=2)
     return found
 
 

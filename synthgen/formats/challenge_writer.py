@@ -18,9 +18,18 @@ from synthgen.formats.sequences import INTRINSICS, Sequence, of_dataset
 from synthgen.progress import progress_bar
 
 
-def export_challenge(location: str | os.PathLike[str], out: Path, robot: Path | None = None) -> int:
-    """Into a folder; or if `out` ends in .tgz, the true poses alone as a submission. Returns the number of images."""
-    splits = {split: data for split in SPLITS if len(data := Dataset(location, split))}
+def export_challenge(
+    location: str | os.PathLike[str], out: Path, robot: Path | None = None, only: str | None = None
+) -> int:
+    """Into a folder; or if `out` ends in .tgz, the true poses alone as a submission. `only` names one split.
+
+    Returns the number of images.
+    """
+    splits = {split: data for split in ([only] if only else SPLITS) if len(data := Dataset(location, split))}
+    if not splits or out.suffix.lower() in (".zip", ".tar"):
+        raise InputError(
+            f"--out is a folder, or ends in .tgz, unlike {out}." if splits else f"{location} has no {only} split."
+        )
     read = {split: of_dataset(location, robot, split) for split in splits}
     if out.name.lower().endswith((".tgz", ".tar.gz")):
         if out.exists():

@@ -28,11 +28,15 @@ def export_coco(location: str | os.PathLike[str], out: Path) -> int:
 
 
 def _categories(manifest: Manifest) -> dict[tuple[str, int], dict[str, Any]]:
-    """The robot's, and one for each shape of each object, by the object's name and the shape's index."""
+    """The robot's or its parts', and one for each shape of each object, by name and by the shape's index."""
     spec, extras = manifest["spec"], manifest["spec"]["labels"]["extras"]
     found: dict[tuple[str, int], dict[str, Any]] = {("robot", 0): {"name": "robot", "supercategory": "robot"}}
     if "keypoints" in extras and "links" in extras:
         found["robot", 0] |= {"keypoints": [name.removeprefix("robot/") for name in manifest["bounds"]], "skeleton": []}
+    if spec["labels"]["target"] == "parts":
+        found = {
+            (name, 0): {"name": name.removeprefix("robot/"), "supercategory": "robot"} for name in manifest["bounds"]
+        }
     for name, thing in spec["objects"].items():
         for model, shape in enumerate(thing["shape"]):
             title = name if len(thing["shape"]) == 1 else f"{name}/{Path(shape).stem}"
@@ -61,10 +65,13 @@ def _write_split(data: Dataset, pictures: Path, annotations: Path) -> None:
             (pictures / name).write_bytes(picture)
             image_id = label["scene"] * manifest["views"] + label["view"] + 1
             images.append({"id": image_id, "file_name": name, "width": width, "height": height})
-            for thing, entry in label["objects"].items():
+            entries = label["objects"]
+            if manifest["spec"]["labels"]["target"] == "parts":
+                entries = {name: {} for name in manifest["bounds"]} | {k: v for k, v in entries.items() if k != "robot"}
+            for thing, entry in entries.items():
                 mask = is_robot[sample.mask] if thing == "robot" else sample.mask == ids[thing]
                 if mask.any():
-                    kind = thing if thing == "robot" else kind_of(thing, manifest["spec"]["objects"])
+                    kind = thing if thing.partition("/")[0] == "robot" else kind_of(thing, manifest["spec"]["objects"])
                     count += 1
                     known = {
                         "id": count,

@@ -144,6 +144,8 @@ def of_challenge(
     """From a folder or an archive. `models` stands for its folder of that name, and `K` for its intrinsics."""
     files = files_in(location, lambda name: is_info(name) or (not models and _MODEL.fullmatch(name)))
     infos = read_infos(location, files)
+    if not models and location.is_dir() and not any(map(_MODEL.fullmatch, files)):  # a folder within an export
+        models = next(filter(Path.is_dir, (above / "models" for above in location.resolve().parents[:2])), None)
     if models:
         files = {f"models/{k}": v for k, v in files_in(models, lambda name: _MODEL.fullmatch(f"models/{name}")).items()}
     vertices: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
@@ -167,7 +169,7 @@ def of_challenge(
         folder, shots = _Folder(location, name, K), []
         for frame in dict.fromkeys(key.frame for key in keys):
             truths = [infos.get(Key(name, frame, part), Info(None)) for part in parts]
-            if any(truth.camera_from_part is not None for truth in truths):
+            if any(truth.camera_from_model is not None for truth in truths):
                 shots.append(Shot(frame, truths, functools.partial(folder.pictures, frame)))
         if shots:
             found.append(Sequence(name, [own[part] for part in parts], shots[:most], [f"{p:03d}" for p in parts]))

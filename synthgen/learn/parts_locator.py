@@ -65,7 +65,7 @@ def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | No
     color, given = photograph(image), read_depth(Path(depth)) if isinstance(depth, str | os.PathLike) else depth
     given, size = np.squeeze(given), np.array(color.shape[1::-1])
     if given.shape != color.shape[:2]:
-        sizes = f"{' x '.join(map(str, given.shape[::-1]))} and the image {size[0]} x {size[1]}"
+        sizes = f"{' x '.join(map(str, given.shape[::-1])) or 'no array'} and the image {size[0]} x {size[1]}"
         raise InputError(f"The depth is {sizes}. Register the depth to the colour camera, as its driver can.")
     if size.min() < _SIDES[0] or size.max() > _SIDES[1]:
         raise InputError(f"The image's sides must be {_SIDES[0]} to {_SIDES[1]} px, not {size[0]} x {size[1]}.")

@@ -8,7 +8,7 @@ from synthgen.sampling.scene import Cameras
 from synthgen.spec.model import Spec
 
 _OVERSCAN = 1.125  # makes up for the sharpness that resampling takes
-_STEP = 8  # pixels between the points at which the bend is computed
+_STEPS = 80  # across a focal length, at which the bend is computed. Between them it is off by about 0.01 px
 
 
 def distorts(spec: Spec) -> bool:
@@ -37,14 +37,20 @@ def canvas_intrinsics(spec: Spec, cameras: Cameras) -> np.ndarray:
     return K
 
 
-def bend(canvas: np.ndarray, canvas_K: np.ndarray, camera: Cameras, width: int, height: int) -> np.ndarray:
-    """The image of one distorting camera, from its canvas."""
+def pinhole_places(camera: Cameras, pinhole_K: np.ndarray, width: int, height: int) -> np.ndarray:
+    """(H, W, 2) float32: where a pinhole camera sees what each of this camera's pixels does."""
+    step = int(np.clip(camera.K[0, 0] / _STEPS, 1, 16)) if camera.distortion.any() else 16
     # cv2.resize puts coarse sample i at the centre of fine pixels [i * step, (i + 1) * step).
-    columns, rows = (np.arange(-1, -(-side // _STEP) + 1) * _STEP + (_STEP - 1) / 2 for side in (width, height))
+    columns, rows = (np.arange(-1, -(-side // step) + 1) * step + (step - 1) / 2 for side in (width, height))
     grid = np.stack(np.meshgrid(columns, rows), axis=-1)
     until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # one function since OpenCV 5
-    coarse = undistort(grid.reshape(-1, 1, 2), camera.K, camera.distortion, R=None, P=canvas_K, criteria=until)
-    fine = cv2.resize(coarse.reshape(grid.shape).astype(np.float32), None, fx=_STEP, fy=_STEP)
-    source = fine[_STEP : _STEP + height, _STEP : _STEP + width]
+    coarse = undistort(grid.reshape(-1, 1, 2), camera.K, camera.distortion, R=None, P=pinhole_K, criteria=until)
+    fine = cv2.resize(coarse.reshape(grid.shape).astype(np.float32), None, fx=step, fy=step)
+    return fine[step : step + height, step : step + width]
+
+
+def bend(canvas: np.ndarray, canvas_K: np.ndarray, camera: Cameras, width: int, height: int) -> np.ndarray:
+    """The image of one distorting camera, from its canvas."""
+    source = pinhole_places(camera, canvas_K, width, height)
     return cv2.remap(canvas, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -5,48 +5,81 @@ from collections.abc import Collection
 import numpy as np
 
 from synthgen.bodies.mesh import area_vectors
-from synthgen.geometry.camera import NEAR, rays
-from synthgen.geometry.transforms import dot, invert, rotate, unit
+from synthgen.geometry.camera import NEAR
+from synthgen.geometry.transforms import apply, box_corners, dot, invert, unit, vectors
+from synthgen.render.lens import pinhole_places
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.sight import cast
 from synthgen.sampling.world import World
 
-_CHUNK = 1 << 16  # rays at a time
+_PAD = 1e-5  # of a box's size, for rounding
 
 
 def trace_passes(world: World, scenes: Scene, row: int, view: int, passes: Collection[str]) -> dict[str, np.ndarray]:
     if not passes:
         return {}
-    width, height = world.spec.image.width, world.spec.image.height
-    pixels = np.indices((height, width), float)[::-1].reshape(2, -1).T
-    chunks = [
-        _trace(world, scenes[row : row + 1], view, pixels[i : i + _CHUNK], passes)
-        for i in range(0, len(pixels), _CHUNK)
-    ]
-    joined = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in passes}
-    return {name: values.reshape(height, width, *values.shape[1:]) for name, values in joined.items()}
-
-
-def _trace(world: World, scene: Scene, view: int, pixels: np.ndarray, passes: Collection[str]) -> dict[str, np.ndarray]:
-    camera, count = scene.cameras[0, view], len(pixels)
-    seen = rays(pixels, camera.K, camera.distortion)
-    directions = rotate(invert(camera.camera_from_world), seen)
-    depth, owner, face = np.full(count, np.inf, np.float32), np.full(count, -1), np.zeros(count, int)
-    everything = list(range(len(world.parts)))
-    for part, (_, ray), distance, hit in cast(
-        world, scene, view, directions[None], everything, np.ones((1, count), bool), NEAR
-    ):
-        nearer = distance < depth[ray]
-        ray = ray[nearer]
-        depth[ray], owner[ray], face[ray] = distance[nearer], part, hit[nearer]
+    scene, size = scenes[row], (world.spec.image.width, world.spec.image.height)
+    camera = scene.cameras[view]
+    x, y = np.ascontiguousarray(np.moveaxis(pinhole_places(camera, np.eye(3), *size), 2, 0))
+    poses = camera.camera_from_world @ scene.world_from_part[view]
+    local_from_camera = invert(poses)[:, :3] / scene.scale[..., None]
+    depth, owner, face = _nearest(world, scene, poses, local_from_camera, x, y)
     depth[owner < 0] = 0
-    ids = np.array([*(world.mask_ids[name] for name in world.names), 0])
-    normals, coords = np.zeros((2, count, 3), np.float32)
-    for part in np.unique(owner[owner >= 0]) if {"normals", "coords"} & set(passes) else ():
-        here, shape, scale = owner == part, world.shapes[scene.shape[0, part]], scene.scale[0, part]
-        camera_from_part = camera.camera_from_world @ scene.world_from_part[0, view, part]
-        normal = unit(rotate(camera_from_part, area_vectors(shape.mesh.vertices[shape.mesh.faces[face[here]]]) / scale))
-        normals[here] = normal * -np.sign(dot(normal, seen[here]))[:, None]
-        local = (seen[here] * depth[here, None] - camera_from_part[:3, 3]) @ camera_from_part[:3, :3] / scale
-        coords[here] = (local - shape.bounds[0]) * shape.per_extent
-    return {"mask": ids[owner], "depth": depth, "normals": normals, "coords": coords}
+    found = {"mask": np.array([*map(world.mask_ids.get, world.names), 0], np.uint16)[owner], "depth": depth}
+    if {"normals", "coords"} & set(passes):
+        found |= dict(zip(("normals", "coords"), np.zeros((2, *x.shape, 3), np.float32), strict=True))
+        for part in np.flatnonzero(np.bincount(owner[owner >= 0])):
+            here, shape = np.nonzero(owner == part), world.shapes[scene.shape[part]]
+            rays, matrix = vectors(x[here], y[here], 1.0), local_from_camera[part]
+            if "normals" in passes:
+                faces, which = np.unique(face[here], return_inverse=True)
+                normal = unit(area_vectors(shape.mesh.vertices[shape.mesh.faces[faces]]) @ matrix[:, :3])[which]
+                found["normals"][here] = normal * -np.sign(dot(normal, rays))[:, None]
+            found["coords"][here] = (apply(matrix, rays * depth[here][:, None]) - shape.bounds[0]) * shape.per_extent
+    return {name: found[name] for name in passes}
+
+
+def _nearest(
+    world: World, scene: Scene, poses: np.ndarray, local_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the rays (x, y, 1): the depth, the part and the face. A ray is cast only at parts whose boxes it enters."""
+    depth, (owner, face) = np.full(x.shape, np.inf, np.float32), np.full((2, *x.shape), -1, np.int32)
+    corners = apply(poses, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
+    ahead, places = corners[..., 2].min(axis=1) > NEAR, corners[..., :2] / corners[..., 2:].clip(NEAR)
+    low, high = np.where(ahead[:, None], [places.min(axis=1), places.max(axis=1)], [[[-np.inf]], [[np.inf]]])
+    columns = (x.max(axis=0) >= low[:, :1]) & (x.min(axis=0) <= high[:, :1])
+    rows = (y.max(axis=1) >= low[:, 1:]) & (y.min(axis=1) <= high[:, 1:])
+    shown = (scene.shape >= 0) & (corners[..., 2].max(axis=1) > NEAR) & columns.any(axis=1) & rows.any(axis=1)
+    # The support first, since it hides the most. Then from near to far, and last the room around it all.
+    order = corners[..., 2].mean(axis=1)
+    order[world.room_parts] = 1e9 - np.array(world.room_parts)
+    order[-1] = -np.inf
+    for part in (part for part in np.argsort(order).tolist() if shown[part]):
+        area = tuple(slice(*np.flatnonzero(each[part])[[0, -1]] + [0, 1]) for each in (rows, columns))
+        mesh, matrix, nearest = world.shapes[scene.shape[part]].mesh, local_from_camera[part], depth[area]
+        around = part in world.room_parts[:-1]
+        if around and not (open_ := np.isinf(nearest)).any():
+            continue
+        steps = [a * x[area] + b * y[area] + c for a, b, c in matrix[:, :3].tolist()]
+        enters, leaves = _crossing(mesh.bounds, matrix[:, 3], steps)
+        tried = (enters <= leaves) & (open_ if around else enters < nearest * np.float32(1 - 4 * _PAD))
+        if part in world.room_parts and not np.ptp(mesh.bounds[:, 2]):  # a floor or a table's top is all of its box
+            nearest[tried], owner[area][tried], face[area][tried] = enters[tried], part, 0
+        elif len((chosen := np.nonzero(tried))[0]):
+            directions = np.column_stack([step[tried] for step in steps])
+            distance, hit = mesh.cast(np.float32(matrix[:, 3]) + np.float32(NEAR) * directions, directions)
+            nearer = (distance := distance + NEAR) < nearest[chosen]
+            won = chosen[0][nearer], chosen[1][nearer]
+            nearest[won], owner[area][won], face[area][won] = distance[nearer], part, hit[nearer]
+    return depth, owner, face
+
+
+def _crossing(bounds: np.ndarray, origin: np.ndarray, steps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The depths at which rays enter and leave a box, given their steps along each of its axes."""
+    enters, leaves = np.full_like(steps[0], NEAR), np.full_like(steps[0], np.inf)
+    sides = (bounds + _PAD * np.ptp(bounds, axis=0) * [[-1], [1]] - origin).T.tolist()
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for (low, high), step in zip(sides, steps, strict=True):
+            first, second = low / step, high / step
+            np.maximum(enters, np.minimum(first, second), out=enters)
+            np.minimum(leaves, np.maximum(first, second), out=leaves)
+    return enters, leaves

@@ -25,6 +25,7 @@ from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
 from synthgen.spec.stage import METRES
 
+_LARGEST_OBJECT = 10  # metres, for a jointed one
 _STARTS = 30_000
 _PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
 
@@ -167,6 +168,10 @@ def _mounted(spec: Spec, arm: Arm) -> np.ndarray:
     foot[2] = round(lowest, 5) if lowest < foot[2] - 2e-4 else foot[2]
     if spec.scene.robot.kind == "object":  # its origin may be at a corner, and the scene is laid out around it
         foot[:2] = body.bounds(body.limits.mean(axis=0)).mean(axis=0)[:2].round(5)
+        foot[2] = round(lowest, 5)
+        if arm.length > _LARGEST_OBJECT:
+            message = f"this object is {arm.length:.3g} m across, and may be {_LARGEST_OBJECT} m. Are its units metres?"
+            raise spec.error("scene.robot.model", message)
     turn = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
     return rigid(turn, Z * mount.height_m) @ rigid(None, -foot)
 

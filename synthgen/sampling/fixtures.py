@@ -58,7 +58,8 @@ def _base_bounds(world: World) -> np.ndarray:
     """(2, 3), in the world, of the links that never move."""
     poses = world.world_from_link(world.limits.mean(axis=0))
     fixed = [apply(poses[p.link], world.shapes[p.shape].hull) for p in world.parts if p.link in world.collider.fixed]
-    points = np.vstack([*fixed, poses[world.arm.foot, :3, 3] + [[-0.02, -0.02, 0], [0.02, 0.02, 0]]])
+    foot = poses[world.arm.foot, :3, 3] * (world.spec.scene.robot.kind == "arm")  # an object's origin may be anywhere
+    points = np.vstack([*fixed, foot + [[-0.02, -0.02, 0], [0.02, 0.02, 0]]])
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 

@@ -11,22 +11,13 @@ from synthgen.sampling.world import World
 
 _GRAZE = 5e-4  # metres: a hit this near to a point on a surface is that surface
 
-Hits = tuple[int, tuple[np.ndarray, np.ndarray], np.ndarray, np.ndarray]
 
+def _cast(
+    world: World, scenes: Scene, view: int, directions: np.ndarray, parts: Sequence[int], active: np.ndarray
+) -> Iterator[tuple[int, tuple[np.ndarray, np.ndarray], np.ndarray]]:
+    """Cast the `active` ones of (n, k, 3) world directions from each scene's camera.
 
-def cast(
-    world: World,
-    scenes: Scene,
-    view: int,
-    directions: np.ndarray,
-    parts: Sequence[int],
-    active: np.ndarray,
-    skip: float = 0.0,
-) -> Iterator[Hits]:
-    """Cast the `active` ones of (n, k, 3) world directions from each scene's camera, but for their first `skip`.
-
-    Yields a part, the (row, ray) indices that may hit it, each hit as a multiple of its direction (inf for a
-    miss), and the face that was hit.
+    Yields a part, the (row, ray) indices that may hit it, and each hit as a multiple of its direction, or inf.
     """
     eye = invert(scenes.cameras.camera_from_world[:, view])[:, :3, 3]
     poses, shapes, scales = (
@@ -49,8 +40,7 @@ def cast(
             row, ray = np.nonzero(near[rows, i])
             origins = (apply(part_from_world, eye[rows, None]) / scale)[row, 0]
             local = (rotate(part_from_world, directions[rows]) / scale)[row, ray]
-            distance, face = world.shapes[shape].mesh.cast(origins + skip * local, local)
-            yield parts[i], (rows[row], ray), distance + skip, face
+            yield parts[i], (rows[row], ray), world.shapes[shape].mesh.cast(origins, local)[0]
 
 
 def hidden(
@@ -62,7 +52,7 @@ def hidden(
     by_own, by_others = np.zeros((2, *active.shape), bool)
     room = world.room_parts
     parts = [part for part in range(len(world.parts)) if part not in room]
-    for part, rays, distance, _ in cast(world, scenes, view, directions, parts, active):
+    for part, rays, distance in _cast(world, scenes, view, directions, parts, active):
         (by_own if part in own else by_others)[rays] |= distance < limit[rays]
     return by_own, by_others
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from synthgen.spec.values import Folder, Number, Positive, Section, constant, name_or_file, problem, within
 
 Unit = Literal["m", "cm", "mm", "in"]
+OBJECTS = "laptop", "cabinet", "cupboard", "train"
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
 
@@ -42,7 +43,7 @@ class Mount(Section):
 
 
 class Robot(Section):
-    model: Annotated[str, name_or_file("irb120", "laptop", "cabinet", "cupboard", "train")]
+    model: Annotated[str, name_or_file("irb120", *OBJECTS)]
     """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF or xacro file."""
     kind: Literal["arm", "object"] = "arm"
     """An `object` has no tool. Its links that are fixed to one another become one part."""

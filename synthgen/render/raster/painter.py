@@ -43,7 +43,7 @@ class Painter:
         self._world, self._passes = world, passes
         self._geometry = bool({"normals", "coords"} & set(passes))
         self._shaders = Shaders(len(world.spec.lights))
-        self.shadow_side = int(np.clip(3 * max(size) // 4, 128, 2048)) * 2
+        self.shadow_side = int(np.clip(9 * max(size) // 16, 128, 2048)) * 2
         self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth="16")
         self._blurred = Target((self.shadow_side // 2,) * 2, "RGBA8")
         self._supersampled = Target((2 * size[0], 2 * size[1]), "RGBA8", depth="32F")
@@ -112,8 +112,8 @@ class Painter:
             shader.uniform_float("contact", contact)
             for part in parts:
                 shader.uniform_block("part", self._parts[part])
-                level = self._meshes.level(
-                    self._world.shapes[shapes[part]].plain, plan.shadow_tolerance[row][part] * (1 + contact)
+                level = self._world.shapes[shapes[part]].plain.within(
+                    plan.shadow_tolerance[row][part] * (1 + 2 * contact)
                 )
                 self._meshes.outline(level).draw(shader)
 
@@ -159,7 +159,7 @@ class Painter:
                 shader = self._textured(self._shaders.surface(keeps, shadowed, magnified), part, texture)
                 if shadowed:
                     shader.uniform_sampler("shadow_depth", self._shadow.depth)
-                self._meshes.shaded(self._meshes.level(look, plan.tolerance[row][part]), keeps).draw(shader)
+                self._meshes.shaded(look.within(plan.tolerance[row][part]), keeps).draw(shader)
 
     def _paint_support(self, texture: int, blur: int) -> None:
         gpu.state.depth_test_set("NONE")

@@ -1,6 +1,5 @@
 """Meshes and textures on the GPU. Each is uploaded when first drawn, and then only reused."""
 
-import bisect
 import functools
 from pathlib import Path
 from typing import Any
@@ -41,11 +40,6 @@ class Meshes:
         self.shaded = functools.cache(self._shaded)
         self.outline = functools.cache(self._outline)
         self.exact = functools.cache(self._exact)
-        self._errors = functools.cache(lambda look: [level.error for level in look.levels])
-
-    def level(self, look: Look, tolerance: float) -> Level:
-        """The coarsest level that is within `tolerance` of the full mesh."""
-        return look.levels[max(bisect.bisect(self._errors(look), tolerance) - 1, 0)]
 
     @staticmethod
     def _shaded(level: Level, own: bool) -> Any:

@@ -23,15 +23,15 @@ class Shaders:
         self.shadow = _program(
             "shadow",
             "shadow",
-            between=["no_perspective FLOAT v_distance", "flat FLOAT v_contact"],
+            between=["FLOAT v_distance", "flat FLOAT v_contact"],
             constants=["VEC2 viewport", "FLOAT contact"],
             defines={"FULLY_SOFT": FULLY_SOFT, "CONTACT": CONTACT},
         )
-        self.background = _program("screen", "background", between=["no_perspective VEC2 v_clip"], samplers=["image"])
+        self.background = _program("screen", "background", between=["VEC2 v_clip"], samplers=["image"])
         self.opening = _program("opening", "opening")
 
     def _surface(self, own: bool, shadowed: bool, magnified: bool) -> Any:
-        shadow = ["VEC3 v_shadow", "no_perspective VEC2 v_pixel", "flat VEC2 v_lookup"]
+        shadow = ["VEC3 v_shadow", "VEC3 v_pixel", "flat VEC2 v_lookup"]
         return _program(
             "surface",
             "surface",
@@ -47,6 +47,7 @@ class Shaders:
         return _program(
             "support",
             "support",
+            # Its grid is never clipped. In a triangle that is, llvmpipe can make such values NaN.
             between=[each if each.startswith("flat") else f"no_perspective {each}" for each in between],
             samplers=["image", "blurred", "supersampled"] + ["sharp"] * wide,
             constants=["VEC3 atlas"],
@@ -55,7 +56,7 @@ class Shaders:
 
 
 def _blur(taps: int) -> Any:
-    between = ["no_perspective VEC2 v_middle", "flat FLOAT v_texel"]
+    between = ["VEC2 v_middle", "flat FLOAT v_texel"]
     return _program(
         "blur", "blur", between=between, samplers=["sharp"], constants=["VEC2 viewport"], defines={"TAPS": taps}
     )

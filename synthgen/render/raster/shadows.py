@@ -8,8 +8,8 @@ from synthgen.geometry.transforms import apply, dot, rigid, unit
 
 FULLY_SOFT = 0.25  # metres from the support at which a caster's shadow is as blurred as it gets
 CONTACT = 0.006  # metres: a surface this close to the support darkens it all around
-_TEXEL = 1.35  # pixels, at the distance of what the camera looks at
-_WIDEST_BLUR = 6  # texels
+_TEXELS = 1.5, 2.4  # pixels at the distance of what the camera looks at, for a sharp and for a soft light
+_WIDEST_BLUR = 4  # texels
 _FAR = 50.0
 
 
@@ -66,7 +66,8 @@ def fit(
     low = np.maximum(low, cast_low)
     extent = np.maximum(np.minimum(high, cast_high) - low, 0)[:, :2]
 
-    texel = np.maximum(_TEXEL * pixel, extent.max(axis=1) / (side - 5 * _WIDEST_BLUR))
+    texel = np.clip(penumbra / 5, _TEXELS[0] * pixel, _TEXELS[1] * pixel)
+    texel = np.maximum(texel, extent.max(axis=1) / (side - 5 * _WIDEST_BLUR))
     blur = np.clip(np.round(penumbra / (2 * texel)), 2, _WIDEST_BLUR)
     margin = 2.5 * blur[:, None]  # left empty, since the border is what lookups outside the map find
     origin = np.column_stack([low[:, :2] - margin * texel[:, None], cast_low[:, 2] - 0.01])

@@ -5,7 +5,7 @@ void main()
   /* Neighbouring pixels change level at different places, which hides the step for half the cost of a blend. The
      levels err on the fine side, which keeps a floor that is seen at a slant sharp. */
   vec2 odd = fract(0.5 * v_pixel);
-  vec3 texel = bilinear(v_uv.xy * w, 0.66 + 0.66 * fract(odd.x + 1.5 * odd.y));
+  vec3 texel = bilinear(v_uv.xy * w, 0.5 + 0.5 * fract(odd.x + 1.5 * odd.y));
 
   vec3 soft = texture(blurred, v_shadow * (w * v_blurred)).rgb;
   float shadow = soft.r;

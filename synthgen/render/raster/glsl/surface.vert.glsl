@@ -17,6 +17,6 @@ void main()
   vec3 lifted = world.xyz + facing * view.shadow.x * (1.0 + view.shadow.w);
   v_shadow = (view.shadow_from_world * vec4(lifted, 1.0)).xyz;
   v_lookup = view.shadow.wy;
-  v_pixel = (gl_Position.xy / gl_Position.w + 1.0) * 0.5 * view.size.xy;
+  v_pixel = vec3((gl_Position.xy + gl_Position.w) * 0.5 * view.size.xy, gl_Position.w);
 #endif
 }
