@@ -31,7 +31,7 @@ def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, first: int, ou
     elif out.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp"):
         sheet = contact_sheet(generate(spec, range(first, first + n), **job), labels)
         out.parent.mkdir(parents=True, exist_ok=True)
-        sheet.save(out, quality=90)
+        sheet.save(out, quality=90, compress_level=1)
     else:
         raise InputError(f"--out {out}: the name must end in .png, .jpg, .webp or .blend.")
     click.echo(f"Wrote {out}.")

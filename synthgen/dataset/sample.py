@@ -46,7 +46,7 @@ def encode(
         # Full-resolution colour: halving it would blur the edges that the labels are exact about.
         members = {"jpg": simplejpeg.encode_jpeg(image, quality, "RGBX"[: image.shape[2]], "444")}
     else:
-        members = {"png": png(image[..., :3])}
+        members = {"png": png(image)}
     members["json"] = orjson.dumps(label)
     for name, values in passes.items():
         if name == "mask":
@@ -85,13 +85,14 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
 
 
 def png(pixels: np.ndarray) -> bytes:
+    """Of one channel, or of RGB with or without a fourth, which is dropped."""
     import cv2
 
-    return cv2.imencode(".png", pixels[..., ::-1] if pixels.ndim == 3 else pixels)[1].tobytes()
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels)[1].tobytes()
 
 
 def _from_png(data: bytes) -> np.ndarray:
     import cv2
 
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    return np.ascontiguousarray(pixels[..., ::-1]) if pixels.ndim == 3 else pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels

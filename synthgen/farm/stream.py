@@ -18,6 +18,7 @@ from synthgen.render.engines import PATIENCE
 from synthgen.spec.model import MOST_SCENES, Spec
 
 _CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead
+_WORTH_A_WORKER = {"raster": 50, "cycles": 4}
 
 
 def generate(
@@ -33,7 +34,7 @@ def generate(
     """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
     indices = range(scenes) if isinstance(scenes, int | np.integer) else scenes
     _check(indices)
-    count = min(workers or default_workers(engine, device), -(-len(indices) // _CHUNK.get(engine, 1)))
+    count = min(workers or default_workers(engine, device), -(-len(indices) // _WORTH_A_WORKER.get(engine, 1)))
     with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
         yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
 
@@ -45,12 +46,12 @@ def _check(indices: Sequence[int]) -> None:
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
-    step = _CHUNK[job.engine]
+    step = min(_CHUNK[job.engine], max(-(-len(indices) // max(len(pool.workers), 1)), 1))
     chunks = (indices[first : first + step] for first in range(0, len(indices), step))
-    for worker in pool.workers:
+    busy = deque(pool.workers[: -(-len(indices) // step)])
+    for worker in busy:
         worker.start(job)
-    busy = deque(pool.workers)
-    for worker, chunk in zip(pool.workers, chunks, strict=False):
+    for worker, chunk in zip(busy, chunks, strict=False):
         pool.device = worker.receive()
         worker.send(SendSamples(chunk))
     while busy:

@@ -55,7 +55,7 @@ def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
     variables = dict.fromkeys(
         ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
     )
-    variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 2 else 0)
+    variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 1 else 0)
     variables |= {"TMPDIR": scratch, "BLENDER_USER_RESOURCES": scratch}  # keeps the user's own settings out
     if device == "cpu":
         variables["LIBGL_ALWAYS_SOFTWARE"] = "1"
