@@ -1,5 +1,6 @@
 """Holds the default images against renders of the full meshes with 4 x 4 times the pixels."""
 
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -9,15 +10,7 @@ import synthgen
 
 SCENES = 48
 FACTOR = 4
-# Black things in a white room, so that a pixel's value says how much of it they cover.
-_SILHOUETTES = {
-    "textures": {"count": 1, "plain_scenes": 0, "low_contrast_scenes": 0},
-    "materials.default": {"contrast": 0, "value": 0, "saturation": 0, "tint": 0, "specular": 0, "brightness": 1},
-    "materials.floor": {"value": 1, "specular": 0},
-    "materials.walls": {"value": 1},
-    "ambient.strength": 50,
-    "image.format": "png",
-}
+_SILHOUETTES = {"extends": Path(__file__).with_name("silhouettes.yaml")}
 
 
 def psnr(images: np.ndarray, large: np.ndarray) -> float:

@@ -55,6 +55,7 @@ def main(task: str, robot: str, passes: str, sets: list[str], n: int) -> None:
     from synthgen.render import lens
     from synthgen.render.raster import engine, painter
 
+    warm_up = min(WARM_UP, n)
     clock, world, batch = Clock(), job.world, dict[str, Any]()
     for stage, owner, name in [
         ("planning", engine, "plan"),
@@ -68,10 +69,10 @@ def main(task: str, robot: str, passes: str, sets: list[str], n: int) -> None:
         ("lens and sensor", engine, "develop"),
     ]:
         setattr(owner, name, clock.timed(stage, getattr(owner, name)))
-    writer = ShardWriter(open_store(scratch.name), Layout(WARM_UP + n, WARM_UP + n, world.spec.views, 0), 0)
+    writer = ShardWriter(open_store(scratch.name), Layout(warm_up + n, warm_up + n, world.spec.views, 0), 0)
 
     def scenes(device: object) -> Iterator[Any]:
-        for indices in (range(WARM_UP), range(WARM_UP, WARM_UP + n)):
+        for indices in (range(warm_up), range(warm_up, warm_up + n)):
             clock.spent.clear()
             began = time.thread_time()
             batch["scenes"] = clock.timed("sampling", sample)(world, 0, indices)

@@ -19,15 +19,7 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "synthgen"]
 SMALL = ["--task", "fine", "--set", "image={width: 64, height: 48}", "--set", "textures.count=4", "--passes", "mask"]
 SMALL_JOB = ["render", *SMALL, "--n", 110, "--shard-size", 20]
-# Black things on a white floor, so that the colour image is a measure of coverage.
-SILHOUETTES = {
-    "image.format": "png",
-    "textures": {"count": 1, "plain_scenes": 0, "low_contrast_scenes": 0},
-    "materials.default": {"contrast": 0, "value": 0, "saturation": 0, "tint": 0, "specular": 0, "brightness": 1},
-    "materials.floor": {"value": 1, "specular": 0},
-    "materials.walls": {"value": 1},
-    "ambient.strength": 50,
-}
+SILHOUETTES = {"extends": ROOT / "benchmarks/silhouettes.yaml"}
 
 
 def run(*arguments, **options):

@@ -16,7 +16,7 @@ AZIMUTH, ELEVATION = np.radians([40, 50])
 LIGHT = np.array([np.cos(AZIMUTH) * np.cos(ELEVATION), np.sin(AZIMUTH) * np.cos(ELEVATION), np.sin(ELEVATION)])
 # White matt things under one light and no ambient: a pixel is the root of the cosine, or black in shadow.
 SUNLIT = SILHOUETTES | {
-    "materials.default": SILHOUETTES["materials.default"] | {"value": 1},
+    "materials.default.value": 1,
     "ambient.strength": 0,
     "lights.key": {"azimuth_deg": 40, "elevation_deg": 50, "temperature_k": 6500, "strength": 1, "softness_deg": 0.5},
 }

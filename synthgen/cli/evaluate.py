@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from synthgen.cli.evaluate_parts import evaluate_parts
 from synthgen.cli.options import (
     FITS,
     Count,
@@ -65,7 +66,7 @@ def evaluate(
 
     from synthgen.files import refuse_overwriting, write_atomically, write_json
     from synthgen.formats import unloc
-    from synthgen.formats.sequences import holds_sequences
+    from synthgen.formats.truths import holds_sequences
 
     labels = Path(dataset, unloc.LABELS)
     inputs = [labels, Path(dataset), Path(dataset, "manifest.json"), *filter(None, [predictions])]
@@ -75,7 +76,7 @@ def evaluate(
             raise InputError(
                 f"{dataset} is of a jointed object: leave out the block's options. `score` takes your own poses."
             )
-        _jointed(dataset, models, [method] if method in FITS else [*FITS], n, json_file, out, device, **for_parts)
+        evaluate_parts(dataset, models, [method] if method in FITS else [*FITS], n, json_file, out, device, **for_parts)
         return
     if any(for_parts.values()):
         raise InputError(
@@ -110,41 +111,3 @@ def evaluate(
         write_json(json_file, results.summary())
     write_atomically(out, report.report(results).encode())
     click.echo(f"Wrote {out}.")
-
-
-def _jointed(
-    dataset: str,
-    models: tuple[str, ...],
-    methods: list[Any],
-    n: int | None,
-    json_file: Path | None,
-    out: Path,
-    device: str,
-    submission: Path | None,
-    intrinsics: tuple[float, float, float, float] | None,
-    part_models: Path | None,
-    robot: Path | None,
-) -> None:
-    from synthgen.files import write_atomically, write_json
-    from synthgen.formats.challenge import write_submission
-    from synthgen.formats.sequences import read_sequences
-    from synthgen.spec.stage import OBJECTS
-
-    sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
-
-    from synthgen.evaluate import jointed_report
-    from synthgen.evaluate.jointed import Evaluation
-    from synthgen.learn.parts_locator import PartsLocator
-
-    if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
-        raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
-    sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
-    evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
-    summary = evaluation.summary()
-    click.echo("\n\n".join(map(str, jointed_report.tables(summary))))
-    if json_file:
-        write_json(json_file, summary)
-    if submission:
-        write_submission(evaluation.trials[methods[0]].estimates, submission)
-    write_atomically(out, jointed_report.report(evaluation, summary).encode())
-    click.echo(f"Wrote {' and '.join(map(str, filter(None, [submission, out])))}.")

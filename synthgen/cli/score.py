@@ -33,7 +33,7 @@ def score(
     else:
         from synthgen.evaluate import challenge
         from synthgen.formats.challenge import read_infos
-        from synthgen.formats.sequences import read_sequences
+        from synthgen.formats.truths import read_sequences
 
         given = read_infos(estimates)
         summary = challenge.score(read_sequences(truth, robot, split, part_models), given)

@@ -13,8 +13,10 @@ from synthgen.dataset.sample import Sample, png
 from synthgen.errors import InputError
 from synthgen.files import write_json
 from synthgen.formats.challenge import Info, Key, info_text, write_submission
+from synthgen.formats.challenge_reader import INTRINSICS
 from synthgen.formats.common import new_folder
-from synthgen.formats.sequences import INTRINSICS, Sequence, of_dataset
+from synthgen.formats.own_sequences import of_dataset
+from synthgen.formats.sequences import Sequence
 from synthgen.progress import progress_bar
 
 

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +9,7 @@ import numpy as np
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
+from synthgen.files import drafted
 
 SPLIT_NAMES = {"train": "train", "validation": "val"}
 
@@ -29,13 +28,9 @@ def new_folder(out: Path) -> Iterator[Path]:
     out = out.resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
-    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}.partial")
-    draft.mkdir(parents=True)
-    try:
+    with drafted(out) as draft:
+        draft.mkdir()
         yield draft
-        draft.replace(out)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def bounding_box(mask: np.ndarray) -> list[int] | None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +12,7 @@ from tqdm import tqdm
 from synthgen.dataset.manifest import layout_of
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
+from synthgen.files import drafted
 
 _ROWS = 20_000  # in a row group, at least
 
@@ -22,15 +22,10 @@ def export_parquet(location: str | os.PathLike[str], out: Path) -> int:
     data = Dataset(location, "all")
     if out.exists():
         raise InputError(f"{out} exists. Choose another --out, such as labels.parquet.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{uuid.uuid4().hex}.partial")
-    try:
+    with drafted(out) as draft:
         schema = pa.schema([])
         while (wider := _write(data, schema, draft)) is not None:
             schema = wider
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
     return len(data)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from synthgen.geometry.transforms import Z, apply, invert, rigid, rotation_about, unit, vectors
 
@@ -26,6 +27,11 @@ def check_intrinsics(K: Sequence[Sequence[float]]) -> None:
     (fx, skew, _), (zero, fy, _), last = K
     if fx <= 0 or fy <= 0 or skew or zero or tuple(last) != (0, 0, 1):
         raise ValueError("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero")
+
+
+def is_for_size(K: ArrayLike, size: np.ndarray) -> bool:
+    """Whether the principal point is near enough to the middle of an image of that width and height."""
+    return bool((np.abs(np.asarray(K)[:2, 2] / size - 0.5) <= 0.15).all())
 
 
 def look_at(eye: np.ndarray, target: np.ndarray, roll: np.ndarray) -> np.ndarray:

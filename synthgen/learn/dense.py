@@ -8,14 +8,16 @@ from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
 from synthgen.geometry.camera import in_frame, project
-from synthgen.geometry.transforms import apply, box_corners, invert
+from synthgen.geometry.transforms import apply, invert
 from synthgen.learn.augment import normalized
 from synthgen.learn.card import DenseCard
 from synthgen.learn.glimpses import cut
 from synthgen.learn.heatmaps import BlockNet, RobotNet, surprise
+from synthgen.solve import box
 from synthgen.solve.windows import BLOCK_SIDE, block_span, robot_window
 
-_KINDS = [[8] * 4, [1, 3, 5, 7], [0, 2, 4, 6]]  # the block's keypoints, among its corners and then its centre
+# For each of the block's keypoints, the four of `box.CORNERS` that it is any of.
+_KINDS = [np.resize(np.flatnonzero(np.equal(box.KINDS, kind)), 4) for kind in range(3)]
 _ELSEWHERE = 0.375  # windows without the block, for each with it
 _ROBOT_SCALES = -0.2, 0.6  # logarithms, from the tightest window
 _BLOCK_SCALES = -0.3, 0.3
@@ -74,8 +76,7 @@ class Dense(nn.Module):
 
         blocks = [label["objects"][self.card.block.name] for label in labels]
         half = np.array([block["size"] for block in blocks]) / 2
-        points = np.hstack([box_corners(np.stack([-half, half], axis=1)), np.zeros((n, 1, 3))])
-        points = apply(np.array([block["base_from_object"] for block in blocks]), points)
+        points = apply(np.array([block["base_from_object"] for block in blocks]), box.CORNERS * half[:, None])
         at, depth = project(points, camera_from_base, K, distortion)
         span = block_span(self.card.block.sides[1], K, depth[:, -1]) * np.exp(rng.uniform(*_BLOCK_SCALES, n))
         middle = at[:, -1] + rng.uniform(-0.3, 0.3, (n, 2)) * span[:, None]

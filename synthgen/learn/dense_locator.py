@@ -13,6 +13,7 @@ from PIL import Image
 from synthgen.bodies.body import Body, spread_within
 from synthgen.errors import InputError
 from synthgen.formats.frames import Frame, Frames, checked_frames, read_frames
+from synthgen.geometry.camera import is_for_size
 from synthgen.images import Photo, photograph
 from synthgen.learn.dense_model import DenseModel
 from synthgen.solve import dense
@@ -138,7 +139,7 @@ def _lens(frame: Frame, sight: Sight) -> tuple:
 def _check_lens(frame: Frame, size: np.ndarray, key: str) -> None:
     if frame.K is None and any(frame.distortion or ()):
         raise InputError(f"{key}: a distortion needs the K that it was measured with.")
-    if frame.K and (np.abs(np.array(frame.K)[:2, 2] / size - 0.5) > 0.15).any():
+    if frame.K and not is_for_size(frame.K, size):
         raise InputError(
             f"{key}.K: its principal point is far from the middle of a {size[0]} x {size[1]} image. "
             "Is it for another size, or for the image before it was turned upright? Without a K, one is fitted."

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from synthgen.errors import InputError, suggest
-from synthgen.geometry.camera import check_intrinsics
+from synthgen.geometry.camera import check_intrinsics, is_for_size
 from synthgen.images import Photo, photograph, read_depth
 from synthgen.learn.parts_model import PartsModel
 from synthgen.solve.jointed import SURE, Articulation, fit_chain, fit_parts
@@ -78,7 +78,7 @@ def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | No
         lens = None if distortion is None else np.asarray_chkfinite(distortion, float).reshape(5)
     except ValueError as error:
         raise InputError(f"K is 3 x 3, and a distortion five numbers: {error}.") from None
-    if (np.abs(matrix[:2, 2] / size - 0.5) > 0.15).any():
+    if not is_for_size(matrix, size):
         raise InputError(
             f"K's principal point is far from the middle of a {size[0]} x {size[1]} image. Is it for another size?"
         )

@@ -1,6 +1,5 @@
 """Textures and backgrounds, generated or from a user's folder, as small JPEG files in the cache."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from PIL import Image, ImageOps
 
 from synthgen.errors import InputError
 from synthgen.files import cache_folder, cached, digest, source_digest
-from synthgen.images import read_rgb
+from synthgen.images import encoded, read_rgb
 from synthgen.sampling.draws import Draws
 
 PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
@@ -142,6 +141,4 @@ def _tiling(photo: Image.Image) -> Image.Image:
 
 
 def _jpeg(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=95, subsampling=0)
-    return file.getvalue()
+    return encoded(image, "JPEG", quality=95, subsampling=0)

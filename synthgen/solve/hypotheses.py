@@ -64,7 +64,7 @@ def quick_scores(linkage: Linkage, states: State, found: Matches, image: Rgbd) -
 
     So does the share of the matches that it explains.
     """
-    poses, some = linkage.poses(states), found.of(np.arange(0, len(found.part), -(-len(found.part) // _CHECKED)))
+    poses, some = linkage.poses(states), found.thinned(_CHECKED)
     lying, whole, explained = np.zeros((3, len(poses)))
     for part, (samples, areas) in enumerate(linkage.samples):
         points, own = apply(poses[:, part], samples), some.of(some.part == part)

@@ -37,6 +37,9 @@ class Matches(NamedTuple):
     def of(self, rows: np.ndarray) -> "Matches":
         return Matches(*(column[rows] for column in self))
 
+    def thinned(self, most: int) -> "Matches":
+        return self.of(np.arange(0, len(self.part), -(-len(self.part) // most)))
+
 
 def matches(image: Rgbd, maps: Maps) -> Matches:
     depth = at(image.depth, maps.pixels)

@@ -51,7 +51,7 @@ class View(NamedTuple):
 
 def to_matches(linkage: Linkage, state: State, found: Matches, steps: int) -> State:
     """With the network's coordinates alone."""
-    found = _thinned(found)
+    found = found.thinned(_MATCHES)
     for _ in range(steps):
         state = _step(linkage, state, [_match_terms(linkage, state, found, 1.0)])
     return state
@@ -59,7 +59,7 @@ def to_matches(linkage: Linkage, state: State, found: Matches, steps: int) -> St
 
 def to_depth(linkage: Linkage, state: State, found: Matches, view: View, reaches: tuple[float, ...]) -> State:
     """Each measured point pulls at the nearest of the surface that shows. Each step's reach is in units of noise."""
-    found, own = _thinned(found), np.flatnonzero(view.on > 0.1)
+    found, own = found.thinned(_MATCHES), np.flatnonzero(view.on > 0.1)
     measured, noise = view.rays[own] * view.depth[own, None], view.noise[own]
     for reach in reaches:
         hits = linkage.cast(linkage.poses(state), view.rays)
@@ -91,10 +91,6 @@ class _Terms(NamedTuple):
     directions: np.ndarray  # (n, k, 3)
     amounts: np.ndarray  # (n, k)
     weight: np.ndarray  # (n,)
-
-
-def _thinned(found: Matches) -> Matches:
-    return found.of(np.arange(0, len(found.part), -(-len(found.part) // _MATCHES)))
 
 
 def _match_terms(linkage: Linkage, state: State, found: Matches, worth: float) -> _Terms:

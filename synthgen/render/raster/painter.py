@@ -155,7 +155,10 @@ class Painter:
             keeps = own[part] and bool(shape.own)
             for look in shape.own if keeps else (shape.plain,):
                 texture = self._own_texture(look) if keeps else self._textures[textures[part]]
-                shadowed, magnified = plan.shadowed[part], look.image is not None or plan.magnified[row][part] > keeps
+                shadowed, magnified = (
+                    plan.shadowed[part],
+                    look.image is not None if keeps else plan.magnified[row][part],
+                )
                 shader = self._textured(self._shaders.surface(keeps, shadowed, magnified), part, texture)
                 if shadowed:
                     shader.uniform_sampler("shadow_depth", self._shadow.depth)

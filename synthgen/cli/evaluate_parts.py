@@ -1,0 +1,46 @@
+"""`synthgen evaluate`, for jointed objects."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from synthgen.errors import InputError
+
+
+def evaluate_parts(
+    dataset: str,
+    models: tuple[str, ...],
+    methods: list[Any],
+    n: int | None,
+    json_file: Path | None,
+    out: Path,
+    device: str,
+    submission: Path | None,
+    intrinsics: tuple[float, float, float, float] | None,
+    part_models: Path | None,
+    robot: Path | None,
+) -> None:
+    from synthgen.files import write_atomically, write_json
+    from synthgen.formats.challenge import write_submission
+    from synthgen.formats.truths import read_sequences
+    from synthgen.spec.stage import OBJECTS
+
+    sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
+
+    from synthgen.evaluate import jointed_report
+    from synthgen.evaluate.jointed import Evaluation
+    from synthgen.learn.parts_locator import PartsLocator
+
+    if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
+        raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
+    sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
+    evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
+    summary = evaluation.summary()
+    click.echo("\n\n".join(map(str, jointed_report.tables(summary))))
+    if json_file:
+        write_json(json_file, summary)
+    if submission:
+        write_submission(evaluation.trials[methods[0]].estimates, submission)
+    write_atomically(out, jointed_report.report(evaluation, summary).encode())
+    click.echo(f"Wrote {' and '.join(map(str, filter(None, [submission, out])))}.")

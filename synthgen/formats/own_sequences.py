@@ -1,0 +1,58 @@
+"""One of our datasets of a jointed object, as the challenge would hold it."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.dataset.layout import SPLITS
+from synthgen.dataset.reader import Dataset
+from synthgen.dataset.sample import decode
+from synthgen.errors import InputError
+from synthgen.formats.challenge import Info
+from synthgen.formats.sequences import Pictures, Sequence, Shot, in_order, title_of
+from synthgen.geometry.transforms import rigid
+
+
+def of_dataset(
+    location: str | os.PathLike[str], robot: Path | None = None, split: str | None = None, most: int | None = None
+) -> tuple[Sequence, list[np.ndarray]]:
+    """A split, and its parts' faces. By default that is `validation`, or all of a dataset that has none.
+
+    The training split is sequence 1, and the validation split 2. A part's origin is moved to the middle of its bounds.
+    """
+    from synthgen.bodies.mesh import bare
+    from synthgen.sampling.recorded import object_name, recorded_arm
+
+    data = Dataset(location, split or "validation")
+    if split == "all":
+        raise InputError("Each split is a sequence of its own. Give --split train or validation.")
+    if not len(data) and split is None:
+        data = Dataset(location, "train")
+    if data.manifest["spec"]["labels"]["target"] != "parts":
+        raise InputError(f"{location} is not of a jointed object. Render with --task laptop, or jointed --robot URDF.")
+    title = title_of(object_name(data.manifest))
+    meshes = {link.name: bare(link.meshes) for link in recorded_arm(data.manifest, robot).body.links if link.meshes}
+    meshes = {name: meshes[name] for name in in_order(title, meshes)}
+    depth = next((name for name in ("sensor_depth", "depth") if name in data.passes), None)
+
+    def pictures(index: int) -> Pictures:
+        if not depth:
+            raise InputError(f"{location} has no depth. Render it with --passes depth.")
+        sample = decode(data.files(index, {"jpg", "png", "json", f"{depth}.png"}))
+        camera = sample.label["camera"]
+        return {"image": sample.image, "depth": sample[depth], "K": camera["K"], "distortion": camera.get("distortion")}
+
+    shots = []
+    for index in range(min(len(data), most or len(data))):
+        label, infos = data.label(index), []
+        camera, thing = label["camera"], label["objects"]["robot"]
+        for name, mesh in meshes.items():
+            link, size = thing["links"][name], (camera["width"], camera["height"])
+            pose = np.array(camera["camera_from_base"]) @ link["base_from_link"] @ rigid(None, mesh.bounds.mean(axis=0))
+            infos.append(Info(pose, np.ptp(mesh.bounds, axis=0), size, 1 - link["visible"]))
+        shots.append(Shot(index, infos, functools.partial(pictures, index), thing["joints"]))
+    vertices = [mesh.vertices - mesh.bounds.mean(axis=0) for mesh in meshes.values()]
+    sequence = Sequence(f"{title}_Seq_{SPLITS.index(data.split) + 1}", vertices, shots, [*meshes])
+    return sequence, [mesh.faces for mesh in meshes.values()]
