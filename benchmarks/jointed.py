@@ -7,7 +7,7 @@ import numpy as np
 from steps import evaluate, markdown, render, stage
 
 from synthgen.evaluate.challenge import CRITERIA
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 SEED = 2015
 IMAGES = {"laptop": 12_000, "cabinet": 12_000, "cupboard": 12_000, "train": 24_000}  # seen in training

@@ -15,7 +15,7 @@ import torch
 import webdataset
 
 import synthgen
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 BATCH, EPOCHS = 128, 8
 

@@ -18,8 +18,8 @@ import numpy as np
 from PIL import Image
 
 import synthgen
-from synthgen.farm.resources import cores
 from synthgen.render.engines import environment
+from synthgen.resources import cores
 from synthgen.sampling.build import build_world
 from synthgen.sampling.sampler import sample
 

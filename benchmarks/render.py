@@ -20,9 +20,9 @@ from PIL import Image
 
 import synthgen
 from synthgen.bodies.mesh import Mesh
-from synthgen.farm.resources import cores
 from synthgen.geometry.transforms import invert
 from synthgen.render.raster.plan import plan
+from synthgen.resources import cores
 from synthgen.sampling.build import build_world
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample

@@ -33,24 +33,30 @@ class Clock:
 
 @click.command(help=__doc__)
 @click.option("--task", default="fine", show_default=True)
-@click.option("--robot", default="irb120", show_default=True)
+@click.option("--robot")
 @click.option("--passes", default="")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE")
 @click.option("--n", default=1000, show_default=True)
-def main(task: str, robot: str, passes: str, sets: list[str], n: int) -> None:
+def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> None:
     scratch = tempfile.TemporaryDirectory()
     os.environ |= engines.environment("cpu", 1, scratch.name)
 
     from synthgen.dataset.layout import Layout
-    from synthgen.dataset.sample import encode
     from synthgen.dataset.store import open_store
     from synthgen.dataset.writer import ShardWriter
     from synthgen.farm.job import make_job
+    from synthgen.farm.worker_main import members_of
     from synthgen.sampling.labels import labels
     from synthgen.sampling.sampler import sample
     from synthgen.spec.load import assignment, load_with
 
-    job = make_job(load_with(task, map(assignment, [f"scene.robot.model={robot}", *sets])), 0, passes, "raster", "cpu")
+    job = make_job(
+        load_with(task, map(assignment, [f"scene.robot.model={robot}"] * bool(robot) + [*sets])),
+        0,
+        passes,
+        "raster",
+        "cpu",
+    )
     engines.import_blender()
     from synthgen.render import lens
     from synthgen.render.raster import engine, painter
@@ -82,9 +88,9 @@ def main(task: str, robot: str, passes: str, sets: list[str], n: int) -> None:
         clock.spent |= {"the rest": whole - clock.spent.total(), "all": whole}
 
     def sink(frame: Any) -> None:
-        label, quality = batch["labels"][frame.row][frame.view], batch["scenes"].cameras.quality[frame.row, frame.view]
-        given = frame.image, label, frame.passes, world.spec.image.format, int(quality), len(world.mask_ids)
-        clock.timed("writing", writer.add)(label["scene"], frame.view, clock.timed("encoding", encode)(*given))
+        label = batch["labels"][frame.row][frame.view]
+        members = clock.timed("encoding", members_of)(job, batch["scenes"], frame, label)
+        clock.timed("writing", writer.add)(label["scene"], frame.view, members)
 
     with scratch, writer:
         engines.create("raster", world, job.drawn, "cpu", 1).run(scenes, sink)

@@ -11,8 +11,8 @@ from typing import Any
 
 import click
 
-from synthgen.farm.resources import cores
 from synthgen.files import SHIPPED
+from synthgen.resources import cores
 
 
 def stage(out: Path, jobs: dict[str, list[Any]], at_once: int) -> None:

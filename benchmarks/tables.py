@@ -12,7 +12,7 @@ from typing import Any
 import click
 from steps import evaluate, markdown, render, stage
 
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}

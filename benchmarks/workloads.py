@@ -8,7 +8,7 @@ import click
 from render import timed
 from steps import markdown
 
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 PASSES = ["--passes", "mask,depth"]
 LARGE = ["--set", "image={width: 1920, height: 1080}"]

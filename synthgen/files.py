@@ -67,6 +67,11 @@ def refuse_overwriting(inputs: Iterable[Path], *outputs: Path | None) -> None:
             raise InputError(f"{path} is one of the inputs, and would be overwritten. Write to another file.")
 
 
+def refuse_existing(out: Path) -> None:
+    if out.exists():
+        raise InputError(f"{out} exists. Choose another --out.")
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("SYNTHGEN_CACHE") or platformdirs.user_cache_dir("synthgen")).absolute()
 

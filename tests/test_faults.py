@@ -13,9 +13,8 @@ import psutil
 import pytest
 from helpers import COMMAND, SMALL, SMALL_JOB, contents, refuse, start, succeed, wait_for
 
-from synthgen import Dataset
+from synthgen import Dataset, resources
 from synthgen.errors import DatasetError
-from synthgen.farm import resources
 from synthgen.farm.local import Pool
 
 KILLS = int(os.environ.get("SYNTHGEN_KILLS", 4))
@@ -248,7 +247,7 @@ def test_workers_follow_the_cgroups_limits(tmp_path, monkeypatch, files):
 
 
 def test_workers_follow_the_affinity_mask_and_get_a_gpu_each(monkeypatch):
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import synthgen.farm.resources as r"
+    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import synthgen.resources as r"
     assert subprocess.check_output([sys.executable, "-c", f"{code}; print(r.default_workers())"]) == b"1\n"
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     with Pool(2, "auto", 10) as pool:

@@ -8,6 +8,9 @@ import trimesh
 from helpers import SILHOUETTES, labels_of, samples_of, world_of
 from oracles import BUILT_IN, Cell, box_outline, centroid, pixel_rays, project, ray_cast
 
+from synthgen.render.traced import trace_passes
+from synthgen.sampling.sampler import sample as draw
+
 LENS = {"k1": {"uniform": [-0.5, 0.5]}, "k2": 0.1, "p1": 0.01, "p2": -0.02, "principal_point_px": {"uniform": [-9, 9]}}
 CAMERAS = {
     "square": {},
@@ -111,3 +114,12 @@ def test_the_built_in_robots_silhouettes_overlap_the_official_ones(data):
         overlaps.append(masks.all(axis=0).sum() / masks.any(axis=0).sum())
     print("mean IoU:", np.mean(overlaps))
     assert np.mean(overlaps) >= 0.9
+
+
+def test_cast_labels_are_the_drawn_ones_where_a_table_goes_through_a_wall():
+    cramped = {"scene.room.size_m": 5, "robot.base": {"x_m": 1.45, "y_m": 0, "heading_deg": 0}, "camera.lens": None}
+    cramped |= {"scene.table": {"length_m": 4, "heading_deg": 0}, "backgrounds.painted": 0, "camera.azimuth_deg": 180}
+    world = world_of("coarse-robust", cramped)
+    for row, drawn in enumerate(samples_of("coarse-robust", 6, cramped, passes="mask,depth")):
+        cast = trace_passes(world, draw(world, 1, [row]), 0, 0, ("mask", "depth"))
+        assert ((cast["mask"] != drawn.mask) | (abs(cast["depth"] - drawn.depth) > 0.003)).mean() < 0.003

@@ -11,6 +11,7 @@ from PIL import Image
 
 from synthgen.bodies.mesh import Mesh
 from synthgen.bodies.surface import corner_normals, outer_faces
+from synthgen.render.raster.atlas import atlas, measures
 
 AZIMUTH, ELEVATION = np.radians([40, 50])
 LIGHT = np.array([np.cos(AZIMUTH) * np.cos(ELEVATION), np.sin(AZIMUTH) * np.cos(ELEVATION), np.sin(ELEVATION)])
@@ -106,3 +107,12 @@ def test_flipped_faces_are_turned_open_ones_doubled_and_buried_ones_dropped():
 def test_a_white_robot_in_a_white_room_has_no_dark_pixel_where_the_border_cuts_it():
     white = SILHOUETTES | {"materials.robot": {"value": 1}, "materials.block": {"value": 1}}
     assert min(sample.image.min() for sample in samples_of("fine", 24, white)) > 250
+
+
+def test_a_long_texture_keeps_its_detail_in_its_atlas():
+    stripes = np.zeros((64, 1024, 3), np.uint8)
+    stripes[:, ::2] = 255
+    sheet = atlas(stripes)
+    assert measures(*sheet.shape[1::-1])[:2] == (1024, 64)
+    assert np.array_equal(sheet[:66, :1026], np.pad(stripes, ((1, 1), (1, 1), (0, 0)), "wrap"))
+    assert abs(sheet[:34, 1026:1540].astype(int) - 128).max() <= 1

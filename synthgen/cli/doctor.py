@@ -15,7 +15,7 @@ _WARM_UP, _TIMED = 200, 200
 @click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 def doctor(device: str) -> None:
     """Say whether this machine can render, on what, and how fast."""
-    from synthgen.farm import resources
+    from synthgen import resources
     from synthgen.farm.job import make_job
     from synthgen.farm.local import Pool
     from synthgen.farm.stream import stream

@@ -64,12 +64,13 @@ def evaluate(
     if bool(models or method == "dense") + bool(predictions) + (method == "marker") > 1:
         raise InputError("Give only one of --model or --method dense, --predictions, and --method marker.")
 
+    from synthgen.dataset.layout import MANIFEST
     from synthgen.files import refuse_overwriting, write_atomically, write_json
     from synthgen.formats import unloc
     from synthgen.formats.truths import holds_sequences
 
     labels = Path(dataset, unloc.LABELS)
-    inputs = [labels, Path(dataset), Path(dataset, "manifest.json"), *filter(None, [predictions])]
+    inputs = [labels, Path(dataset), Path(dataset, MANIFEST), *filter(None, [predictions])]
     refuse_overwriting(inputs, out, json_file, for_parts["submission"])
     if method in FITS or holds_sequences(dataset):
         if predictions or method in ("bins", "marker") or coarse_only or fused_only:

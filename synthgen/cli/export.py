@@ -36,8 +36,10 @@ def export(dataset: str, kind: str, out: Path, meshes: Path | None, robot: Path 
         from synthgen.learn.portable import export_onnx
         from synthgen.learn.weights import method_of
 
-        if method_of(dataset) != "bins":
-            raise InputError(f"Only the paper's networks can be written as ONNX, and {dataset} is a dense one.")
+        if (method := method_of(dataset)) != "bins":
+            raise InputError(
+                f"Only the paper's networks can be written as ONNX, and {dataset} is for --method {method}."
+            )
         export_onnx(Model.load(dataset, "cpu"), out)
         click.echo(f"Wrote {out}. In onnxruntime it agrees with PyTorch.")
         return

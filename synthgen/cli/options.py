@@ -1,17 +1,12 @@
-"""The options that say what to render, which several commands share."""
+"""Options and kinds of value that several commands share."""
 
-import functools
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from synthgen.errors import InputError
-from synthgen.render.engines import DEVICES, ENGINES
-
-if TYPE_CHECKING:
-    from synthgen.spec.model import Spec
+from synthgen.render.engines import DEVICES
 
 FITS = "chain", "per-part"  # the estimators for a jointed object
 
@@ -37,21 +32,6 @@ part_models_option = click.option(
 intrinsics_option = click.option(
     "--intrinsics", type=(float,) * 4, metavar="FX FY CX CY", help="Of an RGB-D camera, in pixels, as OpenCV has them."
 )
-_SPEC = [
-    click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
-    click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Your own preset, instead."),
-    click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key, as in camera.roll_deg=0."),
-    click.option("--robot", metavar="URDF|XACRO", help="Your robot, in place of the built-in IRB120."),
-    click.option("--tool-link", metavar="NAME", help="The link that carries the tool, where that is ambiguous."),
-    click.option("--package", "packages", multiple=True, metavar="NAME=DIR", help="Where a ROS package lies."),
-    click.option("--textures", metavar="DIR", help="Your photographs, in place of the generated textures."),
-]
-_JOB = [
-    click.option("--seed", type=int, default=0, show_default=True),
-    click.option("--engine", type=click.Choice(ENGINES), default="raster", show_default=True),
-    device_option,
-    click.option("--passes", default="", metavar="LIST", help="Any of mask,depth,sensor_depth,normals,coords."),
-]
 
 
 class Count(click.IntRange):
@@ -94,45 +74,3 @@ def ending_in(*suffixes: str) -> click.Path:
             return super().convert(value, param, context)
 
     return Named(dir_okay=False, path_type=Path)
-
-
-def scene_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `spec`, its `name`, and `job`: the keywords for seed, engine, device and passes."""
-
-    @functools.wraps(command)
-    def with_spec(**given: Any) -> None:
-        chosen = {
-            key: given.pop(key) for key in ("task", "config", "sets", "robot", "tool_link", "packages", "textures")
-        }
-        job = {key: given.pop(key) for key in ("seed", "engine", "device", "passes")}
-        command(spec=_spec(**chosen), name=Path(chosen["task"] or chosen["config"]).stem, job=job, **given)
-
-    return functools.reduce(lambda f, option: option(f), reversed(_SPEC + _JOB), with_spec)
-
-
-def _spec(
-    task: str | None,
-    config: Path | None,
-    sets: tuple[str, ...],
-    robot: str | None,
-    tool_link: str | None,
-    packages: tuple[str, ...],
-    textures: str | None,
-) -> "Spec":
-    from synthgen.spec.load import assignment, load_with, override
-    from synthgen.spec.presets import shipped
-
-    if (task is None) == (config is None):
-        raise InputError(f"Give either --task ({', '.join(shipped())}) or --config FILE.")
-    flags = [
-        ("scene.robot.model", robot, "--robot"),
-        ("scene.robot.tool_link", tool_link, "--tool-link"),
-        ("textures.folder", textures, "--textures"),
-    ]
-    for package in packages:
-        name, equals, folder = package.partition("=")
-        if not equals:
-            raise InputError(f"--package {package}: expected NAME=DIR.")
-        flags.append((f"scene.robot.packages.{name}", folder, "--package"))
-    overrides = [override(*flag) for flag in flags if flag[1] is not None] + [assignment(typed) for typed in sets]
-    return load_with(config or str(task), overrides)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from synthgen.cli.options import scene_options
+from synthgen.cli.scene_options import scene_options
 from synthgen.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from synthgen.cli.farm_options import farm_options
-from synthgen.cli.options import Count, scene_options
+from synthgen.cli.options import Count
+from synthgen.cli.scene_options import scene_options
 
 if TYPE_CHECKING:
     from synthgen.spec.model import Spec

@@ -22,9 +22,10 @@ def score(
     ESTIMATES is a folder or an archive of info files, and TRUTH another, or a dataset of a jointed object.
     Or ESTIMATES is a BOP results CSV file, and TRUTH a BOP dataset's folder.
     """
+    from synthgen.dataset.layout import MANIFEST
     from synthgen.files import refuse_overwriting, write_json
 
-    refuse_overwriting([estimates, Path(truth), Path(truth, "manifest.json")], json_file)
+    refuse_overwriting([estimates, Path(truth), Path(truth, MANIFEST)], json_file)
     if estimates.suffix.lower() == ".csv":
         from synthgen.evaluate import bop
 

@@ -1,6 +1,6 @@
 """A sample, and its files' encodings."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,11 @@ class Sample(dict[str, Any]):
             hint = f" Render with --passes {name}." if name in PASSES else ""
             raise AttributeError(f"This sample has no {name}.{hint}")
         return self[name]
+
+
+def measured_pass(passes: Container[str]) -> str:
+    """The name of the depth that stands for a camera's."""
+    return "sensor_depth" if "sensor_depth" in passes else "depth"
 
 
 def encode(

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import orjson
-from tqdm import tqdm
 
 from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout, Receipt, sample_key, tar_name
 from synthgen.dataset.manifest import layout_of, read_manifest, sealed
 from synthgen.dataset.store import Store
 from synthgen.errors import DatasetError, InputError
+from synthgen.progress import progress_bar
 
 _THREADS = 8
 
@@ -103,7 +103,5 @@ def verify_dataset(store: Store) -> dict[int, str]:
         return receipt.shard, ""
 
     with store.explained("read"), ThreadPoolExecutor(_THREADS) as pool:
-        checked = tqdm(
-            pool.map(check, found.done.values()), total=len(found.done), unit=" shards", delay=1, disable=None
-        )
+        checked = progress_bar(pool.map(check, found.done.values()), total=len(found.done), unit=" shards")
         return dict(sorted((found.faults | {shard: fault for shard, fault in checked if fault}).items()))

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable
 from multiprocessing.connection import wait
 from typing import Self
 
+from synthgen.errors import InputError
 from synthgen.farm.job import Job
-from synthgen.farm.resources import cores, gpus
 from synthgen.farm.tasks import WriteShard
 from synthgen.farm.worker import Worker, WorkerLost
 from synthgen.render.frame import Device
+from synthgen.resources import cores, gpus
 
 TRIES = 3
-_HOPELESS = 4  # shards that failed for good, with none finished in between
+HOPELESS = 4  # shards that failed for good, with none finished in between
 
 
 class Pool:
@@ -20,6 +21,8 @@ class Pool:
 
     def __init__(self, count: int, device: str, patience: float, threads: int | None = None) -> None:
         """The workers start at once, so that they import Blender while the job is prepared."""
+        if count < 0:
+            raise InputError(f"Expected one worker or more, not {count}.")
         cards = gpus()
 
         def new(place: int) -> Worker:
@@ -64,7 +67,7 @@ class Pool:
 
         for worker in self.workers[: len(queue)]:
             employ(self._replace(worker) if worker.ready and worker.process.poll() is not None else worker)
-        while active and in_a_row < _HOPELESS:
+        while active and in_a_row < HOPELESS:
             speaking = wait([worker.connection for worker in active], timeout=0.2)
             for worker, task in list(active.items()):
                 try:

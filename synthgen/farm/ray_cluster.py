@@ -13,12 +13,12 @@ from synthgen.dataset.writer import publish_shard
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm import ray_node
 from synthgen.farm.job import Job, libraries, versions
+from synthgen.farm.local import HOPELESS
 from synthgen.farm.order import Order
 from synthgen.farm.run import Admission, Outcome, conclude, image_bar, inspect_store
 from synthgen.files import cache_folder
 
 _RETRIES = 10  # of a task whose node is lost
-_HOPELESS = 4  # shards that failed for good, with none finished in between
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Ray:
             admit(first)
             with store.explained("write to"), store.draft("manifest") as marker:
                 try:
-                    while (queue or running) and in_a_row < _HOPELESS:
+                    while (queue or running) and in_a_row < HOPELESS:
                         slots = order.workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 1
                         while queue and len(running) < slots:
                             work = ray_node.Work(store, layout, queue.popleft(), first, str(marker.name))

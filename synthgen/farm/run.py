@@ -17,10 +17,10 @@ from synthgen.errors import InputError, RenderError
 from synthgen.farm.job import Job, libraries
 from synthgen.farm.local import Pool
 from synthgen.farm.order import Order
-from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import WriteShard
 from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
+from synthgen.resources import default_workers
 from synthgen.spec.model import Spec
 
 

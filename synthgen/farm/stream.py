@@ -11,10 +11,10 @@ from synthgen.dataset.sample import Sample, decode
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
 from synthgen.farm.local import Pool
-from synthgen.farm.resources import default_workers
 from synthgen.farm.tasks import SendSamples
 from synthgen.files import write_atomically
 from synthgen.render.engines import PATIENCE
+from synthgen.resources import default_workers
 from synthgen.spec.model import MOST_SCENES, Spec
 
 _CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead

@@ -70,17 +70,8 @@ class Service:
                 self._parent.send(receipt)
 
     def sink(self, frame: Frame) -> None:
-        world, scenes = self._job.world, self._scenes
-        label = self._labels[frame.row][frame.view]
-        quality = int(scenes.cameras.quality[frame.row, frame.view])
-        passes = {
-            name: sensed(frame.passes["depth"], scenes.cameras[frame.row, frame.view])
-            if name == "sensor_depth"
-            else frame.passes[name]
-            for name in self._job.passes
-        }
-        members = encode(frame.image, label, passes, world.spec.image.format, quality, len(world.mask_ids))
-        self._deliver(label["scene"], frame.view, members)
+        world, scenes, label = self._job.world, self._scenes, self._labels[frame.row][frame.view]
+        self._deliver(label["scene"], frame.view, members_of(self._job, scenes, frame, label))
         self._watched[FRAMES] += 1
         following = frame.row + (frame.view + 1 == world.spec.views)
         self._at(scenes.index[following] if following < len(scenes) else -1)
@@ -112,6 +103,12 @@ class Service:
                     self._values.setdefault(name, []).extend(column)
             self._at(self._scenes.index[0])
             yield self._scenes
+
+
+def members_of(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
+    camera = scenes.cameras[frame.row, frame.view]
+    passes = {k: sensed(frame.passes["depth"], camera) if k == "sensor_depth" else frame.passes[k] for k in job.passes}
+    return encode(frame.image, label, passes, job.world.spec.image.format, int(camera.quality), len(job.world.mask_ids))
 
 
 def _die_with_parent() -> None:

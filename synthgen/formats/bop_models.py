@@ -14,7 +14,7 @@ from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.dataset.manifest import Manifest
 from synthgen.errors import InputError
 from synthgen.files import digest
-from synthgen.formats.common import kind_of
+from synthgen.formats.common import kind_of, model_title
 from synthgen.geometry.points import diameter
 from synthgen.geometry.transforms import rigid, rotation_about
 from synthgen.spec.layout import LITTER, SOLIDS, Symmetry
@@ -98,7 +98,7 @@ def _sources(name: str, thing: dict[str, Any], manifest: Manifest, moved_to: Pat
             meshes = read_in_metres(path, METRES[thing["unit"]])
             turns = tuple(Symmetry(**given).turn for given in thing["symmetry"])
         mesh = bare(meshes)
-        title = name if len(thing["shape"]) == 1 else f"{name}/{Path(shape).stem}"
+        title = model_title(name, thing["shape"], shape)
         found.append(_Source(title, mesh, joined([_painted(m) for m in meshes]).welded(), mesh.hull, shape, turns))
         digests.append(" ".join(m.digest for m in meshes))
     if digest(*digests) != manifest["inputs"][name]:

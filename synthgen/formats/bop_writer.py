@@ -8,7 +8,6 @@ from typing import Any
 import cv2
 import numpy as np
 import orjson
-from tqdm import tqdm
 
 from synthgen.bodies.mesh import Mesh
 from synthgen.dataset.reader import Dataset
@@ -18,6 +17,7 @@ from synthgen.formats.bop_models import Models
 from synthgen.formats.common import bounding_box, new_folder, open_splits
 from synthgen.geometry.camera import project, rays
 from synthgen.geometry.transforms import box_corners, invert, rotate
+from synthgen.progress import progress_bar
 
 _IMAGES_IN_SCENE = 1000
 _MANY_MODELS = 100
@@ -31,7 +31,7 @@ def export_bop(location: str | os.PathLike[str], out: Path, meshes: Path | None 
     with new_folder(out) as folder:
         models = Models(first.manifest, folder, meshes)
         for name, data in splits.items():
-            with tqdm(desc=name, total=len(data), unit=" images", delay=1, disable=None) as bar:
+            with progress_bar(desc=name, total=len(data), unit=" images") as bar:
                 for number, start in enumerate(range(0, len(data), _IMAGES_IN_SCENE)):
                     indices = range(start, min(start + _IMAGES_IN_SCENE, len(data)))
                     _write_scene(data, indices, folder / name / f"{number:06d}", models)

@@ -9,15 +9,16 @@ import trimesh
 
 from synthgen.dataset.layout import SPLITS
 from synthgen.dataset.reader import Dataset
-from synthgen.dataset.sample import Sample, png
+from synthgen.dataset.sample import Sample, measured_pass, png
 from synthgen.errors import InputError
-from synthgen.files import write_json
+from synthgen.files import refuse_existing, write_json
 from synthgen.formats.challenge import Info, Key, info_text, write_submission
 from synthgen.formats.challenge_reader import INTRINSICS
 from synthgen.formats.common import new_folder
 from synthgen.formats.own_sequences import of_dataset
 from synthgen.formats.sequences import Sequence
 from synthgen.progress import progress_bar
+from synthgen.resources import cores
 
 
 def export_challenge(
@@ -34,8 +35,7 @@ def export_challenge(
         )
     read = {split: of_dataset(location, robot, split) for split in splits}
     if out.name.lower().endswith((".tgz", ".tar.gz")):
-        if out.exists():
-            raise InputError(f"{out} exists. Choose another --out.")
+        refuse_existing(out)
         write_submission({k: v for sequence, _ in read.values() for k, v in _infos(sequence).items()}, out)
         return sum(map(len, splits.values()))
     with new_folder(out) as folder:
@@ -53,7 +53,7 @@ def _infos(sequence: Sequence) -> dict[Key, Info]:
 
 
 def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
-    if not {"depth", "sensor_depth"} & set(data.passes):
+    if measured_pass(data.passes) not in data.passes:
         raise InputError("The challenge's images have depth. Render with --passes depth.")
     ids = [data.manifest["mask_ids"][f"robot/{name}"] for name in sequence.parts]
     folder = root / "test" / sequence.name
@@ -72,14 +72,14 @@ def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
     (folder / "info").mkdir(parents=True)
     for key, info in _infos(sequence).items():
         (root / key.path).write_bytes(info_text(key, info))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(cores(), 16)) as pool:
         lenses = progress_bar(pool.map(write, range(len(data))), total=len(data), unit=" images", leave=False)
         write_json(folder / INTRINSICS, {str(frame): lens for frame, lens in enumerate(lenses)})
 
 
 def _pictures(sample: Sample, ids: list[int], infos: list[Info]) -> dict[str, np.ndarray]:
     """By their paths, with a gap for the frame's number."""
-    depth = sample["sensor_depth" if "sensor_depth" in sample else "depth"]
+    depth = sample[measured_pass(sample)]
     found = {"rgb_noseg/{}.png": sample.image, "depth_filled/{}.png": np.rint(1000 * depth).astype(np.uint16)}
     for part, (number, info) in enumerate(zip(ids, infos, strict=True) if "mask" in sample else ()):
         found[f"mask/{{}}_{part:03d}.png"] = (mask := sample.mask == number).view(np.uint8)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import orjson
-from tqdm import tqdm
 
 from synthgen.dataset.layout import sample_key
 from synthgen.dataset.manifest import Manifest
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode
-from synthgen.formats.common import bounding_box, kind_of, new_folder, open_splits
+from synthgen.formats.common import bounding_box, kind_of, model_title, new_folder, open_splits
+from synthgen.progress import progress_bar
 
 _BOX_EDGES = [[a + 1, b + 1] for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1]
 
@@ -39,7 +39,7 @@ def _categories(manifest: Manifest) -> dict[tuple[str, int], dict[str, Any]]:
         }
     for name, thing in spec["objects"].items():
         for model, shape in enumerate(thing["shape"]):
-            title = name if len(thing["shape"]) == 1 else f"{name}/{Path(shape).stem}"
+            title = model_title(name, thing["shape"], shape)
             found[name, model] = {"name": title, "supercategory": name}
             if "keypoints" in extras:
                 given = thing["keypoints_mm"]
@@ -57,7 +57,7 @@ def _write_split(data: Dataset, pictures: Path, annotations: Path) -> None:
     pictures.mkdir()
     with annotations.open("wb") as file:
         file.write(b'{"annotations":[')
-        for index in tqdm(range(len(data)), pictures.name, unit=" images", delay=1, disable=None):
+        for index in progress_bar(range(len(data)), pictures.name, unit=" images"):
             files = data.files(index, {suffix, "json", "mask.png"})
             picture, sample = files.pop(suffix), decode(files)
             label, (height, width) = sample.label, sample.mask.shape

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from synthgen.dataset.reader import Dataset
@@ -35,12 +36,15 @@ def new_folder(out: Path) -> Iterator[Path]:
 
 def bounding_box(mask: np.ndarray) -> list[int] | None:
     """Left, top, width and height of a mask's pixels."""
-    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    if not len(rows):
-        return None
-    return [int(columns[0]), int(rows[0]), int(columns[-1] - columns[0] + 1), int(rows[-1] - rows[0] + 1)]
+    box = cv2.boundingRect(mask.view(np.uint8))
+    return [*box] if box[2] else None
 
 
 def kind_of(name: str, objects: dict[str, object]) -> str:
     """The entry in the spec's `objects` that a labelled copy, such as `block_2`, comes from."""
     return name if name in objects else name.rpartition("_")[0]
+
+
+def model_title(name: str, shapes: list[str], shape: str) -> str:
+    """What one of an object's shapes is called."""
+    return name if len(shapes) == 1 else f"{name}/{Path(shape).stem}"

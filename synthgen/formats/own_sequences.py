@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen.dataset.layout import SPLITS
 from synthgen.dataset.reader import Dataset
-from synthgen.dataset.sample import decode
+from synthgen.dataset.sample import decode, measured_pass
 from synthgen.errors import InputError
 from synthgen.formats.challenge import Info
 from synthgen.formats.sequences import Pictures, Sequence, Shot, in_order, title_of
@@ -35,10 +35,10 @@ def of_dataset(
     title = title_of(object_name(data.manifest))
     meshes = {link.name: bare(link.meshes) for link in recorded_arm(data.manifest, robot).body.links if link.meshes}
     meshes = {name: meshes[name] for name in in_order(title, meshes)}
-    depth = next((name for name in ("sensor_depth", "depth") if name in data.passes), None)
+    depth = measured_pass(data.passes)
 
     def pictures(index: int) -> Pictures:
-        if not depth:
+        if depth not in data.passes:
             raise InputError(f"{location} has no depth. Render it with --passes depth.")
         sample = decode(data.files(index, {"jpg", "png", "json", f"{depth}.png"}))
         camera = sample.label["camera"]

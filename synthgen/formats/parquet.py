@@ -7,12 +7,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet
-from tqdm import tqdm
 
 from synthgen.dataset.manifest import layout_of
 from synthgen.dataset.reader import Dataset
-from synthgen.errors import InputError
-from synthgen.files import drafted
+from synthgen.files import drafted, refuse_existing
+from synthgen.progress import progress_bar
 
 _ROWS = 20_000  # in a row group, at least
 
@@ -20,8 +19,7 @@ _ROWS = 20_000  # in a row group, at least
 def export_parquet(location: str | os.PathLike[str], out: Path) -> int:
     """One row for each sample, in order, with dotted columns such as `target.x`. Returns the number of rows."""
     data = Dataset(location, "all")
-    if out.exists():
-        raise InputError(f"{out} exists. Choose another --out, such as labels.parquet.")
+    refuse_existing(out)
     with drafted(out) as draft:
         schema = pa.schema([])
         while (wider := _write(data, schema, draft)) is not None:
@@ -34,7 +32,7 @@ def _write(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | None:
     layout = layout_of(data.manifest)
     step = -(-_ROWS // (layout.shard_size * layout.views))
     with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        for first in tqdm(range(0, layout.shards, step), unit=" row groups", delay=1, disable=None, leave=False):
+        for first in progress_bar(range(0, layout.shards, step), unit=" row groups", leave=False):
             lines = [line for shard in data.shards[first : first + step] for line in data.encoded_labels(shard)]
             table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
             while any(pa.types.is_struct(field.type) for field in table.schema):

@@ -10,7 +10,7 @@ import torch
 from torch import distributed
 
 from synthgen.errors import InputError
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 

@@ -11,7 +11,7 @@ import torch
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, decode
 from synthgen.errors import InputError
-from synthgen.farm.resources import cores
+from synthgen.resources import cores
 
 
 class Loader:

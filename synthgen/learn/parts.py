@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from synthgen.dataset.sample import Sample
+from synthgen.dataset.sample import Sample, measured_pass
 from synthgen.geometry.transforms import apply, invert
 from synthgen.learn.augment import normalized
 from synthgen.learn.card import PartsCard
@@ -102,7 +102,7 @@ class Parts(nn.Module):
         """The parts come first among a mask's ids. Their coordinates follow from their poses and the true depth."""
         spec, camera, links = self.card.recipe.network.parts, sample.label["camera"], sample.label["objects"]["robot"]
         lens = np.array(camera["K"]), np.array(camera.get("distortion", [0] * 5))
-        image, mask = Rgbd(sample.image, sample.get("sensor_depth", sample.depth), *lens), sample.mask
+        image, mask = Rgbd(sample.image, sample[measured_pass(sample)], *lens), sample.mask
         poses = [link["base_from_link"] for link in links["links"].values()]
         part_from_camera = invert(np.array(camera["camera_from_base"]) @ poses)
         few = max(len(mask) // 120, 1)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from synthgen.errors import InputError, SynthgenError
-from synthgen.files import write_atomically
+from synthgen.errors import SynthgenError
+from synthgen.files import refuse_existing, write_atomically
 from synthgen.learn import need
 from synthgen.learn.model import Model
 
@@ -22,8 +22,7 @@ def export_onnx(model: Model, out: Path) -> None:
     need("onnxscript", "onnxruntime")
     import onnxruntime
 
-    if out.exists():
-        raise InputError(f"{out} exists. Choose another --out.")
+    refuse_existing(out)
     width, height = model.size
     patches = np.random.default_rng(0).integers(0, 256, (3, height // 16 + 1, width // 16 + 1, 3), np.uint8)
     images = torch.from_numpy(patches.repeat(16, axis=1).repeat(16, axis=2)[:, :height, :width].copy())

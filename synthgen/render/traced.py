@@ -1,4 +1,4 @@
-"""Label passes from one ray through each pixel's centre. Exact for any lens, and needs no GPU."""
+"""Label passes from one ray through each pixel's centre. It follows any lens, and needs no GPU."""
 
 from collections.abc import Collection
 
@@ -53,10 +53,13 @@ def _nearest(
     order = corners[..., 2].mean(axis=1)
     order[world.room_parts] = 1e9 - np.array(world.room_parts)
     order[-1] = -np.inf
+    walls = scene.part("walls")
+    inner = apply(local_from_camera[walls], corners[shown & (np.arange(len(shown)) != walls)])
+    enclosed = (np.abs(inner[..., :2]) < 0.5 + _PAD).all() and (inner[..., 2] < 1).all()
     for part in (part for part in np.argsort(order).tolist() if shown[part]):
         area = tuple(slice(*np.flatnonzero(each[part])[[0, -1]] + [0, 1]) for each in (rows, columns))
         mesh, matrix, nearest = world.shapes[scene.shape[part]].mesh, local_from_camera[part], depth[area]
-        around = part in world.room_parts[:-1]
+        around = part == walls and enclosed  # and so behind all else
         if around and not (open_ := np.isinf(nearest)).any():
             continue
         steps = [a * x[area] + b * y[area] + c for a, b, c in matrix[:, :3].tolist()]

@@ -34,7 +34,9 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, tried: Candidates) 
         put(scenes.part("table"), world_from_table, size)
         put(-1, world_from_table, size)
     reach = world.arm.length
-    cramped = (np.abs(position[:, :2]).max(axis=1) + reach > side / 2) | (raised + reach > height)
+    cramped = (np.abs(position[:, :2]).max(axis=1) + reach > side / 2) | (
+        raised + stage.robot.mount.height_m + reach > height
+    )
     tried.reject(cramped, "the arm could reach a wall or the ceiling (robot.base, scene.room)")
     if stage.table and stage.robot.mount.kind != "wall":
         foot = np.broadcast_to(box_corners(_base_bounds(world)), (len(tried.rows), 8, 3))

@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from synthgen.errors import InputError
 from synthgen.files import cache_folder, cached, digest, source_digest
 from synthgen.images import encoded, read_rgb
+from synthgen.resources import cores
 from synthgen.sampling.draws import Draws
 
 PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
@@ -126,7 +127,7 @@ def _stored(name: str, build: Callable[[], bytes]) -> str:
 
 
 def _in_parallel(work: Callable[[Any], str], items: Iterable[Any]) -> list[str]:
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(cores(), 16)) as pool:
         return list(pool.map(work, items))
 
 

@@ -1,4 +1,4 @@
-"""The Cycles engine: path-traced, denoised colour. Its label passes are ray cast, and so are exact."""
+"""The Cycles engine: path-traced, denoised colour. Its label passes are ray cast, and so unfiltered."""
 
 import tempfile
 from collections.abc import Callable, Iterable

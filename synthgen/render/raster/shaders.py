@@ -10,7 +10,14 @@ import gpu
 from synthgen.render.raster.shadows import CONTACT, FULLY_SOFT
 
 _FOLDER = Path(__file__).parent / "glsl"
-_LIT = ["VEC3 v_unshadowed", "VEC2 v_key", *(f"flat VEC3 v_{name}" for name in ("light", "gain", "offset", "atlas"))]
+_LIT = [
+    "VEC3 v_unshadowed",
+    "VEC2 v_key",
+    "flat VEC3 v_light",
+    "flat VEC3 v_gain",
+    "flat VEC3 v_offset",
+    "flat VEC4 v_atlas",
+]
 
 
 class Shaders:
@@ -38,7 +45,7 @@ class Shaders:
             inputs=["VEC4 normal"] + ["VEC3 color", "VEC2 uv"] * own,
             between=[*_LIT, "VEC2 v_uv"] + shadow * shadowed + ["VEC3 v_color"] * own,
             samplers=["image"] + ["shadow_depth"] * shadowed,
-            constants=["VEC3 atlas"],
+            constants=["VEC4 atlas"],
             defines=self._lights | {"OWN_LOOK": own, "SHADOWED": shadowed, "MAGNIFIED": magnified},
         )
 
@@ -50,7 +57,7 @@ class Shaders:
             # Its grid is never clipped. In a triangle that is, llvmpipe can make such values NaN.
             between=[each if each.startswith("flat") else f"no_perspective {each}" for each in between],
             samplers=["image", "blurred", "supersampled"] + ["sharp"] * wide,
-            constants=["VEC3 atlas"],
+            constants=["VEC4 atlas"],
             defines=self._lights | {"WIDE_PENUMBRA": wide},
         )
 

@@ -68,7 +68,7 @@ def fit(
 
     texel = np.clip(penumbra / 5, _TEXELS[0] * pixel, _TEXELS[1] * pixel)
     texel = np.maximum(texel, extent.max(axis=1) / (side - 5 * _WIDEST_BLUR))
-    blur = np.clip(np.round(penumbra / (2 * texel)), 2, _WIDEST_BLUR)
+    blur = np.where(penumbra > 6 * texel, _WIDEST_BLUR, 2)  # even, so that the blur's taps lie between texels
     margin = 2.5 * blur[:, None]  # left empty, since the border is what lookups outside the map find
     origin = np.column_stack([low[:, :2] - margin * texel[:, None], cast_low[:, 2] - 0.01])
     stretch = np.column_stack([1 / texel, 1 / texel, 1 / np.maximum(cast_high[:, 2] - origin[:, 2] + 0.01, 0.01)])
