@@ -116,6 +116,7 @@ def test_the_built_in_robots_silhouettes_overlap_the_official_ones(data):
     assert np.mean(overlaps) >= 0.9
 
 
+@pytest.mark.filterwarnings("ignore:.*skews their distribution")
 def test_cast_labels_are_the_drawn_ones_where_a_table_goes_through_a_wall():
     cramped = {"scene.room.size_m": 5, "robot.base": {"x_m": 1.45, "y_m": 0, "heading_deg": 0}, "camera.lens": None}
     cramped |= {"scene.table": {"length_m": 4, "heading_deg": 0}, "backgrounds.painted": 0, "camera.azimuth_deg": 180}
