@@ -14,12 +14,21 @@ def job(folder):
     return ["render", *SMALL, *shards, "--robot", folder / "robot/irb120.urdf", "--textures", folder / "photos"]
 
 
+def workers(variable):
+    """This cluster's workers, known by a variable that they inherit."""
+    ours = [p for p in psutil.process_iter(["cmdline", "environ"]) if p.info["cmdline"] and p.info["environ"]]
+    ours = [p for p in ours if p.info["environ"].get(variable) == os.environ[variable]]
+    return [p for p in ours if "synthgen.farm.worker_main" in p.info["cmdline"]]
+
+
 def slurm(folder):
     """An urgent job pre-empts both tasks halfway."""
     out, options = folder / "out", ["--on", "slurm", "--cpus", 1, "--time", 10, "--logs", folder / "logs"]
     assert "Slurm refused" in refuse(*job(folder), *options, "--out", out, "--partition", "absent")
     process = start(*job(folder), *options, "--out", out, "--partition", "spare", "--tasks", 2)
-    wait_for(lambda: list(out.glob("receipts/*")) or process.poll() is not None)
+    wait_for(lambda: len(list(out.glob("receipts/*"))) >= 3 or process.poll() is not None)
+    for worker in workers("SLURM_CONF"):  # or they may finish in the seconds that Slurm takes to pre-empt them
+        worker.suspend()
     subprocess.run(["srun", "--partition=urgent", "--cpus-per-task=2", "--mem=10", "true"], check=True)
     assert len(list(out.glob("receipts/*"))) < 30, "the pre-emption came too late"
     assert process.wait(200) == 0, process.stderr.read()
@@ -35,9 +44,7 @@ def ray(folder):
         return len(list(out.glob("receipts/*"))) >= count or process.poll() is not None
 
     def workers_on_the_head():
-        ours = [p for p in psutil.process_iter(["cmdline", "environ"]) if p.info["cmdline"] and p.info["environ"]]
-        ours = [p for p in ours if p.info["environ"].get("RAY_TMPDIR") == os.environ["RAY_TMPDIR"]]
-        return [p for p in ours if "synthgen.farm.worker_main" in p.info["cmdline"] and node not in p.parents()]
+        return [p for p in workers("RAY_TMPDIR") if node not in p.parents()]
 
     wait_for(lambda: finished(1))
     paused = wait_for(workers_on_the_head)  # or the head may do it all before the second node has started Blender
