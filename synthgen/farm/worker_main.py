@@ -106,9 +106,13 @@ class Service:
 
 
 def members_of(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
-    camera = scenes.cameras[frame.row, frame.view]
-    passes = {k: sensed(frame.passes["depth"], camera) if k == "sensor_depth" else frame.passes[k] for k in job.passes}
-    return encode(frame.image, label, passes, job.world.spec.image.format, int(camera.quality), len(job.world.mask_ids))
+    at, cameras = (frame.row, frame.view), scenes.cameras
+    passes = {
+        k: sensed(frame.passes["depth"], cameras[at]) if k == "sensor_depth" else frame.passes[k] for k in job.passes
+    }
+    return encode(
+        frame.image, label, passes, job.world.spec.image.format, int(cameras.quality[at]), len(job.world.mask_ids)
+    )
 
 
 def _die_with_parent() -> None:

@@ -94,9 +94,10 @@ def is_info(name: str) -> bool:
 def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | None = None) -> dict[Key, Info]:
     """Every info file in a folder or an archive, or among its `files`, whatever lies above the sequences' folders."""
     location, found, names = Path(location), {}, dict[Key, str]()
+    above = location.resolve().parts
     for name, data in sorted((files_in(location, is_info) if files is None else files).items()):
         if match := _INFO.fullmatch(name):
-            folders = [*location.resolve().parts, *Path(match[1] or "").parts]
+            folders = [*above, *Path(match[1] or "").parts]
             key = Key(folders[-1 - (folders[-1].lower() == "info")], int(match[2]), int(match[3]))
             if names.setdefault(key, name) != name:
                 raise InputError(f"{location}: {names[key]} and {name} are for the same frame and part. Keep one.")

@@ -77,7 +77,7 @@ class Parts(nn.Module):
         arrays = {name: value.cpu().numpy() for name, value in batch.items() if isinstance(value, Tensor)}
         samples = [Sample({k: v[i] for k, v in arrays.items()}, label=label) for i, label in enumerate(batch.label)]
         answer, labels, miss = self.tried(samples, rng)
-        # Every part counts the same, however little of it shows, and the background as much as a few.
+        # A part counts by the root of its area, so that a small one is not drowned by the background.
         groups = labels + torch.arange(len(labels), device=labels.device)[:, None, None] * answer.logits.shape[1]
         weight = (torch.bincount(groups.flatten()) + 30.0).rsqrt()[groups]
         surprise, on = functional.cross_entropy(answer.logits, labels, reduction="none"), labels > 0

@@ -8,7 +8,7 @@ import numpy as np
 from synthgen.geometry.transforms import X, Y, Z, apply, invert, length
 from synthgen.solve import hypotheses, refining
 from synthgen.solve.linkage import Linkage, State
-from synthgen.solve.matches import Maps, matches
+from synthgen.solve.matches import Maps, Matches, matches
 from synthgen.solve.refining import View
 from synthgen.solve.rgbd import Rgbd
 
@@ -39,7 +39,7 @@ class Articulation:
 
 def fit_chain(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float = SURE) -> Articulation:
     """A fit with less confidence than `least` is no answer."""
-    fits = [fit for maps in windows if (fit := _judged(linkage, image, maps))]
+    fits = [fit for maps in windows if (fit := _fit(linkage, image, maps))]
     if not (sure := [fit for fit in fits if fit.confidence >= least]):
         return Articulation({}, {}, max((fit.confidence for fit in fits), default=0.0))
     _, state, confidence, seen = max(sure, key=lambda fit: fit.score)
@@ -76,13 +76,8 @@ class _Fit(NamedTuple):
     seen: np.ndarray  # how many cells lie on each part
 
 
-def _judged(linkage: Linkage, image: Rgbd, maps: Maps) -> _Fit | None:
-    fit = _fit(linkage, image, maps)
-    return fit and _Fit(*fit, *_evidence(linkage, linkage.poses(fit[1]), image, maps))
-
-
-def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> tuple[float, State] | None:
-    """The best pose in one window, and its score."""
+def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> _Fit | None:
+    """The best pose in one window."""
     found = matches(image, maps)
     if not len(found.part) or np.bincount(found.part).max() < _FEWEST:
         return None
@@ -102,7 +97,7 @@ def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> tuple[float, State] | Non
         other = swept.of(int(hypotheses.quick_scores(linkage, swept, found, image).argmax()))
         if abs(other.joints[joint] - best[1].joints[joint]) > np.ptp(limits) / _SWEPT:
             best = max(best, refined(other, _FINE), key=lambda fit: fit[0])
-    return best
+    return _Fit(*best, *_evidence(linkage, linkage.poses(best[1]), view, found))
 
 
 def _distinct(linkage: Linkage, states: State, scores: np.ndarray) -> list[int]:
@@ -115,9 +110,8 @@ def _distinct(linkage: Linkage, states: State, scores: np.ndarray) -> list[int]:
     return chosen
 
 
-def _evidence(linkage: Linkage, poses: np.ndarray, image: Rgbd, maps: Maps) -> tuple[float, np.ndarray]:
+def _evidence(linkage: Linkage, poses: np.ndarray, view: View, found: Matches) -> tuple[float, np.ndarray]:
     """The confidence, and how many cells lie on each part. Depth alone would let a flat part lie on a table."""
-    view, found = View.of(image, maps), matches(image, maps)
     hits = linkage.cast(poses, view.rays)
     behind = view.behind(hits)
     lying = np.abs(behind) < 2.5
