@@ -10,7 +10,8 @@ from PIL import Image
 from test_three_steps import COARSE, FINE, NOTHING, around, close, seen_from
 
 import synthgen
-from synthgen.dataset.cases import read_cases
+from synthgen.dataset import cases
+from synthgen.dataset.cases import Case, Shot, read_cases
 from synthgen.errors import InputError
 from synthgen.evaluate.marker import Marker
 from synthgen.evaluate.method import Method
@@ -19,6 +20,7 @@ from synthgen.evaluate.run import evaluate
 from synthgen.evaluate.scores import interval
 from synthgen.formats.frames import read_frames
 from synthgen.formats.unloc import read_unloc
+from synthgen.geometry.planar import Pose
 from synthgen.learn.from_frames import locate_frames
 from synthgen.solve.belief import Belief
 from synthgen.solve.three_steps import View, fuse
@@ -255,6 +257,14 @@ def test_an_angle_that_looks_the_same_is_right(tmp_path, block, turn, right):
     rows = [[sample.label["scene"], *np.add(truth(sample.label), [0, 0, turn])] for sample in data]
     text = "\n".join(["scene,x,y,theta", *(",".join(map(str, row)) for row in rows)])
     assert scored(tmp_path / "data", tmp_path, text)["grasp"]["success"] == right
+
+
+def test_views_whose_angles_look_the_same_are_fused_into_a_right_one(tmp_path):
+    square = Case(0, Pose(0.1, 0.2, 0.3), [Shot(view, 0, view, None) for view in range(2)], period=np.pi / 2)
+    (tmp_path / "answers.csv").write_text(f"scene,view,x,y,theta\n0,0,0.1,0.2,0.3\n0,1,0.1,0.2,{0.3 + np.pi / 2}")
+    tests = cases.TestSet("squares", "object_in_base", np.pi, [square])
+    found = evaluate(Predictions(tests, tmp_path / "answers.csv")).summary()["coarse"]
+    assert found["one"]["success"]["all"] == found["all"]["success"]["all"] == 1
 
 
 def test_a_network_for_x_alone_is_scored_on_x(lab, labels):

@@ -31,6 +31,7 @@ class Predictions(Method):
         self.stages, self.description = stages_of(tests) - {"single_step"}, {"predictions": {"source": str(path)}}
         self._finds_clamp = any(np.isfinite(values[3]) for values in self._rows.values())
         self._shots: dict[int, list[Shot]] = {}
+        self._periods = {case.scene: case.period or tests.period for case in tests.cases}
         for case in tests.cases:
             self._shots.setdefault(case.scene, []).extend(case.shots)
         steps = {(scene, shot.view): shot.step for scene, shots in self._shots.items() for shot in shots}
@@ -50,7 +51,7 @@ class Predictions(Method):
         if (scene, None) in self._rows and set(shots) == set(last):
             keys = [(scene, None)]
         values = np.array([self._rows[key][:3] for key in keys if key in self._rows]).reshape(-1, 3)
-        return Estimate(*median(values, self.tests.period), np.nan, stage)
+        return Estimate(*median(values, self._periods[scene]), np.nan, stage)
 
     def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
         u, v = self._rows.get((scene, shot.view), [np.nan] * 5)[3:]
