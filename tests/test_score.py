@@ -101,6 +101,13 @@ def test_folders_archives_and_datasets_score_alike(exported, cabinets, tmp_path)
     assert [part["ad"] for part in scores["sequences"]["Cabinet_Seq_1"]["parts"].values()] == [1, 1, 5 / 6]
 
 
+@pytest.mark.parametrize("above", ["", "test", "validation", "challenge/test"])
+def test_a_sequences_images_are_found_wherever_its_poses_are(exported, cabinets, tmp_path, above):
+    shutil.copytree(exported / SEQUENCE, tmp_path / above / "Cabinet_Seq_1")
+    (sequence,) = read_sequences(str(tmp_path), models=exported / "models")
+    assert np.array_equal(sequence.shots[2].pictures()["image"], synthgen.Dataset(cabinets)[2].image)
+
+
 def pose(shift=(0, 0, 0), degrees=0):
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = (

@@ -1,6 +1,7 @@
 """Reads the Articulated Object Challenge's layout: true poses, models and images."""
 
 import functools
+import glob
 import io
 import json
 import re
@@ -90,8 +91,8 @@ class _Folder:
     def _path(self) -> Path:
         if not self._location.is_dir():
             raise InputError(f"To run an estimator on the images in {self._location}, unpack it first.")
-        places = [self._location / above / self._name for above in ("", "test")]
-        return next((p for p in [*places, *self._location.glob(f"*/*/{self._name}")] if p.is_dir()), self._location)
+        places = (p for depth in range(3) for p in self._location.glob("*/" * depth + glob.escape(self._name)))
+        return next(filter(Path.is_dir, places), self._location)
 
     @functools.cached_property
     def _stored(self) -> Any:
