@@ -11,7 +11,7 @@ from PIL import Image
 import synthgen
 from synthgen.errors import InputError
 from synthgen.solve.figure import Figure
-from synthgen.solve.jointed import fit_chain, fit_parts
+from synthgen.solve.jointed import Articulation, fit_chain, fit_parts
 from synthgen.solve.linkage import Linkage
 from synthgen.solve.matches import Maps
 from synthgen.solve.rgbd import Rgbd, around, at
@@ -123,6 +123,15 @@ def test_locate_reads_files_and_reports_joint_values(cabinets, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             locator.locate(sample.image, depth, lens)
+
+
+def test_draw_takes_a_lens_in_every_form_that_locate_does(cabinets):
+    locator, sample = synthgen.PartsLocator("shipped:cabinet", "cpu"), synthgen.Dataset(cabinets)[1]
+    found, K = Articulation(true_poses(sample), {}, 1.0), np.array(sample.label["camera"]["K"])
+    ros_K, opencv_distortion = K.ravel().tolist(), np.array([[1e-3, 0, 0, 0, 0]])
+    drawn = (np.asarray(locator.draw(found, sample.image, ros_K, opencv_distortion)) != sample.image).any(axis=2)
+    on_parts = cv2.dilate(np.uint8((sample.mask > 0) & (sample.mask <= 3)), np.ones((5, 5))) > 0
+    assert drawn.sum() > 500 and on_parts[drawn].mean() > 0.7
 
 
 def test_evaluate_writes_a_submission_that_score_agrees_with(cabinets, tmp_path):

@@ -57,8 +57,7 @@ class PartsLocator:
         """The image, with each part's edges where it was found."""
         from synthgen.viewing.parts import with_parts
 
-        lens = None if distortion is None else np.asarray(distortion, float)
-        return with_parts(photograph(image), np.asarray(K, float), lens, self.linkage, found.camera_from_part)
+        return with_parts(photograph(image), *_lens(K, distortion), self.linkage, found.camera_from_part)
 
 
 def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | None = None) -> Rgbd:
@@ -72,14 +71,19 @@ def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | No
     metres = np.nan_to_num(given / 1000 if given.dtype.kind in "iu" else given, posinf=0).clip(0).astype(np.float32)
     if metres.any() and not _DEPTHS[0] < (middle := np.median(metres[metres > 0])) < _DEPTHS[1]:
         raise InputError(f"The median depth comes out as {middle:.3g} m. Check its unit: see --depth-scale.")
-    try:
-        matrix = np.asarray_chkfinite(K, float).reshape(3, 3)
-        check_intrinsics(matrix.tolist())
-        lens = None if distortion is None else np.asarray_chkfinite(distortion, float).reshape(5)
-    except ValueError as error:
-        raise InputError(f"K is 3 x 3, and a distortion five numbers: {error}.") from None
+    matrix, lens = _lens(K, distortion)
     if not is_for_size(matrix, size):
         raise InputError(
             f"K's principal point is far from the middle of a {size[0]} x {size[1]} image. Is it for another size?"
         )
     return Rgbd(color, metres, matrix, lens)
+
+
+def _lens(K: ArrayLike, distortion: ArrayLike | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """ROS gives K as nine numbers, and OpenCV the coefficients as a row."""
+    try:
+        matrix = np.asarray_chkfinite(K, float).reshape(3, 3)
+        check_intrinsics(matrix.tolist())
+        return matrix, None if distortion is None else np.asarray_chkfinite(distortion, float).reshape(5)
+    except ValueError as error:
+        raise InputError(f"K is 3 x 3, and a distortion five numbers: {error}.") from None
