@@ -13,6 +13,7 @@ from synthgen import InputError, load_spec
 from synthgen.sampling.draws import Draws
 from synthgen.spec.load import assignment, load_with, validate
 from synthgen.spec.presets import shipped
+from synthgen.spec.recipe import load_recipe
 from synthgen.spec.schema import schema_text
 from synthgen.spec.values import Number
 
@@ -91,6 +92,11 @@ def test_set_changes_one_key_and_names_itself_in_errors():
     assert (spec.scene.room.size_m.constant, spec.scene.room.height_m.constant) == (15, 5)
     with pytest.raises(InputError, match=r"^--set camra.zoom=1: camra: .*Did you mean 'camera'"):
         load_with("fine", [assignment("camra.zoom=1")])
+
+
+def test_a_recipe_of_no_epochs_is_refused():
+    with pytest.raises(InputError, match="epochs.tool_in_image: .*above zero"):
+        load_recipe("default", [assignment("epochs.tool_in_image.full_rate=0")])
 
 
 @pytest.mark.parametrize("task", shipped())

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from synthgen.spec.load import Override, checked, overridden
 from synthgen.spec.presets import RECIPES, find
-from synthgen.spec.values import Section, Whole
+from synthgen.spec.values import Section, Whole, problem
 
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
@@ -92,6 +92,12 @@ class Optimizer(Section):
 class Epochs(Section):
     full_rate: NonNegative
     half_rate: NonNegative = 0
+
+    @model_validator(mode="after")
+    def _has_some(self) -> Self:
+        if not self.full_rate + self.half_rate:
+            raise problem("full_rate or half_rate must be above zero.")
+        return self
 
 
 class Augmentation(Section):
