@@ -11,6 +11,13 @@ from PIL import Image
 from synthgen import load_spec
 
 
+def test_help_imports_nothing_heavy():
+    code = "import sys, synthgen.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "click" in loaded
+    assert not {"numpy", "pydantic", "PIL", "cv2", "torch"} & set(loaded)
+
+
 def test_a_printed_preset_loads_from_anywhere(tmp_path):
     assert all(name in succeed("presets") for name in ("coarse", "tool", "fine"))
     (tmp_path / "mine.yaml").write_text(succeed("presets", "fine"))

@@ -8,7 +8,6 @@ import click
 
 from synthgen.cli.evaluate_parts import evaluate_parts
 from synthgen.cli.options import (
-    FITS,
     Count,
     device_option,
     ending_in,
@@ -20,6 +19,7 @@ from synthgen.cli.options import (
     robot_option,
 )
 from synthgen.errors import InputError
+from synthgen.solve.fits import FITS
 
 
 @click.command()

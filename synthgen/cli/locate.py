@@ -8,7 +8,6 @@ import click
 
 from synthgen.cli.locate_parts import locate_parts
 from synthgen.cli.options import (
-    FITS,
     about_parts,
     device_option,
     ending_in,
@@ -18,6 +17,7 @@ from synthgen.cli.options import (
     models_option,
 )
 from synthgen.errors import InputError, SynthgenError
+from synthgen.solve.fits import FITS
 
 if TYPE_CHECKING:
     from synthgen.formats.frames import Frames
@@ -85,8 +85,8 @@ def locate(
                 "For a jointed object, give one --model, such as shipped:laptop, and either one image with its "
                 "--depth or a frames.json."
             )
-        fit = method if method in FITS else FITS[0]
-        locate_parts(files[0], depth, depth_scale, intrinsics, models[0], str(fit), present, json_file, out, device)
+        fit = method if method in FITS else "chain"
+        locate_parts(files[0], depth, depth_scale, intrinsics, models[0], fit, present, json_file, out, device)
         return
 
     from synthgen.files import refuse_overwriting, write_atomically, write_json

@@ -7,8 +7,7 @@ import click
 
 from synthgen.errors import InputError
 from synthgen.render.engines import DEVICES
-
-FITS = "chain", "per-part"  # the estimators for a jointed object
+from synthgen.solve.fits import FITS
 
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 models_option = click.option(

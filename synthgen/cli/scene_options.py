@@ -10,6 +10,7 @@ import click
 from synthgen.cli.options import device_option
 from synthgen.errors import InputError
 from synthgen.render.engines import ENGINES
+from synthgen.spec.passes import PASSES
 
 if TYPE_CHECKING:
     from synthgen.spec.model import Spec
@@ -27,7 +28,7 @@ _JOB = [
     click.option("--seed", type=int, default=0, show_default=True),
     click.option("--engine", type=click.Choice(ENGINES), default="raster", show_default=True),
     device_option,
-    click.option("--passes", default="", metavar="LIST", help="Any of mask,depth,sensor_depth,normals,coords."),
+    click.option("--passes", default="", metavar="LIST", help=f"Any of {','.join(PASSES)}."),
 ]
 
 

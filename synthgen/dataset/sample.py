@@ -8,8 +8,8 @@ import orjson
 import simplejpeg
 
 from synthgen.dataset.manifest import DEPTH_SCALE
+from synthgen.spec.passes import PASSES
 
-PASSES = ("mask", "depth", "sensor_depth", "normals", "coords")
 _WHITE = 65535
 Members = dict[str, bytes]  # a sample's files, by suffix
 

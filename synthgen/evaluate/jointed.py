@@ -13,7 +13,7 @@ from synthgen.evaluate import challenge
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import Sequence, Shot, in_order, title_of
 from synthgen.geometry.transforms import rigid
-from synthgen.learn.parts_locator import FITS, PartsLocator, checked
+from synthgen.learn.parts_locator import PartsLocator, checked
 from synthgen.progress import progress_bar
 from synthgen.solve.jointed import Articulation
 
@@ -45,7 +45,7 @@ class Evaluation:
             looking = time.perf_counter() - began
             for method, trial in self.trials.items():
                 began = time.perf_counter()
-                trial.answers[shot] = found = FITS[method](locator.linkage, image, windows, 0.0)
+                trial.answers[shot] = found = locator.fit(image, windows, method, present=True)
                 trial.seconds.append(looking + time.perf_counter() - began)
                 trial.estimates |= as_infos[sequence](shot, found)
 

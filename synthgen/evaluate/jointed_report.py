@@ -8,15 +8,15 @@ import numpy as np
 from synthgen.evaluate import challenge
 from synthgen.evaluate.jointed import Evaluation
 from synthgen.evaluate.table import Table, about_models
+from synthgen.solve.fits import FITS
 from synthgen.viewing.page import embedded, page
 
-_TITLES = {"chain": "The whole chain", "per-part": "Each part on its own"}
 _WORST = 8
 
 
 def tables(summary: dict[str, Any]) -> list[Table]:
     methods = summary["methods"]
-    found = [challenge.table(each, f"{_TITLES[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
+    found = [challenge.table(each, f"{FITS[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
     if joints := next(iter(methods.values()))["joints"]:
         rows = [[name, *(_error(each["joints"][name]) for each in methods.values())] for name in joints]
         found.append(Table("Median error of the joint values", ["", *methods], rows))
@@ -47,6 +47,6 @@ def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
         sentences=about_models(summary["models"]),
         note="An image counts only if all its parts are right, and a missing estimate is wrong.",
         tables=tables(summary),
-        shown=_TITLES[method],
+        shown=FITS[method],
         worst=worst,
     )

@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image
 
 from synthgen.dataset.cases import Shot, TestSet
-from synthgen.solve.three_steps import Estimate
+from synthgen.solve.three_steps import STEPS, Estimate
 
 CLAMP_CENTRE = 0.047  # above the tip, as a share of the image's shorter side: the authors' figure
 
@@ -38,4 +38,4 @@ def stages_of(tests: TestSet) -> frozenset[str]:
     """Those that a test set has images for."""
     if tests.moves and not tests.coarse_only:
         return frozenset(("coarse", "single_step", "fine"))
-    return frozenset([{"object_in_base": "coarse", "tool_in_image": "tool", "object_from_tool": "fine"}[tests.target]])
+    return frozenset([STEPS[tests.target]])

@@ -11,11 +11,11 @@ from synthgen.dataset.manifest import Manifest
 from synthgen.errors import InputError
 from synthgen.solve.figure import Figure
 from synthgen.solve.rig import Rig
+from synthgen.solve.three_steps import STEPS
 from synthgen.spec.recipe import Recipe, Task
 from synthgen.spec.values import Number
 
 FORMAT_VERSION = 1
-NAMES = {"object_in_base": "coarse", "tool_in_image": "tool", "object_from_tool": "fine"}
 
 
 class ToolFrame(BaseModel):
@@ -44,7 +44,7 @@ class Card(BaseModel):
 
     @property
     def name(self) -> str:
-        return NAMES[self.task]
+        return STEPS[self.task]
 
     @property
     def bins(self) -> Bins:
@@ -54,7 +54,7 @@ class Card(BaseModel):
     def of(cls, manifest: Manifest, recipe: Recipe) -> Self:
         spec, sizes = manifest["spec"], recipe.bins
         _refuse_parts(spec)
-        if spec["labels"]["target"] not in NAMES:
+        if spec["labels"]["target"] not in STEPS:
             raise InputError("This dataset has no target to learn: its preset says `labels.target: none`.")
         _refuse_benchmark(spec, "coarse, tool or fine")
         if sizes.step_mm and spec["labels"]["target"] == "tool_in_image":

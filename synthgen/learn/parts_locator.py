@@ -11,12 +11,12 @@ from synthgen.errors import InputError, suggest
 from synthgen.geometry.camera import check_intrinsics, is_for_size
 from synthgen.images import Photo, photograph, read_depth
 from synthgen.learn.parts_model import PartsModel
+from synthgen.solve.fits import FITS
 from synthgen.solve.jointed import SURE, Articulation, fit_chain, fit_parts
 from synthgen.solve.linkage import Linkage
 from synthgen.solve.matches import Maps, search
 from synthgen.solve.rgbd import Rgbd
 
-FITS = {"chain": fit_chain, "per-part": fit_parts}
 _SIDES = 64, 8192
 _DEPTHS = 0.05, 30.0  # metres, between which the median must lie
 Depth = np.ndarray | str | os.PathLike[str]
@@ -47,11 +47,14 @@ class PartsLocator:
         if method not in FITS:
             raise InputError(f"No method is called '{method}'. {suggest(method, FITS)}")
         rgbd = checked(image, depth, K, distortion)
-        return FITS[method](self.linkage, rgbd, self.windows(rgbd), 0.0 if present else SURE)
+        return self.fit(rgbd, self.windows(rgbd), method, present)
 
     def windows(self, image: Rgbd) -> list[Maps]:
         card = self.model.card
         return search(image, self.model, card.figure.length, card.recipe.network.parts.side)
+
+    def fit(self, image: Rgbd, windows: list[Maps], method: str, present: bool) -> Articulation:
+        return (fit_chain if method == "chain" else fit_parts)(self.linkage, image, windows, 0.0 if present else SURE)
 
     def draw(self, found: Articulation, image: Photo, K: ArrayLike, distortion: ArrayLike | None = None) -> Image.Image:
         """The image, with each part's edges where it was found."""

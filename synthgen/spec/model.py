@@ -9,6 +9,7 @@ from synthgen.errors import InputError, suggest
 from synthgen.spec.layout import Arm, Thing
 from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Raster, Textures
 from synthgen.spec.optics import Camera, Image
+from synthgen.spec.passes import Pass
 from synthgen.spec.stage import Stage
 from synthgen.spec.tree import locate
 from synthgen.spec.values import Section, Whole, listed, problem
@@ -16,7 +17,6 @@ from synthgen.spec.values import Section, Whole, listed, problem
 FIXTURES = ("robot", "floor", "walls", "table", "mount")
 MOST_SCENES = 10**9 - 1  # a scene's index has nine digits in a member's name
 MOST_LIGHTS = 4
-Pass = Literal["mask", "depth", "sensor_depth", "normals", "coords"]
 
 
 def _without_nulls(entries: Any) -> Any:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from PIL import Image
 
-from synthgen.dataset.sample import PASSES, Sample
+from synthgen.dataset.sample import Sample
+from synthgen.spec.passes import PASSES
 from synthgen.viewing.overlay import pass_picture, with_label
 
 _GAP = 2
