@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from synthgen.dataset.reader import Dataset
+from synthgen.dataset.reader import Dataset, held_out
 from synthgen.errors import InputError
 from synthgen.geometry.planar import Pose
 
@@ -50,10 +50,8 @@ class TestSet:
 
 
 def read_cases(location: str | os.PathLike[str], most: int | None = None, split: str | None = None) -> TestSet:
-    """The first `most` scenes of a split. By default that is `validation`, or all of a dataset that has none."""
-    data = Dataset(location, split or "validation", passes=())
-    if not len(data) and split is None:
-        data = Dataset(location, "all", passes=())
+    """The first `most` scenes of a split: by default the one that is `held_out`."""
+    data = held_out(location, split, passes=())
     manifest, target = data.manifest, data.manifest["spec"]["labels"]["target"]
     if target == "none":
         raise InputError(f"{location} has no target: its preset says `labels.target: none`.")

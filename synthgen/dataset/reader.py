@@ -140,3 +140,11 @@ class Dataset:
 
     def _damaged(self, what: str) -> DatasetError:
         return DatasetError(f"{self._store}: {what}. Run `synthgen verify --repair` on it.")
+
+
+def held_out(
+    location: str | os.PathLike[str], split: str | None = None, passes: Collection[str] | None = None
+) -> Dataset:
+    """The split to test on. By default that is `validation`, or `train` where that is all there is."""
+    data = Dataset(location, split or "validation", passes=passes)
+    return data if split or len(data) else Dataset(location, "train", passes=passes)

@@ -19,7 +19,7 @@ from synthgen.files import write_atomically
 from synthgen.formats.archives import files_in
 from synthgen.geometry.transforms import is_rotation, rigid
 
-SEQUENCE = re.compile(r"(\w[\w -]*)_Seq_\d+")
+_SEQUENCE = re.compile(r"(\w[\w -]*)_Seq_\d+")
 _INFO = re.compile(r"(.*/)?info_(\d+)_(\d+)\.(?:txt|info)", re.IGNORECASE)
 _SECTION = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\b[ \t]*:?", re.MULTILINE | re.IGNORECASE)
 _COUNTS = {"occlusion": 1, "rotation": 9, "center": 3, "extent": 3}
@@ -42,6 +42,11 @@ class Info(NamedTuple):
     size: tuple[int, int] = (640, 480)
     occlusion: float | None = None
     unfinished: bool = False  # its file has some of a pose
+
+
+def object_of(sequence: str) -> str:
+    """Laptop, for Laptop_Seq_1. A folder that is named otherwise stands for its object."""
+    return sequence.rpartition("_Seq_")[0] or sequence
 
 
 def parse_info(data: bytes, where: str) -> Info:
@@ -76,7 +81,7 @@ def parse_info(data: bytes, where: str) -> Info:
 
 
 def info_text(key: Key, info: Info) -> bytes:
-    lines = ["image size", "{} {}".format(*info.size), key.sequence.rpartition("_Seq_")[0]]
+    lines = ["image size", "{} {}".format(*info.size), object_of(key.sequence)]
     if info.camera_from_model is not None:
         pose = _FLIP @ info.camera_from_model
         sections = {} if info.occlusion is None else {"occlusion": [[info.occlusion]]}
@@ -115,7 +120,7 @@ def write_submission(infos: Mapping[Key, Info], path: str | os.PathLike[str]) ->
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as tar:
         for key, info in sorted(infos.items()):
-            if not SEQUENCE.fullmatch(key.sequence):
+            if not _SEQUENCE.fullmatch(key.sequence):
                 raise InputError(f"A sequence is named like Laptop_Seq_1, not '{key.sequence}'.")
             member, text = tarfile.TarInfo(key.path), info_text(key, info)
             member.size = len(text)

@@ -13,14 +13,13 @@ import numpy as np
 
 from synthgen.errors import InputError
 from synthgen.formats.archives import files_in
-from synthgen.formats.challenge import Info, Key, is_info, read_infos
+from synthgen.formats.challenge import Info, Key, is_info, object_of, read_infos
 from synthgen.formats.sequences import Pictures, Sequence, Shot
 from synthgen.geometry.camera import from_focal_and_centre
 from synthgen.images import photograph, read_depth
 
 INTRINSICS = "intrinsics.json"
 _MODEL = re.compile(r"(?:.*/)?models/([^/]+)/[^/]*?(\d+)\.(ply|obj|stl|off)", re.IGNORECASE)
-_LONGEST = 15.0  # metres
 
 
 def of_challenge(
@@ -44,7 +43,7 @@ def of_challenge(
         by_sequence[key.sequence].append(key)
     found = []
     for name, keys in by_sequence.items():
-        title = name.rpartition("_Seq_")[0] or name
+        title = object_of(name)
         own, parts = vertices[title.lower()], range(1 + max(key.part for key in keys))
         if lacking := [part for part in parts if part not in own]:
             raise InputError(
@@ -66,12 +65,14 @@ def of_challenge(
 def _vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
     import trimesh
 
+    from synthgen.bodies.urdf import LARGEST_MESH
+
     try:
         points = np.unique(np.asarray(trimesh.load_scene(io.BytesIO(data), suffix).to_geometry().vertices), axis=0)
         size = np.ptp(points, axis=0).max()
     except Exception as error:  # each of trimesh's readers fails in its own way
         raise InputError(f"{where} cannot be read ({error!r}).") from error
-    if not 0 < size <= _LONGEST:
+    if not 0 < size <= LARGEST_MESH:
         raise InputError(f"{where} is {size:.0f} long, and must be in metres, as the poses are.")
     return points
 

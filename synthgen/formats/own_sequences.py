@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.dataset.layout import SPLITS
-from synthgen.dataset.reader import Dataset
+from synthgen.dataset.reader import held_out
 from synthgen.dataset.sample import decode, measured_pass
 from synthgen.errors import InputError
 from synthgen.formats.challenge import Info
@@ -18,18 +18,16 @@ from synthgen.geometry.transforms import rigid
 def of_dataset(
     location: str | os.PathLike[str], robot: Path | None = None, split: str | None = None, most: int | None = None
 ) -> tuple[Sequence, list[np.ndarray]]:
-    """A split, and its parts' faces. By default that is `validation`, or all of a dataset that has none.
+    """A split, and its parts' faces. By default it is the one that is `held_out`.
 
     The training split is sequence 1, and the validation split 2. A part's origin is moved to the middle of its bounds.
     """
     from synthgen.bodies.mesh import bare
     from synthgen.sampling.recorded import object_name, recorded_arm
 
-    data = Dataset(location, split or "validation")
     if split == "all":
         raise InputError("Each split is a sequence of its own. Give --split train or validation.")
-    if not len(data) and split is None:
-        data = Dataset(location, "train")
+    data = held_out(location, split)
     if data.manifest["spec"]["labels"]["target"] != "parts":
         raise InputError(f"{location} is not of a jointed object. Render with --task laptop, or jointed --robot URDF.")
     title = title_of(object_name(data.manifest))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.formats.challenge import Info
+from synthgen.formats.challenge import Info, object_of
 
 _CHALLENGES_ORDER = {"Cabinet": ["door", "base", "drawer"]}
 Pictures = dict[str, Any]  # `image`, `depth`, `K` and perhaps `distortion`
@@ -30,7 +30,7 @@ class Sequence:
 
     @property
     def object(self) -> str:
-        return self.name.rpartition("_Seq_")[0] or self.name
+        return object_of(self.name)
 
 
 def title_of(name: str) -> str:
