@@ -1,7 +1,6 @@
 """`synthgen evaluate`, for jointed objects."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,7 +10,7 @@ from synthgen.errors import InputError
 def evaluate_parts(
     dataset: str,
     models: tuple[str, ...],
-    methods: list[Any],
+    methods: list[str],
     n: int | None,
     json_file: Path | None,
     out: Path,
@@ -27,13 +26,13 @@ def evaluate_parts(
     from synthgen.spec.stage import OBJECTS
 
     sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
+    if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
+        raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
 
     from synthgen.evaluate import jointed_report
     from synthgen.evaluate.jointed import Evaluation
     from synthgen.learn.parts_locator import PartsLocator
 
-    if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
-        raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
     sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
     evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
     summary = evaluation.summary()

@@ -20,8 +20,7 @@ _HIDDEN = 0.95
 _FAR = 30.0  # metres
 
 
-def verdicts(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
-    """(frames, parts, 4): whether each criterion is met, and whether there is an estimate. NaN without a true pose."""
+def _verdicts(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
     found = np.full((len(sequence.shots), len(sequence.parts), 4), np.nan)
     for part, vertices in enumerate(sequence.vertices):
         across = diameter(vertices)
@@ -39,14 +38,20 @@ def verdicts(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
 
 
 def score(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[str, Any]:
-    """As JSON data. An image counts if all its parts do."""
+    return summarized(verdicts(sequences, estimates))
+
+
+def verdicts(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[Sequence, np.ndarray]:
+    """(frames, parts, 4): whether each criterion is met, and whether there is an estimate. NaN without a true pose."""
     _check(sequences, estimates)
-    by_part = {sequence: verdicts(sequence, estimates) for sequence in sequences}
+    return {sequence: _verdicts(sequence, estimates) for sequence in sequences}
+
+
+def summarized(by_part: dict[Sequence, np.ndarray]) -> dict[str, Any]:
+    """Verdicts as JSON data. An image counts if all its parts do."""
     whole = {sequence: np.nanmin(found, axis=1) for sequence, found in by_part.items()}
     summary: dict[str, Any] = _rates(np.concatenate([*whole.values()])) | {"objects": {}, "sequences": {}}
-    summary["hidden"] = sum(
-        any((i.occlusion or 0) > _HIDDEN for i in shot.infos) for s in sequences for shot in s.shots
-    )
+    summary["hidden"] = sum(any((i.occlusion or 0) > _HIDDEN for i in shot.infos) for s in by_part for shot in s.shots)
     for sequence, found in by_part.items():
         alike = [rows for other, rows in whole.items() if other.object == sequence.object]
         summary["objects"][sequence.object] = _rates(np.concatenate(alike))

@@ -27,6 +27,7 @@ class Trial:
     answers: dict[Shot, Articulation] = field(default_factory=dict)
     estimates: dict[Key, Info] = field(default_factory=dict)
     seconds: list[float] = field(default_factory=list)
+    verdicts: dict[Sequence, np.ndarray] = field(default_factory=dict)
 
 
 class Evaluation:
@@ -48,6 +49,8 @@ class Evaluation:
                 trial.answers[shot] = found = locator.fit(image, windows, method, present=True)
                 trial.seconds.append(looking + time.perf_counter() - began)
                 trial.estimates |= as_infos[sequence](shot, found)
+        for trial in self.trials.values():
+            trial.verdicts = challenge.verdicts(sequences, trial.estimates)
 
     def shots(self) -> Iterator[tuple[Sequence, Shot]]:
         return ((sequence, shot) for sequence in self.sequences for shot in sequence.shots)
@@ -55,7 +58,7 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """As JSON data. The first method's rates stand at the top too."""
         methods = {
-            method: challenge.score(self.sequences, trial.estimates)
+            method: challenge.summarized(trial.verdicts)
             | {"seconds": float(np.mean(trial.seconds)), "joints": self._joint_errors(trial)}
             for method, trial in self.trials.items()
         }
@@ -103,10 +106,8 @@ def _converter(sequence: Sequence, locator: PartsLocator) -> Callable[[Shot, Art
     link_from_model = rigid(None, (own - theirs).mean(axis=1))
 
     def convert(shot: Shot, found: Articulation) -> dict[Key, Info]:
-        size, poses = (
-            next(info.size for info in shot.infos if info.camera_from_model is not None),
-            found.camera_from_part,
-        )
+        size = next(info.size for info in shot.infos if info.camera_from_model is not None)
+        poses = found.camera_from_part
         return {
             Key(sequence.name, shot.frame, part): Info(
                 poses[name] @ link_from_model[part] if name in poses else None, sides[part], size

@@ -30,7 +30,7 @@ def _error(joint: dict[str, Any]) -> str:
 
 def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
     method, trial = next(iter(evaluation.trials.items()))
-    verdicts = np.concatenate([np.nanmin(challenge.verdicts(s, trial.estimates), axis=1) for s in evaluation.sequences])
+    verdicts = np.concatenate([np.nanmin(by_part, axis=1) for by_part in trial.verdicts.values()])
     shots, worst = [*evaluation.shots()], []
     for row in np.lexsort([[trial.answers[shot].confidence for _, shot in shots], verdicts.sum(axis=1)])[:_WORST]:
         (sequence, shot), failed = shots[row], np.array([*challenge.CRITERIA.values()])[verdicts[row, :3] == 0]
