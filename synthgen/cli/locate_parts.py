@@ -32,12 +32,11 @@ def locate_parts(
     """`file` is the image that `depth` belongs to, or without one a frames.json."""
     import numpy as np
 
-    from synthgen.dataset.sample import Sample
     from synthgen.files import refuse_overwriting, write_atomically, write_json
     from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
     from synthgen.geometry.camera import from_focal_and_centre
     from synthgen.images import encoded, photograph, read_depth
-    from synthgen.viewing.sheet import contact_sheet
+    from synthgen.viewing.sheet import tiled
 
     frames = [RgbdFrame(image=file, depth=depth)] if depth else read_rgbd_frames(file)
     refuse_overwriting([file, *(path for frame in frames for path in (frame.image, frame.depth))], out, json_file)
@@ -64,8 +63,7 @@ def locate_parts(
             tiles.append(locator.draw(found, image, K, frame.distortion))
     if json_file:
         write_json(json_file, (answers[0] if len(answers) == 1 else {}) | {"frames": answers})
-    sheet = contact_sheet((Sample(image=np.asarray(tile)) for tile in tiles), labels=False)
-    write_atomically(out, encoded(tiles[0] if len(tiles) == 1 else sheet, "PNG"))
+    write_atomically(out, encoded(tiles[0] if len(tiles) == 1 else tiled(map(np.asarray, tiles)), "PNG"))
     if not any(answer["found"] for answer in answers):
         name = locator.model.card.name
         raise SynthgenError(

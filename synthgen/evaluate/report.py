@@ -9,14 +9,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
-from synthgen.dataset.sample import Sample
 from synthgen.evaluate.run import TOLERANCES, Results, shots_of
 from synthgen.evaluate.scores import distances
 from synthgen.evaluate.tables import name_of, sentences, tables, units
 from synthgen.solve.measures import within
 from synthgen.viewing.located import picture
 from synthgen.viewing.page import embedded, page
-from synthgen.viewing.sheet import contact_sheet
+from synthgen.viewing.sheet import tiled
 
 _WORST = 6
 
@@ -82,7 +81,7 @@ def _worst(results: Results) -> list[dict[str, Any]]:
         elif (estimate := results.method.estimate(row.stage, case.scene, shots)).views and row.stage != "tool":
             image = picture(estimate, case.truth)
         else:
-            image = contact_sheet((Sample(image=shot.image()) for shot in shots), labels=False)
+            image = tiled(shot.image() for shot in shots)
         parts = zip(("x", "y", "theta"), apart[i], strict=True)
         errors = ", ".join(f"{key} {e * shown[key][1]:+.1f} {shown[key][0]}" for key, e in parts if np.isfinite(e))
         found.append({"caption": f"Scene {case.scene}: {errors or 'no answer'}", "picture": embedded(image)})

@@ -6,10 +6,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from synthgen.dataset.sample import Sample
 from synthgen.solve import box
 from synthgen.solve.calibration import Calibration, Sight
-from synthgen.viewing.sheet import contact_sheet
+from synthgen.viewing.sheet import tiled
 
 _TILE = 512
 _MOST_SIGHTS = 24
@@ -19,12 +18,11 @@ _BITS = 4  # of a pixel's fraction, in OpenCV's drawing
 
 def outlines(calibrations: Sequence[Calibration], block: np.ndarray | None = None) -> Image.Image:
     """The outline is red in a photograph that does not agree with its camera. A close-up shows the block."""
-    tiles = [
+    return tiled(
         _tile(each, sight, agrees, block)
         for each in calibrations
         for sight, agrees in [*zip(each.sights, each.agrees, strict=True)][: max(_MOST_SIGHTS // len(calibrations), 1)]
-    ]
-    return contact_sheet((Sample(image=tile) for tile in tiles), labels=False)
+    )
 
 
 def _tile(calibration: Calibration, sight: Sight, agrees: bool, block: np.ndarray | None) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""A contact sheet."""
+"""Pictures side by side."""
 
 import math
 from collections.abc import Iterable
 
+import numpy as np
 from PIL import Image
 
 from synthgen.dataset.sample import Sample
@@ -15,10 +16,20 @@ _LARGEST_TILE = 512
 
 def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image:
     """Each sample's image, followed by its passes."""
+    return _sheet(
+        [with_label(sample) if labels else sample.image] + [pass_picture(sample, k) for k in PASSES if k in sample]
+        for sample in samples
+    )
+
+
+def tiled(pictures: Iterable[np.ndarray]) -> Image.Image:
+    return _sheet([picture] for picture in pictures)
+
+
+def _sheet(given: Iterable[list[np.ndarray]]) -> Image.Image:
+    """The pictures of a group stay in one row. Each is shrunk as it comes, so that the large ones are not all held."""
     groups = []
-    for sample in samples:
-        pictures = [with_label(sample) if labels else sample.image]
-        pictures += [pass_picture(sample, name) for name in PASSES if name in sample]
+    for pictures in given:
         groups.append([Image.fromarray(picture) for picture in pictures])
         for tile in groups[-1]:
             tile.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
