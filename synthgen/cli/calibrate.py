@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from synthgen.cli.options import device_option, ending_in, json_option
+from synthgen.cli.options import device_option, ending_in, existing_file, json_option
 from synthgen.errors import SynthgenError
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("file", metavar="frames.json", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", metavar="frames.json", type=existing_file)
 @click.option("--model", metavar="RUN", help="A dense network for your robot.  [default: the shipped IRB120's]")
 @json_option
 @click.option("--out", type=ending_in(".png"), default="calibration.png", show_default=True, help="The overlay.")

@@ -6,13 +6,14 @@ import time
 import click
 
 import synthgen
-from synthgen.render.engines import DEVICES
+from synthgen.cli.options import device_option
+from synthgen.render.engines import PATIENCE
 
 _WARM_UP, _TIMED = 200, 200
 
 
 @click.command()
-@click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
+@device_option
 def doctor(device: str) -> None:
     """Say whether this machine can render, on what, and how fast."""
     from synthgen import resources
@@ -20,7 +21,6 @@ def doctor(device: str) -> None:
     from synthgen.farm.local import Pool
     from synthgen.farm.stream import stream
     from synthgen.files import cache_folder
-    from synthgen.render.engines import PATIENCE
     from synthgen.spec.load import load_spec
 
     workers = resources.default_workers()

@@ -11,6 +11,7 @@ from synthgen.cli.options import (
     Count,
     device_option,
     ending_in,
+    existing_file,
     intrinsics_option,
     json_option,
     method_for,
@@ -29,9 +30,7 @@ from synthgen.solve.fits import FITS
     "--method", type=click.Choice(["bins", "dense", "marker", *FITS]), help="[default: the model's, or else bins]"
 )
 @click.option("--dictionary", default="4X4_50", show_default=True, help="The marker's, in OpenCV's ArUco.")
-@click.option(
-    "--predictions", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="Score this CSV file instead."
-)
+@click.option("--predictions", type=existing_file, help="Score this CSV file instead.")
 @click.option("--n", type=Count(), metavar="N", help="Only the first N poses.")
 @click.option("--coarse-only", is_flag=True, help="On a benchmark, leave out the later steps.")
 @click.option("--fused-only", is_flag=True, help="Only all views together, not each camera and orientation.")

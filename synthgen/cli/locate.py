@@ -11,6 +11,7 @@ from synthgen.cli.options import (
     about_parts,
     device_option,
     ending_in,
+    existing_file,
     intrinsics_option,
     json_option,
     method_for,
@@ -24,13 +25,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument(
-    "files",
-    nargs=-1,
-    required=True,
-    metavar="IMAGE...|frames.json",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-)
+@click.argument("files", nargs=-1, required=True, metavar="IMAGE...|frames.json", type=existing_file)
 @models_option
 @click.option("--method", type=click.Choice(["bins", "dense", *FITS]), help="[default: the model's, or else bins]")
 @click.option(
@@ -39,9 +34,7 @@ if TYPE_CHECKING:
     metavar="X_MM Y_MM DEG",
     help="For images alone: where the clamp is, above the block.",
 )
-@click.option(
-    "--depth", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A jointed object: the image's depth."
-)
+@click.option("--depth", type=existing_file, help="A jointed object: the image's depth.")
 @click.option(
     "--depth-scale",
     type=click.FloatRange(0, min_open=True),

@@ -9,6 +9,7 @@ from synthgen.errors import InputError
 from synthgen.render.engines import DEVICES
 from synthgen.solve.fits import FITS
 
+existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 models_option = click.option(
     "--model", "models", multiple=True, metavar="RUN", help="Your network, in place of the shipped one of its kind."
@@ -18,7 +19,7 @@ json_option = click.option(
 )
 robot_option = click.option(
     "--robot",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=existing_file,
     help="The dataset's URDF, if its meshes are needed and it has moved or is a xacro.",
 )
 part_models_option = click.option(

@@ -5,10 +5,8 @@ from typing import Any
 
 import click
 
-from synthgen.cli.options import Count, device_option, robot_option
+from synthgen.cli.options import Count, device_option, existing_file, robot_option
 from synthgen.errors import InputError
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -23,7 +21,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--images", type=Count(), metavar="N", help="Or until this many are seen, which repeats exactly.")
 @click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
 @robot_option
-@click.option("--tool", type=_FILE, help="Likewise its tool.")
+@click.option("--tool", type=existing_file, help="Likewise its tool.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @device_option
 def train(
