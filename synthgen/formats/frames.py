@@ -109,7 +109,7 @@ def read_frames(path: Path) -> Frames:
 
 
 def read_rgbd_frames(path: Path) -> list[RgbdFrame]:
-    """Likewise."""
+    """Paths in the file are relative to it."""
     frames = _read(_RgbdFile, path).frames
     return [f.model_copy(update={"image": path.parent / f.image, "depth": path.parent / f.depth}) for f in frames]
 

@@ -43,13 +43,8 @@ class Run:
     def __init__(
         self, checkpoint: Checkpoint, validation: Dataset, budget: Budget, team: devices.Team, seed: int
     ) -> None:
-        self._checkpoint, self._validation, self._budget, self._team, self._seed = (
-            checkpoint,
-            validation,
-            budget,
-            team,
-            seed,
-        )
+        self._checkpoint, self._validation = checkpoint, validation
+        self._budget, self._team, self._seed = budget, team, seed
         self._model, self._recipe = checkpoint.model, checkpoint.model.card.recipe
         self._state = checkpoint.restore() or State()
         precision = self._recipe.precision
@@ -110,18 +105,13 @@ class Run:
 
     def _validated(self) -> Point:
         """Also writes the weights as they are."""
-        state, model = self._state, self._model
+        state, model, progress = self._state, self._model, self._budget.progress(self._state)
         point: Point = {"images": state.steps * self._recipe.batch_size, "seconds": state.seconds}
         point |= {f"loss/{name}": value for name, value in state.losses.items()}
         model.network.eval()
         if len(self._validation):
-            point |= model.validate(
-                self._validation,
-                int(np.clip(point["images"] / self._budget.progress(state) / 2000, *_VALIDATED)),
-            )
-        training = {key: point[key] for key in ("images", "seconds")} | {
-            "progress": min(self._budget.progress(state), 1)
-        }
+            point |= model.validate(self._validation, int(np.clip(point["images"] / progress / 2000, *_VALIDATED)))
+        training = {"images": point["images"], "seconds": state.seconds, "progress": min(progress, 1)}
         model.card = model.card.model_copy(update={"training": training | {"on": self._hardware()}})
         model.save(self._checkpoint.folder / WEIGHTS)
         return point

@@ -143,10 +143,8 @@ def fitted(cameras: list[Camera], looks: list[list[Peaks]], room: Room) -> Candi
     # Boxes of any size and heading, around the place that the close look gives, and then around the best of those.
     rng, (shortest, longest) = np.random.default_rng(0), room.sides
     boxes = np.zeros((_BOXES, 9))
-    boxes[:, 2], boxes[:, 3:6] = (
-        rng.uniform(0, np.pi / 2, _BOXES),
-        rng.uniform(0.8 * shortest, 1.1 * longest, (_BOXES, 3)),
-    )
+    boxes[:, 2] = rng.uniform(0, np.pi / 2, _BOXES)
+    boxes[:, 3:6] = rng.uniform(0.8 * shortest, 1.1 * longest, (_BOXES, 3))
     centres, scores = _centres(cameras, [each[-1:].distinct(2) for each in peaks], room)
     if not len(centres):
         return Candidate(box.usual(np.zeros(9), room.sides), -np.inf, np.zeros(len(cameras)))

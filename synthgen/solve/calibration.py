@@ -145,10 +145,8 @@ def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight], name: str | N
 def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
     size, new = sights[0].image.size, [sight for sight in sights if zoom not in sight.seen]
     step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
-    windows, shape = (
-        [(sight.image, (size - 1) / 2, step) for sight in new],
-        np.ceil(size / step / MULTIPLE - 1e-6) * MULTIPLE,
-    )
+    windows = [(sight.image, (size - 1) / 2, step) for sight in new]
+    shape = np.ceil(size / step / MULTIPLE - 1e-6) * MULTIPLE
     for sight, peaks in zip(new, eyes.peaks("robot", windows, shape.astype(int)) if new else [], strict=True):
         sight.seen[zoom] = peaks
     return Peaks.joined([sight.seen[zoom] for sight in sights])

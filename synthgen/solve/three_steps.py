@@ -32,10 +32,8 @@ class Window(NamedTuple):
 
     def of(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """What lies beyond the image repeats its edge."""
-        rows, columns = (
-            slice(max(self.top, 0), self.top + self.height),
-            slice(max(self.left, 0), self.left + self.width),
-        )
+        rows = slice(max(self.top, 0), self.top + self.height)
+        columns = slice(max(self.left, 0), self.left + self.width)
         margins = -self.top, rows.stop - image.shape[0], -self.left, columns.stop - image.shape[1]
         part = cv2.copyMakeBorder(image[rows, columns], *(max(margin, 0) for margin in margins), cv2.BORDER_REPLICATE)
         return cv2.resize(part, size, interpolation=cv2.INTER_AREA if self.width > size[0] else cv2.INTER_LINEAR)

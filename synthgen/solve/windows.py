@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 BLOCK_SIDE = 80  # pixels
-MULTIPLE = 32  # of which the sides of a window on the robot must be one
+MULTIPLE = 32  # the sides of a window for the robot or the parts network are multiples of it: their coarsest stride
 _BLOCK_SPAN = 2.6  # of the longest side that a block can have
 _LIMBS = 1.25  # the keypoints lie inside the robot, which reaches beyond them
 

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from synthgen.errors import InputError, suggest
 from synthgen.spec import presets
 from synthgen.spec.model import Spec
-from synthgen.spec.tree import DISTRIBUTIONS, locate, parse, text
+from synthgen.spec.tree import DISTRIBUTIONS, locate, merge, parse, text
 
 Override = tuple[str, Any, str]  # a dotted key, its value, and what messages call its source
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -59,13 +59,13 @@ def _nested(below: Any, steps: list[str], value: Any, source: str) -> Any:
     if isinstance(below, list) and step.isdigit() and int(step) < len(below):
         item = below[int(step)]
         changed = _nested(item, rest, value, source)
-        changed = presets.merge(item, changed)
+        changed = merge(item, changed)
         return [changed if i == int(step) else other for i, other in enumerate(below)]
     below = below if isinstance(below, dict) else {}
     key = text(step, source, Path.cwd())
     changed = _nested(below.get(step), rest, value, source)
     if step in DISTRIBUTIONS and step in below:
-        return {k: v for k, v in below.items() if k != step} | {key: presets.merge(below[step], changed)}
+        return {k: v for k, v in below.items() if k != step} | {key: merge(below[step], changed)}
     return {key: changed}
 
 

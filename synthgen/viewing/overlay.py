@@ -47,7 +47,6 @@ def pass_picture(sample: Sample, name: str) -> np.ndarray:
         return cv2.cvtColor(np.dstack([hue, 130 + hue % 3 * 50, (values > 0) * np.uint8(235)]), cv2.COLOR_HSV2RGB)
     if name.endswith("depth"):
         nearness = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-        return cv2.applyColorMap(cv2.normalize(nearness, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U), cv2.COLORMAP_TURBO)[
-            ..., ::-1
-        ]
+        levels = cv2.normalize(nearness, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        return cv2.applyColorMap(levels, cv2.COLORMAP_TURBO)[..., ::-1]
     return np.round(255 * (values if name == "coords" else values * [0.5, -0.5, -0.5] + 0.5)).astype(np.uint8)
