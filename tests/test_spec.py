@@ -53,6 +53,8 @@ def test_presets_state_the_papers_values(task, n):
         ("camera:\n\tzoom: 1", r"mine.yaml:3: .*spaces, not tabs"),
         ("camera:\n  keep: {in_frame: [blok]}", r"mine.yaml:3: camera.keep.in_frame: .*Did you mean 'block'"),
         ("scene:\n  robot:\n    model: arm.urfd", r"mine.yaml:4: scene.robot.model: no such file.*mean 'arm.urdf'"),
+        ("scene: ~scenes/cell.yaml", r"mine.yaml:2: no such scene file: .*~scenes/cell.yaml"),
+        ("textures: {folder: ~photos}", r"mine.yaml:2: textures.folder: no such folder: .*~photos"),
         ("scene: irb120_cel", r"mine.yaml:2: .*Did you mean 'irb120_cell'"),
         ("robot: {pose: tooldown}", r"mine.yaml:2: robot.pose: .*Did you mean 'tool_down'"),
         ("materials: {flor: {tint: 0}}", r"mine.yaml:2: materials.flor: .*Did you mean 'floor'"),

@@ -1,5 +1,6 @@
 """Finds presets and scene files, and resolves their `extends`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ def find(name: str | Path, folder: str = "configs") -> Path:
     """The file that `name` means: a shipped one if it is a bare name, or else a path."""
     where = f"{name.where}: " if hasattr(name, "where") else ""
     kind = {"configs": "preset", "scenes": "scene", RECIPES: "recipe"}[folder]
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))  # Path's own raises for a user who does not exist
     if isinstance(name, str) and not path.suffix and "/" not in name:
         known = shipped(folder) | shipped(f"{folder}/parts")
         if name not in known:

@@ -1,5 +1,6 @@
 """The kinds of value in a preset: sections, distributions, counts and paths."""
 
+import os
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -188,7 +189,7 @@ Whole = Annotated[int, BeforeValidator(whole)]
 
 def existing(value: str, folder: bool = False) -> str:
     """The absolute form of a path, which is relative to the file that it was typed in."""
-    path = (getattr(value, "folder", Path.cwd()) / Path(value).expanduser()).resolve()
+    path = (getattr(value, "folder", Path.cwd()) / os.path.expanduser(value)).resolve()
     kind = "folder" if folder else "file"
     if path.is_dir() if folder else path.is_file():
         return str(path)
