@@ -231,6 +231,12 @@ def test_frames_that_do_not_fit_are_refused_or_left_out(unloc, labels, locator, 
     assert "overwritten" in refuse("locate", "frames.json", "--json", "frames.json", cwd=tmp_path)
 
 
+def test_a_bare_list_of_frames_is_refused_in_the_files_own_terms(tmp_path):
+    (tmp_path / "frames.json").write_text('[{"image": "0.png", "joints": {}}]')
+    with pytest.raises(InputError, match='frames.json: the whole file: expected {"key"'):
+        read_frames(tmp_path / "frames.json")
+
+
 def test_the_marker_baseline_is_exact_with_fixed_cameras_and_refuses_others(lab, tmp_path):
     succeed("render", "--task", "lab-marker", "--n", 24, "--out", tmp_path / "marked")
     found = evaluate(Marker(read_cases(tmp_path / "marked"))).summary()

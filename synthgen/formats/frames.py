@@ -127,4 +127,6 @@ def _checked(model: type[_Model], data: Any, where: str) -> _Model:
     except ValidationError as error:
         detail = error.errors()[0]
         key, message = ".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")
+        if detail["type"] == "model_type":  # pydantic's message names our class
+            message = 'expected {"key": value, ...}'
         raise InputError(f"{where}{key or 'the whole file'}: {message}.") from None
