@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable
-from importlib.metadata import version
 
 import numpy as np
 
@@ -17,6 +16,6 @@ def stored(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> d
         np.savez(file, **build())  # type: ignore[arg-type, unused-ignore]
         return file.getvalue()
 
-    name = digest(key, source_digest("bodies", "geometry"), np.__version__, version("fast-simplification"))
+    name = digest(key, source_digest("bodies", "geometry"), np.__version__)
     with np.load(cached(f"{kind}/{name[:32]}.npz", packed)) as arrays:
         return dict(arrays)

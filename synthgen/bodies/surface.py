@@ -70,7 +70,7 @@ def closest(mesh: Mesh, points: np.ndarray, normals: np.ndarray) -> tuple[np.nda
     from trimesh.triangles import closest_point
 
     triangles = mesh.triangles
-    samples, sampled = mesh.sample(30_000)
+    samples, sampled = mesh.sample(10_000)
     samples, sampled = np.vstack([samples, triangles.mean(axis=1)]), np.append(sampled, range(len(triangles)))
     nearby = sampled[cKDTree(samples, balanced_tree=False).query(points, k=4)[1]]
     # Samples miss slivers, which rays along the normal find.

@@ -10,13 +10,13 @@ import numpy as np
 import synthgen
 from synthgen.dataset.layout import Layout
 from synthgen.dataset.manifest import DEPTH_SCALE, FORMAT, FORMAT_VERSION, Manifest
-from synthgen.dataset.sample import PASSES
 from synthgen.errors import InputError, suggest
 from synthgen.files import source_digest
 from synthgen.render.engines import DEVICES, ENGINES
 from synthgen.render.frame import Device
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
+from synthgen.spec.passes import PASSES
 from synthgen.spec.values import Number
 
 _SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
@@ -25,7 +25,6 @@ _LIBRARIES = (
     "numpy",
     "scipy",
     "trimesh",
-    "fast-simplification",
     "embreex",
     "pillow",
     "simplejpeg",

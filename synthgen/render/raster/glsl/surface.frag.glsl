@@ -4,6 +4,9 @@ const float REACH = 1.25; /* texels are from 0.6 to 1.25 samples wide */
 float lit()
 {
 #ifdef SHADOWED
+  if (v_key.x <= 0.0) {
+    return 0.0;
+  }
   vec2 corner = 4.0 * fract(v_pixel.xy / v_pixel.z) - 2.0;
   vec2 at = v_shadow.xy + v_lookup.x * (corner + 0.4 * vec2(corner.y, -corner.x)) - 0.5;
   vec2 cell = floor(at), f = at - cell;

@@ -1,0 +1,113 @@
+"""Levels of detail, against trimesh's exact distances."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import trimesh
+from helpers import samples_of
+
+from synthgen.bodies.levels import levels
+from synthgen.bodies.mesh import Mesh, bare, joined
+from synthgen.bodies.mesh_files import read_in_metres
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def mesh_of(*pieces):
+    return bare([Mesh.plain(piece.vertices, piece.faces) for piece in pieces])
+
+
+def distances(points, mesh):
+    surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    return np.concatenate([trimesh.proximity.closest_point_naive(surface, some)[1] for some in np.split(points, 10)])
+
+
+def spread_over(mesh, count=600):
+    return trimesh.sample.sample_surface(trimesh.Trimesh(mesh.vertices, mesh.faces), count, seed=0)[0]
+
+
+def sheet(cells, left=0.0, color=(180, 180, 180)):
+    """A gently waved square of 0.1 m, whose uv is its x and y."""
+    x, y = np.meshgrid(np.linspace(left, left + 0.1, cells), np.linspace(0, 0.1, cells))
+    mesh = Mesh.grid(np.stack([x, y, 0.003 * np.sin(40 * x) * np.cos(50 * y)], axis=-1), color)
+    return replace(mesh, uv=mesh.vertices[:, :2].copy())
+
+
+SHAPES = {
+    "ring": lambda: mesh_of(trimesh.creation.torus(0.1, 0.03, 48, 24)),
+    "slivers": lambda: mesh_of(trimesh.creation.annulus(0.01, 0.04, 0.4, sections=300)),
+    "open": lambda: bare([sheet(30)]),
+    "inside out": lambda: mesh_of(
+        trimesh.Trimesh((ball := trimesh.creation.icosphere(3, 0.1)).vertices, ball.faces[:, ::-1])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_every_level_is_as_near_to_the_mesh_as_it_says(name):
+    mesh = SHAPES[name]()
+    found = levels(mesh)
+    errors, counts = [level.error for level in found], [len(level.faces) for level in found]
+    assert errors == sorted(errors) and errors[0] == 0
+    assert counts == sorted(counts, reverse=True) and counts[-1] < 150
+    for level in found[-1:0:-3]:
+        assert np.quantile(distances(spread_over(mesh), level), 0.98) <= 1.05 * level.error + 1e-6
+
+
+def test_a_shaft_of_slivers_comes_down_to_about_the_sides_that_its_radius_needs():
+    shaft = mesh_of(trimesh.creation.cylinder(0.04, 0.4, sections=500))
+    sides = np.pi / np.arccos(1 - 0.0005 / 0.04)  # of a prism that lies within half a millimetre
+    assert min(len(level.faces) for level in levels(shaft) if level.error <= 0.0005) < 1.5 * 4 * sides
+
+
+def test_a_cad_export_comes_down_to_a_few_percent_of_its_triangles(data):
+    [path] = (data / "robots/ur5").rglob("shoulder.dae")
+    mesh = bare(read_in_metres(path, 1.0))
+    level = [level for level in levels(mesh) if level.error <= 0.0006][-1]
+    assert len(mesh.faces) > 13_000 and len(level.faces) < 700
+    assert np.quantile(distances(spread_over(mesh), level), 0.98) < 0.0006
+
+
+def test_a_level_that_has_lost_a_needle_says_so():
+    needle = trimesh.creation.cylinder(0.0003, segment=[[0, 0, 0.05], [0, 0, 0.13]], sections=8)
+    ball = trimesh.creation.icosphere(3, 0.06)
+    assert needle.area < 0.005 * ball.area
+    away = np.array([distances(np.tile([0, 0, 0.12], (10, 1)), level)[0] for level in levels(mesh_of(ball, needle))])
+    errors = np.array([level.error for level in levels(mesh_of(ball, needle))])
+    assert away[-1] > 0.03
+    assert (away <= 3 * errors + 0.0004).all()
+
+
+def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
+    mesh = joined([sheet(24, 0.0, (200, 0, 0)), sheet(24, 0.1, (0, 0, 200))])
+    spot = np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) < 0.012
+    mesh = replace(mesh, colors=np.where(spot[:, None], np.uint8([0, 200, 0]), mesh.colors)).welded()
+    found = levels(mesh, with_looks=True)
+    assert len(found[-1].faces) < len(found[0].faces) / 4
+    for level in found:
+        np.testing.assert_allclose(level.uv, level.vertices[:, :2], atol=1e-6)
+        corners, colors = level.vertices[level.faces], level.colors[level.faces]
+        assert ((colors[..., 2] == 200) == (corners[..., 0].mean(axis=1, keepdims=True) > 0.1)).all()
+        green = corners[(colors[..., 1] == 200).any(axis=1)]
+        assert len(green) and np.linalg.norm(green[..., :2] - 0.05, axis=-1).max() < 0.02
+        seam = np.abs(level.vertices[:, 0] - 0.1) < 1e-6
+        assert len(np.unique(np.column_stack([level.vertices[seam, 1], level.colors[seam]]), axis=0)) == 2 * 24
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_heap_of_triangles_has_finite_levels(seed):
+    rng = np.random.default_rng(seed)
+    points = rng.integers(0, 5, (60, 3)) * [0.02, 0.02, 0.02 * (seed % 2)]
+    mesh = bare([Mesh.plain(points, rng.integers(0, 60, (2 ** (seed + 2), 3)))])
+    for level in levels(mesh) + levels(mesh, with_looks=True):
+        assert len(level.faces) and np.isfinite([level.error, level.vertices.sum(), level.normals.sum()]).all()
+
+
+def test_a_robot_in_its_own_colours_looks_as_its_full_meshes_do():
+    changes = {"materials.robot.keep": 1, "image.format": "png"}
+    simplified, full = (samples_of("coarse", 6, changes | {"raster.mesh_error_px": error}) for error in (0.5, 0))
+    differences = np.array(
+        [np.abs(a.image.astype(int) - b.image).max(axis=2) for a, b in zip(simplified, full, strict=True)]
+    )
+    assert differences.any() and (differences > 40).mean() < 0.004
