@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -17,6 +18,7 @@ from PIL import Image
 
 import synthgen
 from synthgen import Bins, Dataset, InputError
+from synthgen.dataset import png
 from synthgen.dataset.layout import Layout
 from synthgen.farm.job import Job
 
@@ -136,3 +138,12 @@ def test_bins_are_the_papers_and_never_clip(task, counts):
             assert abs(centre - label["target"][name]) <= bins.axes[name][1] / 2 + 1e-9
     with pytest.raises(InputError, match="x, 1.5, is outside"):
         bins.classes({"x": 1.5, "y": 0, "theta": 0})
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([(), (3,), (4,)]), st.sampled_from(["u1", "u2"]))
+def test_libpng_and_pillow_read_the_pngs_that_are_written(height, width, channels, kind):
+    pixels = np.random.default_rng(height).integers(0, 65536, (height, 2 * width, *channels)).astype(kind)[:, ::2]
+    data = png.encode(pixels)
+    Image.open(io.BytesIO(data)).verify()
+    found = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(found, pixels[..., 2::-1] if channels else pixels, strict=True)

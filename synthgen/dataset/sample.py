@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 import simplejpeg
 
+from synthgen.dataset import png
 from synthgen.dataset.manifest import DEPTH_SCALE
 from synthgen.spec.passes import PASSES
 
@@ -51,7 +52,7 @@ def encode(
         # Full-resolution colour: halving it would blur the edges that the labels are exact about.
         members = {"jpg": simplejpeg.encode_jpeg(image, quality, "RGBX"[: image.shape[2]], "444")}
     else:
-        members = {"png": png(image)}
+        members = {"png": png.encode(image)}
     members["json"] = orjson.dumps(label)
     for name, values in passes.items():
         if name == "mask":
@@ -63,7 +64,7 @@ def encode(
             stored = (values * np.float32(32767) + np.float32(32768.5)).astype(np.uint16)
         else:
             stored = (values.clip(0, 1) * np.float32(_WHITE) + np.float32(0.5)).astype(np.uint16)
-        members[f"{name}.png"] = png(stored)
+        members[f"{name}.png"] = png.encode(stored)
     return members
 
 
@@ -76,7 +77,7 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
         elif suffix == "json":
             sample["label"] = orjson.loads(data)
         else:
-            name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), _from_png(data)
+            name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), png.decode(data)
             if name == "image" and into is not None:
                 into[:] = stored
             elif name.endswith("depth"):
@@ -87,17 +88,3 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
                 stored = stored / np.float32(_WHITE)
             sample[name] = stored.astype(np.int32) if stored.dtype == np.uint16 else stored
     return sample
-
-
-def png(pixels: np.ndarray) -> bytes:
-    """Of one channel, or of RGB with or without a fourth, which is dropped."""
-    import cv2
-
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels)[1].tobytes()
-
-
-def _from_png(data: bytes) -> np.ndarray:
-    import cv2
-
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels

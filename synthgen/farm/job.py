@@ -20,7 +20,7 @@ from synthgen.spec.passes import PASSES
 from synthgen.spec.values import Number
 
 _SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
-_WRITES_BYTES = ("dataset/sample.py", "dataset/writer.py")
+_WRITES_BYTES = ("dataset/png.py", "dataset/sample.py", "dataset/writer.py")
 _LIBRARIES = (
     "numpy",
     "scipy",
@@ -28,6 +28,7 @@ _LIBRARIES = (
     "embreex",
     "pillow",
     "simplejpeg",
+    "deflate",
     "opencv-python-headless",
 )
 

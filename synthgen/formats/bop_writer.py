@@ -5,11 +5,11 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import orjson
 
 from synthgen.bodies.mesh import Mesh
+from synthgen.dataset import png
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode
 from synthgen.errors import InputError
@@ -73,8 +73,8 @@ def _write_scene(data: Dataset, indices: range, folder: Path, models: Models) ->
             pose, visible = camera_from_base @ entry["base_from_object"], sample.mask == data.manifest["mask_ids"][name]
             whole, info = _silhouette(mesh, scale, pose, K, visible)
             for kind, mask in (("mask", whole), ("mask_visib", visible)):
-                picture = cv2.imencode(".png", mask * np.uint8(255))[1]
-                (folder / f"{kind}/{number:06d}_{len(truths):06d}.png").write_bytes(picture.tobytes())
+                picture = png.encode(mask * np.uint8(255))
+                (folder / f"{kind}/{number:06d}_{len(truths):06d}.png").write_bytes(picture)
             truths.append({"obj_id": model} | _pose("m2c", pose))
             infos.append(info)
         known = {"cam_K": K.ravel().tolist(), "depth_scale": data.manifest["depth_scale"] * 1000}

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from synthgen.dataset import png
 from synthgen.dataset.layout import SPLITS
 from synthgen.dataset.reader import Dataset
-from synthgen.dataset.sample import Sample, measured_pass, png
+from synthgen.dataset.sample import Sample, measured_pass
 from synthgen.errors import InputError
 from synthgen.files import refuse_existing, write_json
 from synthgen.formats.challenge import Info, Key, info_text, write_submission
@@ -65,7 +66,7 @@ def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
         for name, pixels in _pictures(sample, ids, sequence.shots[frame].infos).items():
             path = folder / name.format(f"{frame:05d}")
             path.parent.mkdir(exist_ok=True)
-            path.write_bytes(png(pixels))
+            path.write_bytes(png.encode(pixels))
         (fx, _, cx), (_, fy, cy), _ = sample.label["camera"]["K"]
         return [fx, fy, cx, cy]
 
