@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import click
 import simplejpeg
 import torch
 import webdataset
@@ -26,24 +27,32 @@ def rate(epoch: Callable[[], int]) -> float:
     return sum(epoch() for _ in range(EPOCHS)) / (time.perf_counter() - began)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    synthgen.render_dataset(synthgen.load_spec("fine"), folder, 2000 * cores(), progress=False)
-    data = synthgen.Dataset(folder)
-    ours = synthgen.Loader(data, BATCH)
-    shards = [str(path) for path in sorted(Path(folder).glob("train/*.tar"))]
-    pipeline = webdataset.WebDataset(shards, shardshuffle=100).shuffle(1000).decode("rgb8").to_tuple("jpg", "json")
-    theirs = torch.utils.data.DataLoader(pipeline.batched(BATCH), None, num_workers=cores(), persistent_workers=True)
-    pictures = [bytes(data.files(i)["jpg"]) for i in range(len(data))]
+@click.command(help=__doc__)
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        synthgen.render_dataset(synthgen.load_spec("fine"), folder, 2000 * cores(), progress=False)
+        data = synthgen.Dataset(folder)
+        ours = synthgen.Loader(data, BATCH)
+        shards = [str(path) for path in sorted(Path(folder).glob("train/*.tar"))]
+        pipeline = webdataset.WebDataset(shards, shardshuffle=100).shuffle(1000).decode("rgb8").to_tuple("jpg", "json")
+        theirs = torch.utils.data.DataLoader(
+            pipeline.batched(BATCH), None, num_workers=cores(), persistent_workers=True
+        )
+        pictures = [bytes(data.files(i)["jpg"]) for i in range(len(data))]
 
-    def decode(part: int) -> int:
-        return sum(simplejpeg.decode_jpeg(picture) is not None for picture in pictures[part :: cores()])
+        def decode(part: int) -> int:
+            return sum(simplejpeg.decode_jpeg(picture) is not None for picture in pictures[part :: cores()])
 
-    with ThreadPoolExecutor(cores()) as pool:
-        rates = {
-            "synthgen.Loader": rate(lambda: sum(len(batch.image) for batch in ours)),
-            "webdataset": rate(lambda: sum(len(images) for images, _ in theirs)),
-            "bare decoding": rate(lambda: sum(pool.map(decode, range(cores())))),
-        }
-for name, value in rates.items():
-    print(f"{name:16} {value:7.0f} samples a second  ({rates['synthgen.Loader'] / value:.2f}x)")
-sys.exit(rates["synthgen.Loader"] < min(2 * rates["webdataset"], 0.85 * rates["bare decoding"]))
+        with ThreadPoolExecutor(cores()) as pool:
+            rates = {
+                "synthgen.Loader": rate(lambda: sum(len(batch.image) for batch in ours)),
+                "webdataset": rate(lambda: sum(len(images) for images, _ in theirs)),
+                "bare decoding": rate(lambda: sum(pool.map(decode, range(cores())))),
+            }
+    for name, value in rates.items():
+        print(f"{name:16} {value:7.0f} samples a second  ({rates['synthgen.Loader'] / value:.2f}x)")
+    sys.exit(rates["synthgen.Loader"] < min(2 * rates["webdataset"], 0.85 * rates["bare decoding"]))
+
+
+if __name__ == "__main__":
+    main()

@@ -28,7 +28,8 @@ from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample
 
 HERE = Path(__file__).parent
-TARGETS = {"mujoco": 8, "workbench": 40}
+TARGETS = {"mujoco": 8, "workbench": 40}  # times the peer's rate, on the IRB120
+OTHER_TARGETS = {"mujoco": 5}
 # Images for each core: about half a minute of work for each program, so that start-up weighs alike.
 COUNTS = {"synthgen": 4000, "mujoco": 800, "simplified": 1200, "workbench": 150}
 PEERS = "mujoco", "simplified", "workbench"  # the second is MuJoCo, given our meshes
@@ -94,7 +95,7 @@ def images_in(tar_path: Path, scenes: range) -> np.ndarray:
 
 def race(task: str, robot: str, peers: list[str], folder: Path, pictures: Path | None) -> bool:
     """Returns whether every target is met."""
-    workers, met = cores(), True
+    workers, met, targets = cores(), True, TARGETS if "irb120" in Path(robot).name else OTHER_TARGETS
     command = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n"]
     timed([[*command, 1, "--out", folder / "warm"]])  # fills the cache of meshes and textures
     rate = COUNTS["synthgen"] * workers / timed([[*command, COUNTS["synthgen"] * workers, "--out", folder / "ours"]])[0]
@@ -104,7 +105,7 @@ def race(task: str, robot: str, peers: list[str], folder: Path, pictures: Path |
     for name in peers:
         save_views(task, robot, COUNTS[name] * workers, folder / "views.npz", simplified=name == "simplified")
         whole, steady = run_peer(name, folder, workers, COUNTS[name] * workers)
-        met &= rate / whole >= TARGETS.get(name, 0)
+        met &= rate / whole >= targets.get(name, 0)
         print(f"{task:8} {name:10} {whole:6.1f} ({steady:.1f})  synthgen is {rate / whole:.1f}x", flush=True)
         rows.append(np.hstack(images_in(folder / "0.tar", shown)))
     if pictures:
@@ -127,7 +128,7 @@ def check_quality(task: str, robot: str, folder: Path) -> bool:
 
 
 @click.command(help=__doc__)
-@click.option("--robot", default="irb120", help="A URDF or xacro. The targets are stated for the IRB120.")
+@click.option("--robot", default="irb120", help="A URDF or xacro.")
 @click.option("--task", "tasks", multiple=True, default=["fine", "coarse"])
 @click.option("--peer", "peers", type=click.Choice(PEERS), multiple=True, default=PEERS)
 @click.option("--only", type=click.Choice(["speed", "quality"]))

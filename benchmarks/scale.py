@@ -13,6 +13,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import click
+
 from synthgen.dataset.layout import SPLITS, Receipt, tar_name
 
 RENDER = ["-m", "synthgen", "render", "--task", "fine"]
@@ -36,16 +38,24 @@ def stand_in(real: Path, out: Path, n: int) -> None:
             os.link(real / tar_name(split, 0), out / tar_name(split, shard))
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    folder, opening = Path(scratch), {}
-    seconds(*RENDER, "--n", 1, "--out", folder / "warm")
-    one, two = (seconds(*RENDER, "--n", 6000, "--workers", count, "--out", folder / str(count)) for count in (1, 2))
-    print(f"6,000 images: {one:.1f} s with one worker, {two:.1f} s with two: {one / two:.2f}x")
-    for n in (600_000, 30_000_000):
-        out = folder / str(n)
-        stand_in(folder / "1", out, n)
-        opening[n] = seconds("-c", f"import synthgen; synthgen.Dataset({str(out)!r})[-1]")
-        status = seconds("-m", "synthgen", "status", out)
-        resume = seconds(*RENDER, "--n", n + 1, "--out", out)
-        print(f"{n:>10,} samples: open and read one {opening[n]:.2f} s, status {status:.2f} s, add one {resume:.1f} s")
-sys.exit(opening[600_000] >= 1 or one / two < 1.8)
+@click.command(help=__doc__)
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, opening = Path(scratch), {}
+        seconds(*RENDER, "--n", 1, "--out", folder / "warm")
+        one, two = (seconds(*RENDER, "--n", 6000, "--workers", count, "--out", folder / str(count)) for count in (1, 2))
+        print(f"6,000 images: {one:.1f} s with one worker, {two:.1f} s with two: {one / two:.2f}x")
+        for n in (600_000, 30_000_000):
+            out = folder / str(n)
+            stand_in(folder / "1", out, n)
+            opening[n] = seconds("-c", f"import synthgen; synthgen.Dataset({str(out)!r})[-1]")
+            status = seconds("-m", "synthgen", "status", out)
+            resume = seconds(*RENDER, "--n", n + 1, "--out", out)
+            print(
+                f"{n:>10,} samples: open and read one {opening[n]:.2f} s, status {status:.2f} s, add one {resume:.1f} s"
+            )
+    sys.exit(opening[600_000] >= 1 or one / two < 1.8)
+
+
+if __name__ == "__main__":
+    main()

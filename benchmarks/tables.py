@@ -16,6 +16,7 @@ from synthgen.resources import cores
 
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
+FEWER_SCENES = {"coarse": 3_000, "fine": 20_000}  # with --shipped: for Table 1, and for 2,000 of validation
 IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 2_000}  # seen in training
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
@@ -47,7 +48,7 @@ PAPER = {
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train only Table 1's networks.")
 def main(out: Path, scale: float, shipped: bool) -> None:
     own = [] if shipped else [*SCENES]
-    renders = {task: ["--task", task, "--n", n] for task, n in SCENES.items() if task != "tool" or own}
+    renders = {task: ["--task", task, "--n", n] for task, n in (SCENES if own else FEWER_SCENES).items()}
     renders |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
     render(out, renders)
 

@@ -54,7 +54,7 @@ def _build(mesh: Mesh, with_looks: bool) -> list[Level]:
     for coarse in coarser:
         if len(coarse.faces) < _COARSEST:
             break
-        if len(coarse.faces) > count * (0.82 if count < _OFTEN_DRAWN else 0.6):
+        if len(coarse.faces) > count * (0.82 if count < _OFTEN_DRAWN else 0.45):
             continue
         count, coarse = len(coarse.faces), replace(coarse, faces=outer_faces(coarse))
         if len(coarse.faces) < 0.9 * len(built[-1].faces):

@@ -31,6 +31,8 @@ def export(dataset: str, kind: str, out: Path, meshes: Path | None, robot: Path 
     """
     if (split or robot) and kind != "challenge":
         raise InputError("--split and --robot are for --format challenge.")
+    if meshes and kind != "bop":
+        raise InputError("--meshes is for --format bop.")
     if kind == "onnx":
         from synthgen.learn.model import Model
         from synthgen.learn.portable import export_onnx

@@ -12,7 +12,7 @@ from synthgen.errors import InputError
 from synthgen.evaluate import challenge
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import Sequence, Shot, in_order, title_of
-from synthgen.geometry.transforms import rigid
+from synthgen.geometry.transforms import centred, rigid
 from synthgen.learn.parts_locator import PartsLocator, checked
 from synthgen.progress import progress_bar
 from synthgen.solve.jointed import Articulation
@@ -76,7 +76,7 @@ class Evaluation:
         for sequence, shot in self.shots():
             for joint in (joint for joint in self.locators[sequence].linkage.body.joints if joint.name in shot.joints):
                 off = trial.answers[shot].joints.get(joint.name, np.nan) - shot.joints[joint.name]
-                errors[joint].append(abs(off if joint.slides else (off + np.pi) % (2 * np.pi) - np.pi))
+                errors[joint].append(abs(off if joint.slides else centred(off)))
         return {
             joint.name: {"median_error": float(np.median(np.nan_to_num(off, nan=np.inf))), "slides": joint.slides}
             for joint, off in errors.items()

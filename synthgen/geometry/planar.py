@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.geometry.transforms import heading, wrap
+from synthgen.geometry.transforms import centred, heading, wrap
 
 
 class Pose(NamedTuple):
@@ -44,7 +44,7 @@ def median(values: np.ndarray, period: float) -> Pose:
     if not len(values):
         return UNKNOWN
     angles = values[np.isfinite(values[:, 2]), 2]
-    apart = (angles - angles[:, None] + period / 2) % period - period / 2
+    apart = centred(angles - angles[:, None], period)
     x, y = np.median(values[:, :2], axis=0)
     if not len(angles):
         return Pose(x, y, np.nan)

@@ -91,6 +91,11 @@ def wrap(angle: np.ndarray, period: ArrayLike) -> np.ndarray:
     return np.mod(np.mod(angle, period), period)
 
 
+def centred(angle: np.ndarray, period: float = 2 * np.pi) -> np.ndarray:
+    """Angles within half a period of zero."""
+    return (angle + period / 2) % period - period / 2
+
+
 def box_corners(bounds: np.ndarray) -> np.ndarray:
     """The (..., 8, 3) corners of (..., 2, 3) bounds. Corner i is high in x, y, z for bits 4, 2, 1 of i."""
     high = np.indices((2, 2, 2), dtype=int).reshape(3, 8).T.astype(bool)

@@ -10,7 +10,18 @@ import numpy as np
 
 from synthgen.geometry import transforms
 from synthgen.geometry.camera import project
-from synthgen.geometry.transforms import Z, apply, heading, invert, length, rotate, rotation_about, unit, vectors
+from synthgen.geometry.transforms import (
+    Z,
+    apply,
+    centred,
+    heading,
+    invert,
+    length,
+    rotate,
+    rotation_about,
+    unit,
+    vectors,
+)
 from synthgen.learn.card import Card
 
 _MARGIN = 1.25  # an object's close-up, over its diagonal
@@ -62,7 +73,7 @@ def factors(card: Card, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
     ahead = window(origin + 1e-3 * vectors(np.cos(bearing), np.sin(bearing), 0.0), 1.0) - reference
     target = np.array([[label["target"][key] for key in ("x", "y", "theta")] for label in labels])
     azimuth = bearing - heading(frame)
-    parallax = (own_bearing - bearing + np.pi) % (2 * np.pi) - np.pi
+    parallax = centred(own_bearing - bearing)
     return {
         "reference": reference,
         "view": np.column_stack([below(origin, reference), elevation, np.arctan2(ahead[:, 0].copy(), -ahead[:, 1])]),

@@ -18,7 +18,9 @@ def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
-        raise InputError(f"Cannot get the pretrained weights of {name}: {error}") from None
+        raise InputError(
+            f"Cannot get the pretrained weights of {name}: {error}\nA recipe with pretrained: false needs none."
+        ) from None
 
 
 def conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:

@@ -46,7 +46,9 @@ class Loader:
         self._seed, self._shuffle, self._drop_last, self._threads = seed, shuffle, drop_last, threads or cores()
         self.epoch = self._position = 0  # the position counts the samples given out on all ranks together
         if not len(self):
-            raise InputError(f"{dataset} cannot fill a batch of {batch_size} on {self._ranks} rank(s).")
+            raise InputError(
+                f"{dataset} cannot fill a batch of {batch_size} on {self._ranks} rank(s). Lower batch_size, or render more."
+            )
 
     def __len__(self) -> int:
         """Batches in a whole epoch, on each rank."""

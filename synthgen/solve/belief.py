@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from synthgen.dataset.bins import Bins
 from synthgen.geometry.planar import Pose
+from synthgen.geometry.transforms import centred
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Belief:
         """How much of each bin lies within `reach` of `middle`."""
         away = self.bins.middles(name) - middle
         if name == "theta":
-            away = (away + self.bins.period / 2) % self.bins.period - self.bins.period / 2
+            away = centred(away, self.bins.period)
         return ((reach - np.abs(away)) / self.bins.axes[name][1] + 0.5).clip(0, 1)
 
     def _peak(self, name: str, line: np.ndarray) -> float:

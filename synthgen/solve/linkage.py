@@ -7,7 +7,18 @@ import numpy as np
 
 from synthgen.bodies.body import Body, Link
 from synthgen.bodies.mesh import area_vectors
-from synthgen.geometry.transforms import apply, cross_matrix, dot, invert, length, rigid, rotate, rotation_about, unit
+from synthgen.geometry.transforms import (
+    apply,
+    centred,
+    cross_matrix,
+    dot,
+    invert,
+    length,
+    rigid,
+    rotate,
+    rotation_about,
+    unit,
+)
 
 _SAMPLES = 500  # over all parts
 
@@ -100,7 +111,7 @@ class Linkage:
     def within_limits(self, joints: np.ndarray) -> np.ndarray:
         """An angle beyond them goes round, or else to the nearer limit."""
         middle = self.limits.mean(axis=0)
-        around = (joints - middle + np.pi) % (2 * np.pi) - np.pi + middle
+        around = centred(joints - middle) + middle
         return np.where(self.turns, around, joints).clip(*self.limits)
 
     def travel(self, link: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A texture's mip levels side by side in one image, as glsl/atlas.glsl reads them.
 
-llvmpipe's own mip-mapping takes several times as long as working out the place in this.
+Blender's plain textures have no mip levels, and llvmpipe is slower with those of its image textures.
 """
 
 import cv2
