@@ -45,7 +45,7 @@ def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> 
     from synthgen.dataset.store import open_store
     from synthgen.dataset.writer import ShardWriter
     from synthgen.farm.job import make_job
-    from synthgen.farm.worker_main import members_of
+    from synthgen.farm.members import members_of
     from synthgen.sampling.labels import labels
     from synthgen.sampling.sampler import sample
     from synthgen.spec.load import assignment, load_with

@@ -20,8 +20,8 @@ FEWER_SCENES = {"coarse": 3_000, "fine": 20_000}  # with --shipped: for Table 1,
 IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 2_000}  # seen in training
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
-TESTS = {name: ["--task", name, "--n", 200] for name in SETS} | {
-    "lab-marker": ["--task", "lab-marker", "--n", 220],
+TESTS = {name: ["--task", name, "--n", 200, "--shard-size", 10] for name in SETS} | {
+    "lab-marker": ["--task", "lab-marker", "--n", 220, "--shard-size", 10],
     "lab-cycles": ["--task", "lab", "--n", 50, "--engine", "cycles", "--set", "cycles.samples=2", "--shard-size", 1],
 }
 FINE = {"x": "x ≤ 5 mm", "y": "y ≤ 5 mm", "theta": "θ ≤ 2°", "all": "all three"}

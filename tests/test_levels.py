@@ -7,6 +7,7 @@ import pytest
 import trimesh
 from helpers import samples_of
 
+from synthgen import InputError
 from synthgen.bodies.levels import levels
 from synthgen.bodies.mesh import Mesh, bare, joined
 from synthgen.bodies.mesh_files import read_in_metres
@@ -27,10 +28,10 @@ def spread_over(mesh, count=600):
     return trimesh.sample.sample_surface(trimesh.Trimesh(mesh.vertices, mesh.faces), count, seed=0)[0]
 
 
-def sheet(cells, left=0.0, color=(180, 180, 180)):
+def sheet(cells, left=0.0, color=(180, 180, 180), height=0.003):
     """A gently waved square of 0.1 m, whose uv is its x and y."""
     x, y = np.meshgrid(np.linspace(left, left + 0.1, cells), np.linspace(0, 0.1, cells))
-    mesh = Mesh.grid(np.stack([x, y, 0.003 * np.sin(40 * x) * np.cos(50 * y)], axis=-1), color)
+    mesh = Mesh.grid(np.stack([x, y, height * np.sin(40 * x) * np.cos(50 * y)], axis=-1), color)
     return replace(mesh, uv=mesh.vertices[:, :2].copy())
 
 
@@ -38,6 +39,9 @@ SHAPES = {
     "ring": lambda: mesh_of(trimesh.creation.torus(0.1, 0.03, 48, 24)),
     "slivers": lambda: mesh_of(trimesh.creation.annulus(0.01, 0.04, 0.4, sections=300)),
     "open": lambda: bare([sheet(30)]),
+    "flat": lambda: bare([sheet(60, height=0)]),
+    "fan": lambda: mesh_of(trimesh.creation.cone(0.05, 0.02, sections=3000)),
+    "two-sided": lambda: bare([replace(one := sheet(20), faces=np.vstack([one.faces, one.faces[:, ::-1]]))]),
     "inside out": lambda: mesh_of(
         trimesh.Trimesh((ball := trimesh.creation.icosphere(3, 0.1)).vertices, ball.faces[:, ::-1])
     ),
@@ -69,14 +73,39 @@ def test_a_cad_export_comes_down_to_a_few_percent_of_its_triangles(data):
     assert np.quantile(distances(spread_over(mesh), level), 0.98) < 0.0006
 
 
-def test_a_level_that_has_lost_a_needle_says_so():
-    needle = trimesh.creation.cylinder(0.0003, segment=[[0, 0, 0.05], [0, 0, 0.13]], sections=8)
-    ball = trimesh.creation.icosphere(3, 0.06)
-    assert needle.area < 0.005 * ball.area
-    away = np.array([distances(np.tile([0, 0, 0.12], (10, 1)), level)[0] for level in levels(mesh_of(ball, needle))])
-    errors = np.array([level.error for level in levels(mesh_of(ball, needle))])
+@pytest.mark.parametrize("host", ["ball", "large ball", "sheet"])
+def test_a_level_that_has_lost_a_needle_says_so(host):
+    top = {"ball": 0.06, "large ball": 0.5, "sheet": 0}[host]
+    body = trimesh.creation.icosphere(3, top) if top else sheet(25, left=-0.05)
+    needle = trimesh.creation.cylinder(0.0002, segment=[[0, 0.01, top - 0.01], [0, 0.01, top + 0.05]], sections=8)
+    found = levels(mesh_of(body, needle))
+    away = np.array([distances(np.tile([0, 0.01, top + 0.05], (10, 1)), level)[0] for level in found])
     assert away[-1] > 0.03
-    assert (away <= 3 * errors + 0.0004).all()
+    assert (away <= 3.3 * np.array([level.error for level in found]) + 0.0004).all()
+
+
+def test_a_smooth_painting_on_a_flat_sheet_is_not_simplified_away():
+    mesh = sheet(60, height=0)
+    grey = 255 * np.clip(1 - np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) / 0.048, 0, 1)
+    for level in levels(replace(mesh, colors=np.uint8(grey)[:, None].repeat(3, axis=1)), with_looks=True):
+        assert level.colors.max() > 190
+
+
+def test_a_textures_slip_over_a_flat_sheet_counts_as_error():
+    mesh = sheet(30, height=0)
+    level = levels(replace(mesh, uv=(10 * mesh.uv) ** 2), with_looks=True)[-1]
+    middles, uv = level.vertices[level.faces].mean(axis=1), level.uv[level.faces].mean(axis=1)
+    assert 0.001 < np.median(np.linalg.norm(uv - (10 * middles[:, :2]) ** 2, axis=1)) / 10 < level.error
+
+
+@pytest.mark.parametrize(
+    ("corners", "cause"),
+    [([[0, 0, 0], [1, 1, 0], [2, 2, 0]], "holds no triangles"), (np.eye(3) + 5e5, "from its origin")],
+)
+def test_a_mesh_that_cannot_be_drawn_is_refused(tmp_path, corners, cause):
+    trimesh.Trimesh(corners, [[0, 1, 2]], process=False).export(tmp_path / "part.obj")
+    with pytest.raises(InputError, match=cause):
+        read_in_metres(tmp_path / "part.obj", 0.1)
 
 
 def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():

@@ -104,6 +104,10 @@ class Body:
         """The topmost link that `link` is fixed to. Links with the same head move as one."""
         return link if link == 0 or self.links[link].joint >= 0 else self.head(self.links[link].parent)
 
+    def head_above(self, link: int) -> int:
+        """The head of the links that `link`'s joint hangs from, or the root."""
+        return self.head(max(self.links[self.head(link)].parent, 0))
+
     def moving_children(self, head: int) -> list[int]:
         """The links that hang by a moving joint from `head`, or from a link fixed to it."""
         return [i for i, link in enumerate(self.links) if link.joint >= 0 and self.head(link.parent) == head]

@@ -30,7 +30,7 @@ class Collider:
 
         def drawn_above(link: int) -> int:
             """The next rigid group toward the base that has something to draw."""
-            head = body.head(max(body.links[body.head(link)].parent, 0))
+            head = body.head_above(link)
             return head if head == 0 or any(body.head(i) == head for i in shapes) else drawn_above(head)
 
         # Neighbours share a housing, and it is their joint's limits that keep them apart; so with fingers.
@@ -78,7 +78,7 @@ class Collider:
             box_from_link = box_from_world @ world_from_link[:, link]
             touching |= self._proxies[link].touches(box_from_link, distance)
             # A small box can lie inside a link and touch none of its surface.
-            touching |= self._proxies[link].distance(invert(box_from_link)[:, :3, 3], touching)[1]
+            touching |= self._proxies[link].distance(invert(box_from_link)[:, :3, 3])[1]
         return touching
 
     def _pair(self, world_from_link: np.ndarray, a: int, b: int) -> np.ndarray:

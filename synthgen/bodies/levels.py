@@ -7,7 +7,7 @@ import numpy as np
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.stored import stored
 
-FINEST = 200_000  # triangles in the first level, at most
+FINEST = 200_000  # triangles that a larger mesh is brought down to for its first level, as far as its seams allow
 _COARSEST = 40
 _OFTEN_DRAWN = 4000  # triangles, below which levels lie closer together
 
@@ -42,15 +42,15 @@ def levels(mesh: Mesh, with_looks: bool = False) -> tuple[Level, ...]:
 
 
 def _build(mesh: Mesh, with_looks: bool) -> list[Level]:
-    from synthgen.bodies.deviation import deviation
+    from synthgen.bodies.deviation import Surface, deviation, slip
     from synthgen.bodies.simplify import collapsing
     from synthgen.bodies.surface import outer_faces
 
     coarser = collapsing(mesh, with_looks)
     while len(mesh.faces) > FINEST and (following := next(coarser, None)):
         mesh = following
-    count, outer = len(mesh.faces), replace(mesh, faces=outer_faces(mesh))
-    built = [_level(outer, 0.0)]
+    count, full = len(mesh.faces), Surface(replace(mesh, faces=outer_faces(mesh)))
+    built = [_level(full.mesh, 0.0)]
     for coarse in coarser:
         if len(coarse.faces) < _COARSEST:
             break
@@ -58,7 +58,10 @@ def _build(mesh: Mesh, with_looks: bool) -> list[Level]:
             continue
         count, coarse = len(coarse.faces), replace(coarse, faces=outer_faces(coarse))
         if len(coarse.faces) < 0.9 * len(built[-1].faces):
-            error = deviation(outer, coarse)
+            surface = Surface(coarse)
+            error = max(deviation(full, surface), slip(full, surface) if with_looks else 0.0)
+            if np.isinf(error):
+                break
             # The error does not always grow, and a finer level that is no better is useless.
             built = [built[0], *(level for level in built[1:] if level.error < error), _level(coarse, error)]
     return built

@@ -115,6 +115,11 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first[order], np.argsort(order)[inverse]
 
 
+def distinct_faces(faces: np.ndarray) -> np.ndarray:
+    """The first index of each face that differs in more than the order of its vertices."""
+    return distinct_rows(np.sort(faces, axis=1))[0]
+
+
 def joined(meshes: Sequence[Mesh]) -> Mesh:
     """Several meshes as one, with the first one's image."""
     starts = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes])

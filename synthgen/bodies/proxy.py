@@ -28,7 +28,7 @@ class Proxy:
     radii: tuple[np.ndarray, ...]
     children: tuple[np.ndarray, ...]  # sphere i holds those from children[i] to children[i + 1], one deeper
 
-    def distance(self, points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def distance(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         cell = np.clip(np.rint((points - self.origin) / self.voxel), 0, np.array(self.grid.shape) - 1)
         beside = length(points - self.origin - cell * self.voxel)
         inner = self.grid[tuple(cell.astype(np.intp).T)]

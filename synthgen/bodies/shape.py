@@ -22,8 +22,8 @@ class Look:
     image: np.ndarray | None = None
 
     def within(self, tolerance: float) -> Level:
-        """The coarsest level that is no further than that from the full mesh."""
-        return self.levels[max(bisect.bisect(self._errors, tolerance) - 1, 0)]
+        """The coarsest level that is nearer than that to the full mesh."""
+        return self.levels[max(bisect.bisect_left(self._errors, tolerance) - 1, 0)]
 
     @functools.cached_property
     def _errors(self) -> list[float]:

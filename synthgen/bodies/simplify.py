@@ -9,13 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
+from synthgen.bodies.mesh import Mesh, area_vectors, distinct_faces
 from synthgen.geometry.transforms import dot, length, unit
 
 _PICKS = 4  # times that a round looks for more edges that touch none of those picked
 _PULL = 2e-4  # toward an edge's middle, which decides where a flat or straight surface leaves the choice open
 _UPRIGHT = 0.2  # the least cosine between a face before and after
-_SAME_COLOR = 12  # of 255, between an edge's ends
+_SHORTER = 1e-9  # what an edge's squared length adds to its error, so that a flat surface thins out evenly
+_MOST_AROUND = 128  # faces at an edge's ends. Checking a larger fan is slow, and it shrinks from its rim anyway
+SAME_COLOR = 12  # of 255
 
 
 def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
@@ -25,13 +27,15 @@ def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
     where the colour changes.
     """
     middle = mesh.bounds.mean(axis=0)
-    vertices, faces, own = mesh.vertices - middle, mesh.faces.astype(np.int64), np.arange(len(mesh.vertices))
+    vertices, own = mesh.vertices - middle, np.arange(len(mesh.vertices))
+    faces = mesh.faces[distinct_faces(mesh.faces)].astype(np.int64)  # the border of a two-sided sheet is open too
     edges, face, uses = _edges(faces, len(vertices))
     quadrics, rng = _quadrics(vertices, faces, edges[uses == 1], face[uses == 1]), np.random.default_rng(0)
-    telling = (uses == 1) | (np.ptp(mesh.colors[edges], axis=1).max(axis=1) > _SAME_COLOR)
+    telling = (uses == 1) | (np.ptp(mesh.colors[edges], axis=1).max(axis=1) > SAME_COLOR)
     fixed = np.isin(own, edges[telling]) & with_looks
     while True:
         edges = _edges(faces, len(vertices))[0]
+        edges = edges[np.bincount(faces.ravel())[edges].sum(axis=1) <= _MOST_AROUND]
         if with_looks:  # either end may be the one that stays, which is the first
             edges = np.concatenate([edges, edges[:, ::-1]])
         if not len(edges := edges[~fixed[own[edges[:, 1]]]]):
@@ -39,6 +43,8 @@ def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
         merged = quadrics[edges[:, 0]] + quadrics[edges[:, 1]]
         places = vertices[edges[:, 0]] if with_looks else _best_places(merged, vertices[edges].mean(axis=1))
         costs = dot(places, dot(merged[:, :3, :3], places[:, None]) + 2 * merged[:, :3, 3]) + merged[:, 3, 3]
+        along = vertices[edges[:, 0]] - vertices[edges[:, 1]]
+        costs += _SHORTER * dot(along, along) * _weight(merged)
         # A round takes from the cheapest share of the edges. The last rounds shape the result most, and get the least.
         for some in np.array_split(np.argsort(costs, kind="stable"), np.clip(100_000 // len(edges), 4, 20)):
             if len(some := some[~_folds(vertices, faces, edges[some], places[some])]):
@@ -53,7 +59,7 @@ def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
         renamed[gone] = kept
         faces = renamed[faces]
         faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-        used, faces = np.unique(faces[distinct_rows(np.sort(faces, axis=1))[0]], return_inverse=True)
+        used, faces = np.unique(faces[distinct_faces(faces)], return_inverse=True)
         vertices, faces, quadrics, own = vertices[used], faces.reshape(-1, 3), quadrics[used], own[used]
         solid = faces[length(area_vectors(vertices[faces])) > 1e-14].astype(np.int32)
         yield Mesh(vertices + middle, solid, mesh.colors[own], mesh.uv[own], mesh.image)
@@ -91,9 +97,14 @@ def _quadrics(vertices: np.ndarray, faces: np.ndarray, border: np.ndarray, besid
     return summed(faces, unit(areas), length(areas)) + fences
 
 
+def _weight(quadrics: np.ndarray) -> np.ndarray:
+    """The area that each stands for."""
+    return quadrics[:, 0, 0] + quadrics[:, 1, 1] + quadrics[:, 2, 2] + 1e-30
+
+
 def _best_places(quadrics: np.ndarray, middles: np.ndarray) -> np.ndarray:
     """Where each edge's ends should meet. By Cramer's rule, since LAPACK's rounding varies with the processor."""
-    scaled = quadrics[:, :3] / (quadrics[:, 0, 0] + quadrics[:, 1, 1] + quadrics[:, 2, 2] + 1e-30)[:, None, None]
+    scaled = quadrics[:, :3] / _weight(quadrics)[:, None, None]
     x, y, z = (scaled[..., :3] + _PULL * np.eye(3)).transpose(1, 0, 2)
     goal, adjugate = _PULL * middles - scaled[..., 3], (np.cross(y, z), np.cross(z, x), np.cross(x, y))
     return np.column_stack([dot(row, goal) for row in adjugate]) / dot(x, adjugate[0])[:, None]

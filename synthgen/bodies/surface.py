@@ -8,6 +8,7 @@ from synthgen.geometry.transforms import dot, length, unit
 
 CREASE = np.radians(38)  # faces that meet at a larger angle keep a sharp edge
 _RAYS = 64
+_FACINGS = 100  # steps in a unit normal's components
 
 
 def seen_sides(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
@@ -57,29 +58,12 @@ def corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     weighted = (areas[:, None, :] * angles[..., None]).reshape(-1, 3)
     flat = np.repeat(unit(areas), 3, axis=0)
     place = distinct_rows(np.round(vertices * 1e6))[1][faces].ravel()
+    # Corners that face the same way are paired as one, or a fan of n faces would make n x n pairs.
+    first, alike = distinct_rows(np.column_stack([place, np.round(flat * _FACINGS)]))
+    place, flat = place[first], flat[first]
+    summed = np.column_stack([np.bincount(alike, column) for column in weighted.T])
     at = sparse.csr_matrix((np.ones(len(place), bool), (np.arange(len(place)), place)))
     pairs = (at @ at.T).tocoo()
     smooth = dot(flat[pairs.row], flat[pairs.col]) > np.cos(CREASE)
     blend = sparse.csr_matrix((smooth.astype(float), (pairs.row, pairs.col)), shape=pairs.shape)
-    return unit(blend @ weighted).reshape(-1, 3, 3)
-
-
-def closest(mesh: Mesh, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For points near the mesh, the closest point found on it and its face. Never nearer than the truth."""
-    from scipy.spatial import cKDTree
-    from trimesh.triangles import closest_point
-
-    triangles = mesh.triangles
-    samples, sampled = mesh.sample(10_000)
-    samples, sampled = np.vstack([samples, triangles.mean(axis=1)]), np.append(sampled, range(len(triangles)))
-    nearby = sampled[cKDTree(samples, balanced_tree=False).query(points, k=4)[1]]
-    # Samples miss slivers, which rays along the normal find.
-    lift = 1e-5 * length(np.ptp(mesh.bounds, axis=0)) * normals
-    struck = [np.maximum(mesh.cast(points - s * lift, s * normals)[1], 0) for s in (1, -1)]
-    faces = np.column_stack([nearby, *struck])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        found = closest_point(triangles[faces.ravel()], np.repeat(points, faces.shape[1], axis=0))
-    found = found.reshape(len(points), -1, 3)
-    best = np.nan_to_num(length(found - points[:, None]), nan=np.inf).argmin(axis=1)
-    rows = np.arange(len(points))
-    return found[rows, best], faces[rows, best]
+    return unit(blend @ summed)[alike].reshape(-1, 3, 3)

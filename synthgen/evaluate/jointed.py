@@ -76,7 +76,7 @@ class Evaluation:
         for sequence, shot in self.shots():
             for joint in (joint for joint in self.locators[sequence].linkage.body.joints if joint.name in shot.joints):
                 off = trial.answers[shot].joints.get(joint.name, np.nan) - shot.joints[joint.name]
-                errors[joint].append(abs(off if joint.slides else centred(off)))
+                errors[joint].append(abs(off if joint.slides else float(centred(off))))
         return {
             joint.name: {"median_error": float(np.median(np.nan_to_num(off, nan=np.inf))), "slides": joint.slides}
             for joint, off in errors.items()

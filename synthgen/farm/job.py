@@ -20,7 +20,7 @@ from synthgen.spec.passes import PASSES
 from synthgen.spec.values import Number
 
 _SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
-_WRITES_BYTES = ("dataset/png.py", "dataset/sample.py", "dataset/writer.py")
+_WRITES_BYTES = ("dataset/png.py", "dataset/sample.py", "dataset/writer.py", "farm/members.py")
 _LIBRARIES = (
     "numpy",
     "scipy",

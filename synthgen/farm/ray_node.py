@@ -1,5 +1,6 @@
 """What runs on a Ray node: one shard at a time, in a Blender worker that is kept between tasks."""
 
+import contextlib
 import os
 import pickle
 import socket
@@ -70,8 +71,10 @@ def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
     while _kept:
         _kept.popitem()[1][1].close()
     pool = Pool(1, job.device, patience, threads=1)
-    pool.workers[0].start(job)
-    pool.device = pool.workers[0].receive()
+    with contextlib.ExitStack() as unless_started:
+        unless_started.enter_context(pool).workers[0].start(job)
+        pool.device = pool.workers[0].receive()
+        unless_started.pop_all()
     _kept[parcel.name] = job, pool
     return job, pool
 

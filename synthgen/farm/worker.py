@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from multiprocessing.connection import Connection
-from typing import Any, Self
+from typing import Any
 
 from synthgen.errors import RenderError, SynthgenError
 from synthgen.farm.tasks import BEATS, COUNTER_BYTES, FRAMES, SCENE, STORING, counters
@@ -115,12 +115,6 @@ class Worker:
         self.connection.close()
         self._log.close()
         self._scratch.cleanup()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def _lost(self, how: str) -> WorkerLost:
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 4000, 0))

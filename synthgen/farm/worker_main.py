@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.dataset.sample import Members, encode
+from synthgen.dataset.sample import Members
 from synthgen.dataset.writer import ShardWriter
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
+from synthgen.farm.members import members_of
 from synthgen.farm.tasks import BEATS, FRAMES, SCENE, STORING, SendSamples, Task, counters
 from synthgen.render import engines
-from synthgen.render.depth_sensor import sensed
 from synthgen.render.frame import Device, Frame
 from synthgen.sampling import randomizers
 from synthgen.sampling.labels import Label, labels
@@ -103,16 +103,6 @@ class Service:
                     self._values.setdefault(name, []).extend(column)
             self._at(self._scenes.index[0])
             yield self._scenes
-
-
-def members_of(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
-    at, cameras = (frame.row, frame.view), scenes.cameras
-    passes = {
-        k: sensed(frame.passes["depth"], cameras[at]) if k == "sensor_depth" else frame.passes[k] for k in job.passes
-    }
-    return encode(
-        frame.image, label, passes, job.world.spec.image.format, int(cameras.quality[at]), len(job.world.mask_ids)
-    )
 
 
 def _die_with_parent() -> None:

@@ -91,9 +91,9 @@ def wrap(angle: np.ndarray, period: ArrayLike) -> np.ndarray:
     return np.mod(np.mod(angle, period), period)
 
 
-def centred(angle: np.ndarray, period: float = 2 * np.pi) -> np.ndarray:
+def centred(angle: ArrayLike, period: float = 2 * np.pi) -> np.ndarray:
     """Angles within half a period of zero."""
-    return (angle + period / 2) % period - period / 2
+    return np.add(angle, period / 2) % period - period / 2
 
 
 def box_corners(bounds: np.ndarray) -> np.ndarray:

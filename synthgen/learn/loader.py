@@ -47,7 +47,7 @@ class Loader:
         self.epoch = self._position = 0  # the position counts the samples given out on all ranks together
         if not len(self):
             raise InputError(
-                f"{dataset} cannot fill a batch of {batch_size} on {self._ranks} rank(s). Lower batch_size, or render more."
+                f"{dataset} cannot fill a batch of {batch_size} on {self._ranks} rank(s). Lower batch_size."
             )
 
     def __len__(self) -> int:

@@ -29,8 +29,8 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
     for number in range(spec.count):
         own, view = draws.under(f"camera {number}"), world.spec.views - spec.count + number
         landmarks = _landmarks(world, scenes, view)
-        bearing = _fanned(world, draws, landmarks, number) if spec.fan else None
-        draw = functools.partial(_try_camera, world, scenes, view, own, landmarks, bearing)
+        azimuth = _fanned(world, draws, landmarks, number) if spec.fan else None
+        draw = functools.partial(_try_camera, world, scenes, view, own, landmarks, azimuth)
         rows = redraw(rows, _CALIBRATED_TRIES if spec.calibrated else TRIES, "camera", tally, draw)
         cameras, effects = scenes.cameras, spec.effects
         cameras.gain[:, view] = 2 ** own.get(effects, "exposure_ev")[:, None] / black_body(

@@ -96,7 +96,7 @@ def _object(world: World, everything: Scene, view: int, slot: Slot) -> list[Labe
 def _link(world: World, scenes: Scene, view: int, part: int) -> list[Label]:
     """A link's one keypoint is its frame's origin, which lies inside it or inside its neighbour."""
     body, link = world.arm.body, world.links[part]
-    housing = (body.head(link), body.head(max(body.links[body.head(link)].parent, 0)))
+    housing = (body.head(link), body.head_above(link))
     around = [i for i, other in enumerate(world.links) if body.head(other) in housing]
     columns = {"base_from_link": invert(world.world_from_base) @ scenes.world_from_part[:, view, part]}
     return _records(columns | _seen(world, scenes, view, part, np.zeros((len(scenes), 1, 3)), around))

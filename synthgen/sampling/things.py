@@ -68,21 +68,15 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
     )
 
 
-def draw_stand(
-    slot: Slot, resting: Resting, fixed: Draws, varied: Draws, world_from_tip: np.ndarray | None
-) -> np.ndarray:
+def draw_stand(slot: Slot, resting: Resting, fixed: Draws, varied: Draws, world_from_tip: np.ndarray) -> np.ndarray:
     """`world_from_stand`. The heading comes from `fixed` and the position from `varied`."""
     place = slot.thing.place
     position = varied.in_disc("place", varied.get(place, "radius_m"))
     position += vectors(varied.get(place, "x_mm"), varied.get(place, "y_mm"), 0.0)
     angle = fixed.get(place, "heading_deg")
-    if place.around == "tool" and world_from_tip is not None:
+    if place.around == "tool":
         turn = heading(world_from_tip)
-        position = (rotation_about(Z, turn) @ position[..., None])[..., 0] + world_from_tip[:, :3, 3] * [
-            1,
-            1,
-            0,
-        ]
+        position = (rotation_about(Z, turn) @ position[..., None])[..., 0] + world_from_tip[:, :3, 3] * [1, 1, 0]
         angle = angle + turn
     return rigid(rotation_about(Z, wrap(angle, resting.period)), position)
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
 
 from synthgen.bodies.body import Body, Joint, Link
 from synthgen.bodies.levels import levels
-from synthgen.bodies.mesh import Mesh, bare
+from synthgen.bodies.mesh import Mesh, bare, distinct_faces
 
 Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -83,5 +83,4 @@ def _simplified(mesh: Mesh, error: float) -> Mesh:
     few = [level for level in every if len(level.faces) <= _MOST_FACES] or every[-1:]
     level = ([level for level in few if level.error <= error] or few[:1])[-1]
     welded = Mesh.plain(level.vertices, level.faces).welded()
-    once = np.unique(np.sort(welded.faces, axis=1), axis=0, return_index=True)[1]
-    return Mesh.plain(welded.vertices, welded.faces[np.sort(once)])
+    return Mesh.plain(welded.vertices, welded.faces[distinct_faces(welded.faces)])

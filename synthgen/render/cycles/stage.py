@@ -7,7 +7,7 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from synthgen.bodies.mesh import distinct_rows
+from synthgen.bodies.mesh import distinct_faces, distinct_rows
 from synthgen.bodies.shape import Look
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import invert
@@ -74,7 +74,7 @@ class Stage:
 def _mesh(look: Look, own: bool) -> Any:
     level = look.levels[0]
     # Rays see both sides of a face, and would be caught between the two copies of a doubled one.
-    faces = level.faces[distinct_rows(np.sort(distinct_rows(level.vertices)[1][level.faces], axis=1))[0]]
+    faces = level.faces[distinct_faces(distinct_rows(level.vertices)[1][level.faces])]
     mesh = bpy.data.meshes.new("mesh")
     mesh.from_pydata(level.vertices, [], faces.tolist(), shade_flat=False)
     mesh.normals_split_custom_set_from_vertices(level.normals.tolist())
