@@ -4,10 +4,8 @@ python benchmarks/mujoco_peer.py VIEWS.npz OUT PART PARTS COUNT
 """
 
 import io
-import json
 import sys
 import tarfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,14 +17,11 @@ def read_views() -> dict[str, np.ndarray]:
 
 
 def run(views: dict[str, np.ndarray], draw: Callable[[int], bytes]) -> None:
-    """Write this process's share of the JPEGs and labels to a tar. Prints its rate once started."""
+    """Write this process's share of the JPEGs and labels to a tar."""
     part, parts, count = map(int, sys.argv[3:6])
-    times = []
     with tarfile.open(Path(sys.argv[2], f"{part}.tar"), "w") as tar:
         for i in range(part, count, parts):
             for suffix, data in (("jpg", draw(i)), ("json", views["labels"][i])):
                 header = tarfile.TarInfo(f"{i:09d}-00.{suffix}")
                 header.size = len(data)
                 tar.addfile(header, io.BytesIO(data))
-            times.append(time.perf_counter())
-    print(json.dumps({"steady": (len(times) - 3) / (times[-1] - times[2])}))

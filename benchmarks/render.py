@@ -3,13 +3,14 @@
 It also holds the images against supersampled ones, and exits with 1 if a target of speed or of quality is missed.
 """
 
-import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import click
@@ -66,8 +67,8 @@ def save_views(task: str, robot: str, count: int, path: Path, simplified: bool =
     )
 
 
-def timed(commands: list[list[object]]) -> tuple[float, list[str]]:
-    """Run commands side by side, one thread each. Returns the seconds taken and their last lines."""
+def timed(commands: list[list[object]]) -> float:
+    """Run commands side by side, one thread each. Returns the seconds taken."""
     environment = os.environ | {"LP_NUM_THREADS": "0", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         logs, began = [Path(folder, str(i)) for i in range(len(commands))], time.perf_counter()
@@ -78,14 +79,13 @@ def timed(commands: list[list[object]]) -> tuple[float, list[str]]:
                 processes.append(subprocess.Popen(arguments, env=environment, stdout=file, stderr=file))
         if any(statuses := [process.wait() for process in processes]):
             raise SystemExit(f"{commands[0]} ended with {statuses}:\n{logs[0].read_text()[-2000:]}")
-        return time.perf_counter() - began, [log.read_text() for log in logs]
+        return time.perf_counter() - began
 
 
-def run_peer(name: str, folder: Path, workers: int, count: int) -> tuple[float, float]:
-    """Its images a second for the whole command, and once started."""
+def run_peer(name: str, folder: Path, workers: int, count: int) -> float:
+    """Its images a second for the whole command."""
     script = [HERE / f"{name.replace('simplified', 'mujoco')}_peer.py", folder / "views.npz", folder]
-    seconds, logs = timed([[*script, part, workers, count] for part in range(workers)])
-    return count / seconds, sum(json.loads(log[log.rindex('{"steady') :].splitlines()[0])["steady"] for log in logs)
+    return count / timed([[*script, part, workers, count] for part in range(workers)])
 
 
 def images_in(tar_path: Path, scenes: range) -> np.ndarray:
@@ -93,21 +93,28 @@ def images_in(tar_path: Path, scenes: range) -> np.ndarray:
         return np.array([np.asarray(Image.open(tar.extractfile(f"{i:09d}-00.jpg"))) for i in scenes])
 
 
-def race(task: str, robot: str, peers: list[str], folder: Path, pictures: Path | None) -> bool:
-    """Returns whether every target is met."""
+def race(task: str, robot: str, peers: list[str], rounds: int, folder: Path, pictures: Path | None) -> bool:
+    """Returns whether every target is met. The programs take turns, since a shared machine's speed drifts."""
     workers, met, targets = cores(), True, TARGETS if "irb120" in Path(robot).name else OTHER_TARGETS
-    command = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n"]
-    timed([[*command, 1, "--out", folder / "warm"]])  # fills the cache of meshes and textures
-    rate = COUNTS["synthgen"] * workers / timed([[*command, COUNTS["synthgen"] * workers, "--out", folder / "ours"]])[0]
-    print(f"{task:8} synthgen   {rate:6.1f}", flush=True)
-    shown = range(0, min(5 * workers, 9), workers)
-    rows = [np.hstack(images_in(folder / "ours/train/000000.tar", shown))]
-    for name in peers:
-        save_views(task, robot, COUNTS[name] * workers, folder / "views.npz", simplified=name == "simplified")
-        whole, steady = run_peer(name, folder, workers, COUNTS[name] * workers)
-        met &= rate / whole >= targets.get(name, 0)
-        print(f"{task:8} {name:10} {whole:6.1f} ({steady:.1f})  synthgen is {rate / whole:.1f}x", flush=True)
-        rows.append(np.hstack(images_in(folder / "0.tar", shown)))
+    command, ours = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n"], folder / "ours"
+    timed([[*command, 1, "--out", ours]])  # fills the cache of meshes and textures
+    shown, rates = range(0, min(5 * workers, 9), workers), defaultdict(list)
+    for _ in range(rounds):
+        shutil.rmtree(ours)
+        count = COUNTS["synthgen"] * workers
+        rates["synthgen"].append(count / timed([[*command, count, "--out", ours]]))
+        rows = [np.hstack(images_in(ours / "train/000000.tar", shown))]
+        for name in peers:
+            save_views(task, robot, COUNTS[name] * workers, folder / "views.npz", simplified=name == "simplified")
+            rates[name].append(run_peer(name, folder, workers, COUNTS[name] * workers))
+            rows.append(np.hstack(images_in(folder / "0.tar", shown)))
+    for name, found in rates.items():
+        ratio = np.median(rates["synthgen"]) / np.median(found)
+        met &= bool(ratio >= targets.get(name, 0))
+        print(
+            f"{task:8} {name:10} {np.median(found):6.1f} ({min(found):.1f} to {max(found):.1f})  {ratio:.1f}x",
+            flush=True,
+        )
     if pictures:
         pictures.mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.vstack(rows)).save(pictures / f"{task}.png")
@@ -131,14 +138,17 @@ def check_quality(task: str, robot: str, folder: Path) -> bool:
 @click.option("--robot", default="irb120", help="A URDF or xacro.")
 @click.option("--task", "tasks", multiple=True, default=["fine", "coarse"])
 @click.option("--peer", "peers", type=click.Choice(PEERS), multiple=True, default=PEERS)
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
 @click.option("--only", type=click.Choice(["speed", "quality"]))
 @click.option("--pictures", type=click.Path(path_type=Path), help="A folder for the same views from each program.")
-def main(robot: str, tasks: list[str], peers: list[str], only: str | None, pictures: Path | None) -> None:
+def main(robot: str, tasks: list[str], peers: list[str], rounds: int, only: str | None, pictures: Path | None) -> None:
     met = True
-    print(f"{robot}, {cores()} cores. Images a second for the whole command, and (once started).")
+    print(
+        f"{robot}, {cores()} cores. Images a second for the whole command: the median, the range, and synthgen's lead."
+    )
     for task in tasks:
         with tempfile.TemporaryDirectory() as folder:
-            met &= only == "quality" or race(task, robot, peers, Path(folder), pictures)
+            met &= only == "quality" or race(task, robot, peers, rounds, Path(folder), pictures)
             met &= only == "speed" or check_quality(task, robot, Path(folder))
     sys.exit(not met)
 

@@ -35,7 +35,7 @@ def main(robot: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             timed([[*command, 1, "--out", Path(folder, "warm")]])  # fills the cache of meshes and textures
             job = [*command, count * cores(), "--shard-size", min(count, 1000), "--out", Path(folder, "timed")]
-            rates[name] = count * cores() / timed([job])[0]
+            rates[name] = count * cores() / timed([job])
         rows[name] = [f"{rates[name]:.0f}", f"{rates[name] / rates[base]:.0%} of {base}" if base else ""]
         met &= not base or rates[name] >= rates[base] / 2
     print(markdown(["images a second", ""], rows))
