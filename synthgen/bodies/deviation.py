@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 from trimesh.triangles import closest_point, points_to_barycentric
 
-from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
+from synthgen.bodies.mesh import Mesh, area_vectors, distinct_faces
 from synthgen.bodies.simplify import SAME_COLOR
 from synthgen.geometry.transforms import dot, length, unit
 
@@ -19,7 +19,7 @@ class Surface:
     def __init__(self, mesh: Mesh) -> None:
         self.mesh, self.triangles = mesh, mesh.triangles
         self.normals = unit(area_vectors(self.triangles))
-        twin = distinct_rows(np.sort(mesh.faces, axis=1))[1]
+        twin = distinct_faces(mesh.faces)[1]
         self.two_sided = np.bincount(twin)[twin] > 1
         self.probes, self.probed = mesh.sample(_PROBES)
         self._tree = cKDTree(np.vstack([self.probes, self.triangles.mean(axis=1)]), balanced_tree=False)

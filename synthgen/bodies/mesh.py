@@ -115,9 +115,9 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first[order], np.argsort(order)[inverse]
 
 
-def distinct_faces(faces: np.ndarray) -> np.ndarray:
-    """The first index of each face that differs in more than the order of its vertices."""
-    return distinct_rows(np.sort(faces, axis=1))[0]
+def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `distinct_rows`, where the order of a face's vertices does not count."""
+    return distinct_rows(np.sort(faces, axis=1))
 
 
 def joined(meshes: Sequence[Mesh]) -> Mesh:

@@ -47,9 +47,9 @@ def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
             metres = trimesh.units.unit_conversion(geometry.units or "m", "m") if suffix == ".dae" else 1.0
             mesh = _with_looks(geometry, color, linear=suffix in (".glb", ".gltf"))
             meshes.append(mesh.moved(np.diag([metres, metres, metres, 1.0]) @ matrix))
+    check_triangle_count(sum(len(mesh.faces) for mesh in meshes), str(path))
     if not (meshes := [mesh for mesh in meshes if area_vectors(mesh.triangles).any()]):
         raise InputError(f"{path}: holds no triangles. It may be truncated, or a point cloud.")
-    check_triangle_count(sum(len(mesh.faces) for mesh in meshes), str(path))
     whole = np.vstack([mesh.bounds for mesh in meshes])
     if (away := np.abs(whole).max() / np.ptp(whole, axis=0).max()) > _FARTHEST:
         raise InputError(f"{path}: lies {away:,.0f} times its own length from its origin. Move it to the origin.")

@@ -28,7 +28,7 @@ def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
     """
     middle = mesh.bounds.mean(axis=0)
     vertices, own = mesh.vertices - middle, np.arange(len(mesh.vertices))
-    faces = mesh.faces[distinct_faces(mesh.faces)].astype(np.int64)  # the border of a two-sided sheet is open too
+    faces = mesh.faces[distinct_faces(mesh.faces)[0]].astype(np.int64)  # the border of a two-sided sheet is open too
     edges, face, uses = _edges(faces, len(vertices))
     quadrics, rng = _quadrics(vertices, faces, edges[uses == 1], face[uses == 1]), np.random.default_rng(0)
     telling = (uses == 1) | (np.ptp(mesh.colors[edges], axis=1).max(axis=1) > SAME_COLOR)
@@ -59,7 +59,7 @@ def collapsing(mesh: Mesh, with_looks: bool = False) -> Iterator[Mesh]:
         renamed[gone] = kept
         faces = renamed[faces]
         faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-        used, faces = np.unique(faces[distinct_faces(faces)], return_inverse=True)
+        used, faces = np.unique(faces[distinct_faces(faces)[0]], return_inverse=True)
         vertices, faces, quadrics, own = vertices[used], faces.reshape(-1, 3), quadrics[used], own[used]
         solid = faces[length(area_vectors(vertices[faces])) > 1e-14].astype(np.int32)
         yield Mesh(vertices + middle, solid, mesh.colors[own], mesh.uv[own], mesh.image)

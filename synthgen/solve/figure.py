@@ -83,4 +83,4 @@ def _simplified(mesh: Mesh, error: float) -> Mesh:
     few = [level for level in every if len(level.faces) <= _MOST_FACES] or every[-1:]
     level = ([level for level in few if level.error <= error] or few[:1])[-1]
     welded = Mesh.plain(level.vertices, level.faces).welded()
-    return Mesh.plain(welded.vertices, welded.faces[distinct_faces(welded.faces)])
+    return Mesh.plain(welded.vertices, welded.faces[distinct_faces(welded.faces)[0]])

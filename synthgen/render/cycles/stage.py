@@ -74,7 +74,7 @@ class Stage:
 def _mesh(look: Look, own: bool) -> Any:
     level = look.levels[0]
     # Rays see both sides of a face, and would be caught between the two copies of a doubled one.
-    faces = level.faces[distinct_faces(distinct_rows(level.vertices)[1][level.faces])]
+    faces = level.faces[distinct_faces(distinct_rows(level.vertices)[1][level.faces])[0]]
     mesh = bpy.data.meshes.new("mesh")
     mesh.from_pydata(level.vertices, [], faces.tolist(), shade_flat=False)
     mesh.normals_split_custom_set_from_vertices(level.normals.tolist())
