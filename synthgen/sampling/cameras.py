@@ -10,7 +10,7 @@ from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import in_room
 from synthgen.sampling.looks import black_body
 from synthgen.sampling.rejection import Candidates, Tally, redraw
-from synthgen.sampling.scene import Scene
+from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Scene
 from synthgen.sampling.sight import centres, visible_share
 from synthgen.sampling.world import World
 
@@ -40,7 +40,7 @@ def place_cameras(world: World, scenes: Scene, draws: Draws, rows: np.ndarray, t
         cameras.blur[:, view] = own.get(effects, "blur_px")
         cameras.noise[:, view] = own.get(effects, "noise")
         cameras.noise_seed[:, view] = own.integer("noise seed", 2**31)
-        cameras.depth_sensor[:, view] = vectors(*(own.get(spec.depth_sensor, key) for key, _ in spec.depth_sensor))
+        cameras.depth_sensor[:, view] = vectors(*(own.get(spec.depth_sensor, key) for key in DEPTH_SENSOR_KEYS))
         cameras.quality[:, view] = np.round(own.get(world.spec.image, "quality"))
         for earlier in range(number, view, spec.count):
             cameras[:, earlier] = cameras[:, view]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthgen.spec.values import Number
+from synthgen.spec.values import Number, Section
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -63,10 +63,10 @@ class Draws:
             return np.full(len(self) if count is None else (len(self), count), number.constant * factor)
         return number.quantile(self.uniform(name, count)) * factor
 
-    def get(self, section: object, key: str, count: int | None = None) -> np.ndarray:
+    def get(self, section: Section, key: str, count: int | None = None) -> np.ndarray:
         """A draw of a section's number, in metres or radians if its key ends in `_mm` or `_deg`."""
         unit = 1e-3 if key.endswith("_mm") else np.pi / 180 if key.endswith("_deg") else 1.0
-        return self.number(f"{type(section).__name__}.{key}", getattr(section, key), count) * unit
+        return self.number(f"{section.stream}.{key}", getattr(section, key), count) * unit
 
     def in_disc(self, name: str, radius: np.ndarray) -> np.ndarray:
         """(n, 3) points spread evenly over discs at z = 0."""

@@ -12,9 +12,8 @@ from synthgen.sampling.arrange import Arrangement
 from synthgen.sampling.cameras import carrier, place_cameras
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Tally
-from synthgen.sampling.scene import Cameras, Scene
+from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Cameras, Scene
 from synthgen.sampling.world import World
-from synthgen.spec.optics import DepthSensor
 
 PILOT = 200
 _LEAST_MET = 0.02  # the share of a pilot's scenes that must be found at the first draw
@@ -94,7 +93,7 @@ def _first_draw(world: World, draws: Draws, indices: np.ndarray, tally: Tally) -
             blur=np.zeros((n, views)),
             noise=np.zeros((n, views)),
             noise_seed=np.zeros((n, views), int),
-            depth_sensor=np.zeros((n, views, len(DepthSensor.model_fields))),
+            depth_sensor=np.zeros((n, views, len(DEPTH_SENSOR_KEYS))),
             quality=np.zeros((n, views), int),
         ),
         background=looks.draw_backgrounds(world, draws, indices),

@@ -12,6 +12,9 @@ import numpy as np
 
 from synthgen.errors import InputError, suggest
 
+# The columns of `Cameras.depth_sensor`, by their keys in a preset's `camera.depth_sensor`.
+DEPTH_SENSOR_KEYS = ("noise_mm", "step_mm", "lateral_px", "edge_holes", "grazing_deg", "near_m", "far_m")
+
 
 class Arrays:
     """A dataclass whose arrays are indexed together."""
@@ -63,7 +66,7 @@ class Cameras(Arrays):
     blur: np.ndarray  # (V,) pixels
     noise: np.ndarray  # (V,)
     noise_seed: np.ndarray  # (V,)
-    depth_sensor: np.ndarray  # (V, 7) the spec's values, in its order and in metres and radians
+    depth_sensor: np.ndarray  # (V, 7) the values of DEPTH_SENSOR_KEYS, in metres and radians
     quality: np.ndarray  # (V,) of the JPEG
 
 

@@ -37,6 +37,7 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
         cumulative = np.cumsum(model.chances)
         rotation[rows] = model.rotations[np.searchsorted(cumulative, own.uniform("rest") * cumulative[-1])]
         if model.name in SOLIDS + LITTER:
+            assert thing.size_mm  # The spec requires it of a built-in shape.
             size = vectors(*(own.get(thing.size_mm, axis) for axis in "xyz")) / 1000
             size[:, :2] = -np.sort(-size[:, :2], axis=1)  # x is the longer side
             if model.name in ("cylinder", "cone", "sphere"):

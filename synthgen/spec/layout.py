@@ -29,6 +29,8 @@ MOST_COPIES = 100
 class Base(Section):
     """The robot's place in the room."""
 
+    stream = "Base"
+
     x_m: Number = constant(0)
     y_m: Number = constant(0)
     heading_deg: Number = constant(0)
@@ -36,6 +38,8 @@ class Base(Section):
 
 class ToolDown(Section):
     """Where the tool points straight down."""
+
+    stream = "ToolDown"
 
     reach_m: Positive
     """The tip is spread evenly over the part of this disc, around the base, that the arm can reach."""
@@ -65,6 +69,8 @@ class Arm(Section):
 
 
 class Size(Section):
+    stream = "Size"
+
     x: Positive
     y: Positive
     z: Positive
@@ -72,6 +78,8 @@ class Size(Section):
 
 class Place(Section):
     """A point spread evenly over a disc of `radius_m`, then moved by `x_mm` and `y_mm`."""
+
+    stream = "Place"
 
     around: Literal["base", "tool"] = "base"
     """With `tool`, the origin is below the tip, and x and the heading follow the tool's heading."""
@@ -103,6 +111,8 @@ class Symmetry(Section):
 class Thing(Section):
     """An object or a distractor."""
 
+    stream = "Thing"
+
     shape: Annotated[
         tuple[Annotated[str, name_or_file(*SOLIDS, *LITTER)], ...],
         BeforeValidator(listed),
@@ -121,6 +131,11 @@ class Thing(Section):
     symmetry: Annotated[tuple[Symmetry, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = ()
     keypoints_mm: tuple[tuple[float, float, float], ...] | None = None
     """In the mesh's frame. By default the corners of its bounding box."""
+    bop_id: Annotated[
+        tuple[Annotated[Whole, Field(ge=1, le=999_999)], ...],
+        BeforeValidator(lambda ids: [ids] if isinstance(ids, str | int) else ids),
+    ] = ()
+    """The object's number in a BOP export, one for each shape. By default a file like obj_000005.ply keeps its own."""
     place: Place
 
     @model_validator(mode="before")
@@ -140,6 +155,8 @@ class Thing(Section):
             raise problem(f"is for meshes. The keypoints of a {built_in[0]} are its box's corners.", "keypoints_mm")
         if self.symmetry and len(built_in) == len(self.shape):
             raise problem(f"is for meshes. That of a {built_in[0]} is known.", "symmetry")
+        if self.bop_id and len(self.bop_id) != len(self.shape):
+            raise problem(f"give one number for each of the {len(self.shape)} shapes.", "bop_id")
         return self
 
     @property

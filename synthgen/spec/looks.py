@@ -21,6 +21,8 @@ Temperature = Annotated[Number, within(1500, 20000)]
 
 
 class Textures(Section):
+    stream = "Textures"
+
     folder: Folder | None = None
     """Photographs to use in place of the generated textures."""
     count: Whole = Field(96, ge=1, le=10000)
@@ -36,6 +38,8 @@ class Textures(Section):
 
 class Material(Section):
     """A surface's colour is `brightness * tint * mix(plain colour, texture, contrast)`."""
+
+    stream = "Material"
 
     tile_m: Positive = constant(0.5)
     """The side of one repeat of the texture."""
@@ -63,6 +67,8 @@ class Material(Section):
 class Light(Section):
     """A distant light."""
 
+    stream = "Light"
+
     azimuth_deg: Number = uniform(0, 360)
     elevation_deg: Annotated[Number, within(5, 90)]
     temperature_k: Temperature = constant(6500)
@@ -73,6 +79,8 @@ class Light(Section):
 
 
 class Ambient(Section):
+    stream = "Ambient"
+
     strength: NonNegative
     temperature_k: Temperature = constant(6500)
     hdri: Folder | None = None
@@ -90,6 +98,8 @@ class Cycles(Section):
 
 
 class Backgrounds(Section):
+    stream = "Backgrounds"
+
     folder: Folder | None = None
     """Photographs shown in place of the walls, and of the floor if there is a table."""
     painted: Whole = Field(0, ge=0, le=100_000)

@@ -27,6 +27,8 @@ Row = tuple[float, float, float, float]
 
 
 class Image(Section):
+    stream = "Image"
+
     width: Whole = Field(ge=16, le=4096)
     height: Whole = Field(ge=16, le=4096)
     format: Literal["jpg", "png"] = "jpg"
@@ -37,6 +39,8 @@ class Image(Section):
 class Aim(Section):
     """The camera looks at a point in a cylinder that stands on `at`."""
 
+    stream = "Aim"
+
     at: str
     """`base`, `tip`, `robot` (the middle of its bounds) or an object's name."""
     radius_m: NonNegative = constant(0)
@@ -45,6 +49,8 @@ class Aim(Section):
 
 class Fan(Section):
     """Stands the cameras side by side. `azimuth_deg` is then that of the row's middle."""
+
+    stream = "Fan"
 
     apart_deg: Number
     """Between neighbours, seen from the base."""
@@ -89,6 +95,8 @@ class Calibrated(Section):
 class Jitter(Section):
     """Errors of a calibrated camera, drawn for each axis."""
 
+    stream = "Jitter"
+
     position_mm: Number = constant(0)
     rotation_deg: Number = constant(0)
     focal_percent: Annotated[Number, within(-50, 50)] = constant(0)
@@ -96,6 +104,8 @@ class Jitter(Section):
 
 class Lens(Section):
     """The random camera's principal point, from the image's centre, and its distortion coefficients."""
+
+    stream = "Lens"
 
     principal_point_px: Number = constant(0)
     """Drawn for each axis."""
@@ -108,6 +118,8 @@ class Lens(Section):
 
 class Effects(Section):
     """What the sensor does to the colour image. The label passes are untouched."""
+
+    stream = "Effects"
 
     exposure_ev: Annotated[Number, within(-5, 5)] = constant(0)
     white_balance_k: Annotated[Number, within(2000, 20000)] = constant(6500)
@@ -122,6 +134,8 @@ class Effects(Section):
 
 class DepthSensor(Section):
     """What makes the `sensor_depth` pass differ from the true `depth`. The defaults resemble a first Kinect."""
+
+    stream = "DepthSensor"
 
     noise_mm: Annotated[Number, within(0, 50)] = constant(1.5)
     """The standard deviation at 1 m. It grows with the square of the distance."""
@@ -138,6 +152,8 @@ class DepthSensor(Section):
 
 
 class Camera(Section):
+    stream = "Camera"
+
     views: Whole = Field(1, ge=1, le=100)
     """Cameras drawn for each scene; with `calibrated`, draws of each."""
     radius_m: NonNegative

@@ -20,6 +20,7 @@ def schema_text() -> str:
     for properties, key in (
         (top, "randomizers"),
         (sections["Thing"]["properties"], "shape"),
+        (sections["Thing"]["properties"], "bop_id"),
         (sections["Labels"]["properties"], "extras"),
         (sections["Labels"]["properties"], "passes"),
         (sections["Keep"]["properties"], "in_frame"),

@@ -12,6 +12,8 @@ METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
 
 class Room(Section):
+    stream = "Room"
+
     size_m: Annotated[Number, within(1, 100)]
     """The side of the square floor."""
     height_m: Annotated[Number, within(1, 100)]
@@ -19,6 +21,8 @@ class Room(Section):
 
 class Table(Section):
     """A table that carries the robot and the objects. Its top is the support."""
+
+    stream = "Table"
 
     length_m: Positive
     width_m: Positive

@@ -3,7 +3,7 @@
 import os
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import (
@@ -30,6 +30,9 @@ class Section(BaseModel):
     """A frozen mapping that refuses keys it does not know."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    # A section whose numbers are drawn names their random streams. Changing that name would change every scene.
+    stream: ClassVar[str]
 
     @model_validator(mode="before")
     @classmethod
