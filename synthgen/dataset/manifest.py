@@ -11,7 +11,7 @@ from synthgen.dataset.store import Store
 from synthgen.errors import DatasetError, InputError, SynthgenError
 
 FORMAT = "synthgen"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEPTH_SCALE = 0.0005
 Manifest = dict[str, Any]
 # These may differ between the jobs that write one dataset. Files count by their content, which is in `inputs`.

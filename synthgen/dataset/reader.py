@@ -50,7 +50,8 @@ class Dataset:
             shard, fault = next(iter(found.faults.items()))
             raise DatasetError(
                 f"{self._store} lacks {len(found.faults):,} of its {layout.shards:,} shards (shard {shard}: {fault}). "
-                "Run the same `synthgen render` again to finish it. In Python, partial=True reads what is there."
+                "Run the same `synthgen render` again to finish it. To use only the shards that are there, give "
+                "`train` or `export` --partial, or in Python partial=True."
             )
         self._receipts = found.done
         self.shards = sorted(found.done)
@@ -143,8 +144,11 @@ class Dataset:
 
 
 def held_out(
-    location: str | os.PathLike[str], split: str | None = None, passes: Collection[str] | None = None
+    location: str | os.PathLike[str],
+    split: str | None = None,
+    passes: Collection[str] | None = None,
+    partial: bool = False,
 ) -> Dataset:
     """The split to test on. By default that is `validation`, or `train` where that is all there is."""
-    data = Dataset(location, split or "validation", passes=passes)
-    return data if split or len(data) else Dataset(location, "train", passes=passes)
+    data = Dataset(location, split or "validation", passes=passes, partial=partial)
+    return data if split or len(data) else Dataset(location, "train", passes=passes, partial=partial)

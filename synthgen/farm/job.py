@@ -40,18 +40,30 @@ class Job:
     passes: tuple[str, ...]
     engine: str
     device: str
+    format_version: int = FORMAT_VERSION  # A job that adds to an older dataset writes that format.
 
     @property
     def drawn(self) -> tuple[str, ...]:
         """The passes that the engine makes. The sensor's depth comes from the true one."""
         return tuple(dict.fromkeys(name.removeprefix("sensor_") for name in self.passes))
 
+    def maker(self, device: Device) -> dict[str, Any]:
+        """What a shard's receipt says of the software and the device that rendered it."""
+        return {
+            "versions": versions(),
+            "libraries": libraries(),
+            "engine": self.engine,
+            "blender": device.blender,
+            "device": device.kind,
+            "renderer": device.name,
+        }
+
     def manifest(self, layout: Layout, device: Device | None = None) -> Manifest:
         """Without a device, it lacks the keys that depend on one."""
         world = self.world
         manifest: dict[str, Any] = {
             "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "n": layout.n,
             "shard_size": layout.shard_size,
             "views": layout.views,

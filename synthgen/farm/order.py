@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from synthgen.dataset.layout import MOST_SHARDS, Layout
+from synthgen.dataset.manifest import FORMAT_VERSION
 from synthgen.dataset.store import Store
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
 from synthgen.render.engines import PATIENCE
+from synthgen.resources import default_workers
 from synthgen.spec.model import MOST_SCENES, Spec
 
 
@@ -26,6 +28,7 @@ class Order:
     timeout: float | None = None
     progress: bool = True
     again: frozenset[int] = frozenset()  # shards to render even though they seem to be done
+    format_version: int = FORMAT_VERSION  # that of the dataset, where the order adds to an older one
 
     def __post_init__(self) -> None:
         if not 1 <= self.n <= MOST_SCENES:
@@ -47,8 +50,14 @@ class Order:
     def patience(self) -> float:
         return self.timeout or PATIENCE.get(self.engine, 0)
 
+    @property
+    def worker_count(self) -> int:
+        """How many workers to start on this machine."""
+        return self.workers or default_workers(self.engine, self.device)
+
     def share(self, part: int, parts: int) -> "Order":
         return replace(self, part=(part, parts))
 
     def job(self) -> Job:
-        return make_job(self.spec, self.seed, self.passes, self.engine, self.device)
+        job = make_job(self.spec, self.seed, self.passes, self.engine, self.device)
+        return replace(job, format_version=self.format_version)

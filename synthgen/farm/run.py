@@ -20,7 +20,6 @@ from synthgen.farm.order import Order
 from synthgen.farm.tasks import WriteShard
 from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
-from synthgen.resources import default_workers
 from synthgen.spec.model import Spec
 
 
@@ -70,7 +69,7 @@ def render_dataset(
 
 def run_here(order: Order) -> Outcome:
     layout = order.layout
-    count = min(order.workers or default_workers(order.engine, order.device), len(order.shards))
+    count = min(order.worker_count, len(order.shards))
     with Pool(count, order.device, order.patience) as pool:
         job = order.job()
         done = inspect_store(order, job) - order.again

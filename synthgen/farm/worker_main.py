@@ -63,10 +63,9 @@ class Service:
                     self._deliver = writer.add
                     yield from self._batches(task, tally)
                     self._at(STORING)
+                    notes = self._job.maker(device) | {"sampling": tally.summary(), "values": self._values}
                     with task.store.explained("write to"):
-                        receipt = writer.commit(
-                            {"renderer": device.name, "sampling": tally.summary(), "values": self._values}
-                        )
+                        receipt = writer.commit(notes)
                 self._parent.send(receipt)
 
     def sink(self, frame: Frame) -> None:
