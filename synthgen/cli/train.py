@@ -22,6 +22,7 @@ from synthgen.errors import InputError
 @click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
 @robot_option
 @click.option("--tool", type=existing_file, help="Likewise its tool.")
+@click.option("--partial", is_flag=True, help="Train on the finished shards of an incomplete dataset.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @device_option
 def train(
@@ -42,6 +43,7 @@ def train(
 
     if point := trainer.train(dataset, out, chosen, **options):
         rates = [f"{key.partition('/')[2]} {value:.1%}" for key, value in point.items() if key.startswith("success/")]
-        click.echo(f"Trained on {point['images']:,.0f} images in {point['seconds'] / 60:.1f} minutes. Wrote {out}.")
+        minutes = point["seconds"] / 60
+        click.echo(f"Trained on {point['images']:,.0f} images in {minutes:.1f} minutes. The weights are in {out}.")
         if rates:
             click.echo(f"Success on validation images, one view each: {', '.join(rates)}.")

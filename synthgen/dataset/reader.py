@@ -25,7 +25,8 @@ class Dataset:
     """The samples of a split (`train`, `validation` or `all`), in order of scene and view.
 
     `location` is a folder or a URL such as `s3://bucket/fine`. An incomplete dataset is refused unless
-    `partial` asks for the shards that are there. `passes` limits which passes are read; by default all are.
+    `partial` asks for the shards that are there, or `shards` names some that are. `passes` limits which passes are
+    read; by default all are.
     It holds no open file, so it works as it is in a multi-worker PyTorch DataLoader.
     """
 
@@ -36,6 +37,7 @@ class Dataset:
         *,
         partial: bool = False,
         passes: Collection[str] | None = None,
+        shards: Collection[int] | None = None,
     ) -> None:
         if split not in (*SPLITS, "all"):
             raise InputError(f"No split is called '{split}'. {suggest(split, (*SPLITS, 'all'))}")
@@ -46,15 +48,16 @@ class Dataset:
         for name in set(self.passes) - set(self.manifest["passes"]):
             raise InputError(f"{self._store} has no pass '{name}'. {suggest(name, self.manifest['passes'])}")
         found = survey(self._store, layout)
-        if found.faults and not partial:
-            shard, fault = next(iter(found.faults.items()))
+        lacking = {shard: fault for shard, fault in found.faults.items() if shards is None or shard in shards}
+        if lacking and not partial:
+            shard, fault = next(iter(lacking.items()))
             raise DatasetError(
                 f"{self._store} lacks {len(found.faults):,} of its {layout.shards:,} shards (shard {shard}: {fault}). "
                 "Run the same `synthgen render` again to finish it. To use only the shards that are there, give "
                 "`train` or `export` --partial, or in Python partial=True."
             )
         self._receipts = found.done
-        self.shards = sorted(found.done)
+        self.shards = sorted(found.done if shards is None else found.done.keys() & shards)
         starts = np.array(self.shards, np.int64) * layout.shard_size
         counts = layout.before(split, np.minimum(starts + layout.shard_size, layout.n)) - layout.before(split, starts)
         self._firsts: list[int] = [0, *np.cumsum(counts * layout.views).tolist()]

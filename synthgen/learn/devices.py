@@ -49,6 +49,13 @@ class Team:
     size: int
     threads: int
 
+    def leaders(self, value: list[int]) -> list[int]:
+        """The first rank's `value`, on every rank."""
+        shared = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(shared)
+        return shared[0]
+
     def average(self, tensors: list[torch.Tensor]) -> None:
         """In place, over the ranks."""
         if self.size > 1:

@@ -1,9 +1,9 @@
 """The training loop: steps until the budget is spent, with validation and checkpoints between them."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Generator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,22 +16,13 @@ from synthgen.errors import SynthgenError
 from synthgen.learn import devices
 from synthgen.learn.curves import Curves, Point
 from synthgen.learn.loader import Loader
-from synthgen.learn.run_folder import Checkpoint, State
+from synthgen.learn.run_folder import Budget, Checkpoint, State
 from synthgen.learn.weights import WEIGHTS
 from synthgen.progress import progress_bar
 
 _POINTS = 10  # on the validation curve, and one more for every hour of a long run
 _SAVE_EVERY = 30  # seconds
 _VALIDATED = 50, 2000  # the fewest and the most samples, between which validation takes a twentieth of the time
-
-
-@dataclass(frozen=True)
-class Budget:
-    seconds: float | None
-    steps: int | None
-
-    def progress(self, state: State) -> float:
-        return state.steps / self.steps if self.steps else state.seconds / (self.seconds or 1)
 
 
 def _endless(loader: Loader) -> Generator[Sample, None, None]:
@@ -53,7 +44,9 @@ class Run:
     def finish(self) -> Point:
         state, budget, leads = self._state, self._budget, self._team.rank == 0
         if budget.progress(state) >= 1:
-            return state.points[-1]
+            if leads:
+                print(f"The run in {self._checkpoint.folder} is already finished, and is kept.", file=sys.stderr)
+            return state.points[-1] if leads else {}
         devices.keep_freed_memory()
         with contextlib.ExitStack() as stack:
             if leads:

@@ -8,14 +8,23 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from synthgen.dataset.manifest import differences
 from synthgen.errors import InputError
 from synthgen.learn.curves import Point
 from synthgen.learn.loader import Loader
 from synthgen.learn.optimizers import Descent
+from synthgen.learn.terms import Terms, changed_terms
 from synthgen.learn.weights import Weights, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float | None
+    steps: int | None
+
+    def progress(self, state: "State") -> float:
+        return state.steps / self.steps if self.steps else state.seconds / (self.seconds or 1)
 
 
 @dataclass
@@ -45,12 +54,27 @@ def claimed(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
+def shards_in_use(folder: Path) -> list[int] | None:
+    """The shards of an incomplete dataset with which the unfinished run in `folder` began, if there is such a run."""
+    if not (folder / CHECKPOINT).exists():
+        return None
+    _, notes = read_tensors(folder / CHECKPOINT, notes_only=True)
+    if "terms" not in notes or _is_finished(notes):
+        return None
+    shards = notes["terms"]["dataset"].get("shards")
+    return shards if isinstance(shards, list) else None
+
+
+def _is_finished(notes: dict[str, Any]) -> bool:
+    return Budget(**notes["terms"]["budget"]).progress(State(**notes["state"])) >= 1
+
+
 @dataclass(frozen=True)
 class Checkpoint:
-    """`terms` are all that decides the run. A checkpoint with other terms is another run's."""
+    """All that a run needs in order to go on."""
 
     folder: Path
-    terms: dict[str, Any]
+    terms: Terms
     model: Weights
     descent: Descent
     loader: Loader
@@ -65,7 +89,9 @@ class Checkpoint:
         if not (self.folder / CHECKPOINT).exists():
             return None
         tensors, notes = read_tensors(self.folder / CHECKPOINT)
-        if changes := list(differences(notes.get("terms"), self.terms)):
+        if "terms" not in notes:
+            raise InputError(f"{self.folder / CHECKPOINT} is not a checkpoint. Choose another --out.")
+        if changes := changed_terms(notes["terms"], self.terms, _is_finished(notes)):
             listed = "".join(f"\n  {change}" for change in changes[:12])
             raise InputError(
                 f"{self.folder} holds a different run:{listed}\nChoose another --out, or repeat its command."

@@ -1,6 +1,7 @@
 """Sets up the training of one network on one dataset."""
 
 import contextlib
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import torch
 
-from synthgen.dataset.manifest import Manifest, read_manifest
+from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.store import open_store
 from synthgen.errors import InputError
@@ -18,11 +19,12 @@ from synthgen.learn.card import AnyCard, Card, DenseCard, PartsCard
 from synthgen.learn.curves import Point
 from synthgen.learn.dense_model import DenseModel
 from synthgen.learn.loader import Loader
-from synthgen.learn.loop import Budget, Run
+from synthgen.learn.loop import Run
 from synthgen.learn.model import Model
 from synthgen.learn.optimizers import Descent
 from synthgen.learn.parts_model import PartsModel
-from synthgen.learn.run_folder import CHECKPOINT, Checkpoint, claimed
+from synthgen.learn.run_folder import CHECKPOINT, Budget, Checkpoint, claimed, shards_in_use
+from synthgen.learn.terms import dataset_terms
 from synthgen.learn.weights import Weights
 from synthgen.spec.load import override
 from synthgen.spec.recipe import Recipe, load_recipe, usual_recipe
@@ -39,6 +41,7 @@ def train(
     start_from: str | os.PathLike[str] | None = None,
     robot: Path | None = None,
     tool: Path | None = None,
+    partial: bool = False,
     seed: int = 0,
     device: str = "auto",
 ) -> Point:
@@ -46,6 +49,7 @@ def train(
 
     Returns the last point of the validation curve. `start_from` names weights of which every layer that fits is used.
     The dense method needs the files of the dataset's `robot` and `tool`: give them if they have moved or are xacros.
+    With `partial`, the finished shards of an incomplete dataset are used, and a resumed run keeps to the same ones.
     """
     need("tensorboard")
     if minutes is not None and images is not None:
@@ -54,14 +58,23 @@ def train(
     if not isinstance(recipe, Recipe):
         changes = [override(key, value, "overrides") for key, value in (overrides or {}).items()]
         recipe = load_recipe(recipe or usual_recipe(manifest["spec"]["labels"]["target"]), changes)
-    kind, card = _design(manifest, recipe, robot, tool)
+    whole = Dataset(data, "all", partial=partial, passes=())
+    kind, card = _design(whole, recipe, robot, tool)
     passes = [name for name in kind.passes if name in manifest["passes"]]
-    training, validation = Dataset(data, "train", passes=passes), Dataset(data, "validation", passes=passes)
     epochs = recipe.epochs.get(manifest["spec"]["labels"]["target"])
-    if epochs and minutes is None and images is None:
-        images = round((epochs.full_rate + epochs.half_rate) * len(training))
-    budget = Budget(None, -(-images // recipe.batch_size)) if images else Budget(60 * (minutes or recipe.minutes), None)
     with devices.join(device) as team, contextlib.ExitStack() as stack:
+        # While a render goes on, the ranks may each have found other shards.
+        shards = team.leaders((shards_in_use(out) if partial else None) or whole.shards)
+        if not shards:
+            raise InputError(f"{data} has no finished shard yet.")
+        training = Dataset(data, "train", passes=passes, shards=set(shards))
+        validation = Dataset(data, "validation", passes=passes, shards=set(shards))
+        if epochs and minutes is None and images is None:
+            images = round((epochs.full_rate + epochs.half_rate) * len(training))
+        if images:
+            budget = Budget(seconds=None, steps=math.ceil(images / recipe.batch_size))
+        else:
+            budget = Budget(seconds=60 * (minutes or recipe.minutes), steps=None)
         if recipe.batch_size % team.size or recipe.batch_size < 4 * team.size:
             raise InputError(
                 f"batch_size: {recipe.batch_size} cannot be shared out among {team.size} ranks, 4 or more each."
@@ -71,7 +84,7 @@ def train(
         torch.manual_seed(seed)
         model = kind(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
         terms = {"card": card.model_dump(mode="json", exclude={"rig", "figure"}), "budget": vars(budget), "seed": seed}
-        terms["dataset"] = {key: manifest[key] for key in ("n", "seed", "spec", "inputs")}
+        terms["dataset"] = dataset_terms(training)
         terms["start"] = start_from and _start_from(model, kind.load(start_from, "cpu"))
         if team.rank == 0:
             stack.enter_context(claimed(out))
@@ -79,14 +92,14 @@ def train(
         return Run(checkpoint, validation, budget, team, seed).finish()
 
 
-def _design(manifest: Manifest, recipe: Recipe, robot: Path | None, tool: Path | None) -> tuple[type[Weights], AnyCard]:
+def _design(data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> tuple[type[Weights], AnyCard]:
     if recipe.network.design == "dense":
-        return DenseModel, DenseCard.of(manifest, recipe, robot, tool)
+        return DenseModel, DenseCard.of(data, recipe, robot, tool)
     if recipe.network.design == "parts":
-        return PartsModel, PartsCard.of(manifest, recipe, robot)
+        return PartsModel, PartsCard.of(data, recipe, robot)
     if robot or tool:
         raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
-    return Model, Card.of(manifest, recipe)
+    return Model, Card.of(data.manifest, recipe)
 
 
 def _start_from(model: Weights, source: Weights) -> str:
