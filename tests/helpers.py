@@ -9,8 +9,10 @@ import time
 from pathlib import Path
 
 import psutil
+from click.testing import CliRunner
 
 import synthgen
+from synthgen.cli.main import main
 from synthgen.sampling.build import build_world
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample
@@ -38,6 +40,13 @@ def refuse(*arguments, status=2, **options):
     assert result.returncode == status, result.stdout + result.stderr
     assert "Traceback" not in result.stderr, result.stderr
     return result.stderr
+
+
+def invoke(*arguments, status=0):
+    """Run a command in this process, and return all that it printed."""
+    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
 
 
 def contents(folder):

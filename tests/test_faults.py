@@ -208,17 +208,15 @@ def test_rival_jobs_that_start_together_do_not_mix(tmp_path):
     assert len(list(tmp_path.glob("receipts/*"))) == 3
 
 
-def test_other_inputs_code_or_engines_are_refused_but_moved_files_are_not(tmp_path):
+def test_other_inputs_or_engines_are_refused_but_moved_files_are_not(tmp_path):
     root = shutil.copytree(os.path.dirname(os.path.dirname(__file__)) + "/assets/irb120", tmp_path / "robot")
     job = ["render", *SMALL, "--n", 4, "--shard-size", 2, "--out", tmp_path / "out"]
     succeed(*job, "--robot", root / "irb120.urdf", "--part", "0/2")
     moved = root.rename(tmp_path / "moved") / "irb120.urdf"
     assert "is complete" in succeed(*job, "--robot", moved)
     moved.write_text(moved.read_text().replace("0 0 0.29", "0 0 0.2901"))
-    manifest = tmp_path / "out/manifest.json"
-    manifest.write_text(manifest.read_text().replace('"code": "', '"code": "0'))
     message = refuse(*job, "--robot", moved, "--engine", "cycles")
-    assert all(key in message for key in ("inputs.robot: its content differs", "versions.code", "engine"))
+    assert all(key in message for key in ("inputs.robot: its content differs", "engine"))
 
 
 @pytest.mark.parametrize(

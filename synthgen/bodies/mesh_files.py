@@ -9,6 +9,7 @@ import trimesh
 from PIL import Image
 
 from synthgen.bodies.mesh import GREY, Mesh, area_vectors, by_texture
+from synthgen.bodies.sources import record_file
 from synthgen.errors import InputError
 from synthgen.images import rgb
 
@@ -21,6 +22,15 @@ FORMATS = (".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".off", ".3mf")
 logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
 
+class _RecordingResolver(trimesh.resolvers.FilePathResolver):
+    """Finds the files that a mesh file refers to, such as its materials, textures and buffers."""
+
+    def get(self, name: str) -> bytes:
+        content = super().get(name)
+        record_file(Path(self.parent, name.strip()), content)
+        return content
+
+
 def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
     """The file's meshes, in its own frame. Those that bring no colour get `color`.
 
@@ -31,9 +41,10 @@ def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
         raise InputError(f"{path}: not a mesh format that can be read. Convert it to one of {', '.join(FORMATS)}.")
     if suffix == ".stl":
         _check_stl(path)
+    record_file(path)
     try:
         # The resolver is told to follow `../textures/a.png`, which robot packages are full of.
-        resolver = trimesh.resolvers.FilePathResolver(str(path), allow_anywhere=True)
+        resolver = _RecordingResolver(str(path), allow_anywhere=True)
         scene = trimesh.load_scene(path, file_type=suffix[1:], resolver=resolver, process=False)
     except Exception as error:  # each of trimesh's readers fails in its own way
         raise InputError(f"{path}: cannot be read, and may be truncated ({error!r}).") from error

@@ -10,6 +10,7 @@ from xml.dom import expatbuilder, minidom
 from xml.parsers.expat import ExpatError
 
 from synthgen.bodies.mesh_files import FORMATS
+from synthgen.bodies.sources import record_xml
 from synthgen.errors import InputError
 
 _PACKAGE = re.compile(r"(?:package|model)://([^/]+)/(.*)")
@@ -80,6 +81,7 @@ def _parsed(model: Path) -> Any:
 def urdf_text(model: Path, given: Mapping[str, str], arguments: Mapping[str, str]) -> bytes:
     """The URDF that a URDF or xacro file stands for, with only the elements that describe its looks."""
     document = _parsed(model)
+    record_xml(model)
     root = (_expanded(document, model, given, arguments) if _is_xacro(model, document) else document).documentElement
     bare: Any = minidom.parseString('<robot name="robot"/>').documentElement
     for element in list(root.childNodes):
@@ -110,9 +112,13 @@ def _expanded(document: Any, model: Path, given: Mapping[str, str], arguments: M
     finder = packages._finder  # xacrodoc has no public way to add a search of one's own
     before, finder.package_cache = finder.package_cache, Known()
     try:
+        xacro.all_includes.clear()
         xacro.init_stacks(str(model))  # makes relative includes relative to the file
         with contextlib.redirect_stderr(io.StringIO()):
-            return XacroDoc.from_string(document.toxml(), subargs=dict(arguments), resolve_packages=False).dom
+            expanded = XacroDoc.from_string(document.toxml(), subargs=dict(arguments), resolve_packages=False)
+        for included in xacro.all_includes:
+            record_xml(Path(included))
+        return expanded.dom
     except Exception as error:  # xacro evaluates Python expressions, which can raise anything
         message = " ".join(str(error).split())
         if unfound := re.search(_UNFOUND.format(r"?([^/\s]+)"), message):

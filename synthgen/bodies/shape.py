@@ -43,7 +43,6 @@ class Shape:
     hull: np.ndarray  # (n, 3) the convex hull's vertices
     points: np.ndarray  # (s, 3) spread evenly over the outside, to measure how much is visible
     areas: np.ndarray  # (s, 3) the normal at each point, as long as the area that the point stands for
-    digest: str
 
     @property
     def bounds(self) -> np.ndarray:
@@ -64,4 +63,4 @@ def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
     points, face = outside.sample(_SAMPLES)
     faces = area_vectors(outside.triangles)
     areas = unit(faces[face]) * length(faces).sum() / _SAMPLES
-    return Shape(mesh, plain, own, mesh.hull, points, areas, " ".join(m.digest for m in meshes))
+    return Shape(mesh, plain, own, mesh.hull, points, areas)

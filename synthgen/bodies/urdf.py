@@ -15,6 +15,7 @@ from synthgen.bodies.body import Body, Joint, Link
 from synthgen.bodies.mesh import GREY, Mesh, by_texture
 from synthgen.bodies.mesh_files import LARGEST_TEXTURE, check_triangle_count, read_meshes, texture_array
 from synthgen.bodies.packages import find_file, urdf_text
+from synthgen.bodies.sources import record_file
 from synthgen.errors import InputError, suggest
 from synthgen.files import SHIPPED
 from synthgen.images import read_rgb
@@ -176,5 +177,7 @@ def _meshes(visual: Any, named: dict[str, Any], path: Path, packages: Mapping[st
 def _textured(mesh: Mesh, named: str, path: Path, packages: Mapping[str, str]) -> Mesh:
     if mesh.image is not None or not mesh.uv.any():
         return mesh
-    image = texture_array(read_rgb(find_file(named, path, packages), LARGEST_TEXTURE))
+    file = find_file(named, path, packages)
+    record_file(file)
+    image = texture_array(read_rgb(file, LARGEST_TEXTURE))
     return replace(mesh, image=image, colors=np.full_like(mesh.colors, 255))

@@ -1,21 +1,22 @@
-"""manifest.json: what a dataset is, and whether a job may add to it."""
+"""manifest.json: what a dataset is, and how another description differs from it."""
 
 import json
-import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS, Layout, Receipt
+from synthgen.dataset.layout import MANIFEST, Layout
 from synthgen.dataset.store import Store
-from synthgen.errors import DatasetError, InputError, SynthgenError
+from synthgen.errors import DatasetError
 
 FORMAT = "synthgen"
 FORMAT_VERSION = 2
 DEPTH_SCALE = 0.0005
 Manifest = dict[str, Any]
-# These may differ between the jobs that write one dataset. Files count by their content, which is in `inputs`.
-_FREE = ("n", "spec.n", "spec.description", "spec.scene.robot.packages", "renderer", "libraries")
+# Metres. Readers differ in precision, and the tool's mount is rounded to a tenth of a millimetre.
+SAME_GEOMETRY = 1.5e-4
+# These may differ between the jobs that write one dataset.
+_FREE = ("spec.n", "spec.description", "spec.scene.robot.packages")
 _NEEDED = {"format_version", "n", "shard_size", "views", "passes", "spec"}
 
 
@@ -56,55 +57,39 @@ def write_manifest(store: Store, manifest: Manifest, overwrite: bool = True) -> 
         store.write(MANIFEST, json.dumps(sealed(manifest), indent=1).encode() + b"\n", "manifest", overwrite)
 
 
-def check_fits(store: Store, wanted: Manifest, may_undo_growth: bool = False) -> Manifest | None:
-    """Raise unless a job with the manifest `wanted` may write to the store. Returns the one that is there.
-
-    Keys that `wanted` lacks, because no worker has told its device yet, are not compared.
-    """
-    with store.explained("read"):
-        taken = [folder for folder in (*SPLITS, RECEIPTS) if store.names(folder)]
-    found = find_manifest(store)  # read second: another job writes it before any of those folders
-    if found is None:
-        if taken:
-            raise InputError(f"{store} is not a synthgen dataset, yet has files in {taken[0]}/. Choose another --out.")
-        return None
-    changes = list(differences({key: found.get(key) for key in wanted}, wanted))
-    if wanted["n"] < found["n"]:
-        receipts = filter(None, map(Receipt.parse, store.names(RECEIPTS)))
-        if not may_undo_growth or any(receipt.stop > wanted["n"] for receipt in receipts):
-            changes.append(f"n: {found['n']} there, {wanted['n']} here (a dataset can grow, but not shrink)")
-    if changes:
-        listed = "".join(f"\n  {change}" for change in changes[:12]) + "\n  ..." * (len(changes) > 12)
-        raise InputError(f"{store} holds a different dataset:{listed}\nChoose another --out, or repeat its command.")
-    return found
+def changed_inputs(manifest: Manifest, digests: Mapping[str, str]) -> list[str]:
+    """A line for each input file whose content is not what the manifest records."""
+    recorded = manifest["inputs"]
+    if manifest["format_version"] == 1:
+        # Its digests of models are of parsed arrays, which any change to a mesh reader alters.
+        models = {"robot", *manifest["spec"]["objects"], *manifest["spec"]["distractors"]}
+        recorded = {key: digest for key, digest in recorded.items() if key not in models}
+    # A file that only one side has read is no conflict: a later reader may find a texture that an earlier one missed.
+    return [f"inputs.{key}: its content differs" for key in digests if recorded.get(key, digests[key]) != digests[key]]
 
 
-def claim(store: Store, wanted: Manifest) -> Manifest:
-    """Make the store this job's dataset, or join or grow the one that is there. Safe against a rival job."""
-    found = check_fits(store, wanted)
-    if found is None:
-        try:
-            write_manifest(store, wanted, overwrite=False)
-        except SynthgenError:  # stores differ in how they say that a rival was first
-            time.sleep(0.5)
-            if find_manifest(store) is None:
-                raise
-            return claim(store, wanted)
-    elif wanted["n"] > found["n"]:
-        write_manifest(store, found | {"n": wanted["n"]})
-    return found or wanted
+def changed_geometry(manifest: Manifest, geometry: Mapping[str, Any]) -> list[str]:
+    """A line for each of the manifest's keys, such as `bounds`, that `geometry` gives another value."""
+    recorded = {key: manifest[key] for key in geometry}
+    return list(differences(recorded, geometry, tolerance=SAME_GEOMETRY))
 
 
-def differences(there: Any, here: Any, key: str = "") -> Iterator[str]:
-    """A line for each key on which two descriptions of a job disagree."""
-    if key in _FREE or there == here:
+def differences(there: Any, here: Any, key: str = "", tolerance: float = 0.0) -> Iterator[str]:
+    """A line for each key on which two descriptions, as JSON data, disagree. Any two absolute paths agree."""
+    if key in _FREE or _agree(there, here, tolerance):
         return
     if isinstance(there, dict) and isinstance(here, dict):
         for name in there | here:
-            yield from differences(there.get(name), here.get(name), f"{key}.{name}" if key else name)
-    elif isinstance(there, list) and isinstance(here, list) and len(there) == len(here) and isinstance(here[0], str):
-        yield from (change for pair in zip(there, here, strict=True) for change in differences(*pair, key))
-    elif key.startswith("inputs."):
-        yield f"{key}: its content differs"
-    elif not all(isinstance(value, str) and value.startswith("/") for value in (there, here)):
+            yield from differences(there.get(name), here.get(name), f"{key}.{name}" if key else name, tolerance)
+    else:
         yield f"{key.removeprefix('spec.')}: {json.dumps(there)[:80]} there, {json.dumps(here)[:80]} here"
+
+
+def _agree(there: Any, here: Any, tolerance: float) -> bool:
+    if isinstance(there, list) and isinstance(here, list):
+        return len(there) == len(here) and all(_agree(*pair, tolerance) for pair in zip(there, here, strict=True))
+    if isinstance(there, float) and isinstance(here, float):
+        return abs(there - here) <= tolerance
+    if isinstance(there, str) and isinstance(here, str) and there.startswith("/") and here.startswith("/"):
+        return True  # Files may move. They count by their content, which is in `inputs`.
+    return bool(there == here)

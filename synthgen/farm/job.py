@@ -81,6 +81,7 @@ class Job:
             "tool_frame": world.tool_frame,
             "target_ranges": world.target_ranges,
             "spec": world.spec.resolved(),
+            "presets": world.spec._preset_files,
         }
         return manifest | (
             {"device": device.kind, "blender": device.blender, "renderer": device.name} if device else {}

@@ -36,7 +36,7 @@ class Work:
     store: Store
     layout: Layout
     shard: int
-    device: Device  # that the dataset was begun on
+    device: Device  # of the job's first node
     marker: str  # a file that a node sees only if it shares the dataset's disk
 
 
@@ -82,7 +82,7 @@ def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
 def _render(job: Job, pool: Pool, work: Work) -> Answer:
     def admit(device: Device) -> None:
         if (device.kind, device.blender) != (work.device.kind, work.device.blender):
-            raise InputError(f"it renders with {device}, and the dataset was begun with {work.device}.")
+            raise InputError(f"it renders with {device}, and the job's first node with {work.device}.")
 
     def run(store: Store) -> dict[int, str]:
         return pool.run(job, [WriteShard(store, work.layout, work.shard)], admit, lambda frames: None)

@@ -10,21 +10,23 @@ from typing import Protocol
 
 from tqdm import tqdm
 
-from synthgen.dataset.manifest import check_fits, claim, find_manifest, write_manifest
+from synthgen.dataset.manifest import FORMAT_VERSION, Manifest, differences, find_manifest, write_manifest
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import refuse_strangers, survey, tidy
 from synthgen.errors import InputError, RenderError
-from synthgen.farm.job import Job, libraries
+from synthgen.farm.claim import check_fits, claim, spec_to_continue
+from synthgen.farm.job import Job
 from synthgen.farm.local import Pool
 from synthgen.farm.order import Order
 from synthgen.farm.tasks import WriteShard
 from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
 from synthgen.spec.model import Spec
+from synthgen.spec.upgrade import is_users_choice
 
 
 class MixedRenderersWarning(UserWarning):
-    """A dataset is continued with another GPU, driver or library, whose pixels may differ in the last bits."""
+    """A dataset is continued with other software or on another device, whose shards may differ from the first's."""
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,31 @@ def render_dataset(
     """
     if on and part != (0, 1):
         raise InputError("--part is for farms that start their own commands. Slurm and Ray divide the work themselves.")
-    store, passes = open_store(out), passes if isinstance(passes, str) else tuple(passes)
-    if n is None:  # leaving out --n must not grow a trial run into the preset's full size
-        there = find_manifest(store)
-        n = there["n"] if there and there["spec"]["n"] == spec.n else spec.n
-    order = Order(spec, store, n, shard_size, seed, passes, engine, device, workers, part, timeout, progress)
+    store = open_store(out)
+    begun = find_manifest(store)
+    order = Order(
+        spec_to_continue(spec, begun) if begun else spec,
+        store,
+        _default_size(spec, begun) if n is None else n,
+        shard_size=shard_size,
+        seed=seed,
+        passes=passes if isinstance(passes, str) else tuple(passes),
+        engine=engine,
+        device=device,
+        workers=workers,
+        part=part,
+        timeout=timeout,
+        progress=progress,
+        format_version=begun["format_version"] if begun else FORMAT_VERSION,
+    )
     return on.run(order) if on else run_here(order)
+
+
+def _default_size(spec: Spec, begun: Manifest | None) -> int:
+    """Leaving out --n must not grow a trial run to the preset's full size, unless the user has changed that size."""
+    if begun is None or (spec.n != begun["spec"]["n"] and is_users_choice(spec, ["n"])):
+        return spec.n
+    return begun["n"]
 
 
 def run_here(order: Order) -> Outcome:
@@ -84,13 +105,10 @@ def run_here(order: Order) -> Outcome:
 
 def inspect_store(order: Order, job: Job) -> set[int]:
     """The shards that are done. Raises if the store holds anything that this job may not add to."""
-    if (there := check_fits(order.store, job.manifest(order.layout), order.part[1] == 1)) is None:
+    if (there := check_fits(order.store, job, order.layout, order.part[1] == 1)) is None:
         return set()
     found = survey(order.store, order.layout)
     refuse_strangers(order.store, order.layout, found)
-    if there["libraries"] != libraries():
-        message = f"This dataset was begun with {there['libraries']}, and here there are {libraries()}."
-        warnings.warn(message, MixedRenderersWarning, stacklevel=2)
     idle = not found.faults.keys() & order.shards  # no worker will come to claim it
     if order.n < there["n"] or (idle and order.n > there["n"]):
         write_manifest(order.store, there | {"n": order.n})
@@ -102,7 +120,7 @@ def image_bar(done: int, total: int, shown: bool) -> tqdm:
 
 
 class Admission:
-    """Lets a worker's device write to the dataset only if it is of the kind that the dataset began with."""
+    """Claims the dataset once a worker has told its device, and says what the job renders on."""
 
     def __init__(self, order: Order, job: Job, bar: tqdm, workers: str) -> None:
         self._order, self._job, self._bar, self._workers = order, job, bar, workers
@@ -112,7 +130,7 @@ class Admission:
         if device in self._seen:
             return
         self._seen.add(device)
-        first = claim(self._order.store, self._job.manifest(self._order.layout, device))["renderer"]
+        manifest = claim(self._order.store, self._job, self._order.layout, device)
         if self._order.again and len(self._seen) == 1:
             # A damaged shard looks done in a listing, to other jobs and to our own last check.
             for shard, receipt in survey(self._order.store, self._order.layout).done.items():
@@ -121,8 +139,12 @@ class Admission:
         if self._order.progress:
             self._bar.clear()
             print(f"Rendering on the {device.kind.upper()}, with {self._workers}: {device.name}.", file=sys.stderr)
-        if first != device.name:
-            message = f"This dataset was begun on {first}. Each shard's receipt says what it was rendered on."
+        maker = self._job.maker(device)
+        if changes := list(differences({key: manifest[key] for key in maker}, maker)):
+            message = (
+                f"This dataset was begun with other software or on another device ({'; '.join(changes)}). "
+                "Its labels keep their meaning, and each shard's receipt says what rendered it."
+            )
             warnings.warn(message, MixedRenderersWarning, stacklevel=2)
 
 

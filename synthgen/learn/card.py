@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from synthgen.dataset.bins import Bins
 from synthgen.dataset.manifest import Manifest
+from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.solve.figure import Figure
 from synthgen.solve.rig import Rig
@@ -97,10 +98,11 @@ class DenseCard(BaseModel):
     training: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, manifest: Manifest, recipe: Recipe, robot: Path | None = None, tool: Path | None = None) -> Self:
+    def of(cls, data: Dataset, recipe: Recipe, robot: Path | None = None, tool: Path | None = None) -> Self:
         """`robot` and `tool` say where the dataset's files are now."""
-        from synthgen.sampling.recorded import recorded_arm
+        from synthgen.recorded.models import recorded_arm
 
+        manifest = data.manifest
         spec, block = manifest["spec"], None
         _refuse_parts(spec)
         _refuse_benchmark(spec, "dense")
@@ -120,7 +122,7 @@ class DenseCard(BaseModel):
         return cls(
             width=spec["image"]["width"],
             height=spec["image"]["height"],
-            rig=Rig.of(recorded_arm(manifest, robot, tool), np.array(manifest["tool_frame"]["support_from_base"])),
+            rig=Rig.of(recorded_arm(data, robot, tool), np.array(manifest["tool_frame"]["support_from_base"])),
             block=block,
             recipe=recipe,
         )
@@ -136,16 +138,17 @@ class PartsCard(BaseModel):
     training: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, manifest: Manifest, recipe: Recipe, robot: Path | None = None) -> Self:
+    def of(cls, data: Dataset, recipe: Recipe, robot: Path | None = None) -> Self:
         """`robot` says where the object's URDF is now."""
-        from synthgen.sampling.recorded import object_name, recorded_arm
+        from synthgen.recorded.models import object_name, recorded_arm
 
+        manifest = data.manifest
         spec = manifest["spec"]
         if spec["labels"]["target"] != "parts":
             raise InputError("The parts recipe is for a jointed object. Render with --task jointed --robot URDF.")
         if not {"mask", "depth"} <= set(manifest["passes"]):
             raise InputError("Training on parts needs the passes mask and depth. Render with --passes mask,depth.")
-        arm = recorded_arm(manifest, robot)
+        arm = recorded_arm(data, robot)
         return cls(name=object_name(manifest), figure=Figure.simplified(arm.body, arm.length), recipe=recipe)
 
 

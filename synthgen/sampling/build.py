@@ -15,9 +15,9 @@ from synthgen.bodies.mesh import Mesh, joined
 from synthgen.bodies.mesh_files import FORMATS, read_in_metres
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, prepare
+from synthgen.bodies.sources import recording
 from synthgen.bodies.urdf import load_urdf, model_file
 from synthgen.errors import InputError, suggest
-from synthgen.files import digest
 from synthgen.geometry.transforms import Y, Z, apply, rigid, rotation_about
 from synthgen.sampling import pictures, randomizers
 from synthgen.sampling.world import Model, Part, Slot, World
@@ -32,10 +32,11 @@ _PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
 
 def build_world(spec: Spec) -> World:
     """Slow the first time for a model, since its levels of detail are built; they are cached."""
-    arm = load_arm(spec)
+    inputs: dict[str, str] = {}
+    arm = load_arm(spec, inputs)
     limits = _limits(spec, arm.body)
     _check_links(spec, arm)
-    code = randomizers.digests(spec)
+    inputs.update(randomizers.digests(spec))
     shapes: list[Shape] = []
     parts: list[Part] = []
     pivots: dict[int, np.ndarray] = {}
@@ -63,7 +64,11 @@ def build_world(spec: Spec) -> World:
     things = []
     for section in ("objects", "distractors"):
         for name, thing in getattr(spec, section).items():
-            things.append((section, name, thing, [model(s, thing, name, f"{section}.{name}") for s in thing.shape]))
+            models = []
+            for index, shape_name in enumerate(thing.shape):
+                with recording(shape_key(f"{section}.{name}", index), inputs):
+                    models.append(model(shape_name, thing, name, f"{section}.{name}"))
+            things.append((section, name, thing, models))
     for index, link in enumerate(tqdm(arm.body.links, "Preparing meshes, once", delay=2, leave=False, disable=None)):
         if link.meshes:
             parts.append(Part(f"robot/{link.name}", "robot", add(link.meshes, "robot"), index))
@@ -80,8 +85,7 @@ def build_world(spec: Spec) -> World:
     world_from_base = _mounted(spec, arm)
     joints = spread_within(limits, _STARTS)
     textures, backgrounds, panoramas = _pictures(spec)
-    inputs = {"robot": robot_digest(arm.body), "textures": textures.digest} | code
-    inputs |= {name: digest(*(shapes[m.shapes[0]].digest for m in models)) for _, name, _, models in things}
+    inputs["textures"] = textures.digest
     inputs |= {name: p.digest for name, p in (("backgrounds", backgrounds), ("hdri", panoramas)) if p}
     return World(
         spec=spec,
@@ -102,9 +106,17 @@ def build_world(spec: Spec) -> World:
     )
 
 
-def load_arm(spec: Spec) -> Arm:
-    robot, tool = spec.scene.robot, spec.scene.tool
-    body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
+def shape_key(thing: str, index: int) -> str:
+    """The key in a manifest's `inputs` for one of the shapes of a thing, such as `objects.part`."""
+    return f"{thing}.shape.{index}"
+
+
+def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
+    """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
+    robot = spec.scene.robot
+    tool = spec.scene.tool
+    with recording("robot", digests):
+        body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
     if robot.kind == "object":
         return without_tool(body)
     try:
@@ -112,12 +124,13 @@ def load_arm(spec: Spec) -> Arm:
     except InputError as error:
         raise spec.error("scene.robot.tool_link" if robot.tool_link else "scene.robot.model", str(error)) from None
     model = tool.model if tool.model != "auto" else "none" if has_fingers(body, link) else "clamp"
-    if model == "none":
-        mounted = None
-    elif (path := model_file(model)).suffix.lower() not in FORMATS:
-        mounted = load_urdf(path, robot.packages, robot.xacro_args)
-    else:
-        mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))
+    with recording("tool", digests):
+        if model == "none":
+            mounted = None
+        elif (path := model_file(model)).suffix.lower() not in FORMATS:
+            mounted = load_urdf(path, robot.packages, robot.xacro_args)
+        else:
+            mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))
     return assemble(body, link, robot.approach, mounted, None if tool.tip_mm is None else np.array(tool.tip_mm) / 1000)
 
 
@@ -189,12 +202,3 @@ def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, picture
         else pictures.painted_rooms(textures.seed, spec.backgrounds.painted, *size),
         pictures.panoramas_from(Path(hdri)) if hdri else none,
     )
-
-
-def robot_digest(body: Body) -> str:
-    """Of what was loaded, so that moving the files or editing a comment changes nothing."""
-    links = [
-        (k.name, k.parent, k.parent_from_link.tolist(), k.joint, k.axis.tolist(), k.slides, k.gain, k.offset)
-        for k in body.links
-    ]
-    return digest(repr((links, body.joints)), *(mesh.digest for link in body.links for mesh in link.meshes))

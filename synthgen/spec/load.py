@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from synthgen.errors import InputError, suggest
 from synthgen.spec import presets
+from synthgen.spec.history import PresetFiles, reading_presets
 from synthgen.spec.model import Spec
 from synthgen.spec.tree import DISTRIBUTIONS, locate, merge, parse, text
 
@@ -39,8 +40,16 @@ def assignment(typed: str) -> Override:
     return key.strip(), parse(value, f"--set {typed}", Path.cwd(), numbered=False), f"--set {typed}"
 
 
-def load_with(preset: str | Path, overrides: Iterable[Override]) -> Spec:
-    return validate(overridden(preset, overrides), str(presets.find(preset)))
+def load_with(preset: str | Path, overrides: Iterable[Override], earlier_presets: PresetFiles | None = None) -> Spec:
+    """Load a preset with overrides laid over it. `earlier_presets` stand for the shipped files of their names."""
+    overrides = tuple(overrides)
+    with reading_presets(earlier_presets or {}) as files_read:
+        tree = overridden(preset, overrides)
+    file = presets.find(preset)
+    spec = validate(tree, str(file))
+    spec._request = file.absolute(), overrides
+    spec._preset_files = files_read
+    return spec
 
 
 def overridden(name: str | Path, overrides: Iterable[Override], folder: str = "configs") -> dict[str, Any]:

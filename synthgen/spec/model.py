@@ -68,7 +68,9 @@ class Spec(Section):
     randomizers: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     """`module:function` or `file.py:function`, called on every scene. This runs that code."""
 
-    _typed: Any = PrivateAttr(None)
+    _typed: Any = PrivateAttr(None)  # the merged YAML, whose keys know where they were typed
+    _request: Any = PrivateAttr(None)  # the preset's file and the overrides that were loaded
+    _preset_files: Any = PrivateAttr(default_factory=dict)  # the shipped files that were read for them
 
     @property
     def views(self) -> int:

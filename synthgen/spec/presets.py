@@ -6,7 +6,8 @@ from typing import Any
 
 from synthgen.errors import InputError, suggest
 from synthgen.files import SHIPPED
-from synthgen.spec.tree import merge, read_file
+from synthgen.spec.history import read_preset_file
+from synthgen.spec.tree import merge
 
 RECIPES = "configs/recipes"
 
@@ -38,7 +39,7 @@ def read(name: str | Path, folder: str = "configs", children: tuple[Path, ...] =
     path = find(name, folder)
     if path.resolve() in children:
         raise InputError(f"{getattr(name, 'where', path)}: extends: {path} extends itself.")
-    return lay_over({}, read_file(path), folder, (*children, path.resolve()))
+    return lay_over({}, read_preset_file(path), folder, (*children, path.resolve()))
 
 
 def lay_over(

@@ -1,0 +1,52 @@
+"""Digests of the files that a model is read from.
+
+They are of the files' bytes, so that they outlast any change to the code that parses them.
+"""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+
+from synthgen.files import SHIPPED, digest
+
+_XML_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
+_files_read: ContextVar[list[tuple[str, str]] | None] = ContextVar("files read", default=None)
+
+
+@contextlib.contextmanager
+def recording(key: str, digests: dict[str, str]) -> Iterator[None]:
+    """Add to `digests` the files that are read in this block.
+
+    The first goes under `key`, and those that it refers to under `key/FILE NAME`. A shipped model adds nothing.
+    """
+    files: list[tuple[str, str]] = []
+    token = _files_read.set(files)
+    try:
+        yield
+    finally:
+        _files_read.reset(token)
+    if not files:
+        return
+    digests[key] = files[0][1]
+    by_name = defaultdict(set)
+    for name, content in files[1:]:
+        by_name[name].add(content)
+    for name, contents in sorted(by_name.items()):
+        digests[f"{key}/{name}"] = " ".join(sorted(contents))  # Files in several folders may share a name.
+
+
+def record_file(path: Path, content: bytes | None = None) -> None:
+    """Note that a file is being read. `content` is its bytes, if the caller has them."""
+    files = _files_read.get()
+    if files is None or path.is_relative_to(SHIPPED / "assets"):
+        return
+    files.append((path.name, digest(path.read_bytes() if content is None else content)))
+
+
+def record_xml(path: Path) -> None:
+    """As `record_file`, for a URDF or a xacro, whose comments, indentation and line endings do not count."""
+    words = _XML_COMMENT.sub(b"", path.read_bytes()).split()
+    record_file(path, b" ".join(words))

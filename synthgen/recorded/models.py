@@ -1,0 +1,90 @@
+"""The robot and the objects that a dataset was rendered with, loaded again from their files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.bodies import primitives
+from synthgen.bodies.arm import Arm, tool_frame
+from synthgen.bodies.mesh import Mesh, bare
+from synthgen.bodies.mesh_files import read_in_metres
+from synthgen.bodies.packages import runs_code
+from synthgen.bodies.sources import recording
+from synthgen.dataset.manifest import Manifest, changed_geometry, changed_inputs
+from synthgen.dataset.reader import Dataset
+from synthgen.errors import InputError
+from synthgen.recorded.geometry import kinematics_conflict, object_conflict
+from synthgen.recorded.spec import in_this_installation
+from synthgen.sampling.build import load_arm, shape_key
+from synthgen.spec.layout import LITTER, SOLIDS
+from synthgen.spec.load import load_spec
+from synthgen.spec.stage import METRES
+
+
+def object_name(manifest: Manifest) -> str:
+    """The name of a dataset's jointed object: that of a shipped model, or of the user's file without its suffixes."""
+    return Path(manifest["spec"]["scene"]["robot"]["model"]).name.partition(".")[0]
+
+
+def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = None) -> Arm:
+    """Load a dataset's robot with its tool, and raise unless it is the one that was rendered.
+
+    `robot` and `tool` say where their files are now. A xacro runs code, so only the user may name one.
+    """
+    manifest = data.manifest
+    robot_keys = _with_model(manifest, "robot", robot)
+    tool_keys = _with_model(manifest, "tool", tool)
+    robot_keys["packages"] = {name: folder for name, folder in robot_keys["packages"].items() if Path(folder).is_dir()}
+    digests: dict[str, str] = {}
+    arm = load_arm(load_spec("coarse", {"scene.robot": robot_keys, "scene.tool": tool_keys}), digests)
+
+    link, matrices = tool_frame(arm.body, np.array(manifest["tool_frame"]["support_from_base"]))
+    geometry = {
+        "bounds": {f"robot/{each.name}": bare(each.meshes).bounds.tolist() for each in arm.body.links if each.meshes},
+        "tool_frame": {"link": link} | {name: matrix.tolist() for name, matrix in matrices.items()},
+    }
+    conflicts = [*changed_inputs(manifest, digests), *changed_geometry(manifest, geometry)]
+    if conflict := conflicts[0] if conflicts else kinematics_conflict(data, arm):
+        raise InputError(
+            f"{robot_keys['model']} or its tool is not as it was when the dataset was rendered: {conflict}."
+        )
+    return arm
+
+
+def recorded_meshes(data: Dataset, name: str, moved_to: Path | None = None) -> list[tuple[Mesh, ...]]:
+    """Load the meshes of each of an object's shapes, in metres, and raise unless they are the ones that were rendered.
+
+    `moved_to` is the folder in which the files now lie. A built-in solid has a size of one.
+    """
+    thing = data.manifest["spec"]["objects"][name]
+    digests: dict[str, str] = {}
+    shapes: list[tuple[Mesh, ...]] = []
+    for index, shape in enumerate(thing["shape"]):
+        if shape in LITTER:
+            raise InputError(f"objects.{name} can be {shape}, which is not rigid and so has no model.")
+        if shape in SOLIDS:
+            shapes.append((primitives.solid(shape),))
+            continue
+        path = moved_to / Path(shape).name if moved_to else Path(in_this_installation(shape))
+        if not path.is_file():
+            raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
+        with recording(shape_key(f"objects.{name}", index), digests):
+            shapes.append(read_in_metres(path, METRES[thing["unit"]]))
+    conflicts = changed_inputs(data.manifest, digests)
+    if conflict := conflicts[0] if conflicts else object_conflict(data, name, [bare(each).bounds for each in shapes]):
+        raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with: {conflict}.")
+    return shapes
+
+
+def _with_model(manifest: Manifest, kind: str, given: Path | None) -> dict:
+    """The keys of the scene's `robot` or `tool`, with the file that the user gave as its model."""
+    keys = dict(manifest["spec"]["scene"][kind])
+    if given:
+        return keys | {"model": str(given)}
+    path = Path(keys["model"])
+    is_shipped = not path.suffix and len(path.parts) == 1
+    if not is_shipped and not path.is_file():
+        raise InputError(f"The dataset's {kind} is not at {path}. Say where it is with --{kind} FILE.")
+    if not is_shipped and runs_code(path):
+        raise InputError(f"The dataset's {kind} is a xacro, which runs code. To allow it: --{kind} {path}")
+    return keys

@@ -1,0 +1,36 @@
+"""The spec in a dataset's manifest."""
+
+import re
+from pathlib import Path
+
+from synthgen.bodies.packages import runs_code
+from synthgen.dataset.layout import MANIFEST
+from synthgen.dataset.manifest import read_manifest
+from synthgen.dataset.store import Store
+from synthgen.errors import InputError
+from synthgen.files import SHIPPED
+from synthgen.spec.load import validate
+from synthgen.spec.model import Spec
+
+
+def recorded_spec(store: Store, run_code: bool) -> Spec:
+    """Load a dataset's spec. A dataset may come from anyone, so the code that it names needs consent."""
+    tree = read_manifest(store)["spec"]
+    for thing in (tree["objects"] | tree["distractors"]).values():
+        thing["shape"] = [in_this_installation(shape) for shape in thing["shape"]]
+    spec = validate(tree, f"{store}/{MANIFEST}")
+    models = [model for model in (spec.scene.robot.model, spec.scene.tool.model) if Path(model).is_absolute()]
+    code = [*spec.randomizers, *(model for model in models if runs_code(Path(model)))]
+    if code and not run_code:
+        raise InputError(f"This dataset was made by running {', '.join(code)}. If you trust that, add --run-code.")
+    return spec
+
+
+def in_this_installation(shape: str) -> str:
+    """A manifest names a shipped mesh by its path in the installation that began the dataset, which may be gone."""
+    if Path(shape).is_file():
+        return shape
+    asset = re.search(r"/(assets/[^/]+)$", shape)
+    if asset and (SHIPPED / asset[1]).is_file():
+        return str(SHIPPED / asset[1])
+    return shape

@@ -1,0 +1,63 @@
+"""Compares a spec with one that an earlier release recorded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from synthgen.errors import InputError
+from synthgen.spec.history import is_shipped, presets_of
+from synthgen.spec.load import load_with
+from synthgen.spec.model import Spec
+from synthgen.spec.tree import locate
+from synthgen.spec.values import Number, Section
+
+
+def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
+    """`spec.resolved()`, less the keys that did not yet exist when `recorded` was resolved.
+
+    Such a key stays if the user has set it, since the job then asks for something that the dataset does not have.
+    """
+    resolved = spec.resolved()
+    _drop_newer_keys(spec, spec, resolved, recorded, [])
+    return resolved
+
+
+def with_presets_of(spec: Spec, manifest: Mapping[str, Any]) -> Spec | None:
+    """What the command that gave `spec` meant when a dataset was begun, or None if that cannot be told."""
+    if spec._request is None:
+        return None
+    preset, overrides = spec._request
+    try:
+        earlier = load_with(preset, overrides, presets_of(manifest))
+    except InputError:
+        return None
+    # The manifest may come from anyone, so it must not be able to choose code to run.
+    return earlier if _code_named_by(earlier) == _code_named_by(spec) else None
+
+
+def is_users_choice(spec: Spec, path: list[Any]) -> bool:
+    """Whether a key was typed in the user's own file or on the command line."""
+    return not is_shipped(locate(spec._typed, path))
+
+
+def _drop_newer_keys(spec: Spec, node: Any, resolved: Any, recorded: Any, path: list[Any]) -> None:
+    """`node` is the part of `spec` at `path`, and `resolved` and `recorded` are the same part as JSON data."""
+    if isinstance(node, Number) or type(resolved) is not type(recorded):
+        return
+    children: list[tuple[Any, Any]] = []
+    if isinstance(node, tuple):
+        children = list(enumerate(node[: len(recorded)]))
+    elif isinstance(node, dict):
+        children = [(name, entry) for name, entry in node.items() if name in recorded]
+    elif isinstance(node, Section):
+        children = [(key, value) for key, value in node if key in recorded]
+        for key, field in type(node).model_fields.items():
+            is_default = getattr(node, key) == field.get_default(call_default_factory=True)
+            if key not in recorded and (is_default or not is_users_choice(spec, [*path, key])):
+                del resolved[key]
+    for key, child in children:
+        _drop_newer_keys(spec, child, resolved[key], recorded[key], [*path, key])
+
+
+def _code_named_by(spec: Spec) -> tuple[Any, ...]:
+    robot = spec.scene.robot
+    return spec.randomizers, robot.model, robot.packages, robot.xacro_args, spec.scene.tool.model
