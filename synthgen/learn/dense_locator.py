@@ -22,7 +22,7 @@ from synthgen.solve.calibration import Calibration, Eyes, Sight, calibrate, misp
 from synthgen.solve.cameras import Camera
 from synthgen.solve.dense import Located
 from synthgen.solve.measures import SAME_ROBOT
-from synthgen.solve.windows import Pyramid
+from synthgen.solve.reduced_pyramid import ReducedPyramid
 
 _SIDES = 64, 16384  # of a photograph
 Given = Frames | str | Path | Iterable[Mapping[str, Any]]
@@ -67,7 +67,8 @@ class DenseLocator:
 
     def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> Sight:
         rig, key = self.eyes.rig, f"{where}frames.{number}"
-        poses, pixels = rig.poses(rig.values(joints, f"{key}.joints")), Pyramid(photograph(image))
+        poses = rig.poses(rig.values(joints, f"{key}.joints"))
+        pixels = ReducedPyramid(photograph(image))
         if pixels.size.min() < _SIDES[0] or pixels.size.max() > _SIDES[1]:
             raise InputError(f"{key}.image: its sides must be {_SIDES[0]} to {_SIDES[1]} px, not {pixels.size}.")
         return Sight(pixels, poses, number)

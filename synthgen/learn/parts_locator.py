@@ -1,8 +1,10 @@
 """A jointed object's parts and joint values, from one RGB-D image."""
 
+import math
 import os
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -17,7 +19,8 @@ from synthgen.solve.linkage import Linkage
 from synthgen.solve.matches import Maps, search
 from synthgen.solve.rgbd import Rgbd
 
-_SIDES = 64, 8192
+_SHORTEST_SIDE = 64
+_LONGEST_SIDE = 8192  # A larger image is scaled down to half of this, or less.
 _DEPTHS = 0.05, 30.0  # metres, between which the median must lie
 Depth = np.ndarray | str | os.PathLike[str]
 
@@ -69,17 +72,31 @@ def checked(image: Photo, depth: Depth, K: ArrayLike, distortion: ArrayLike | No
     if given.shape != color.shape[:2]:
         sizes = f"{' x '.join(map(str, given.shape[::-1])) or 'no array'} and the image {size[0]} x {size[1]}"
         raise InputError(f"The depth is {sizes}. Register the depth to the colour camera, as its driver can.")
-    if size.min() < _SIDES[0] or size.max() > _SIDES[1]:
-        raise InputError(f"The image's sides must be {_SIDES[0]} to {_SIDES[1]} px, not {size[0]} x {size[1]}.")
-    metres = np.nan_to_num(given / 1000 if given.dtype.kind in "iu" else given, posinf=0).clip(0).astype(np.float32)
-    if metres.any() and not _DEPTHS[0] < (middle := np.median(metres[metres > 0])) < _DEPTHS[1]:
-        raise InputError(f"The median depth comes out as {middle:.3g} m. Check its unit: see --depth-scale.")
+    if size.min() < _SHORTEST_SIDE:
+        raise InputError(f"The image's sides must be {_SHORTEST_SIDE} px or more, not {size[0]} x {size[1]}.")
     matrix, lens = _lens(K, distortion)
     if not is_for_size(matrix, size):
         raise InputError(
             f"K's principal point is far from the middle of a {size[0]} x {size[1]} image. Is it for another size?"
         )
+    if size.max() > _LONGEST_SIDE:
+        color, given, matrix = _scaled_down(color, given, matrix)
+    metres = np.nan_to_num(given / 1000 if given.dtype.kind in "iu" else given, posinf=0).clip(0).astype(np.float32)
+    if metres.any() and not _DEPTHS[0] < (middle := np.median(metres[metres > 0])) < _DEPTHS[1]:
+        raise InputError(f"The median depth comes out as {middle:.3g} m. Check its unit: see --depth-scale.")
     return Rgbd(color, metres, matrix, lens)
+
+
+def _scaled_down(color: np.ndarray, depth: np.ndarray, K: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each block of pixels gives its mean colour and its middle depth. A mean of depths would blur edges and holes."""
+    step = math.ceil(2 * max(depth.shape) / _LONGEST_SIDE) | 1  # Odd, so that a block has a middle pixel.
+    height, width = (side // step for side in depth.shape)
+    whole_blocks = np.s_[: height * step, : width * step]
+    small_color = cv2.resize(color[whole_blocks], (width, height), interpolation=cv2.INTER_AREA)
+    middle = step // 2
+    small_depth = depth[whole_blocks][middle::step, middle::step]
+    small_from_large = np.array([[1, 0, -middle], [0, 1, -middle], [0, 0, step]]) / step
+    return small_color, small_depth, small_from_large @ K
 
 
 def _lens(K: ArrayLike, distortion: ArrayLike | None) -> tuple[np.ndarray, np.ndarray | None]:

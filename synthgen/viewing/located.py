@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -43,7 +44,7 @@ def _fitted(width: int, height: int) -> tuple[int, int]:
 
 def _whole(view: View) -> Image.Image:
     height, width = view.image.shape[:2]
-    tile = Image.fromarray(view.image).resize(_fitted(width, height), reducing_gap=2)
+    tile = Image.fromarray(cv2.resize(view.image, _fitted(width, height), interpolation=cv2.INTER_AREA))
     draw, scale, (left, top, wide, high) = ImageDraw.Draw(tile), tile.width / width, view.window
     if (wide, high) != (width, height):
         draw.rectangle([scale * value for value in (left, top, left + wide - 1, top + high - 1)], outline=_YELLOW)
