@@ -1,7 +1,10 @@
 """The exceptions that synthgen raises on purpose."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a used-up quota, and a limit on a file's size.
 
 
 class SynthgenError(Exception):

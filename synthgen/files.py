@@ -6,13 +6,14 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+import zlib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import orjson
 import platformdirs
 
-from synthgen.errors import InputError
+from synthgen.errors import NO_ROOM, InputError, SynthgenError
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries configs/, scenes/ and assets/ inside the package; a checkout has them beside it.
@@ -40,6 +41,10 @@ def drafted(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.errno in NO_ROOM:
+            error.filename = str(path)  # A failed write names no file, and the draft's name would mean nothing.
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft, ignore_errors=True)
@@ -60,15 +65,8 @@ def write_json(path: Path, data: object) -> None:
     write_atomically(path, orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY) + b"\n")
 
 
-def refuse_overwriting(inputs: Iterable[Path], *outputs: Path | None) -> None:
-    read = {path.resolve() for path in inputs}
-    for path in outputs:
-        if path and path.resolve() in read:
-            raise InputError(f"{path} is one of the inputs, and would be overwritten. Write to another file.")
-
-
 def refuse_existing(out: Path) -> None:
-    if out.exists():
+    if os.path.lexists(out):
         raise InputError(f"{out} exists. Choose another --out.")
 
 
@@ -77,15 +75,26 @@ def cache_folder() -> Path:
 
 
 def cached(name: str, build: Callable[[], bytes]) -> Path:
-    """The cache file `name`, built if absent. The name must hash all that the content depends on."""
+    """The cache file `name`, built if it is absent or damaged. The name must hash all that the content depends on."""
     path = cache_folder() / name
-    if not os.path.exists(path):
-        data = build()
-        try:
-            write_atomically(path, data)
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to the cache folder {cache_folder()}: {error.strerror}. "
-                "Set SYNTHGEN_CACHE to a folder that can be written."
-            ) from error
+    checksum_file = path.with_name(f"{path.name}.crc32")
+    with contextlib.suppress(OSError):
+        if checksum_file.read_bytes() == _checksum(path.read_bytes()):
+            return path
+    data = build()
+    try:
+        write_atomically(path, data)
+        # The checksum need not wait for the disk: if a crash loses it, the file is built again.
+        with drafted(checksum_file) as draft:
+            draft.write_bytes(_checksum(data))
+    except OSError as error:
+        kind = SynthgenError if error.errno in NO_ROOM else InputError
+        raise kind(
+            f"Cannot write to the cache folder {cache_folder()}: {error.strerror}. "
+            "Set SYNTHGEN_CACHE to a folder that can be written."
+        ) from error
     return path
+
+
+def _checksum(data: bytes) -> bytes:
+    return f"{zlib.crc32(data):08x} {len(data)}\n".encode()

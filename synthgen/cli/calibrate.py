@@ -6,36 +6,39 @@ from typing import TYPE_CHECKING
 
 import click
 
-from synthgen.cli.options import device_option, ending_in, existing_file, json_option
+from synthgen.cli.json_result import JsonCommand, json_option
+from synthgen.cli.options import device_option, ending_in, existing_file
 from synthgen.errors import SynthgenError
 
 if TYPE_CHECKING:
     from synthgen.solve.calibration import Calibration
 
+_PICTURE = "calibration.png"
 
-@click.command()
+
+@click.command(cls=JsonCommand)
 @click.argument("file", metavar="frames.json", type=existing_file)
 @click.option("--model", metavar="RUN", help="A dense network for your robot.  [default: the shipped IRB120's]")
 @json_option
-@click.option("--out", type=ending_in(".png"), default="calibration.png", show_default=True, help="The overlay.")
+@click.option("--out", type=ending_in(".png"), default=_PICTURE, show_default=True, help="The overlay.")
 @device_option
 def calibrate(file: Path, model: str | None, json_file: Path | None, out: Path, device: str) -> None:
     """Find fixed cameras' poses in the robot's base frame, from photographs of the robot and its joint values."""
-    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.files import write_json
     from synthgen.formats.frames import read_frames
+    from synthgen.outputs import check_picture, write_picture
 
     frames = read_frames(file)
-    refuse_overwriting([file, *frames.images], out, json_file)
+    check_picture(out, [file, *frames.images], _PICTURE)
 
-    from synthgen.images import encoded
     from synthgen.learn.dense_locator import DenseLocator
 
     locator = DenseLocator(model, device)
     found = locator.calibrate(frames)
-    if json_file:  # also without an answer, so that no earlier one is left to be taken for it
+    if json_file:  # Without an answer, it says so.
         cameras = [each.as_data() for each in found]
         write_json(json_file, (cameras[0] if len(cameras) == 1 else {}) | {"cameras": cameras})
-    write_atomically(out, encoded(locator.draw(found), "PNG"))
+    write_picture(out, locator.draw(found), _PICTURE)
     for each in (each for each in found if each.found):
         click.echo(_text(each))
     click.echo(f"Wrote {out}.")

@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from synthgen.cli.evaluate_parts import evaluate_parts
+from synthgen.cli.json_result import JsonCommand, json_option
 from synthgen.cli.options import (
     Count,
     device_option,
     ending_in,
     existing_file,
     intrinsics_option,
-    json_option,
     method_for,
     models_option,
     part_models_option,
@@ -23,7 +23,7 @@ from synthgen.errors import InputError
 from synthgen.solve.fits import FITS
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("dataset", metavar="DIR|URL")
 @models_option
 @click.option(
@@ -63,14 +63,16 @@ def evaluate(
     if bool(models or method == "dense") + bool(predictions) + (method == "marker") > 1:
         raise InputError("Give only one of --model or --method dense, --predictions, and --method marker.")
 
-    from synthgen.dataset.layout import MANIFEST
-    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.files import write_atomically, write_json
     from synthgen.formats import unloc
     from synthgen.formats.truths import holds_sequences
+    from synthgen.outputs import check_output
 
-    labels = Path(dataset, unloc.LABELS)
-    inputs = [labels, Path(dataset), Path(dataset, MANIFEST), *filter(None, [predictions])]
-    refuse_overwriting(inputs, out, json_file, for_parts["submission"])
+    given = [dataset, *models, predictions, for_parts["part_models"], for_parts["robot"]]
+    inputs = [each for each in given if each]
+    check_output(out, inputs)
+    if for_parts["submission"]:
+        check_output(for_parts["submission"], inputs)
     if method in FITS or holds_sequences(dataset):
         if predictions or method in ("bins", "marker") or coarse_only or fused_only:
             raise InputError(
@@ -88,6 +90,7 @@ def evaluate(
     from synthgen.evaluate.method import Method
     from synthgen.evaluate.predictions import Predictions
 
+    labels = Path(dataset, unloc.LABELS)
     tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
     tests = replace(tests, coarse_only=coarse_only)
     if predictions:
@@ -106,8 +109,9 @@ def evaluate(
         chosen = Networks(tests, Locator(*models, device=device))
     chosen.by_view &= not fused_only
     results = run.evaluate(chosen)
-    click.echo("\n\n".join([*map(str, tables.tables(results)), "\n".join(tables.sentences(results))]))
+    summary = results.summary()
+    click.echo("\n\n".join([*map(str, tables.tables(results)), "\n".join(tables.sentences(summary))]))
     if json_file:
-        write_json(json_file, results.summary())
+        write_json(json_file, summary)
     write_atomically(out, report.report(results).encode())
     click.echo(f"Wrote {out}.")

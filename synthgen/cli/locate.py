@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from synthgen.cli.locate_parts import locate_parts
+from synthgen.cli.json_result import JsonCommand, json_option
+from synthgen.cli.locate_parts import PICTURE, locate_parts
 from synthgen.cli.options import (
     about_parts,
     device_option,
     ending_in,
     existing_file,
     intrinsics_option,
-    json_option,
     method_for,
     models_option,
 )
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from synthgen.formats.frames import Frames
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("files", nargs=-1, required=True, metavar="IMAGE...|frames.json", type=existing_file)
 @models_option
 @click.option("--method", type=click.Choice(["bins", "dense", *FITS]), help="[default: the model's, or else bins]")
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 @intrinsics_option
 @click.option("--present", is_flag=True, help="The jointed object is in view: give the best fit, however unsure.")
 @json_option
-@click.option("--out", type=ending_in(".png"), default="located.png", show_default=True, help="The picture.")
+@click.option("--out", type=ending_in(".png"), default=PICTURE, show_default=True, help="The picture.")
 @device_option
 def locate(
     files: tuple[Path, ...],
@@ -82,11 +82,12 @@ def locate(
         locate_parts(files[0], depth, depth_scale, intrinsics, models[0], fit, present, json_file, out, device)
         return
 
-    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.files import write_json
     from synthgen.formats.frames import read_frames
+    from synthgen.outputs import check_picture, write_picture
 
     frames = read_frames(files[0]) if described else None
-    refuse_overwriting([*files, *(frames.images if frames else [])], out, json_file)
+    check_picture(out, [*files, *(frames.images if frames else [])], PICTURE)
 
     if method_for(method, models) == "dense":
         if frames is None:
@@ -94,7 +95,6 @@ def locate(
         _dense(frames, models, json_file, out, device)
         return
 
-    from synthgen.images import encoded
     from synthgen.learn.from_frames import locate_frames
     from synthgen.learn.locator import Locator
 
@@ -107,22 +107,22 @@ def locate(
     if json_file:
         tips = [view.tip for view in found.views if view.tip]
         write_json(json_file, found.pose._asdict() | {"confidence": found.confidence, "step": found.step, "tips": tips})
-    write_atomically(out, encoded(locator.draw(found), "PNG"))
+    write_picture(out, locator.draw(found), PICTURE)
     click.echo(f"Wrote {out}.")
 
 
 def _dense(frames: "Frames", models: tuple[str, ...], json_file: Path | None, out: Path, device: str) -> None:
-    from synthgen.files import write_atomically, write_json
-    from synthgen.images import encoded
+    from synthgen.files import write_json
     from synthgen.learn.dense_locator import DenseLocator
+    from synthgen.outputs import write_picture
 
     locator = DenseLocator(models[0] if models else None, device)
     found = locator.locate(frames)
-    if json_file:  # also without an answer, so that no earlier one is left to be taken for it
+    if json_file:  # Without an answer, it says why.
         told = {key: getattr(found, key) for key in ("confidence", "deviation", "size", "why_not")}
         cameras = [each.as_data() for each in found.calibrations]
         write_json(json_file, found.pose._asdict() | told | {"cameras": cameras})
-    write_atomically(out, encoded(locator.draw(found), "PNG"))
+    write_picture(out, locator.draw(found), PICTURE)
     if found.why_not:
         raise SynthgenError(f"Cannot tell where the block is: {found.why_not}. See {out}.")
     click.echo(

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from synthgen.solve.jointed import Articulation
 
+PICTURE = "located.png"
 _DRAWN = 24  # frames
 
 
@@ -32,14 +33,15 @@ def locate_parts(
     """`file` is the image that `depth` belongs to, or without one a frames.json."""
     import numpy as np
 
-    from synthgen.files import refuse_overwriting, write_atomically, write_json
+    from synthgen.files import write_json
     from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
     from synthgen.geometry.camera import from_focal_and_centre
-    from synthgen.images import encoded, photograph, read_depth
+    from synthgen.images import photograph, read_depth
+    from synthgen.outputs import check_picture, write_picture
     from synthgen.viewing.sheet import tiled
 
     frames = [RgbdFrame(image=file, depth=depth)] if depth else read_rgbd_frames(file)
-    refuse_overwriting([file, *(path for frame in frames for path in (frame.image, frame.depth))], out, json_file)
+    check_picture(out, [file, *(path for frame in frames for path in (frame.image, frame.depth))], PICTURE)
     if not intrinsics and (lacking := [frame.image for frame in frames if not frame.K]):
         raise InputError(f"{lacking[0]} has no K. Give --intrinsics FX FY CX CY.")
 
@@ -63,7 +65,7 @@ def locate_parts(
             tiles.append(locator.draw(found, image, K, frame.distortion))
     if json_file:
         write_json(json_file, (answers[0] if len(answers) == 1 else {}) | {"frames": answers})
-    write_atomically(out, encoded(tiles[0] if len(tiles) == 1 else tiled(map(np.asarray, tiles)), "PNG"))
+    write_picture(out, tiles[0] if len(tiles) == 1 else tiled(map(np.asarray, tiles)), PICTURE)
     if not any(answer["found"] for answer in answers):
         name = locator.model.card.name
         raise SynthgenError(

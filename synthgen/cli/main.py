@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import warnings
 from typing import Any
 
@@ -13,6 +12,7 @@ from synthgen.cli.calibrate import calibrate
 from synthgen.cli.doctor import doctor
 from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
+from synthgen.cli.failures import fail, reported
 from synthgen.cli.inspect import inspect
 from synthgen.cli.locate import locate
 from synthgen.cli.presets import presets
@@ -22,26 +22,16 @@ from synthgen.cli.score import score
 from synthgen.cli.status import status
 from synthgen.cli.train import train
 from synthgen.cli.verify import verify
-from synthgen.errors import InputError, SynthgenError
 
 
 class _Commands(click.Group):
+    def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        with reported():  # --help and --version print from here.
+            return super().parse_args(context, args)
+
     def invoke(self, context: click.Context) -> Any:
-        try:
+        with reported():
             return super().invoke(context)
-        except KeyboardInterrupt:
-            _fail("Interrupted.", 128 + signal.SIGINT)
-        except SynthgenError as error:
-            _fail(f"Error: {error}", 2 if isinstance(error, InputError) else 1)
-        except OSError as error:
-            if error.filename is None:
-                raise
-            _fail(f"Error: {error.filename}: {error.strerror}.", 2)
-
-
-def _fail(message: str, code: int) -> None:
-    click.echo(message, err=True)
-    sys.exit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -52,7 +42,7 @@ def main() -> None:
     if click.get_current_context().invoked_subcommand != "train":
         # PyTorch's threads spin between small operations, and on a busy machine that makes them several times slower.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    signal.signal(signal.SIGTERM, lambda number, frame: _fail("Terminated.", 128 + number))
+    signal.signal(signal.SIGTERM, lambda number, frame: fail("Terminated.", 128 + number))
     warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
 
 

@@ -14,9 +14,6 @@ device_option = click.option("--device", type=click.Choice(DEVICES), default="au
 models_option = click.option(
     "--model", "models", multiple=True, metavar="RUN", help="Your network, in place of the shipped one of its kind."
 )
-json_option = click.option(
-    "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the result as JSON."
-)
 robot_option = click.option(
     "--robot",
     type=existing_file,

@@ -1,5 +1,7 @@
 """`synthgen preview`."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +13,14 @@ from synthgen.errors import InputError
 if TYPE_CHECKING:
     from synthgen.spec.model import Spec
 
+_PICTURE = "sheet.png"
+
 
 @click.command()
 @scene_options
 @click.option("--n", type=click.IntRange(1, 400), default=24, show_default=True, help="Scenes to show.")
 @click.option("--first", type=click.IntRange(0), default=0, show_default=True, help="The first scene's index.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default="sheet.png", show_default=True)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), default=_PICTURE, show_default=True)
 @click.option("--labels/--no-labels", default=True, help="Draw the labels on the images.")
 def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, first: int, out: Path, labels: bool) -> None:
     """Make a contact sheet of a dataset's first scenes, with the labels drawn on.
@@ -24,14 +28,29 @@ def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, first: int, ou
     With --out NAME.blend, save the --first scene as Cycles has it instead, to open in Blender.
     """
     from synthgen.farm.stream import generate, save_blend
+    from synthgen.outputs import PICTURE_FORMATS, check_output, check_picture, write_picture
     from synthgen.viewing.sheet import contact_sheet
 
     if out.suffix.lower() == ".blend":
+        check_output(out)
         save_blend(spec, first, out, job["seed"], job["device"])
-    elif out.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp"):
+    elif out.suffix.lower() in PICTURE_FORMATS:
+        check_picture(out, _own_pictures(spec), _PICTURE)
         sheet = contact_sheet(generate(spec, range(first, first + n), **job), labels)
-        out.parent.mkdir(parents=True, exist_ok=True)
-        sheet.save(out, quality=90, compress_level=1)
+        write_picture(out, sheet, _PICTURE)
     else:
         raise InputError(f"--out {out}: the name must end in .png, .jpg, .webp or .blend.")
     click.echo(f"Wrote {out}.")
+
+
+def _own_pictures(spec: "Spec") -> Iterator[Path]:
+    """The files in the spec's folders of textures and backgrounds, and below them."""
+    seen = set()
+    for folder in filter(None, [spec.textures.folder, spec.backgrounds.folder]):
+        for root, subfolders, names in os.walk(folder, followlinks=True):
+            real = os.path.realpath(root)
+            if real in seen:  # Links may form a loop.
+                subfolders.clear()
+                continue
+            seen.add(real)
+            yield from (Path(root, name) for name in names)

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from synthgen.cli.options import json_option, part_models_option, robot_option
+from synthgen.cli.json_result import JsonCommand, json_option
+from synthgen.cli.options import part_models_option, robot_option
 
 
-@click.command()
+@click.command(cls=JsonCommand)
 @click.argument("estimates", type=click.Path(exists=True, path_type=Path))
 @click.argument("truth")
 @part_models_option
@@ -22,10 +23,8 @@ def score(
     ESTIMATES is a folder or an archive of info files, and TRUTH another, or a dataset of a jointed object.
     Or ESTIMATES is a BOP results CSV file, and TRUTH a BOP dataset's folder.
     """
-    from synthgen.dataset.layout import MANIFEST
-    from synthgen.files import refuse_overwriting, write_json
+    from synthgen.files import write_json
 
-    refuse_overwriting([estimates, Path(truth), Path(truth, MANIFEST)], json_file)
     if estimates.suffix.lower() == ".csv":
         from synthgen.evaluate import bop
 

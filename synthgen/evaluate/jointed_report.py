@@ -9,7 +9,7 @@ from synthgen.evaluate import challenge
 from synthgen.evaluate.jointed import Evaluation
 from synthgen.evaluate.table import Table, about_models
 from synthgen.solve.fits import FITS
-from synthgen.viewing.page import embedded, page
+from synthgen.viewing.page import embedded, page, without_folders
 
 _WORST = 8
 
@@ -43,8 +43,8 @@ def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
         worst.append({"caption": caption, "picture": embedded(picture)})
     return page(
         Path(__file__).with_name("report.html"),
-        name=evaluation.name,
-        sentences=about_models(summary["models"]),
+        name=without_folders(evaluation.name),
+        sentences=about_models(without_folders(summary["models"])),
         note="An image counts only if all its parts are right, and a missing estimate is wrong.",
         tables=tables(summary),
         shown=FITS[method],

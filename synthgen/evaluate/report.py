@@ -14,7 +14,7 @@ from synthgen.evaluate.scores import distances
 from synthgen.evaluate.tables import name_of, sentences, tables, units
 from synthgen.solve.measures import within
 from synthgen.viewing.located import picture
-from synthgen.viewing.page import embedded, page
+from synthgen.viewing.page import embedded, page, without_folders
 from synthgen.viewing.sheet import tiled
 
 _WORST = 6
@@ -23,8 +23,8 @@ _WORST = 6
 def report(results: Results) -> str:
     return page(
         Path(__file__).with_name("report.html"),
-        name=results.method.tests.name,
-        sentences=sentences(results),
+        name=without_folders(results.method.tests.name),
+        sentences=sentences(without_folders(results.summary())),
         note="A miss is a failure. Errors are the mean and standard deviation of their sizes, without the misses. "
         "The interval is that of the column before it.",
         tables=tables(results),

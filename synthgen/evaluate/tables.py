@@ -1,5 +1,7 @@
 """The block's scores as tables and sentences."""
 
+from typing import Any
+
 import numpy as np
 
 from synthgen.evaluate.run import Results, Row
@@ -44,8 +46,7 @@ def tables(results: Results) -> list[Table]:
     return [*found.values()]
 
 
-def sentences(results: Results) -> list[str]:
-    summary = results.summary()
+def sentences(summary: dict[str, Any]) -> list[str]:
     lines = about_models(summary["models"])
     if clamp := summary.get("clamp"):
         lines.append(

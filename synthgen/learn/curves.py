@@ -2,7 +2,9 @@
 
 import io
 import json
+import time
 from pathlib import Path
+from typing import Any
 
 from synthgen.files import write_atomically
 
@@ -12,23 +14,38 @@ Point = dict[str, float]  # `images`, `seconds`, `loss/...`, `success/...` and `
 class Curves:
     def __init__(self, folder: Path, points: list[Point], title: str) -> None:
         """`points` are those of the run so far. What TensorBoard holds beyond them is dropped."""
-        from torch.utils.tensorboard import SummaryWriter
+        from tensorboard.compat.proto.event_pb2 import SessionLog
 
-        self._folder, self.points, self._title = folder, points, title
-        self._board = SummaryWriter(
-            str(folder / "tensorboard"), purge_step=int(points[-1]["images"]) + 1 if points else 0
-        )
+        self._folder = folder
+        self.points = points
+        self._title = title
+        # TensorBoard reads the files with `tfevents` in their names, in the order of those names.
+        self._events = folder / "tensorboard" / f"events.out.tfevents.{time.time():.6f}"
+        self._events.parent.mkdir(exist_ok=True)
+        step = int(points[-1]["images"]) + 1 if points else 0
+        self._log(step, file_version="brain.Event:2")
+        self._log(step, session_log=SessionLog(status=SessionLog.START))
 
     def add(self, point: Point) -> None:
+        from tensorboard.compat.proto.summary_pb2 import Summary
+
         self.points.append(point)
-        for name, value in point.items():
-            self._board.add_scalar(name, value, int(point["images"]))
-        self._board.flush()
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in point.items()]
+        self._log(int(point["images"]), summary=Summary(value=values))
         write_atomically(self._folder / "curves.json", json.dumps(self.points, indent=1).encode())
         write_atomically(self._folder / "curves.png", draw({self._title: self.points}))
 
     def close(self) -> None:
-        self._board.close()
+        """Nothing is left to write: `add` has done it."""
+
+    def _log(self, step: int, **content: Any) -> None:
+        """Appends one event. SummaryWriter would do that on a thread, which dies with a traceback on a full disk."""
+        from tensorboard.compat.proto.event_pb2 import Event
+        from tensorboard.summary.writer.record_writer import RecordWriter
+
+        event = Event(wall_time=time.time(), step=step, **content)
+        with self._events.open("ab") as file:
+            RecordWriter(file).write(event.SerializeToString())
 
 
 def draw(runs: dict[str, list[Point]]) -> bytes:

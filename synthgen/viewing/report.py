@@ -13,7 +13,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import DatasetError
 from synthgen.viewing import charts
 from synthgen.viewing.overlay import pass_picture, with_label
-from synthgen.viewing.page import embedded, page
+from synthgen.viewing.page import embedded, page, without_folders
 
 _SHOWN = 24
 _LABELS = 3000
@@ -27,18 +27,19 @@ def report(location: str | os.PathLike[str]) -> str:
     labels = [data.label(i) for i in _spread(len(data), _LABELS)]
     receipts = [data.receipt(shard) for shard in data.shards[:_RECEIPTS]]
     layers = _places(labels)
+    manifest = without_folders(data.manifest)
     return page(
         Path(__file__).with_name("report.html"),
         name=os.fspath(location).rstrip("/").rpartition("/")[2],
-        manifest=data.manifest,
+        manifest=manifest,
         images=len(data),
         samples=[_pictures(data, i) for i in _spread(len(data), _SHOWN)],
         labels=len(labels),
         histograms=_histograms(labels, receipts),
         layers=list(layers),
         maps=[charts.top_view(list(layers.values())), charts.top_view([np.zeros((0, 2)), *list(layers.values())[1:]])],
-        rejection=_rejection(receipts),
-        spec=yaml.safe_dump(data.manifest["spec"], sort_keys=False, default_flow_style=None, allow_unicode=True),
+        rejection=without_folders(_rejection(receipts)),
+        spec=yaml.safe_dump(manifest["spec"], sort_keys=False, default_flow_style=None, allow_unicode=True),
     )
 
 
@@ -72,7 +73,7 @@ def _histograms(labels: list[dict[str, Any]], receipts: list[dict[str, Any]]) ->
     for key, column in values.items():
         if column and np.ptp(column) > 1e-3:
             section, _, name = key.partition(": ")
-            sections[section][name] = charts.histogram(np.array(column))
+            sections[section][without_folders(name)] = charts.histogram(np.array(column))
     return sections
 
 

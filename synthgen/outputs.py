@@ -1,0 +1,176 @@
+"""What the result of a command may replace. Check before the slow work, and write after it."""
+
+import contextlib
+import os
+import re
+import stat
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from synthgen.dataset.layout import Receipt
+from synthgen.errors import InputError
+from synthgen.files import write_atomically
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
+_SOFTWARE = "synthgen"  # What a picture's metadata names as its maker.
+_EXIF_SOFTWARE = 0x0131
+_LONGEST_WEBP_SIDE = 16383
+_OTHER_KINDS = {
+    *PICTURE_FORMATS,
+    *(".bmp", ".tif", ".tiff", ".tga", ".gif", ".heic", ".avif", ".dng", ".hdr", ".exr"),
+    *(".blend", ".urdf", ".xacro", ".stl", ".obj", ".mtl", ".ply", ".dae", ".glb", ".gltf"),
+    *(".tar", ".tgz", ".gz", ".zip", ".parquet", ".safetensors", ".onnx", ".npz"),
+    *(".html", ".htm", ".csv", ".yaml", ".yml", ".py"),
+}
+# The JSON files of datasets, of training runs and of BOP's format, and what a frames.json or BOP's camera.json holds.
+_DATA_NAMES = re.compile(
+    r"(manifest|frames|curves|intrinsics|models_info|dataset_info|scene_(gt|camera).*|.*_targets_.*)\.json"
+)
+_DATA_KEYS = {"urdf", "frames", "fx", "format_version"}
+# Keys that the results of `locate`, `evaluate` and the two kinds of `score` have had since the first release.
+_RESULT_KEYS = ({"x", "y", "theta", "confidence"}, {"dataset", "models"}, {"ad", "sequences"}, {"split", "objects"})
+
+Location = str | os.PathLike[str]
+
+
+def check_output(path: Location, inputs: Iterable[Location] = ()) -> None:
+    """Raises InputError unless `path` can be written, and is new or a regular file that is none of `inputs`.
+
+    A .blend is never replaced, since it is there to be edited.
+    """
+    path = Path(path)
+    _check_folder(path)
+    if not os.path.lexists(path):
+        return
+    if path.is_symlink():
+        raise _refusal(path, "is a symbolic link")
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise _refusal(path, "is not a regular file")
+    if any(_same_file(path, each) for each in inputs):
+        raise _refusal(path, "is one of the inputs")
+    if path.suffix.lower() == ".blend":
+        raise _refusal(path, "exists")
+
+
+def clear_json(path: Location, inputs: Iterable[Location] = ()) -> None:
+    """Checks that a result may be written to `path` as JSON, and removes the one that is there.
+
+    Call it first, so that a run that fails or is killed leaves no old result to be taken for its own.
+    `inputs` are the files and folders that the run reads.
+    """
+    path = Path(path)
+    inputs = list(inputs)
+    check_output(path, inputs)
+    if path.suffix.lower() in _OTHER_KINDS:
+        raise InputError(f"{path} is named like another kind of file than JSON. Give a name that ends in .json.")
+    if path.exists() and (reason := _why_keep(path, inputs)):
+        raise _refusal(path, reason)
+    path.unlink(missing_ok=True)
+
+
+def check_picture(path: Location, inputs: Iterable[Location] = (), default_name: str | None = None) -> None:
+    """As `check_output`, and a picture that exists must be one that we drew, or have the command's `default_name`."""
+    path = Path(path)
+    if path.suffix.lower() not in PICTURE_FORMATS:
+        raise InputError(f"{path}: a picture's name must end in one of {', '.join(PICTURE_FORMATS)}.")
+    check_output(path, inputs)
+    if path.exists() and path.stat().st_size and path.name != default_name and not _drawn_by_us(path):
+        raise _refusal(path, "is not a picture that synthgen drew")
+
+
+def write_picture(path: Location, image: "Image", default_name: str | None = None) -> None:
+    """Writes PNG, JPEG or WebP, as the suffix says, with metadata that lets a later run replace it."""
+    from PIL.Image import Exif
+    from PIL.PngImagePlugin import PngInfo
+
+    from synthgen.images import encoded
+
+    path = Path(path)
+    check_picture(path, default_name=default_name)
+    kind = PICTURE_FORMATS[path.suffix.lower()]
+    if kind == "WEBP" and max(image.size) > _LONGEST_WEBP_SIDE:
+        raise InputError(f"{path}: WebP cannot hold {image.width} x {image.height} pixels. Write a .png or a .jpg.")
+    if kind == "PNG":
+        text = PngInfo()
+        text.add_text("Software", _SOFTWARE)
+        data = encoded(image, kind, pnginfo=text, compress_level=1)
+    else:
+        exif = Exif()
+        exif[_EXIF_SOFTWARE] = _SOFTWARE
+        data = encoded(image, kind, exif=exif, quality=90)
+    write_atomically(path, data)
+
+
+def _refusal(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} {reason}, and would be overwritten. Write to another file.")
+
+
+def _check_folder(path: Path) -> None:
+    folder = next((parent for parent in path.parents if os.path.lexists(parent)), path)
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is not a folder.")
+    if not os.path.lexists(path) and not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: the folder {folder.absolute()} is read-only.")
+
+
+def _same_file(path: Location, other: Location) -> bool:
+    """Under any of its names: through symbolic links, hard links or mounts."""
+    try:
+        return os.path.samefile(path, other)
+    except OSError:
+        return False
+
+
+def _drawn_by_us(path: Path) -> bool:
+    from synthgen.images import opened
+
+    with contextlib.suppress(InputError), opened(path) as image:
+        software = image.info.get("Software") if image.format == "PNG" else image.getexif().get(_EXIF_SOFTWARE)
+        return software == _SOFTWARE
+    return False
+
+
+def _why_keep(path: Path, inputs: list[Location]) -> str | None:
+    """Why a JSON result must not replace this regular file, or None if it may."""
+    with path.open("rb") as file:
+        start = file.read(4096)
+    if not start:  # As `mktemp` leaves it.
+        return None
+    if b"\0" in start:
+        return "is another kind of file than JSON"
+    content = _json_object(path) if start.lstrip().startswith(b"{") else {}
+    if _is_result(content):
+        return None
+    if _DATA_NAMES.fullmatch(path.name) or Receipt.parse(path.name) or _DATA_KEYS & content.keys():
+        return "is data that synthgen reads"
+    folders = {*path.absolute().parents, *path.resolve().parents}
+    for each in inputs:
+        if os.path.isdir(each) and any(_same_file(folder, each) for folder in folders):
+            return f"is part of the input {each}"
+    if path.suffix.lower() == ".json" or (content and not path.suffix):
+        return None
+    return "is not an earlier result"
+
+
+def _json_object(path: Path) -> dict[str, Any]:
+    try:
+        return dict(orjson.loads(path.read_bytes()))
+    except orjson.JSONDecodeError:
+        return {}
+
+
+def _is_result(content: dict[str, Any]) -> bool:
+    """Whether one of our commands wrote it for --json."""
+    if "urdf" in content:  # A frames.json may hold any other keys too.
+        return False
+    for listed, key in (("cameras", "agree"), ("frames", "camera_from_part")):
+        match content.get(listed):
+            case [dict() as first, *_] if key in first and "depth" not in first:
+                return True
+    return any(keys <= content.keys() for keys in _RESULT_KEYS)
