@@ -98,7 +98,10 @@ def test_known_errors_give_the_papers_measures_and_a_miss_fails(lab, labels, tmp
         x, y = 1000 * x + along * np.cos(heading), 1000 * y + along * np.sin(heading)
         rows.append(f"{scene},{x},{y},{np.degrees(theta) + turn}")
     (tmp_path / "answers.csv").write_text("\n".join(rows))
-    said = succeed("evaluate", lab, "--predictions", "answers.csv", "--json", "scores.json", cwd=tmp_path)
+    said = succeed("evaluate", lab, "--predictions", tmp_path / "answers.csv", "--json", "scores.json", cwd=tmp_path)
+    page = (tmp_path / "evaluation.html").read_text()
+    assert "answers.csv" in page
+    assert str(tmp_path) not in page and str(lab.parent) not in page
     found = json.loads((tmp_path / "scores.json").read_text())
     score = found["fine"]["all"]["both"]
     assert score["success"] == {"x": 0.6, "y": 0.8, "theta": 0.6, "position": 0.6, "all": 0.4}

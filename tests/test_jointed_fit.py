@@ -136,12 +136,14 @@ def test_draw_takes_a_lens_in_every_form_that_locate_does(cabinets):
 
 def test_evaluate_writes_a_submission_that_score_agrees_with(cabinets, tmp_path):
     succeed("export", cabinets, "--format", "challenge", "--out", "export", cwd=tmp_path)
-    succeed("evaluate", "export", "--json", "run.json", "--submission", "mine.tgz", cwd=tmp_path)
+    succeed("evaluate", tmp_path / "export", "--json", "run.json", "--submission", "mine.tgz", cwd=tmp_path)
     succeed("score", "mine.tgz", cabinets, "--json", "scored.json", cwd=tmp_path)
     run, scored = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("run", "scored"))
     assert [*run["methods"]] == ["chain", "per-part"] and run["ad"] >= 5 / 6
     assert all(run[key] == scored[key] for key in ("ad", "5cm5deg", "iou"))
-    assert "Worst cases" in (tmp_path / "evaluation.html").read_text()
+    page = (tmp_path / "evaluation.html").read_text()
+    assert "Worst cases" in page
+    assert str(tmp_path) not in page
     assert "another object" in refuse("evaluate", cabinets, "--model", "shipped:train", cwd=tmp_path)
 
 
