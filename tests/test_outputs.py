@@ -84,7 +84,7 @@ def synthgen(tmp_path, monkeypatch):
         "inspect data --out link.html",
         "inspect data --out pipe.html",
         *(f"preview --task fine --out {name}" for name in ("scene.blend", "dangling.blend", "a.jpg", "link.png")),
-        "preview --task fine --textures photos --out photos/sheet.png",
+        "preview --task fine --n 1 --textures photos --out photos/sheet.png",
     ],
 )
 def test_an_output_that_would_lose_something_is_refused(synthgen, tmp_path, line):
@@ -146,6 +146,17 @@ def test_any_picture_is_replaced_under_the_default_name(synthgen):
     shutil.copy("mine.png", "sheet.png")
     assert synthgen("preview", *SMALL, "--n", 1).exit_code == 0
     assert Image.open("sheet.png").info["Software"] == "synthgen"
+
+
+def test_a_meshs_texture_is_an_input(synthgen, tmp_path):
+    corners = "v 0 0 0\nv .05 0 0\nv 0 .05 0\nv 0 0 .05\nvt 0 0\n"
+    faces = "".join(f"f {a}/1 {b}/1 {c}/1\n" for a, b, c in ("132", "124", "143", "234"))
+    (tmp_path / "photos/part.obj").write_text(f"mtllib part.mtl\nusemtl paint\n{corners}{faces}")
+    (tmp_path / "photos/part.mtl").write_text("newmtl paint\nmap_Kd sheet.png\n")
+    before = contents(tmp_path)
+    result = synthgen("preview", *SMALL, "--set", "scene.tool.model=photos/part.obj", "--out", "photos/sheet.png")
+    assert "one of the inputs" in result.output
+    assert contents(tmp_path) == before
 
 
 def test_a_dangling_link_exists(tmp_path):

@@ -1,6 +1,9 @@
 """`synthgen preview`."""
 
+import contextlib
+import itertools
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,22 +38,33 @@ def preview(spec: "Spec", name: str, job: dict[str, Any], n: int, first: int, ou
         check_output(out)
         save_blend(spec, first, out, job["seed"], job["device"])
     elif out.suffix.lower() in PICTURE_FORMATS:
-        check_picture(out, _own_pictures(spec), _PICTURE)
-        sheet = contact_sheet(generate(spec, range(first, first + n), **job), labels)
+        check_picture(out, default_name=_PICTURE)
+        with contextlib.closing(generate(spec, range(first, first + n), **job)) as samples:  # type: ignore[type-var]
+            with _files_opened() as inputs:
+                first_sample = next(samples)
+            check_picture(out, inputs, _PICTURE)
+            sheet = contact_sheet(itertools.chain([first_sample], samples), labels)
         write_picture(out, sheet, _PICTURE)
     else:
         raise InputError(f"--out {out}: the name must end in .png, .jpg, .webp or .blend.")
     click.echo(f"Wrote {out}.")
 
 
-def _own_pictures(spec: "Spec") -> Iterator[Path]:
-    """The files in the spec's folders of textures and backgrounds, and below them."""
-    seen = set()
-    for folder in filter(None, [spec.textures.folder, spec.backgrounds.folder]):
-        for root, subfolders, names in os.walk(folder, followlinks=True):
-            real = os.path.realpath(root)
-            if real in seen:  # Links may form a loop.
-                subfolders.clear()
-                continue
-            seen.add(real)
-            yield from (Path(root, name) for name in names)
+@contextlib.contextmanager
+def _files_opened() -> Iterator[set[str]]:
+    """Collects the paths that this process opens in the block.
+
+    Nothing else tells all the pictures that a scene uses: mesh files name their own textures, and trimesh reads them.
+    """
+    paths: set[str] = set()
+    listening = True
+
+    def listen(event: str, arguments: tuple[Any, ...]) -> None:
+        if listening and event == "open" and isinstance(arguments[0], str | os.PathLike):
+            paths.add(os.fspath(arguments[0]))
+
+    sys.addaudithook(listen)  # Python cannot remove a hook.
+    try:
+        yield paths
+    finally:
+        listening = False
