@@ -11,7 +11,7 @@ from PIL import Image
 from synthgen.bodies.mesh import GREY, Mesh, area_vectors, by_texture
 from synthgen.bodies.sources import record_file
 from synthgen.errors import InputError
-from synthgen.images import rgb
+from synthgen.images import check_size, pillow_limit, rgb
 
 MOST_TRIANGLES = 1_000_000
 _FARTHEST = 10_000  # lengths of a mesh from its origin. Rays and drawing have single precision
@@ -31,6 +31,7 @@ class _RecordingResolver(trimesh.resolvers.FilePathResolver):
         return content
 
 
+@pillow_limit.lifted()  # trimesh opens the textures, and silently drops one that Pillow refuses.
 def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
     """The file's meshes, in its own frame. Those that bring no colour get `color`.
 
@@ -92,6 +93,7 @@ def _check_stl(path: Path) -> None:
 
 
 def texture_array(image: Image.Image) -> np.ndarray:
+    check_size(image, "A mesh's texture")
     image = rgb(image)
     image.thumbnail((LARGEST_TEXTURE, LARGEST_TEXTURE))
     return np.array(image)

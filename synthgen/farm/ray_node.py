@@ -1,6 +1,7 @@
 """What runs on a Ray node: one shard at a time, in a Blender worker that is kept between tasks."""
 
 import contextlib
+import functools
 import os
 import pickle
 import socket
@@ -17,7 +18,7 @@ from synthgen.errors import InputError, SynthgenError
 from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.local import Pool
 from synthgen.farm.tasks import WriteShard
-from synthgen.files import cache_folder, write_atomically
+from synthgen.files import cached
 from synthgen.render.frame import Device
 
 
@@ -66,8 +67,7 @@ def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
         raise InputError(f"it has {installed}, and the command has {parcel.versions}. Install the same on all.")
     job = pickle.loads(ray.get(parcel.job))
     for name, data in ray.get(parcel.files).items():
-        if not (cache_folder() / name).exists():
-            write_atomically(cache_folder() / name, data)
+        cached(name, functools.partial(bytes, data))
     while _kept:
         _kept.popitem()[1][1].close()
     pool = Pool(1, job.device, patience, threads=1)

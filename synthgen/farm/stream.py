@@ -13,6 +13,7 @@ from synthgen.farm.job import Job, make_job
 from synthgen.farm.local import Pool
 from synthgen.farm.tasks import SendSamples
 from synthgen.files import write_atomically
+from synthgen.outputs import check_output
 from synthgen.render.engines import PATIENCE
 from synthgen.resources import default_workers
 from synthgen.spec.model import MOST_SCENES, Spec
@@ -68,6 +69,7 @@ def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
 def save_blend(spec: Spec, scene: int, path: Path, seed: int = 0, device: str = "auto") -> None:
     """Save a scene as Cycles has it, seen from its last view, to open in Blender."""
     _check([scene])
+    check_output(path)
     with Pool(1, device, PATIENCE["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
         (worker,), draft = pool.workers, Path(folder, "scene.blend")
         worker.start(make_job(spec, seed, (), "cycles", device))

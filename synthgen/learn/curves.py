@@ -35,9 +35,6 @@ class Curves:
         write_atomically(self._folder / "curves.json", json.dumps(self.points, indent=1).encode())
         write_atomically(self._folder / "curves.png", draw({self._title: self.points}))
 
-    def close(self) -> None:
-        """Nothing is left to write: `add` has done it."""
-
     def _log(self, step: int, **content: Any) -> None:
         """Appends one event. SummaryWriter would do that on a thread, which dies with a traceback on a full disk."""
         from tensorboard.compat.proto.event_pb2 import Event

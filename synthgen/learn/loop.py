@@ -52,7 +52,6 @@ class Run:
             if leads:
                 self._checkpoint.save(state)
                 curves = Curves(self._checkpoint.folder, state.points, self._model.card.name)
-                stack.callback(curves.close)
             bar = stack.enter_context(self._bar())
             batches = stack.enter_context(contextlib.closing(_endless(self._checkpoint.loader)))
             saved = self._lap = time.monotonic()

@@ -74,9 +74,19 @@ def save_blend(path: str) -> None:
     for image in bpy.data.images:
         if image.type != "RENDER_RESULT":
             image.pack()
-    bpy.context.scene.render.threads_mode, bpy.context.scene.render.filepath = "AUTO", "//"
+            _set_path(image, "filepath_raw", f"//{image.name}")
+            for packed in image.packed_files:
+                _set_path(packed, "filepath", f"//{image.name}")
+    bpy.context.scene.render.threads_mode = "AUTO"
+    _set_path(bpy.context.scene.render, "filepath", "//")
     bpy.context.preferences.filepaths.save_version = 0
-    bpy.ops.wm.save_as_mainfile(filepath=path, compress=True)
+    bpy.ops.wm.save_as_mainfile(filepath=path, compress=True, relative_remap=False)
+
+
+def _set_path(owner: Any, name: str, path: str) -> None:
+    """Blender saves a path's whole buffer, so the end of the old path is wiped first. People share these files."""
+    setattr(owner, name, " " * 1023)
+    setattr(owner, name, path)
 
 
 def _choose_device(scene: Any, wanted: str) -> Device:
