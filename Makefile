@@ -3,7 +3,7 @@ BIN := .venv/bin
 OFFICIAL := $(wildcard $(SYNTHGEN_TEST_DATA)/irb120/irb120.urdf)
 ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 
-.PHONY: demo test soak lint bench tables system
+.PHONY: demo test test-py313 soak lint bench tables system
 
 demo: .venv/.installed
 	rm -rf build/demo
@@ -12,6 +12,12 @@ demo: .venv/.installed
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Python 3.13 has another Blender, which prefers Vulkan where a driver is installed.
+# Other people's robots are left to `make test`: they take long to prepare, and are drawn no differently.
+test-py313: .venv-py313/.installed
+	scripts/apt-install.sh mesa-vulkan-drivers
+	SYNTHGEN_TEST_DATA= .venv-py313/bin/pytest tests/test_pixels.py tests/test_graphics.py
 
 soak: .venv/.installed-dev
 	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/test_faults.py -k sigkill
@@ -49,4 +55,11 @@ $(BIN)/pip:
 
 .venv/.installed-dev: pyproject.toml | system $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-py313/bin/pip:
+	scripts/make-venv-py313.sh .venv-py313
+
+.venv-py313/.installed: pyproject.toml | system .venv-py313/bin/pip
+	.venv-py313/bin/pip install --quiet --editable . hypothesis mujoco psutil pytest
 	touch $@

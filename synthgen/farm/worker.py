@@ -38,8 +38,9 @@ class Worker:
         self._patience, self.ready = patience, False
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close)
         self._scratch = tempfile.TemporaryDirectory(prefix="synthgen-")
-        shared = os.memfd_create("synthgen counters")
-        os.ftruncate(shared, COUNTER_BYTES)
+        with tempfile.TemporaryFile() as file:  # conda-forge's Python has no os.memfd_create
+            file.write(bytes(COUNTER_BYTES))
+            shared = os.dup(file.fileno())
         self._counters = counters(shared)
         ours, theirs = socket.socketpair()
         self.process = subprocess.Popen(
@@ -57,7 +58,7 @@ class Worker:
             stdout=self._log,
             stderr=subprocess.STDOUT,
             pass_fds=(theirs.fileno(), shared),
-            env=os.environ | engines.environment(device, threads, self._scratch.name) | (variables or {}),
+            env=engines.environment(device, threads, self._scratch.name) | (variables or {}),
             start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers
         )
         theirs.close()

@@ -48,6 +48,8 @@ class Service:
     def scenes(self, device: Device) -> Iterator[Scene]:
         if self._job.device == "gpu" and device.kind != "gpu":
             raise InputError(f"--device gpu: Blender finds no GPU here, only {device.name}.")
+        if self._job.device == "cpu" and device.kind != "cpu":
+            raise InputError(f"--device cpu: Blender finds only {device.name}.\n{engines.INSTALL_HINT}")
         self._parent.send(device)
         while True:
             task, tally = self._parent.recv(), Tally(watch=self._at)

@@ -1,6 +1,7 @@
 """Chooses an engine, and the environment that its process must start in."""
 
 import importlib.util
+import os
 import platform
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ INSTALL_HINT = (
 )
 PATIENCE = {"raster": 120.0, "cycles": 3600.0}  # seconds without a frame, after which a worker counts as hung
 _MESA = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
+_MESA_DRIVER_CHOICES = ("GALLIUM_DRIVER", "MESA_LOADER_DRIVER_OVERRIDE")
 
 
 def require_blender() -> None:
@@ -50,13 +52,23 @@ def import_blender() -> None:
 
 
 def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
-    """Variables for a worker process that has `threads` cores to itself, and a folder that is removed after it."""
+    """All variables of a worker process that has `threads` cores to itself, and a folder that is removed after it."""
+    variables = dict(os.environ)
     # Idle BLAS threads spin. With no threads of its own, llvmpipe draws on the caller's.
-    variables = dict.fromkeys(
+    variables |= dict.fromkeys(
         ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
     )
     variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 1 else 0)
     variables |= {"TMPDIR": scratch, "BLENDER_USER_RESOURCES": scratch}  # keeps the user's own settings out
+
+    # Blender 5.3 takes Vulkan wherever it finds a driver, and bpy ignores the preference for OpenGL. Through Vulkan
+    # it leaks memory with every frame, and reads back more channels than were asked. So it must find no driver.
+    variables = {name: value for name, value in variables.items() if not name.startswith("VK_")}
+    variables |= dict.fromkeys(("VK_DRIVER_FILES", "VK_ICD_FILENAMES"), os.path.join(scratch, "no-driver.json"))
+    for name in _MESA_DRIVER_CHOICES:
+        # These can name a GPU's driver in spite of LIBGL_ALWAYS_SOFTWARE. Zink is OpenGL on top of Vulkan.
+        if device == "cpu" or variables.get(name) == "zink":
+            variables.pop(name, None)
     if device == "cpu":
         variables["LIBGL_ALWAYS_SOFTWARE"] = "1"
         if _MESA.exists():

@@ -12,6 +12,7 @@ from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
 _PAD = 1e-5  # of a box's size, for rounding
+_BAND_PIXELS = 1 << 20  # Rays are cast this many at a time, since each takes a few hundred bytes on its way.
 
 
 def trace_passes(world: World, scenes: Scene, row: int, view: int, passes: Collection[str]) -> dict[str, np.ndarray]:
@@ -21,6 +22,23 @@ def trace_passes(world: World, scenes: Scene, row: int, view: int, passes: Colle
     camera = scene.cameras[view]
     x, y = np.ascontiguousarray(np.moveaxis(pinhole_places(camera, np.eye(3), *size), 2, 0))
     poses = camera.camera_from_world @ scene.world_from_part[view]
+    if x.size <= _BAND_PIXELS:
+        return _trace(world, scene, poses, x, y, passes)
+    found: dict[str, np.ndarray] = {}
+    band_height = _BAND_PIXELS // x.shape[1]
+    for top in range(0, len(x), band_height):
+        rows = slice(top, top + band_height)
+        for name, band in _trace(world, scene, poses, x[rows], y[rows], passes).items():
+            if name not in found:
+                found[name] = np.empty((len(x), *band.shape[1:]), band.dtype)
+            found[name][rows] = band
+    return found
+
+
+def _trace(
+    world: World, scene: Scene, poses: np.ndarray, x: np.ndarray, y: np.ndarray, passes: Collection[str]
+) -> dict[str, np.ndarray]:
+    """The passes along the rays (x, y, 1). `poses` are the parts' in the camera's frame."""
     local_from_camera = invert(poses)[:, :3] / scene.scale[..., None]
     depth, owner, face = _nearest(world, scene, poses, local_from_camera, x, y)
     depth[owner < 0] = 0

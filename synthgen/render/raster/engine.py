@@ -11,6 +11,7 @@ from synthgen.render import lens
 from synthgen.render.frame import Device, Frame, Sink
 from synthgen.render.raster.painter import Painter
 from synthgen.render.raster.plan import plan
+from synthgen.render.raster.target import check_reading
 from synthgen.render.sensor import develop
 from synthgen.render.traced import trace_passes
 from synthgen.sampling.scene import Scene
@@ -49,6 +50,9 @@ class RasterEngine:
             raise outcome[0]
 
     def _draw(self, scenes: Callable[[Device], Iterable[Scene]], sink: Sink) -> None:
+        if (backend := gpu.platform.backend_type_get()) != "OPENGL":
+            raise RenderError(f"Blender chose {backend} to draw with, and the raster engine needs OpenGL.")
+        check_reading()
         world, spec, name = self._world, self._world.spec, gpu.platform.renderer_get()
         kind = "cpu" if any(word in name.lower() for word in _SOFTWARE) else "gpu"
         size, bends = lens.canvas_size(spec), lens.distorts(spec)

@@ -11,29 +11,11 @@ from synthgen.render.library import Library
 from synthgen.render.raster import atlas, resources
 from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
 from synthgen.render.raster.shaders import Shaders
+from synthgen.render.raster.target import Target
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
 _CLEAR = (0.0, 0.0, 0.0, 0.0)
-
-
-class Target:
-    """A framebuffer with its textures."""
-
-    def __init__(self, size: tuple[int, int], *formats: str, depth: str = "") -> None:
-        self.size = size
-        self.colors = [gpu.types.GPUTexture(size, format=format) for format in formats]
-        self.depth = gpu.types.GPUTexture(size, format=f"DEPTH_COMPONENT{depth}") if depth else None
-        self.buffer = gpu.types.GPUFrameBuffer(depth_slot=self.depth, color_slots=self.colors)
-        self._read: dict[int, tuple[Any, np.ndarray]] = {}
-
-    def read(self, slot: int, channels: int, kind: str) -> np.ndarray:
-        """The bound target's pixels, in an array that the next read overwrites."""
-        if slot not in self._read:
-            array = np.empty((self.size[1], self.size[0], channels), np.uint8 if kind == "UBYTE" else np.float32)
-            self._read[slot] = gpu.types.Buffer(kind, array.shape, array), array
-        self.buffer.read_color(0, 0, *self.size, channels, slot, kind, data=self._read[slot][0])
-        return self._read[slot][1]
 
 
 class Painter:
