@@ -1,6 +1,5 @@
 """The files in a folder or an archive. An archive is only ever read: nothing is unpacked onto the disk."""
 
-import os
 import tarfile
 import zipfile
 import zlib
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from synthgen.errors import InputError
+from synthgen.sampling.folders import files_below
 
 LARGEST = 256 << 20  # bytes in a file that is read
 MOST = 2 << 30  # and in all of them
@@ -37,9 +37,10 @@ def files_in(location: Path, wanted: Callable[[str], object]) -> dict[str, bytes
 def _entries(location: Path) -> Iterator[tuple[str, int, Callable[[], IO[bytes]]]]:
     """Each entry can be opened until the next is asked for."""
     if location.is_dir():
-        for root, _, names in os.walk(location, followlinks=True):
-            for path in filter(Path.is_file, (Path(root, name) for name in names)):
-                yield path.relative_to(location).as_posix(), path.stat().st_size, lambda: path.open("rb")  # noqa: B023
+        for path in files_below(location):
+            yield path.relative_to(location).as_posix(), path.stat().st_size, lambda: path.open("rb")  # noqa: B023
+    elif location.exists() and not location.is_file():
+        raise InputError(f"{location} is neither a folder nor a regular file.")
     elif location.suffix.lower() == ".zip":
         with zipfile.ZipFile(location) as archive:
             for entry in archive.infolist():

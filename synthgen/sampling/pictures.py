@@ -1,6 +1,6 @@
 """Textures and backgrounds, generated or from a user's folder, as small JPEG files in the cache."""
 
-import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from synthgen.files import cache_folder, cached, digest, source_digest
 from synthgen.images import encoded, read_rgb
 from synthgen.resources import cores
 from synthgen.sampling.draws import Draws
+from synthgen.sampling.folders import files_below
+from synthgen.sampling.pbr import color_pictures
 
 PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
 PANORAMAS = (".hdr", ".exr")
@@ -99,26 +101,33 @@ def panoramas_from(folder: Path) -> Pictures:
 def _from_folder(
     folder: Path, suffixes: Sequence[str], kind: str, prepare: Callable[[Path], bytes], suffix: str = ".jpg"
 ) -> Pictures:
-    """Every picture in and below `folder`, ordered by content: names and directory order do not matter."""
-    paths = [
-        Path(root, name)
-        for root, _, names in os.walk(folder, followlinks=True)
-        for name in names
-        if Path(name).suffix.lower() in suffixes
-        and not any(step.startswith(".") for step in Path(root, name).relative_to(folder).parts)
-    ]
+    """The pictures in and below `folder`, ordered by content, without a PBR material's maps other than colour."""
+    paths = [path.relative_to(folder) for path in files_below(folder) if path.suffix.lower() in suffixes]
     if not 0 < len(paths) <= MOST_PICTURES:
         raise InputError(
             f"{folder} holds {len(paths):,} pictures ({', '.join(suffixes)}), and needs 1 to {MOST_PICTURES:,}."
         )
+    used = color_pictures(paths) if suffixes == PHOTOS else paths
+    if not used:
+        raise InputError(f"{folder} holds no colour picture, only other maps of PBR materials, such as {paths[0]}.")
+    if left_out := sorted(set(paths) - set(used)):
+        warnings.warn(
+            f"Left out {len(left_out):,} of the {len(paths):,} pictures in {folder}, such as {left_out[0]}: by their "
+            "names they are previews of PBR materials, or maps that hold no colour.",
+            stacklevel=2,
+        )
     version = source_digest("images.py", "sampling/pictures.py")[:16]
 
-    def one(path: Path) -> str:
-        name = f"{kind}/{version}/{digest(path.read_bytes())[:32]}{suffix or path.suffix.lower()}"
-        return _stored(name, lambda: prepare(path))
+    def name_of(path: Path) -> str:
+        return f"{kind}/{version}/{digest((folder / path).read_bytes())[:32]}{suffix or path.suffix.lower()}"
 
-    names = sorted(set(_in_parallel(one, paths)))
-    return Pictures(tuple(names), digest(*(Path(name).stem for name in names)))
+    def store(path: Path) -> str:
+        return _stored(name_of(path), lambda: prepare(folder / path))
+
+    names = set(_in_parallel(store, used))
+    # Manifests record the digest. It covers unused pictures too, so that it does not depend on which are chosen.
+    every_name = names.union(_in_parallel(name_of, left_out))
+    return Pictures(tuple(sorted(names)), digest(*(Path(name).stem for name in sorted(every_name))))
 
 
 def _stored(name: str, build: Callable[[], bytes]) -> str:

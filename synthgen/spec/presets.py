@@ -1,5 +1,6 @@
 """Finds presets and scene files, and resolves their `extends`."""
 
+import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from synthgen.spec.history import read_preset_file
 from synthgen.spec.tree import merge
 
 RECIPES = "configs/recipes"
+MOST_EXTENDS_DEPTH = 64
+MOST_FILES = 500  # A file counts each time that it is named.
 
 
 def shipped(folder: str = "configs") -> dict[str, Path]:
@@ -34,25 +37,45 @@ def find(name: str | Path, folder: str = "configs") -> Path:
     return path
 
 
-def read(name: str | Path, folder: str = "configs", children: tuple[Path, ...] = ()) -> dict[str, Any]:
+def read(name: str | Path, folder: str = "configs") -> dict[str, Any]:
     """A preset or a scene file, laid over the files that it extends."""
-    path = find(name, folder)
-    if path.resolve() in children:
-        raise InputError(f"{getattr(name, 'where', path)}: extends: {path} extends itself.")
-    return lay_over({}, read_preset_file(path), folder, (*children, path.resolve()))
+    return _Reader().read(name, folder, ())
 
 
-def lay_over(
-    below: dict[str, Any], tree: dict[str, Any], folder: str = "configs", children: tuple[Path, ...] = ()
-) -> dict[str, Any]:
+def lay_over(below: dict[str, Any], tree: dict[str, Any], folder: str = "configs") -> dict[str, Any]:
     """`tree`, and beneath it the files that it names, laid over `below`."""
-    tree = dict(tree)
-    parents = tree.pop("extends", None) or []
-    for parent in parents if isinstance(parents, list) else [parents]:
-        if not isinstance(parent, str):
-            raise InputError(f"{children[-1] if children else '--set'}: extends: expected a name or a file.")
-        below = merge(below, read(parent, folder, children))
-    if folder == "configs" and isinstance(tree.get("scene"), str):
-        tree["scene"] = read(tree["scene"], "scenes")
-        below = {key: value for key, value in below.items() if key != "scene"}
-    return merge(below, tree)
+    return _Reader().lay_over(below, tree, folder, ())
+
+
+class _Reader:
+    """Follows the `extends` of one preset. `children` are the files that led to the one in hand."""
+
+    def __init__(self) -> None:
+        self._read_file = functools.cache(read_preset_file)
+        self._files = 0
+
+    def read(self, name: str | Path, folder: str, children: tuple[Path, ...]) -> dict[str, Any]:
+        path = find(name, folder)
+        where = getattr(name, "where", path)
+        self._files += 1
+        if path.resolve() in children:
+            raise InputError(f"{where}: extends: {path} extends itself.")
+        if len(children) > MOST_EXTENDS_DEPTH:
+            raise InputError(f"{where}: extends: the chain of files is more than {MOST_EXTENDS_DEPTH} deep.")
+        if self._files > MOST_FILES:
+            raise InputError(f"{where}: extends: more than {MOST_FILES} files are named in all, counting repeats.")
+        return self.lay_over({}, self._read_file(path), folder, (*children, path.resolve()))
+
+    def lay_over(
+        self, below: dict[str, Any], tree: dict[str, Any], folder: str, children: tuple[Path, ...]
+    ) -> dict[str, Any]:
+        tree = dict(tree)
+        parents = tree.pop("extends", None) or []
+        for parent in parents if isinstance(parents, list) else [parents]:
+            if not isinstance(parent, str):
+                raise InputError(f"{children[-1] if children else '--set'}: extends: expected a name or a file.")
+            below = merge(below, self.read(parent, folder, children))
+        if folder == "configs" and isinstance(tree.get("scene"), str):
+            tree["scene"] = self.read(tree["scene"], "scenes", ())
+            below = {key: value for key, value in below.items() if key != "scene"}
+        return merge(below, tree)

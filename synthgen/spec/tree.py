@@ -4,6 +4,7 @@ Scalars stay strings and pydantic gives them their types, so `1e-3`, `600_000` a
 instead of as YAML 1.1 has them.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
 # A mapping with one of these keys is a distribution: it replaces the one below it instead of merging.
 DISTRIBUTIONS = ("constant", "uniform", "log_uniform", "normal", "choice")
+# Limits on one document. The first two count an alias as all that it stands for.
+MOST_BYTES = 4 << 20
+MOST_VALUES = 100_000
+MOST_DEPTH = 64
 
 
 class Text(str):
@@ -30,9 +35,46 @@ def text(value: str, where: str, folder: Path) -> Text:
     return out
 
 
+class _Budget:
+    """Counts a document's nodes as they are met, and refuses it as soon as it is beyond a limit."""
+
+    def __init__(self, place: Callable[[Any], str]) -> None:
+        self._place = place
+        self._values = 0
+        self._characters = 0
+
+    def spend(self, mark: Any, depth: int, characters: int = 0) -> None:
+        self._values += 1
+        self._characters += characters
+        if depth > MOST_DEPTH:
+            raise InputError(f"{self._place(mark)}: nested more than {MOST_DEPTH} levels deep.")
+        if self._values > MOST_VALUES or self._characters > MOST_BYTES:
+            raise InputError(
+                f"{self._place(mark)}: too large. With every alias written out, YAML may hold at most "
+                f"{MOST_VALUES:,} keys and values, and {MOST_BYTES >> 20} MB of text."
+            )
+
+
+class _Composer(yaml.SafeLoader):
+    """PyYAML recurses once for each level of nesting, and has no limits of its own."""
+
+    def __init__(self, source: bytes | str, budget: _Budget) -> None:
+        super().__init__(source)
+        self._budget = budget
+        self._depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self._budget.spend(self.peek_event().start_mark, self._depth)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        return node
+
+
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        source = path.read_bytes()
+        with path.open("rb") as file:
+            source = file.read(MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     tree = parse(source, str(path), path.absolute().parent)
@@ -43,14 +85,19 @@ def read_file(path: Path) -> dict[str, Any]:
 
 def parse(source: bytes | str, name: str, folder: Path, numbered: bool = True) -> Any:
     """One YAML document. Messages call it `name`, with a line number if `numbered`."""
+    if len(source) > MOST_BYTES:
+        raise InputError(f"{name}: too large. YAML may be at most {MOST_BYTES >> 20} MB.")
 
     def place(mark: Any) -> str:
         return f"{name}:{mark.line + 1}" if numbered else name
+
+    expanded = _Budget(place)
 
     def convert(node: yaml.Node, above: tuple[yaml.Node, ...]) -> Any:
         where = place(node.start_mark)
         if node in above:
             raise InputError(f"{where}: this anchor contains itself.")
+        expanded.spend(node.start_mark, len(above), len(node.value) if isinstance(node, yaml.ScalarNode) else 0)
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag == _NULL else text(node.value, where, folder)
         if isinstance(node, yaml.SequenceNode):
@@ -58,10 +105,11 @@ def parse(source: bytes | str, name: str, folder: Path, numbered: bool = True) -
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
         for key_node, value_node in node.value:
-            key = text(str(key_node.value), place(key_node.start_mark), folder)
-            value = convert(value_node, (*above, node))
             if not isinstance(key_node, yaml.ScalarNode):
-                raise InputError(f"{key.where}: a key must be a name. Are the braces doubled?")
+                raise InputError(f"{place(key_node.start_mark)}: a key must be a name. Are the braces doubled?")
+            expanded.spend(key_node.start_mark, len(above), len(key_node.value))
+            key = text(key_node.value, place(key_node.start_mark), folder)
+            value = convert(value_node, (*above, node))
             if key in own:
                 raise InputError(f"{key.where}: duplicate key '{key}', first given at {locate(own, [key])}.")
             bases = value if isinstance(value, list) else [value]
@@ -73,7 +121,7 @@ def parse(source: bytes | str, name: str, folder: Path, numbered: bool = True) -
         return {key: value for key, value in merged.items() if key not in own} | own
 
     try:
-        root = yaml.compose(source, yaml.SafeLoader)
+        root = _Composer(source, _Budget(place)).get_single_node()
     except yaml.MarkedYAMLError as error:
         begun = f" ({error.context} at {place(error.context_mark)})" if error.context_mark else ""
         hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
