@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-_WORKER_BYTES = 1 << 30
+LEAST_WORKER_BYTES = 1 << 30
 
 
 def _limits(controller: str, *files: str, root: Path) -> Iterator[list[str]]:
@@ -27,9 +27,14 @@ def cores(root: Path = Path("/")) -> int:
     for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
         quotas = _limits("cpu", *files, root=root)
         counts += [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit()]
-    if given := os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE"):
-        counts.append(int(given))
+    if given := _slurm_cpus():
+        counts.append(given)
     return min(counts)
+
+
+def _slurm_cpus() -> int:
+    """Those of this task, or 0 outside Slurm."""
+    return int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or 0)
 
 
 def memory(root: Path = Path("/")) -> int:
@@ -37,8 +42,9 @@ def memory(root: Path = Path("/")) -> int:
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for file in ("memory.max", "memory.limit_in_bytes"):
         sizes += [int(limit) for (limit,) in _limits("memory", file, root=root) if limit.isdigit()]
-    if given := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
-        sizes.append(given << 20)
+    for unit, count in (("NODE", 1), ("CPU", _slurm_cpus()), ("GPU", len(gpus()))):
+        if megabytes := int(os.environ.get(f"SLURM_MEM_PER_{unit}") or 0) * count:
+            sizes.append(megabytes << 20)
     return min(sizes)
 
 
@@ -49,7 +55,16 @@ def gpus() -> list[str]:
     return [str(i) for i, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
 
 
-def default_workers(engine: str = "raster", device: str = "auto", root: Path = Path("/")) -> int:
-    """One for each core, as far as memory allows. One Cycles worker keeps a GPU busy, so then one for each GPU."""
-    most = len(gpus()) if engine == "cycles" and device != "cpu" else 0
-    return max(min(cores(root), most or cores(root), memory(root) // _WORKER_BYTES), 1)
+def useful_workers(engine: str, device: str, core_count: int, gpu_count: int) -> int:
+    """One for each core. One Cycles worker keeps a GPU busy, so then one for each GPU."""
+    if engine == "cycles" and device != "cpu" and gpu_count:
+        return min(core_count, gpu_count)
+    return core_count
+
+
+def default_workers(
+    engine: str = "raster", device: str = "auto", root: Path = Path("/"), worker_bytes: int = LEAST_WORKER_BYTES
+) -> int:
+    """As many as are useful here and fit in memory, and at least one."""
+    useful = useful_workers(engine, device, cores(root), len(gpus()))
+    return max(min(useful, memory(root) // worker_bytes), 1)

@@ -1,12 +1,24 @@
 """What test_clusters.py runs inside a loopback cluster: python cluster_scenarios.py NAME FOLDER."""
 
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
 import psutil
-from helpers import SMALL, refuse, start, wait_for
+from helpers import COMMAND, SMALL, refuse, start, wait_for
+
+# A randomizer that writes down what Slurm gave the process that runs it.
+_RECORDER = """
+import json, os, pathlib, subprocess
+
+def see(*arguments):
+    step = os.environ["SLURM_JOB_ID"] + "." + os.environ["SLURM_STEP_ID"]
+    shown = subprocess.check_output(["scontrol", "show", "step", step], text=True)
+    given = {name: value for name, value in os.environ.items() if name.startswith(("SLURM_", "CUDA_"))}
+    pathlib.Path(__file__).with_suffix(".json").write_text(json.dumps(given | {"step": shown}))
+"""
 
 
 def job(folder):
@@ -33,6 +45,24 @@ def slurm(folder):
     assert len(list(out.glob("receipts/*"))) < 30, "the pre-emption came too late"
     assert process.wait(200) == 0, process.stderr.read()
     assert "Restarts=1" in subprocess.check_output(["scontrol", "show", "job"], text=True)
+
+
+def slurm_inside_a_job(folder):
+    """A job of one CPU, whose memory is given by the CPU, submits a task of two."""
+    (folder / "seen.py").write_text(_RECORDER)
+    arguments = ["render", *SMALL, "--n", 2, "--out", folder / "nested", "--set", f"randomizers={folder}/seen.py:see"]
+    arguments += ["--on", "slurm", "--logs", folder / "logs", "--sbatch", "cpus-per-task=2", "--partition", "spare"]
+    outer = ["srun", "--cpus-per-task=1", "--mem-per-cpu=100", "--cpu-bind=none"]
+    settings = {"SBATCH_PARTITION": "absent", "SBATCH_ACCOUNT": "lab", "CUDA_VISIBLE_DEVICES": "7"}
+    subprocess.run([*outer, *COMMAND, *map(str, arguments), "--detach"], env=os.environ | settings, check=True)
+    wait_for(lambda: not subprocess.check_output(["squeue", "-h"]))
+    assert list((folder / "nested").glob("receipts/*")), [log.read_text() for log in folder.glob("logs/*.err")]
+
+    seen = json.loads((folder / "seen.json").read_text())
+    assert "CPUs=2 " in seen["step"], seen["step"]
+    assert seen["SLURM_MEM_PER_NODE"] == "3072"
+    assert seen["SLURM_JOB_ACCOUNT"] == "lab"
+    assert not {"SLURM_MEM_PER_CPU", "CUDA_VISIBLE_DEVICES"} & seen.keys()
 
 
 def ray(folder):

@@ -27,20 +27,23 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(("kind", "program"), [("slurm", "slurmctld"), ("ray", "ray")])
-def test_a_cluster_that_loses_work_makes_the_same_bytes_as_one_machine(folder, kind, program):
+def play(scenario, kind, folder):
+    program = {"slurm": "slurmctld", "ray": "ray"}[kind]
     if not shutil.which(program, path=PATH):
         pytest.skip(f"{program} is not installed")
-    shutil.rmtree(folder / "out", ignore_errors=True)
-    command = [
-        ROOT / "scripts/loopback-cluster.sh",
-        kind,
-        sys.executable,
-        ROOT / "tests/cluster_scenarios.py",
-        kind,
-        folder,
-    ]
+    script = [sys.executable, ROOT / "tests/cluster_scenarios.py", scenario, folder]
     variables = os.environ | {"PATH": PATH, "UNSHARED": str(folder)}
+    command = [ROOT / "scripts/loopback-cluster.sh", kind, *script]
     result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("kind", ["slurm", "ray"])
+def test_a_cluster_that_loses_work_makes_the_same_bytes_as_one_machine(folder, kind):
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    play(kind, kind, folder)
     assert contents(folder / "out") == contents(folder / "expected")
+
+
+def test_a_slurm_task_gets_its_own_cores_and_memory_when_submitted_from_inside_a_job(folder):
+    play("slurm_inside_a_job", "slurm", folder)

@@ -32,6 +32,11 @@ class Pool:
         self._new = new
         self.workers = [new(place) for place in range(count)]
 
+    def shrink(self, count: int) -> None:
+        """End all but `count` workers. Only a job whose files are loaded shows how many of them fit in memory."""
+        while len(self.workers) > count:
+            self.workers.pop().close()
+
     def close(self) -> None:
         for worker in self.workers:
             worker.close()

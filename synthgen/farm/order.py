@@ -9,7 +9,9 @@ from synthgen.dataset.store import Store
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
 from synthgen.render.engines import PATIENCE
+from synthgen.render.memory import peak_bytes
 from synthgen.resources import default_workers
+from synthgen.sampling.world import World
 from synthgen.spec.model import MOST_SCENES, Spec
 
 
@@ -52,8 +54,14 @@ class Order:
 
     @property
     def worker_count(self) -> int:
-        """How many workers to start on this machine."""
-        return self.workers or default_workers(self.engine, self.device)
+        """How many workers to start on this machine, before the spec's files are loaded."""
+        return self.workers_for(None)
+
+    def workers_for(self, world: World | None) -> int:
+        return self.workers or default_workers(self.engine, self.device, worker_bytes=self.worker_bytes(world))
+
+    def worker_bytes(self, world: World | None = None) -> int:
+        return peak_bytes(self.spec, self.passes, self.engine, world)
 
     def share(self, part: int, parts: int) -> "Order":
         return replace(self, part=(part, parts))

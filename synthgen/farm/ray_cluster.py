@@ -4,6 +4,7 @@ import contextlib
 import os
 import pickle
 import uuid
+import warnings
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -58,12 +59,25 @@ class Ray:
                 ray.shutdown()
         return Outcome(order.layout.n * order.layout.views - order.layout.images(done), conclude(order, failures))
 
+    def _memory(self, needed: int) -> int:
+        """The bytes to reserve for a task. Ray would wait for ever for more than any node has."""
+        import ray
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        usable = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= self.gpus]
+        largest = int(max((node.get("memory", 0) for node in usable), default=needed))
+        if largest < needed:
+            message = f"A worker may need {needed / 2**30:.1f} GB, and Ray's largest node has {largest / 2**30:.1f} GB."
+            warnings.warn(message, stacklevel=2)
+        return min(needed, largest)
+
     def _spread(self, order: Order, job: Job, done: set[int], parcel: ray_node.Parcel) -> dict[int, str]:
         import ray
 
         layout, store = order.layout, order.store
         # max_calls=0 keeps a process, and its Blender, from one task to the next even with a GPU.
-        task = ray.remote(num_cpus=1, num_gpus=self.gpus, max_retries=_RETRIES, max_calls=0)(ray_node.serve)
+        needs = {"num_cpus": 1, "num_gpus": self.gpus, "memory": self._memory(order.worker_bytes(job.world))}
+        task = ray.remote(**needs, max_retries=_RETRIES, max_calls=0)(ray_node.serve)
         queue = deque(shard for shard in range(layout.shards) if shard not in done)
         running: dict[Any, int] = {}
         failures, in_a_row = dict[int, str](), 0

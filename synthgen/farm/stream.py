@@ -15,7 +15,9 @@ from synthgen.farm.tasks import SendSamples
 from synthgen.files import write_atomically
 from synthgen.outputs import check_output
 from synthgen.render.engines import PATIENCE
+from synthgen.render.memory import peak_bytes
 from synthgen.resources import default_workers
+from synthgen.sampling.world import World
 from synthgen.spec.model import MOST_SCENES, Spec
 
 _CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead
@@ -35,9 +37,16 @@ def generate(
     """The samples of the first `scenes` scenes, or of those indices, in order and as a dataset would hold them."""
     indices = range(scenes) if isinstance(scenes, int | np.integer) else scenes
     _check(indices)
-    count = min(workers or default_workers(engine, device), -(-len(indices) // _WORTH_A_WORKER.get(engine, 1)))
+    passes = passes if isinstance(passes, str) else tuple(passes)
+
+    def fitting(world: World | None) -> int:
+        return workers or default_workers(engine, device, worker_bytes=peak_bytes(spec, passes, engine, world))
+
+    count = min(fitting(None), -(-len(indices) // _WORTH_A_WORKER.get(engine, 1)))
     with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
-        yield from stream(pool, make_job(spec, seed, passes, engine, device), indices)
+        job = make_job(spec, seed, passes, engine, device)
+        pool.shrink(fitting(job.world))
+        yield from stream(pool, job, indices)
 
 
 def _check(indices: Sequence[int]) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 from synthgen.sampling.pictures import IN_USE, Pictures
 
+MOST_LOADED = IN_USE + 16
+
 
 class Library:
     """The most recently used pictures, each as what `load` makes of its file."""
@@ -19,7 +21,7 @@ class Library:
 
     def __getitem__(self, index: int) -> Any:
         if index not in self._loaded:
-            if len(self._loaded) >= IN_USE + 16:
+            if len(self._loaded) >= MOST_LOADED:
                 self._release(self._loaded.popitem(last=False)[1])
             self._loaded[index] = self._load(self._pictures.path(index))
         self._loaded.move_to_end(index)

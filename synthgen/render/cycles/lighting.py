@@ -56,7 +56,10 @@ def _panorama(path: Path) -> Any:
     pixels = np.empty((height, width, source.channels), np.float32)
     source.pixels.foreach_get(pixels.ravel())
     bpy.data.images.remove(source)
-    pixels = cv2.resize(np.nan_to_num(pixels[..., :3]).clip(0, 1e5), _PANORAMA, interpolation=cv2.INTER_AREA)
+    # In place, since a 16K panorama takes 2 GB. Unlike clip, fmax also turns NaN into 0.
+    np.fmax(pixels, 0, out=pixels)
+    np.minimum(pixels, 1e5, out=pixels)
+    pixels = np.ascontiguousarray(cv2.resize(pixels, _PANORAMA, interpolation=cv2.INTER_AREA)[..., :3])
     elevation = np.linspace(-np.pi / 2, np.pi / 2, _PANORAMA[1])
     weights = np.maximum(np.sin(elevation), 0) * np.cos(elevation)
     pixels /= max(np.average(pixels.mean(axis=(1, 2)), weights=weights), 1e-9)

@@ -1,0 +1,42 @@
+"""Workers are counted by the memory that they take."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import synthgen
+from synthgen import resources
+from synthgen.dataset.store import open_store
+from synthgen.farm.local import Pool
+from synthgen.farm.order import Order
+from synthgen.farm.stream import stream
+from synthgen.spec.passes import PASSES
+
+
+def order_of(side, folder, **options):
+    spec = synthgen.load_spec("coarse", {"image.width": side, "image.height": side, "textures.count": 4})
+    return Order(spec, open_store(folder), 1, **options)
+
+
+def test_the_estimate_covers_a_real_workers_peak_and_is_not_twice_it(tmp_path):
+    order = order_of(2048, tmp_path, passes=PASSES, device="cpu")
+    with Pool(1, "cpu", 120, threads=1) as pool:
+        job = order.job()
+        list(stream(pool, job, range(1)))
+        status = Path(f"/proc/{pool.workers[0].process.pid}/status").read_text()
+    peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
+    assert 1 << 30 < peak < order.worker_bytes(job.world) < 2 * peak
+
+
+@pytest.mark.parametrize(("variable", "megabytes"), [("SLURM_MEM_PER_NODE", "4096"), ("SLURM_MEM_PER_CPU", "512")])
+def test_large_images_get_fewer_workers_within_slurms_memory(tmp_path, monkeypatch, variable, megabytes):
+    if resources.memory() < 4 << 30 or resources.cores() < 2:
+        pytest.skip("needs two cores and 4 GB")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
+    monkeypatch.setenv(variable, megabytes)
+    assert 2 <= order_of(224, tmp_path).worker_count <= 4
+    assert order_of(4096, tmp_path, passes="mask,depth").worker_count == 1
+    assert order_of(4096, tmp_path, workers=3).worker_count == 3
