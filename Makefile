@@ -17,7 +17,8 @@ test: .venv/.installed-dev
 # Other people's robots are left to `make test`: they take long to prepare, and are drawn no differently.
 test-py313: .venv-py313/.installed
 	scripts/apt-install.sh mesa-vulkan-drivers
-	SYNTHGEN_TEST_DATA= .venv-py313/bin/pytest tests/test_pixels.py tests/test_graphics.py
+	SYNTHGEN_TEST_DATA= SYNTHGEN_CACHE=.venv-py313/cache \
+		.venv-py313/bin/pytest tests/test_pixels.py tests/test_graphics.py
 
 soak: .venv/.installed-dev
 	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/test_faults.py -k sigkill

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import world_of
 
 import synthgen
 from synthgen.errors import RenderError
@@ -52,14 +51,3 @@ def test_a_worker_that_finds_vulkan_all_the_same_refuses_to_draw(monkeypatch):
     monkeypatch.setattr(engines, "environment", lambda *given: environment(*given) | driver)
     with pytest.raises(RenderError, match="chose VULKAN"):
         next(synthgen.generate(synthgen.load_spec("fine", SMALL), 1))
-
-
-def test_passes_cast_in_bands_are_those_cast_at_once(monkeypatch):
-    world = world_of("coarse-robust", SMALL)
-    scenes = sample(world, 1, range(1))
-    names = ("mask", "depth", "normals", "coords")
-    whole = traced.trace_passes(world, scenes, 0, 0, names)
-    monkeypatch.setattr(traced, "_BAND_PIXELS", 161 * 7)
-    banded = traced.trace_passes(world, scenes, 0, 0, names)
-    for name in names:
-        np.testing.assert_allclose(banded[name], whole[name], atol=1e-6)

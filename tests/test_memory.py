@@ -4,7 +4,9 @@ import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
+from helpers import world_of
 
 import synthgen
 from synthgen import resources
@@ -12,6 +14,8 @@ from synthgen.dataset.store import open_store
 from synthgen.farm.local import Pool
 from synthgen.farm.order import Order
 from synthgen.farm.stream import stream
+from synthgen.render import traced
+from synthgen.sampling.sampler import sample
 from synthgen.spec.passes import PASSES
 
 
@@ -40,3 +44,14 @@ def test_large_images_get_fewer_workers_within_slurms_memory(tmp_path, monkeypat
     assert 2 <= order_of(224, tmp_path).worker_count <= 4
     assert order_of(4096, tmp_path, passes="mask,depth").worker_count == 1
     assert order_of(4096, tmp_path, workers=3).worker_count == 3
+
+
+def test_passes_cast_in_bands_are_those_cast_at_once(monkeypatch):
+    world = world_of("coarse-robust", {"image.width": 161, "image.height": 120})
+    scenes = sample(world, 1, range(1))
+    names = ("mask", "depth", "normals", "coords")
+    whole = traced.trace_passes(world, scenes, 0, 0, names)
+    monkeypatch.setattr(traced, "_BAND_PIXELS", 161 * 7)
+    banded = traced.trace_passes(world, scenes, 0, 0, names)
+    for name in names:
+        np.testing.assert_allclose(banded[name], whole[name], atol=1e-6)
