@@ -5,13 +5,14 @@ import operator
 import os
 import zlib
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import orjson
 
 from synthgen.dataset.layout import SPLITS, sample_key, tar_name
 from synthgen.dataset.manifest import layout_of, read_manifest
+from synthgen.dataset.padding import Padding, load_label, strip_placeholders
 from synthgen.dataset.sample import Sample, decode
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import read_receipt, survey
@@ -69,7 +70,9 @@ class Dataset:
         return self._firsts[-1]
 
     def __getitem__(self, index: int) -> Sample:
-        return decode(self.files(index))
+        sample = decode(self.files(index))
+        sample.padding = self.padding
+        return sample
 
     def __iter__(self) -> Iterator[Sample]:
         return (self[index] for index in range(len(self)))
@@ -77,12 +80,17 @@ class Dataset:
     def __repr__(self) -> str:
         return f"Dataset({str(self._store)!r}, split={self.split!r}, {len(self):,} samples)"
 
+    @cached_property
+    def padding(self) -> Padding:
+        """Its `pad(label)` gives every label of this dataset the same keys."""
+        return Padding.of(self.manifest["spec"], self.manifest["robot_size"], self.manifest["target_ranges"])
+
     def label(self, index: int) -> dict[str, Any]:
         """A sample's label, without reading its image."""
-        return orjson.loads(self.files(index, {"json"})["json"])
+        return load_label(self.files(index, {"json"})["json"])
 
     def files(self, index: int, suffixes: Collection[str] | None = None) -> dict[str, memoryview]:
-        """A sample's encoded files by suffix (`jpg`, `json`, `mask.png`...), checked against their checksums."""
+        """A sample's files as stored, by suffix (`jpg`, `json`, `mask.png`...), checked against their checksums."""
         layout, position = self._layout, operator.index(index)
         position += len(self) * (position < 0)
         if not 0 <= position < len(self):
@@ -107,7 +115,7 @@ class Dataset:
         return files
 
     def encoded_labels(self, shard: int) -> list[bytes]:
-        """The JSON labels in both tars of one of `shards`, with one open file for each instead of for each label."""
+        """The JSON labels, without placeholders, of one of `shards`. Each of its tars is opened only once."""
         names, tables = self._index(shard)
         labels = []
         for split, table in tables.items():
@@ -117,7 +125,7 @@ class Dataset:
                     labels.append(file.read(size))
                     if zlib.crc32(labels[-1]) != checksum:
                         raise self._damaged(f"a label in {tar_name(split, shard)} is damaged")
-        return labels
+        return [strip_placeholders(label) for label in labels]
 
     def receipt(self, shard: int) -> dict[str, Any]:
         """What was recorded when one of `shards` was written."""

@@ -1,14 +1,16 @@
 """A sample, and its files' encodings."""
 
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import orjson
 import simplejpeg
 
 from synthgen.dataset import png
+from synthgen.dataset.collation import register_collation
 from synthgen.dataset.manifest import DEPTH_SCALE
+from synthgen.dataset.padding import Padding, load_label
 from synthgen.spec.passes import PASSES
 
 _WHITE = 65535
@@ -26,6 +28,13 @@ class Sample(dict[str, Any]):
     normals  (H, W, 3) float32 in the camera's frame; 0 where nothing was hit
     coords   (H, W, 3) float32 from 0 to 1 across the bounds of the part that is seen
     """
+
+    padding: Padding | None = None  # That of its dataset, with which a batch gives every label the same keys.
+
+    def __new__(cls, *args: Any, **entries: Any) -> Self:
+        # PyTorch may be imported after this module, and a spawned worker gets its samples by unpickling.
+        register_collation(Sample)
+        return super().__new__(cls)
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -75,7 +84,7 @@ def decode(members: Mapping[str, Any], into: np.ndarray | None = None) -> Sample
         if suffix == "jpg":
             sample["image"] = simplejpeg.decode_jpeg(data, buffer=into)
         elif suffix == "json":
-            sample["label"] = orjson.loads(data)
+            sample["label"] = load_label(data)
         else:
             name, stored = "image" if suffix == "png" else suffix.removesuffix(".png"), png.decode(data)
             if name == "image" and into is not None:

@@ -1,0 +1,173 @@
+"""Placeholders that give all labels of a dataset the same keys and types, and their removal.
+
+Hugging Face `datasets` takes its schema from the first five samples, and PyTorch's collation its keys from the first
+of a batch. Both drop any other key without a word. So labels are stored and batched with placeholders.
+
+This works from the manifest's plain data, since reading a dataset must not import the spec's models.
+"""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+Label = dict[str, Any]
+_Section = dict[str, Any]  # of the resolved spec
+
+_NO_BOX = [0.0] * 4
+_NO_DISTORTION = [0.0] * 5
+_USUAL_PERIOD = "usual_theta_period"  # Without it, only the manifest could tell that a period is a placeholder.
+_SIGNS_OF_PADDING = (
+    b'"present":',
+    b'"box":' + orjson.dumps(_NO_BOX),
+    b'"distortion":' + orjson.dumps(_NO_DISTORTION),
+    orjson.dumps(_USUAL_PERIOD),
+)
+
+
+@dataclass(frozen=True)
+class Padding:
+    """What the labels of one dataset can lack."""
+
+    objects: dict[str, Label | None]  # every copy in order, with its placeholder if it can be absent
+    boxes: bool
+    distortion: bool
+    usual_theta_period: float | None  # radians; None if the period is the same in every scene
+
+    @classmethod
+    def of(cls, spec: _Section, robot_size: float, target_ranges: dict[str, list[float]]) -> "Padding":
+        """The arguments are the manifest's entries of those names."""
+        extras = spec["labels"]["extras"]
+        randomized = bool(spec["randomizers"])  # A randomizer can remove or resize any object, and change the lens.
+        objects: dict[str, Label | None] = {}
+        for name, thing in spec["objects"].items():
+            fewest = 0 if randomized else round(min(_limits(thing["count"], robot_size)))
+            most = round(max(_limits(thing["count"])))
+            for copy in range(most):
+                copy_name = f"{name}_{copy + 1}" if copy else name
+                objects[copy_name] = None if copy < fewest else _absent_object(thing, extras)
+        period = None
+        if "theta" in target_ranges:
+            target = next(iter(spec["objects"].values()))
+            if randomized or _period_can_vary(target, robot_size):
+                period = float(target_ranges["theta"][1])
+        return cls(objects, "boxes" in extras, randomized or _can_distort(spec["camera"]), period)
+
+    def pad(self, label: Label) -> Label:
+        """A label with a placeholder for all that it lacks. The one that is given stays as it is."""
+        padded = label | {"objects": self._pad_objects(label["objects"])}
+        if self.distortion and "distortion" not in label["camera"]:
+            padded["camera"] = label["camera"] | {"distortion": _NO_DISTORTION}
+        if "tool" in label:
+            padded["tool"] = self._pad_box(label["tool"])
+        if self.usual_theta_period is not None:
+            padded.setdefault("theta_period", self.usual_theta_period)
+            _move_to_end(padded, "target")
+            padded[_USUAL_PERIOD] = self.usual_theta_period
+        return padded
+
+    def _pad_objects(self, objects: Label) -> Label:
+        padded = {name: self._pad_object(entry) for name, entry in objects.items()}
+        for name, placeholder in self.objects.items():
+            if placeholder is not None:
+                padded[name] = padded[name] | {"present": True} if name in objects else placeholder
+            _move_to_end(padded, name)
+        return padded
+
+    def _pad_object(self, entry: Label) -> Label:
+        if self.boxes and "links" in entry:
+            return entry | {"links": {name: self._pad_box(link) for name, link in entry["links"].items()}}
+        return entry if "joints" in entry else self._pad_box(entry)  # The robot as a whole has no box.
+
+    def _pad_box(self, entry: Label) -> Label:
+        if not self.boxes or "box" in entry:
+            return entry
+        padded = entry | {"box": _NO_BOX}
+        _move_to_end(padded, "keypoints")
+        return padded
+
+
+def load_label(stored: bytes | memoryview) -> Label:
+    """A stored label without its placeholders."""
+    label = orjson.loads(stored)
+    objects = label["objects"]
+    for name, entry in list(objects.items()):
+        if not entry.pop("present", True):
+            del objects[name]
+    for entry in (*objects.values(), *objects["robot"].get("links", {}).values(), label.get("tool", {})):
+        if entry.get("box") == _NO_BOX:
+            del entry["box"]
+    if label["camera"].get("distortion") == _NO_DISTORTION:
+        del label["camera"]["distortion"]
+    if _USUAL_PERIOD in label and label.pop(_USUAL_PERIOD) == label["theta_period"]:
+        del label["theta_period"]
+    return label
+
+
+def strip_placeholders(stored: bytes) -> bytes:
+    """As `load_label`, but to JSON. A label that has no placeholder is not parsed."""
+    if any(sign in stored for sign in _SIGNS_OF_PADDING):
+        return orjson.dumps(load_label(stored))
+    return stored
+
+
+def _move_to_end(entries: Label, key: str) -> None:
+    """Keys keep one order with and without placeholders, since Arrow counts the order as part of a type."""
+    if key in entries:
+        entries[key] = entries.pop(key)
+
+
+def _absent_object(thing: _Section, extras: list[str]) -> Label:
+    entry: Label = {"base_from_object": np.eye(4).tolist(), "size": [0.0] * 3}
+    if len(thing["shape"]) > 1 or _is_mesh(thing["shape"][0]):
+        entry |= {"centre": [0.0] * 3, "model": 0}
+    entry["visible"] = 0.0
+    if "boxes" in extras:
+        entry["box"] = _NO_BOX
+    if "keypoints" in extras:
+        count = 8 if thing["keypoints_mm"] is None else len(thing["keypoints_mm"])
+        entry["keypoints"] = [[0.0, 0.0, 0]] * count
+    entry["present"] = False
+    return entry
+
+
+def _is_mesh(shape: str) -> bool:
+    return os.path.isabs(shape)
+
+
+def _can_distort(camera: _Section) -> bool:
+    if camera["calibrated"]:
+        return any(any(calibrated["distortion"]) for calibrated in camera["calibrated"])
+    return any(any(_limits(camera["lens"][key])) for key in ("k1", "k2", "p1", "p2", "k3"))
+
+
+def _period_can_vary(thing: _Section, robot_size: float) -> bool:
+    """Whether the target's symmetry about the vertical can depend on its shape, its size or the side it lies on."""
+    if len(set(thing["shape"])) > 1 or thing["symmetry"]:
+        return True
+    if thing["shape"][0] != "box":
+        return False
+    lengths = _choices(thing["size_mm"]["x"], robot_size)
+    widths = _choices(thing["size_mm"]["y"], robot_size)
+    can_be_square = bool(lengths & widths)
+    return can_be_square and len(lengths | widths) > 1
+
+
+def _choices(number: float | _Section, robot_size: float) -> set[float]:
+    """The values that a number of the spec takes again and again. A continuous distribution has none."""
+    values = {round(value, 6) for value in _limits(number, robot_size)}
+    is_choice = isinstance(number, dict) and "choice" in number
+    return values if is_choice or len(values) == 1 else set()
+
+
+def _limits(number: float | _Section, robot_size: float = 1.0) -> list[float]:
+    """The ends of the range of a number of the spec, or all of its choices."""
+    if not isinstance(number, dict):
+        return [number]
+    if "normal" in number:
+        values = [number["normal"]["min"], number["normal"]["max"]]
+    else:
+        values = number.get("uniform") or number.get("log_uniform") or number.get("choice") or [number["constant"]]
+    return [value * robot_size for value in values] if "times" in number else list(values)
