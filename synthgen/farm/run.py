@@ -93,6 +93,8 @@ def run_here(order: Order) -> Outcome:
     count = min(order.worker_count, len(order.shards))
     with Pool(count, order.device, order.patience) as pool:
         job = order.job()
+        count = min(count, order.workers_for(job.world))
+        pool.shrink(count)
         done = inspect_store(order, job) - order.again
         todo = [shard for shard in order.shards if shard not in done]
         total, images = layout.images(order.shards), layout.images(todo)

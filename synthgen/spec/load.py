@@ -12,7 +12,7 @@ from synthgen.errors import InputError, suggest
 from synthgen.spec import presets
 from synthgen.spec.history import PresetFiles, reading_presets
 from synthgen.spec.model import Spec
-from synthgen.spec.tree import DISTRIBUTIONS, locate, merge, parse, text
+from synthgen.spec.tree import DISTRIBUTIONS, MOST_DEPTH, locate, merge, parse, text
 
 Override = tuple[str, Any, str]  # a dotted key, its value, and what messages call its source
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -56,6 +56,8 @@ def overridden(name: str | Path, overrides: Iterable[Override], folder: str = "c
     """The tree of a preset, or of another kind of file that is shipped in `folder`."""
     tree = presets.read(name, folder)
     for key, value, source in overrides:
+        if key.count(".") >= MOST_DEPTH:
+            raise InputError(f"{source[:80]}: this key is nested more than {MOST_DEPTH} levels deep.")
         tree = presets.lay_over(tree, _nested(tree, key.split("."), value, source), folder)
     return tree
 
