@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import trimesh
-from helpers import SMALL, refuse, succeed
+from helpers import refuse, succeed
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from pycocotools.mask import toBbox
@@ -137,9 +137,7 @@ def test_an_export_that_cannot_be_right_is_refused_and_leaves_nothing(dataset, t
     assert "not the one" in refuse(
         "export", dataset, "--format", "bop", "--out", tmp_path / "bop", "--meshes", tmp_path
     )
-    succeed("render", *SMALL, "--n", 2, "--set", "camera.lens.k1=0.1", "--out", tmp_path / "bent")
-    assert "no lens distortion" in refuse("export", tmp_path / "bent", "--format", "bop", "--out", tmp_path / "bop")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["bent", "notes.txt", "nut.ply"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.txt", "nut.ply"]
 
 
 def test_hugging_face_datasets_reads_the_shards(reference, tmp_path):

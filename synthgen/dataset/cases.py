@@ -51,7 +51,11 @@ class TestSet:
 
 def read_cases(location: str | os.PathLike[str], most: int | None = None, split: str | None = None) -> TestSet:
     """The first `most` scenes of a split: by default the one that is `held_out`."""
-    data = held_out(location, split, passes=())
+    return cases_of(held_out(location, split, passes=()), location, most)
+
+
+def cases_of(data: Dataset, location: str | os.PathLike[str], most: int | None = None) -> TestSet:
+    """The first `most` scenes of an open dataset. Its shots are in the order of its samples."""
     manifest, target = data.manifest, data.manifest["spec"]["labels"]["target"]
     if target == "none":
         raise InputError(f"{location} has no target: its preset says `labels.target: none`.")

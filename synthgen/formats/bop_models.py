@@ -1,5 +1,7 @@
-"""The models of a BOP export. A BOP model is rigid, so each distinct size of an object is one."""
+"""Writes the models of a BOP export. A BOP model is rigid, so each distinct size of a shape is one."""
 
+import itertools
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,131 +10,134 @@ import numpy as np
 import orjson
 import trimesh
 
-from synthgen.bodies import primitives, symmetry
-from synthgen.bodies.mesh import Mesh, bare, joined
-from synthgen.bodies.mesh_files import read_in_metres
-from synthgen.dataset.manifest import Manifest
-from synthgen.errors import InputError
-from synthgen.files import digest
-from synthgen.formats.common import kind_of, model_title
+from synthgen.bodies import symmetry
+from synthgen.bodies.mesh import Mesh
+from synthgen.formats.bop_shapes import Shape, Symmetries, symmetries_of_turns
+from synthgen.formats.interrupts import raise_if_interrupted
+from synthgen.formats.remeshing import remesh_uniformly
 from synthgen.geometry.points import diameter
-from synthgen.geometry.transforms import rigid, rotation_about
-from synthgen.spec.layout import LITTER, SOLIDS, Symmetry
-from synthgen.spec.stage import METRES
+from synthgen.geometry.transforms import invert, rigid
+
+_FOLDERS = ("models", "models_eval")
 
 
 @dataclass(frozen=True, eq=False)
-class _Source:
-    title: str
-    mesh: Mesh  # geometry alone
-    painted: Mesh  # with its colours at the vertices
-    hull: np.ndarray
-    shape: str
-    turns: tuple[symmetry.Turn, ...] | None  # None: a built-in shape's, which depend on its size
+class Model:
+    obj_id: int
+    mesh: Mesh  # Unscaled, in the frame of the object's labels.
+    scale: np.ndarray  # (3,)
+    object_from_model: np.ndarray  # (4, 4), in metres.
 
 
 class Models:
-    def __init__(self, manifest: Manifest, out: Path, moved_to: Path | None) -> None:
-        self._objects, self._out = manifest["spec"]["objects"], out
-        if not self._objects:
-            hint = " For a jointed object's parts, use --format challenge." * (
-                manifest["spec"]["labels"]["target"] == "parts"
-            )
-            raise InputError(f"This dataset has no rigid objects, and BOP describes nothing else.{hint}")
-        self._sources = {name: _sources(name, thing, manifest, moved_to) for name, thing in self._objects.items()}
-        self._ids: dict[tuple[Any, ...], int] = {}
-        self._info: dict[str, dict[str, Any]] = {}
-        for folder in ("models", "models_eval"):
+    """Each model's files are written when it is first needed."""
+
+    def __init__(self, shapes: dict[tuple[str, int], Shape], out: Path) -> None:
+        self._shapes = shapes
+        self._out = out
+        self._models: dict[tuple[Any, ...], Model] = {}
+        self._infos: dict[int, dict[str, Any]] = {}
+        self._spare_ids = itertools.count(max(shape.number or 0 for shape in shapes.values()) + 1)
+        for folder in _FOLDERS:
             (out / folder).mkdir()
-        # Objects of one size get their ids in the spec's order, whichever is seen first.
-        for name, thing in self._objects.items():
-            for source, shape in zip(self._sources[name], thing["shape"], strict=True):
-                if shape not in SOLIDS and not isinstance(thing["scale"], dict):
-                    self._id(source, np.full(3, thing["scale"]))
+        for shape in shapes.values():
+            raise_if_interrupted()
+            # Where the scale is random, a number that came with a file still stands for that file's own size.
+            if not shape.solid and (shape.scale or shape.bop_file):
+                self._model(shape, np.full(3, shape.scale or 1.0))
 
     def __len__(self) -> int:
-        return len(self._ids)
+        return len(self._infos)
 
-    def find(self, name: str, entry: dict[str, Any]) -> tuple[int, Mesh, np.ndarray]:
-        """For a label's entry: the model's id, and its mesh with the scale that makes it that size."""
-        source = self._sources[kind_of(name, self._objects)][entry.get("model", 0)]
-        extent = np.ptp(source.mesh.bounds, axis=0)
-        scale = np.divide(entry["size"], extent, out=np.full(3, max(entry["size"]) / extent.max()), where=extent > 0)
-        return self._id(source, scale), source.mesh, scale
+    @property
+    def planned_ids(self) -> set[int]:
+        """The shapes' own numbers, without those of their further sizes."""
+        return {shape.number for shape in self._shapes.values() if shape.number is not None}
+
+    def find(self, kind: str, entry: dict[str, Any]) -> Model:
+        """The model for a label's entry. `kind` is the object's name in the spec."""
+        shape = self._shapes[kind, entry.get("model", 0)]
+        extent = np.ptp(shape.mesh.bounds, axis=0)
+        if shape.solid:
+            return self._model(shape, np.divide(entry["size"], extent))
+        return self._model(shape, np.full(3, shape.scale or max(entry["size"]) / extent.max()))
 
     def finish(self) -> None:
-        for folder in ("models", "models_eval"):
-            (self._out / folder / "models_info.json").write_bytes(orjson.dumps(self._info, option=orjson.OPT_INDENT_2))
+        infos = {str(obj_id): info for obj_id, info in sorted(self._infos.items())}
+        for folder in _FOLDERS:
+            (self._out / folder / "models_info.json").write_bytes(orjson.dumps(infos, option=orjson.OPT_INDENT_2))
 
-    def _id(self, source: _Source, scale: np.ndarray) -> int:
-        key = (source, *np.round(scale, 9))
-        if key not in self._ids:
-            self._ids[key] = number = len(self._ids) + 1
-            mesh, hull = source.painted, source.hull * scale * 1000
-            model = trimesh.Trimesh(mesh.vertices * scale * 1000, mesh.faces, vertex_colors=mesh.colors, process=False)
-            data = model.export(file_type="ply", vertex_normal=True, encoding="ascii")
-            for folder in ("models", "models_eval"):
-                (self._out / folder / f"obj_{number:06d}.ply").write_bytes(data)
-            info = {"name": source.title, "diameter": diameter(hull)}
-            for prefix, values in (("min", hull.min(axis=0)), ("size", np.ptp(hull, axis=0))):
-                info |= {f"{prefix}_{axis}": value for axis, value in zip("xyz", values.tolist(), strict=True)}
-            turns = symmetry.of_solid(source.shape, scale) if source.turns is None else source.turns
-            pivot = symmetry.pivot(source.mesh) * scale * 1000 * (source.turns is not None)
-            self._info[str(number)] = info | _symmetries(turns, pivot)
-        return self._ids[key]
+    def _model(self, shape: Shape, scale: np.ndarray) -> Model:
+        key = (shape.number, *np.round(scale, 9))
+        if key not in self._models:
+            obj_id = shape.number
+            if obj_id is None or obj_id in self._infos:
+                obj_id = next(self._spare_ids)
+            origin = np.zeros(3) if shape.bop_file else shape.mesh.bounds.mean(axis=0) * scale
+            self._models[key] = Model(obj_id, shape.mesh, scale, rigid(None, origin))
+            self._write(shape, self._models[key])
+        return self._models[key]
 
-
-def _sources(name: str, thing: dict[str, Any], manifest: Manifest, moved_to: Path | None) -> list[_Source]:
-    found, digests = [], []
-    meshes: tuple[Mesh, ...]
-    turns: tuple[symmetry.Turn, ...] | None
-    for shape in thing["shape"]:
-        if shape in LITTER:
-            raise InputError(f"objects.{name} can be {shape}, which is not rigid and so has no BOP model.")
-        if shape in SOLIDS:
-            meshes, turns = (primitives.solid(shape),), None
+    def _write(self, shape: Shape, model: Model) -> None:
+        origin = model.object_from_model[:3, 3]
+        name = f"obj_{model.obj_id:06d}.ply"
+        vertices = (shape.painted.vertices * model.scale - origin) * 1000
+        content = _ply(vertices, shape.painted.faces, shape.painted.colors)
+        (self._out / "models" / name).write_bytes(content)
+        evaluation_file = self._out / "models_eval" / name
+        if published := _published_evaluation_model(shape, model.scale):
+            shutil.copyfile(published, evaluation_file)
+        elif shape.has_one_size:
+            even = remesh_uniformly(Mesh.plain(shape.mesh.vertices * model.scale - origin, shape.mesh.faces))
+            evaluation_file.write_bytes(_ply(even.vertices * 1000, even.faces))
         else:
-            path = moved_to / Path(shape).name if moved_to else Path(shape)
-            if not path.is_file():
-                raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
-            meshes = read_in_metres(path, METRES[thing["unit"]])
-            turns = tuple(Symmetry(**given).turn for given in thing["symmetry"])
-        mesh = bare(meshes)
-        title = model_title(name, thing["shape"], shape)
-        found.append(_Source(title, mesh, joined([_painted(m) for m in meshes]).welded(), mesh.hull, shape, turns))
-        digests.append(" ".join(m.digest for m in meshes))
-    if digest(*digests) != manifest["inputs"][name]:
-        raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with.")
-    return found
+            # There may be a model for every image, and remeshing each would take most of the export's time.
+            evaluation_file.write_bytes(content)
+
+        hull = (shape.hull * model.scale - origin) * 1000
+        info = {"name": shape.title, "diameter": diameter(hull)}
+        for prefix, values in (("min", hull.min(axis=0)), ("size", np.ptp(hull, axis=0))):
+            info |= {f"{prefix}_{axis}": value for axis, value in zip("xyz", values.tolist(), strict=True)}
+        info["offset"] = _listed(-1000 * origin)
+        if shape.solid:
+            symmetries = symmetries_of_turns(symmetry.of_solid(shape.solid, model.scale), np.zeros(3))
+        else:
+            symmetries = shape.symmetries
+        self._infos[model.obj_id] = info | _symmetry_entries(symmetries, model)
 
 
-def _painted(mesh: Mesh) -> Mesh:
-    """With its texture, if it has one, looked up at the vertices."""
-    colors = mesh.colors
-    if mesh.image is not None:
-        column, row = (
-            np.minimum(mesh.uv % 1 * mesh.image.shape[1::-1], np.array(mesh.image.shape[1::-1]) - 1).astype(int).T
-        )
-        colors = (colors / 255 * mesh.image[::-1][row, column]).astype(np.uint8)
-    return Mesh(mesh.vertices, mesh.faces, colors, 0 * mesh.uv)
+def _published_evaluation_model(shape: Shape, scale: np.ndarray) -> Path | None:
+    """The one in the BOP dataset that a file came from, with which scores compare with published ones."""
+    if shape.bop_file is None or not np.allclose(scale * shape.unit, 1e-3, atol=0):
+        return None
+    folder = shape.bop_file.absolute().parent
+    stem = "models" if folder.name.startswith("models") else folder.name
+    path = folder.parent / f"{stem}_eval" / f"{shape.bop_file.stem}.ply"
+    return path if path.is_file() else None
 
 
-def _symmetries(turns: tuple[symmetry.Turn, ...], pivot: np.ndarray) -> dict[str, Any]:
-    """BOP lists every discrete symmetry but the identity, not just generators."""
-    axes, group = np.eye(3), [np.eye(3)]
-    steps = [rotation_about(axes[axis], 2 * np.pi / order) for axis, order in turns if np.isfinite(order)]
-    for member in group:
-        for product in (step @ member for step in steps):
-            if not (np.abs(np.array(group) - product).max(axis=(1, 2)) < 1e-6).any():
-                group.append(product)
-        if len(group) > 720:
-            raise InputError("No solid has all of the symmetries that this object declares.")
-    found = {
-        "symmetries_discrete": [
-            rigid(member, pivot - member @ pivot).round(9).ravel().tolist() for member in group[1:]
-        ],
+def _ply(vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray | None = None) -> bytes:
+    mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colors, process=False)
+    return bytes(mesh.export(file_type="ply", vertex_normal=True, encoding="ascii"))
+
+
+def _symmetry_entries(symmetries: Symmetries, model: Model) -> dict[str, Any]:
+    """As models_info.json holds them: in the model's frame, and in millimetres."""
+    model_from_object = invert(model.object_from_model)
+    discrete = symmetries.discrete.copy()
+    discrete[:, :3, 3] *= model.scale
+    discrete = model_from_object @ discrete @ model.object_from_model
+    discrete[:, :3, 3] *= 1000
+    points = (symmetries.points * model.scale + model_from_object[:3, 3]) * 1000
+    entries = {
+        "symmetries_discrete": [_listed(matrix) for matrix in discrete],
         "symmetries_continuous": [
-            {"axis": axes[a].tolist(), "offset": pivot.round(9).tolist()} for a, n in turns if np.isinf(n)
+            {"axis": _listed(axis), "offset": _listed(point)}
+            for axis, point in zip(symmetries.axes, points, strict=True)
         ],
     }
-    return {key: listed for key, listed in found.items() if listed}
+    return {key: listed for key, listed in entries.items() if listed}
+
+
+def _listed(values: np.ndarray) -> list[float]:
+    return (values.round(9) + 0.0).ravel().tolist()  # Adding zero turns -0.0 into 0.0.

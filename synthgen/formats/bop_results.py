@@ -8,12 +8,12 @@ import numpy as np
 
 from synthgen.errors import DatasetError, InputError
 from synthgen.formats.bop import BopImage, read_json
-from synthgen.formats.tables import number, rows_of, whole
+from synthgen.formats.tables import CsvFile
 from synthgen.geometry.transforms import is_rotation, rigid, rotation_about, unit
 
 _COLUMNS = ["scene_id", "im_id", "obj_id", "score", "r", "t"]
 _TURNS = 315  # that stand for a continuous symmetry: a vertex moves by at most 1% of the diameter between them
-_LEAST_VISIBLE = 0.1
+LEAST_VISIBLE = 0.1  # An instance of which less shows is not a target.
 
 
 class Target(NamedTuple):
@@ -24,25 +24,29 @@ class Target(NamedTuple):
 
 def read_results(path: Path) -> dict[Target, list[np.ndarray]]:
     """Each target's poses, the best-scored first. The header is optional, as it is for the toolkit."""
-    scored, order = defaultdict(list), list(range(len(_COLUMNS)))
-    for row, (where, cells) in enumerate(rows_of(path)):
-        if row == 0 and not cells[0][:1].isdigit():
-            names = [cell.lower() for cell in cells]
-            if set(_COLUMNS) - set(names):
-                raise InputError(f"{where}: expected the columns scene_id,im_id,obj_id,score,R,t,time.")
-            order = [names.index(name) for name in _COLUMNS]
-            continue
-        if len(cells) <= max(order):
-            raise InputError(f"{where}: expected scene_id,im_id,obj_id,score,R,t,time, not {len(cells)} values.")
-        *ids, score, rotation, shift = (cells[i] for i in order)
-        R, t = ([number(v, where, name) for v in text.split()] for name, text in (("R", rotation), ("t", shift)))
-        values = [number(score, where, "score"), *R, *t]
-        if (len(R), len(t)) != (9, 3) or not np.isfinite(values).all():
-            raise InputError(f"{where}: expected a score, nine numbers in R and three in t, all finite.")
+    table = CsvFile(path)
+    header = table.find_header(lambda names: "scene_id" in names)
+    columns = list(range(len(_COLUMNS)))
+    if header:
+        if set(_COLUMNS) - set(header.names):
+            raise InputError(f"{header.where}: expected the columns scene_id,im_id,obj_id,score,R,t,time.")
+        columns = [header.names.index(name) for name in _COLUMNS]
+    *id_columns, score_column, rotation_column, translation_column = columns
+    scored = defaultdict(list)
+    for row in table.below(header) if header else table.rows:
+        if len(row.cells) <= max(columns):
+            raise InputError(
+                f"{row.where}: expected scene_id,im_id,obj_id,score,R,t,time, not {len(row.cells)} values."
+            )
+        target = Target(*(table.whole(row, i, name) for i, name in zip(id_columns, Target._fields, strict=True)))
+        score = table.number(row, score_column, "score")
+        R = table.numbers(row, rotation_column, "R")
+        t = table.numbers(row, translation_column, "t")
+        if (len(R), len(t)) != (9, 3) or not np.isfinite([score, *R, *t]).all():
+            raise InputError(f"{row.where}: expected a score, nine numbers in R and three in t, all finite.")
         if not is_rotation(np.reshape(R, (3, 3)), tolerance=0.1):
-            raise InputError(f"{where}: R is not a rotation.")
-        target = Target(*(whole(text, where, name) for text, name in zip(ids, _COLUMNS, strict=False)))
-        scored[target].append((values[0], rigid(np.reshape(R, (3, 3)), np.array(t) / 1000)))
+            raise InputError(f"{row.where}: R is not a rotation.")
+        scored[target].append((score, rigid(np.reshape(R, (3, 3)), np.array(t) / 1000)))
     return {target: [pose for _, pose in sorted(own, key=lambda each: -each[0])] for target, own in scored.items()}
 
 
@@ -55,7 +59,7 @@ def read_targets(root: Path, split: str, images: list[BopImage]) -> Counter[Targ
         Target(image.scene_id, image.im_id, thing.obj_id)
         for image in images
         for thing in image.objects
-        if thing.info.get("visib_fract", 1) >= _LEAST_VISIBLE
+        if thing.info.get("visib_fract", 1) >= LEAST_VISIBLE
     )
 
 

@@ -1,119 +1,160 @@
-"""Writes the BOP format: poses, models, whole and visible masks, and how much of each object shows."""
+"""Writes a dataset in the BOP format: its scenes, its targets, and the files that describe it."""
 
+import functools
 import os
+import shutil
 import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 
-from synthgen.bodies.mesh import Mesh
-from synthgen.dataset import png
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode
-from synthgen.errors import InputError
+from synthgen.files import write_json
+from synthgen.formats.bop import read_json
+from synthgen.formats.bop_image import Records, View, write_image
+from synthgen.formats.bop_masks import Instance
 from synthgen.formats.bop_models import Models
-from synthgen.formats.common import bounding_box, new_folder, open_splits
-from synthgen.geometry.camera import project, rays
-from synthgen.geometry.transforms import box_corners, invert, rotate
+from synthgen.formats.bop_results import LEAST_VISIBLE
+from synthgen.formats.bop_shapes import load_shapes
+from synthgen.formats.common import json_list, kind_of, map_in_threads, open_masked_splits
+from synthgen.formats.output import Output
+from synthgen.formats.undistortion import announce_undistortion
 from synthgen.progress import progress_bar
 
 _IMAGES_IN_SCENE = 1000
 _MANY_MODELS = 100
-_NO_BOX = [-1, -1, -1, -1]
 
 
-def export_bop(location: str | os.PathLike[str], out: Path, meshes: Path | None = None) -> int:
-    """Returns the number of images. `meshes` is where the objects' files now lie, if they have moved."""
-    splits = open_splits(location)
+def export_bop(
+    location: str | os.PathLike[str],
+    out: Path,
+    meshes: Path | None = None,
+    partial: bool = False,
+    bop_ids: Mapping[str, Sequence[int]] | None = None,
+) -> int:
+    """Returns the number of images.
+
+    `meshes` is where the objects' files now lie, if they have moved. `bop_ids` gives objects other numbers than the
+    preset did: by name, one for each shape.
+    """
+    output = Output(out, is_folder=True)
+    splits = open_masked_splits(location, partial)
     first = next(iter(splits.values()))
-    with new_folder(out) as folder:
-        models = Models(first.manifest, folder, meshes)
+    shapes = load_shapes(first, meshes, bop_ids or {})
+    announce_undistortion(first.manifest, "BOP")
+    with output.draft() as root:
+        models = Models(shapes, root)
         for name, data in splits.items():
-            with progress_bar(desc=name, total=len(data), unit=" images") as bar:
-                for number, start in enumerate(range(0, len(data), _IMAGES_IN_SCENE)):
-                    indices = range(start, min(start + _IMAGES_IN_SCENE, len(data)))
-                    _write_scene(data, indices, folder / name / f"{number:06d}", models)
-                    bar.update(len(indices))
+            _write_split(data, root, name, models)
         models.finish()
-        camera = first.label(0)["camera"]
-        (fx, _, cx), (_, fy, cy), _ = camera["K"]
-        nominal = {"fx": fx, "fy": fy, "cx": cx, "cy": cy, "width": camera["width"], "height": camera["height"]}
-        (folder / "camera.json").write_bytes(
-            orjson.dumps(nominal | {"depth_scale": first.manifest["depth_scale"] * 1000})
-        )
-    if len(models) > _MANY_MODELS:
+        # The toolkit looks for these names whichever split it scores.
+        held_out = "val" if "val" in splits else "train"
+        for year in ("bop19", "bop24"):
+            shutil.copyfile(root / f"{held_out}_targets_{year}.json", root / f"test_targets_{year}.json")
+        _write_description(splits, root, len(models))
+    if len(models) > _MANY_MODELS and len(models) > len(shapes):
         message = f"Sizes vary, so there are {len(models):,} BOP models. For one, use size_mm: {{x: 80, y: 50, z: 40}}."
         warnings.warn(message, stacklevel=2)
     return sum(map(len, splits.values()))
 
 
-def _write_scene(data: Dataset, indices: range, folder: Path, models: Models) -> None:
-    suffix, has_depth = data.manifest["spec"]["image"]["format"], "depth" in data.passes
-    for name in ("rgb", "mask", "mask_visib", *["depth"] * has_depth):
-        (folder / name).mkdir(parents=True)
-    tables: dict[str, dict[str, Any]] = {"scene_camera": {}, "scene_gt": {}, "scene_gt_info": {}}
-    for number, index in enumerate(indices):
-        files = data.files(index, {suffix, "json", "mask.png", "depth.png"})
-        (folder / f"rgb/{number:06d}.{suffix}").write_bytes(files.pop(suffix))
-        if has_depth:
-            (folder / f"depth/{number:06d}.png").write_bytes(files.pop("depth.png"))
-        sample = decode(files)
-        camera = sample.label["camera"]
-        if "distortion" in camera:
-            raise InputError("BOP has no lens distortion. Render with --set camera.lens=null, and none in calibrated.")
-        K, camera_from_base = np.array(camera["K"]), np.array(camera["camera_from_base"])
-        truths: list[dict[str, Any]] = []
-        infos = []
-        for name, entry in sample.label["objects"].items():
-            if name == "robot":
-                continue
-            model, mesh, scale = models.find(name, entry)
-            pose, visible = camera_from_base @ entry["base_from_object"], sample.mask == data.manifest["mask_ids"][name]
-            whole, info = _silhouette(mesh, scale, pose, K, visible)
-            for kind, mask in (("mask", whole), ("mask_visib", visible)):
-                picture = png.encode(mask * np.uint8(255))
-                (folder / f"{kind}/{number:06d}_{len(truths):06d}.png").write_bytes(picture)
-            truths.append({"obj_id": model} | _pose("m2c", pose))
-            infos.append(info)
-        known = {"cam_K": K.ravel().tolist(), "depth_scale": data.manifest["depth_scale"] * 1000}
-        for table, row in zip(tables.values(), (known | _pose("w2c", camera_from_base), truths, infos), strict=True):
-            table[str(number)] = row
+def _depth_pass(data: Dataset) -> str | None:
+    return next((name for name in ("depth", "sensor_depth") if name in data.passes), None)
+
+
+def _write_split(data: Dataset, root: Path, name: str, models: Models) -> None:
+    subfolders = ["rgb", "mask", "mask_visib"] + (["depth"] if _depth_pass(data) else [])
+    with (
+        progress_bar(desc=name, total=len(data), unit=" images") as bar,
+        (root / f"{name}_targets_bop19.json").open("wb") as localization_file,
+        (root / f"{name}_targets_bop24.json").open("wb") as detection_file,
+        json_list(localization_file) as add_localization_target,
+        json_list(detection_file) as add_detection_target,
+    ):
+        for scene_id, start in enumerate(range(0, len(data), _IMAGES_IN_SCENE)):
+            folder = root / name / f"{scene_id:06d}"
+            for subfolder in subfolders:
+                (folder / subfolder).mkdir(parents=True)
+            views = _read_views(data, range(start, min(start + _IMAGES_IN_SCENE, len(data))), models)
+            images: list[Records] = []
+            with map_in_threads(functools.partial(write_image, folder), views) as results:
+                for im_id, records in enumerate(results):
+                    images.append(records)
+                    image = {"scene_id": scene_id, "im_id": im_id}
+                    add_detection_target(image)
+                    for obj_id, count in _count_targets(records):
+                        add_localization_target(image | {"obj_id": obj_id, "inst_count": count})
+                    bar.update()
+            _write_tables(images, folder, data.manifest["spec"]["image"], models.planned_ids)
+
+
+def _read_views(data: Dataset, indices: range, models: Models) -> Iterator[View]:
+    spec = data.manifest["spec"]
+    suffixes = {spec["image"]["format"], "json", "mask.png"}
+    if depth_pass := _depth_pass(data):
+        suffixes.add(f"{depth_pass}.png")
+    for im_id, index in enumerate(indices):
+        files = data.files(index, suffixes)
+        label = decode({"json": files.pop("json")}).label
+        camera_from_base = np.array(label["camera"]["camera_from_base"])
+        instances = []
+        for name, entry in label["objects"].items():
+            if name != "robot":
+                model = models.find(kind_of(name, spec["objects"]), entry)
+                camera_from_object = camera_from_base @ entry["base_from_object"]
+                instances.append(Instance(model, camera_from_object, data.manifest["mask_ids"][name]))
+        yield View(im_id, files, label["camera"], instances)
+
+
+def _count_targets(records: Records) -> list[tuple[int, int]]:
+    """Each object's id, and the number of its instances that show well enough to be scored."""
+    pairs = zip(records.truths, records.infos, strict=True)
+    return sorted(Counter(truth["obj_id"] for truth, info in pairs if info["visib_fract"] >= LEAST_VISIBLE).items())
+
+
+def _write_tables(images: list[Records], folder: Path, image_spec: dict[str, Any], planned_ids: set[int]) -> None:
+    size = {"width": image_spec["width"], "height": image_spec["height"]}
+    annotations = [annotation for records in images for annotation in records.annotations]
+    obj_ids = sorted(planned_ids | {annotation["category_id"] for annotation in annotations})
+    tables = {
+        "scene_camera": {str(im_id): records.camera for im_id, records in enumerate(images)},
+        "scene_gt": {str(im_id): records.truths for im_id, records in enumerate(images)},
+        "scene_gt_info": {str(im_id): records.infos for im_id, records in enumerate(images)},
+        "scene_gt_coco": {
+            "info": {},
+            "licenses": [],
+            "categories": [{"id": obj_id, "name": str(obj_id), "supercategory": "object"} for obj_id in obj_ids],
+            "images": [{"id": im_id, "file_name": f"rgb/{im_id:06d}.png"} | size for im_id in range(len(images))],
+            "annotations": [{"id": number} | annotation for number, annotation in enumerate(annotations, 1)],
+        },
+    }
     for name, table in tables.items():
         (folder / f"{name}.json").write_bytes(orjson.dumps(table))
 
 
-def _pose(kind: str, pose: np.ndarray) -> dict[str, list[float]]:
-    return {f"cam_R_{kind}": pose[:3, :3].ravel().tolist(), f"cam_t_{kind}": (pose[:3, 3] * 1000).tolist()}
-
-
-def _silhouette(
-    mesh: Mesh, scale: np.ndarray, camera_from_object: np.ndarray, K: np.ndarray, visible: np.ndarray
-) -> tuple[np.ndarray, dict[str, Any]]:
-    """The object's mask as if nothing hid it, and its entry in scene_gt_info.json.
-
-    As in the BOP toolkit, the whole silhouette is counted out to one image size beyond each border.
-    """
-    size = np.array(visible.shape[::-1])
-    corners, depth = project(box_corners(mesh.bounds * scale), camera_from_object, K)
-    reach = np.array([corners.min(axis=0), corners.max(axis=0) + 2]) if depth.min() > 0 else np.array([-size, 2 * size])
-    low, high = np.floor(reach.clip(-size, 2 * size)).astype(int)
-    pixels = np.indices(high - low).reshape(2, -1).T + low
-    object_from_camera = invert(camera_from_object)
-    directions = rotate(object_from_camera, rays(pixels, K)) / scale
-    hit = pixels[
-        np.isfinite(mesh.cast(np.broadcast_to(object_from_camera[:3, 3] / scale, directions.shape), directions)[0])
-    ]
-    inside = ((hit >= 0) & (hit < size)).all(axis=1)
-    whole = visible.copy()
-    whole[hit[inside, 1], hit[inside, 0]] = True
-    everything, seen = int(whole.sum() + (~inside).sum()), int(visible.sum())
-    info: dict[str, Any] = {"bbox_obj": _NO_BOX, "bbox_visib": _NO_BOX}
-    if box := bounding_box(visible):
-        # BOP's widths run from the centre of the first pixel to that of the last.
-        points = np.vstack([hit, box[:2], np.add(box[:2], box[2:]) - 1])
-        info["bbox_obj"] = [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()]
-        info["bbox_visib"] = [box[0], box[1], box[2] - 1, box[3] - 1]
-    counts = {"px_count_all": everything, "px_count_valid": int(whole.sum()), "px_count_visib": seen}
-    return whole, info | counts | {"visib_fract": seen / max(everything, 1)}
+def _write_description(splits: dict[str, Dataset], root: Path, model_count: int) -> None:
+    """camera.json, which is the first image's camera, and dataset_info in both forms that BOP's document names."""
+    first_name, first = next(iter(splits.items()))
+    spec = first.manifest["spec"]
+    camera = read_json(root / first_name / "000000/scene_camera.json")["0"]
+    fx, _, cx, _, fy, cy, *_ = camera["cam_K"]
+    size = {"width": spec["image"]["width"], "height": spec["image"]["height"]}
+    intrinsics = {"fx": fx, "fy": fy, "cx": cx, "cy": cy}
+    write_json(root / "camera.json", intrinsics | size | {"depth_scale": camera["depth_scale"]})
+    info = {
+        "description": spec["description"],
+        "source": f"synthgen {first.manifest['versions']['synthgen']}, seed {first.manifest['seed']}",
+        "im_size": list(size.values()),
+        "im_modalities": ["rgb", "depth"] if _depth_pass(first) else ["rgb"],
+        "images": {name: len(data) for name, data in splits.items()},
+        "models": model_count,
+    }
+    write_json(root / "dataset_info.json", info)
+    lines = ["# A synthetic dataset in the BOP format", "", *(f"- {key}: {value}" for key, value in info.items())]
+    lines += ["", "In models_info.json, `offset` is what was added to a mesh's coordinates to centre it, in mm.", ""]
+    (root / "dataset_info.md").write_text("\n".join(lines), encoding="utf-8")

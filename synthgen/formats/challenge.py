@@ -117,6 +117,10 @@ def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | No
 
 def write_submission(infos: Mapping[Key, Info], path: str | os.PathLike[str]) -> None:
     """A .tgz with the dataset's folders and file names."""
+    write_atomically(Path(path), pack_submission(infos))
+
+
+def pack_submission(infos: Mapping[Key, Info]) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w:gz") as tar:
         for key, info in sorted(infos.items()):
@@ -125,4 +129,4 @@ def write_submission(infos: Mapping[Key, Info], path: str | os.PathLike[str]) ->
             member, text = tarfile.TarInfo(key.path), info_text(key, info)
             member.size = len(text)
             tar.addfile(member, io.BytesIO(text))
-    write_atomically(Path(path), packed.getvalue())
+    return packed.getvalue()

@@ -1,7 +1,6 @@
 """Writes a dataset of a jointed object in the Articulated Object Challenge's layout."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,41 +11,55 @@ from synthgen.dataset.layout import SPLITS
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, measured_pass
 from synthgen.errors import InputError
-from synthgen.files import refuse_existing, write_json
-from synthgen.formats.challenge import Info, Key, info_text, write_submission
+from synthgen.files import write_json
+from synthgen.formats.challenge import Info, Key, info_text, pack_submission
 from synthgen.formats.challenge_reader import INTRINSICS
-from synthgen.formats.common import new_folder
-from synthgen.formats.own_sequences import of_dataset
+from synthgen.formats.common import map_in_threads, open_splits
+from synthgen.formats.output import Output
+from synthgen.formats.own_sequences import sequence_of
 from synthgen.formats.sequences import Sequence
+from synthgen.formats.undistortion import Undistortion, announce_undistortion
 from synthgen.progress import progress_bar
-from synthgen.resources import cores
 
 
 def export_challenge(
-    location: str | os.PathLike[str], out: Path, robot: Path | None = None, only: str | None = None
+    location: str | os.PathLike[str],
+    out: Path,
+    robot: Path | None = None,
+    only: str | None = None,
+    partial: bool = False,
 ) -> int:
     """Into a folder; or if `out` ends in .tgz, the true poses alone as a submission. `only` names one split.
 
     Returns the number of images.
     """
-    splits = {split: data for split in ([only] if only else SPLITS) if len(data := Dataset(location, split))}
-    if not splits or out.suffix.lower() in (".zip", ".tar"):
-        raise InputError(
-            f"--out is a folder, or ends in .tgz, unlike {out}." if splits else f"{location} has no {only} split."
-        )
-    read = {split: of_dataset(location, robot, split) for split in splits}
-    if out.name.lower().endswith((".tgz", ".tar.gz")):
-        refuse_existing(out)
-        write_submission({k: v for sequence, _ in read.values() for k, v in _infos(sequence).items()}, out)
-        return sum(map(len, splits.values()))
-    with new_folder(out) as folder:
-        for split, (sequence, _) in read.items():
-            _write_sequence(splits[split], sequence, folder)
-        sequence, faces = next(iter(read.values()))
-        (models := folder / "models" / sequence.object).mkdir(parents=True)
-        for part, mesh in enumerate(zip(sequence.vertices, faces, strict=True)):
-            trimesh.Trimesh(*mesh, process=False).export(models / f"{part:03d}.ply")
+    if out.suffix.lower() in (".zip", ".tar"):
+        raise InputError(f"--out is a folder, or ends in .tgz, unlike {out}.")
+    is_submission = out.name.lower().endswith((".tgz", ".tar.gz"))
+    output = Output(out, is_folder=not is_submission)
+    splits = open_splits(location, partial, [only] if only else SPLITS)
+    first = next(iter(splits.values()))
+    if not is_submission and first.manifest["spec"]["labels"]["target"] == "parts":
+        if measured_pass(first.passes) not in first.passes:
+            raise InputError("The challenge's images have depth. Render with --passes depth.")
+        announce_undistortion(first.manifest, "The challenge")
+    read = {split: sequence_of(data, location, robot) for split, data in splits.items()}
+    with output.draft() as draft:
+        if is_submission:
+            infos = {key: info for sequence, _ in read.values() for key, info in _infos(sequence).items()}
+            draft.write_bytes(pack_submission(infos))
+        else:
+            for split, (sequence, _) in read.items():
+                _write_sequence(splits[split], sequence, draft)
+            _write_models(*next(iter(read.values())), draft)
     return sum(map(len, splits.values()))
+
+
+def _write_models(sequence: Sequence, faces: list[np.ndarray], root: Path) -> None:
+    folder = root / "models" / sequence.object
+    folder.mkdir(parents=True)
+    for part, mesh in enumerate(zip(sequence.vertices, faces, strict=True)):
+        (folder / f"{part:03d}.ply").write_bytes(trimesh.Trimesh(*mesh, process=False).export(file_type="ply"))
 
 
 def _infos(sequence: Sequence) -> dict[Key, Info]:
@@ -54,27 +67,33 @@ def _infos(sequence: Sequence) -> dict[Key, Info]:
 
 
 def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
-    if measured_pass(data.passes) not in data.passes:
-        raise InputError("The challenge's images have depth. Render with --passes depth.")
     ids = [data.manifest["mask_ids"][f"robot/{name}"] for name in sequence.parts]
     folder = root / "test" / sequence.name
 
     def write(frame: int) -> list[float]:
+        """Write a frame's files, and return its fx, fy, cx and cy."""
         sample = data[frame]
-        if "distortion" in sample.label["camera"]:
-            raise InputError("The challenge has no lens distortion. Render with --set camera.lens=null.")
-        for name, pixels in _pictures(sample, ids, sequence.shots[frame].infos).items():
+        camera = sample.label["camera"]
+        K = camera["K"]
+        if "distortion" in camera:
+            undistortion = Undistortion(camera)
+            K = undistortion.K.tolist()
+            passes = {name: undistortion.nearest(sample[name]) for name in data.passes}
+            sample = Sample(passes, image=undistortion.colour(sample.image))
+        infos = sequence.shots[frame].infos
+        for part, info in enumerate(infos):
+            key = Key(sequence.name, frame, part)
+            (root / key.path).write_bytes(info_text(key, info))
+        for name, pixels in _pictures(sample, ids, infos).items():
             path = folder / name.format(f"{frame:05d}")
             path.parent.mkdir(exist_ok=True)
             path.write_bytes(png.encode(pixels))
-        (fx, _, cx), (_, fy, cy), _ = sample.label["camera"]["K"]
+        (fx, _, cx), (_, fy, cy), _ = K
         return [fx, fy, cx, cy]
 
     (folder / "info").mkdir(parents=True)
-    for key, info in _infos(sequence).items():
-        (root / key.path).write_bytes(info_text(key, info))
-    with ThreadPoolExecutor(min(cores(), 16)) as pool:
-        lenses = progress_bar(pool.map(write, range(len(data))), total=len(data), unit=" images", leave=False)
+    with map_in_threads(write, range(len(data))) as results:
+        lenses = progress_bar(results, total=len(data), unit=" images", leave=False)
         write_json(folder / INTRINSICS, {str(frame): lens for frame, lens in enumerate(lenses)})
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.dataset.layout import SPLITS
-from synthgen.dataset.reader import held_out
+from synthgen.dataset.reader import Dataset, held_out
 from synthgen.dataset.sample import decode, measured_pass
 from synthgen.errors import InputError
 from synthgen.formats.challenge import Info
+from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.sequences import Pictures, Sequence, Shot, in_order, title_of
 from synthgen.geometry.transforms import rigid
 
@@ -18,16 +19,22 @@ from synthgen.geometry.transforms import rigid
 def of_dataset(
     location: str | os.PathLike[str], robot: Path | None = None, split: str | None = None, most: int | None = None
 ) -> tuple[Sequence, list[np.ndarray]]:
-    """A split, and its parts' faces. By default it is the one that is `held_out`.
+    """As `sequence_of`, for a split by its name. By default it is the one that is `held_out`."""
+    if split == "all":
+        raise InputError("Each split is a sequence of its own. Give --split train or validation.")
+    return sequence_of(held_out(location, split), location, robot, most)
+
+
+def sequence_of(
+    data: Dataset, location: str | os.PathLike[str], robot: Path | None = None, most: int | None = None
+) -> tuple[Sequence, list[np.ndarray]]:
+    """An open split, and its parts' faces.
 
     The training split is sequence 1, and the validation split 2. A part's origin is moved to the middle of its bounds.
     """
     from synthgen.bodies.mesh import bare
     from synthgen.sampling.recorded import object_name, recorded_arm
 
-    if split == "all":
-        raise InputError("Each split is a sequence of its own. Give --split train or validation.")
-    data = held_out(location, split)
     if data.manifest["spec"]["labels"]["target"] != "parts":
         raise InputError(f"{location} is not of a jointed object. Render with --task laptop, or jointed --robot URDF.")
     title = title_of(object_name(data.manifest))
@@ -44,6 +51,7 @@ def of_dataset(
 
     shots = []
     for index in range(min(len(data), most or len(data))):
+        raise_if_interrupted()
         label, infos = data.label(index), []
         camera, thing = label["camera"], label["objects"]["robot"]
         for name, mesh in meshes.items():

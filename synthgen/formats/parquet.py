@@ -10,17 +10,19 @@ import pyarrow.parquet
 
 from synthgen.dataset.manifest import layout_of
 from synthgen.dataset.reader import Dataset
-from synthgen.files import drafted, refuse_existing
+from synthgen.formats.common import open_splits
+from synthgen.formats.interrupts import raise_if_interrupted
+from synthgen.formats.output import Output
 from synthgen.progress import progress_bar
 
 _ROWS = 20_000  # in a row group, at least
 
 
-def export_parquet(location: str | os.PathLike[str], out: Path) -> int:
+def export_parquet(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
     """One row for each sample, in order, with dotted columns such as `target.x`. Returns the number of rows."""
-    data = Dataset(location, "all")
-    refuse_existing(out)
-    with drafted(out) as draft:
+    output = Output(out, is_folder=False)
+    data = open_splits(location, partial, ["all"])["all"]
+    with output.draft() as draft:
         schema = pa.schema([])
         while (wider := _write(data, schema, draft)) is not None:
             schema = wider
@@ -32,7 +34,8 @@ def _write(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | None:
     layout = layout_of(data.manifest)
     step = -(-_ROWS // (layout.shard_size * layout.views))
     with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        for first in progress_bar(range(0, layout.shards, step), unit=" row groups", leave=False):
+        for first in progress_bar(range(0, len(data.shards), step), unit=" row groups", leave=False):
+            raise_if_interrupted()
             lines = [line for shard in data.shards[first : first + step] for line in data.encoded_labels(shard)]
             table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
             while any(pa.types.is_struct(field.type) for field in table.schema):

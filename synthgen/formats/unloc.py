@@ -8,11 +8,12 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
-from synthgen.dataset.cases import Case, Shot, TestSet, read_cases
-from synthgen.dataset.reader import Dataset
+from synthgen.dataset.cases import Case, Shot, TestSet, cases_of
 from synthgen.errors import InputError
-from synthgen.formats.common import new_folder
-from synthgen.formats.tables import number, rows_of, whole
+from synthgen.formats.common import open_splits
+from synthgen.formats.interrupts import raise_if_interrupted
+from synthgen.formats.output import Output
+from synthgen.formats.tables import CsvFile, Row
 from synthgen.geometry.planar import Pose
 from synthgen.images import photograph
 from synthgen.progress import progress_bar
@@ -29,12 +30,13 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
     """Columns go by position. A scene is a `position_ID`, and a view is step x cameras + `camera_ID`."""
     path = folder / LABELS
     rows: dict[int, dict[tuple[int, int], tuple[Path, Pose, Pose | None]]] = defaultdict(dict)
-    for where, cells in rows_of(path):
-        if cells[0].startswith("#"):
-            continue
+    table = CsvFile(path)
+    for row in table.without_heading():
+        where = row.where
+        cells = row.cells
         if len(cells) < len(_HEADER) or any(cells[len(_HEADER) :]):
             raise InputError(f"{where}: expected {len(_HEADER)} values, not {len(cells)}.")
-        camera, picture, scene = (whole(cells[i], where, _HEADER[i]) for i in (8, 9, 10))
+        camera, picture, scene = (table.whole(row, i, _HEADER[i]) for i in (8, 9, 10))
         if picture not in _NUMBERS:
             continue
         step, image = _NUMBERS.index(picture), folder / cells[0].replace("\\", "/")
@@ -42,7 +44,7 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
             raise InputError(f"{where}: a second row for position {scene}, picture {picture} and camera {camera}.")
         if not image.is_file():
             raise InputError(f"{where}: there is no image {image}.")
-        rows[scene][step, camera] = image, _pose(cells, 1, where), _pose(cells, 4, where) if step else None
+        rows[scene][step, camera] = image, _pose(table, row, 1), _pose(table, row, 4) if step else None
     if not rows:
         raise InputError(f"{path} has no row with a pict_number of 1, 3 or 5.")
     every = {key for shots in rows.values() for key in shots}
@@ -63,25 +65,28 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
     return TestSet(str(folder), "object_in_base", math.pi, cases)
 
 
-def _pose(cells: list[str], first: int, where: str) -> Pose:
-    x, y, degrees = values = [number(cells[i], where, _HEADER[i]) for i in range(first, first + 3)]
+def _pose(table: CsvFile, row: Row, first: int) -> Pose:
+    x, y, degrees = values = [table.number(row, i, _HEADER[i]) for i in range(first, first + 3)]
     if not all(map(math.isfinite, values)):
-        raise InputError(f"{where}: {', '.join(_HEADER[first : first + 3])} must be finite numbers.")
+        raise InputError(f"{row.where}: {', '.join(_HEADER[first : first + 3])} must be finite numbers.")
     return Pose(x / 1000, y / 1000, math.radians(degrees))
 
 
-def export_unloc(location: str | os.PathLike[str], out: Path) -> int:
+def export_unloc(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
     """The images are copied as they are. The authors' code makes its own close-ups. Returns the number of images."""
-    tests, data = read_cases(location, split="all"), Dataset(location, "all", passes=())
+    output = Output(out, is_folder=True)
+    data = open_splits(location, partial, ["all"])["all"]
+    tests = cases_of(data, location)
     if tests.target != "object_in_base":
         raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {tests.target}.")
     suffix = data.manifest["spec"]["image"]["format"]
     shots = [(case, shot) for case in tests.cases for shot in case.shots]
-    with new_folder(out) as draft, (draft / LABELS).open("w", newline="") as file:
+    with output.draft() as draft, (draft / LABELS).open("w", newline="") as file:
         (draft / "pictures").mkdir()
         file.write(", ".join(_HEADER) + "\n")
         writer = csv.writer(file, lineterminator="\n")
         for index, (case, shot) in enumerate(progress_bar(shots, unit=" images", leave=False)):
+            raise_if_interrupted()
             name = f"pictures/{case.scene:06d}_{_NUMBERS[shot.step]}_{shot.camera}.{suffix}"
             (draft / name).write_bytes(data.files(index, {suffix})[suffix])
             poses = [*_cells(case.truth), *(_cells(shot.tool) if shot.tool and shot.step else ["none"] * 3)]

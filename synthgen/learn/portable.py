@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from synthgen.errors import SynthgenError
-from synthgen.files import refuse_existing, write_atomically
+from synthgen.formats.interrupts import raise_if_interrupted
+from synthgen.formats.output import Output
 from synthgen.learn import need
 from synthgen.learn.model import Model
 
@@ -20,9 +21,15 @@ _AGREE = 1e-3  # in any bin's probability
 def export_onnx(model: Model, out: Path) -> None:
     """Its input is `images`, (n, H, W, 3) uint8 RGB. Its outputs are each head's log-probabilities."""
     need("onnxscript", "onnxruntime")
+    with Output(out, is_folder=False).draft() as draft:
+        draft.write_bytes(_convert(model))
+
+
+def _convert(model: Model) -> bytes:
+    """The ONNX file's content, once onnxruntime has been seen to agree with PyTorch on it."""
     import onnxruntime
 
-    refuse_existing(out)
+    raise_if_interrupted()
     width, height = model.size
     patches = np.random.default_rng(0).integers(0, 256, (3, height // 16 + 1, width // 16 + 1, 3), np.uint8)
     images = torch.from_numpy(patches.repeat(16, axis=1).repeat(16, axis=2)[:, :height, :width].copy())
@@ -50,4 +57,4 @@ def export_onnx(model: Model, out: Path) -> None:
     worst = max(np.abs(np.exp(got) - own.exp().numpy()).max() for got, own in zip(found, wanted.values(), strict=True))
     if not worst <= _AGREE:
         raise SynthgenError(f"In onnxruntime, a bin's probability differs from PyTorch's by {worst:.2g}.")
-    write_atomically(out, data)
+    return bytes(data)
