@@ -49,7 +49,7 @@ def read_predictions(path: Path, has_angle: bool) -> dict[tuple[int, int | None]
         raise _wrong_columns(table.rows[0] if table.rows else Row(str(path), []))
     columns = _find_columns(header)
     if has_angle and "theta" not in columns:
-        _report_missing_angle(header, columns)
+        _refuse_unknown_columns(header, columns)
     width = max(i for i, cell in enumerate(header.cells) if cell) + 1
     found: dict[tuple[int, int | None], list[float]] = {}
     for row in table.below(header):
@@ -65,7 +65,10 @@ def read_predictions(path: Path, has_angle: bool) -> dict[tuple[int, int | None]
             column = given[key]
             values[key] = column.factor * table.number(row, column.position, column.title)
         found[scene, view] = list(values.values())
-    _check_units(path, columns, np.reshape(list(found.values()), (-1, len(_VALUES))))
+    answers = np.reshape(list(found.values()), (-1, len(_VALUES)))
+    _check_units(path, columns, answers)
+    if has_angle and found and np.isnan(answers[:, _VALUES.index("theta")]).all():
+        warnings.warn(f"{path} gives no theta, so every angle counts as a miss.", stacklevel=2)
     return found
 
 
@@ -102,7 +105,7 @@ def _wrong_columns(header: Row) -> InputError:
     return InputError(f"{header.where}: expected the columns scene,view,x,y,theta, once each, not '{shown}'.")
 
 
-def _report_missing_angle(header: Row, columns: dict[str, _Column]) -> None:
+def _refuse_unknown_columns(header: Row, columns: dict[str, _Column]) -> None:
     """Refuse the file if a column that we do not know may hold the angle."""
     known = {column.position for column in columns.values()}
     unknown = [cell for position, cell in enumerate(header.cells) if cell and position not in known]
@@ -111,7 +114,6 @@ def _report_missing_angle(header: Row, columns: dict[str, _Column]) -> None:
             f"{header.where}: none of the columns {', '.join(unknown)[:80]} is known as the angle. Call it theta "
             "(radians) or theta_deg. To score positions alone, add an empty theta column."
         )
-    warnings.warn(f"{header.where}: there is no theta column, so every angle counts as a miss.", stacklevel=2)
 
 
 def _check_units(path: Path, columns: dict[str, _Column], values: np.ndarray) -> None:
