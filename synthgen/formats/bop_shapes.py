@@ -9,17 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.bodies import primitives, symmetry
+from synthgen.bodies import symmetry
 from synthgen.bodies.mesh import Mesh, bare, joined
-from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError, suggest
-from synthgen.files import digest
 from synthgen.formats.bop import read_json
 from synthgen.formats.common import model_title
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.geometry.transforms import rigid, rotation_about
-from synthgen.spec.layout import LITTER, SOLIDS, Symmetry
+from synthgen.recorded.models import recorded_meshes
+from synthgen.spec.layout import SOLIDS, Symmetry
 from synthgen.spec.stage import METRES
 
 _BOP_NAME = re.compile(r"obj_(\d{6})", re.IGNORECASE)
@@ -52,23 +51,6 @@ class Shape:
     number: int | None
 
 
-def load_object_meshes(data: Dataset, name: str, moved_to: Path | None) -> list[tuple[Mesh, ...]]:
-    """The meshes of each of an object's shapes, in metres. They must be those that the dataset was rendered with."""
-    thing = data.manifest["spec"]["objects"][name]
-    found: list[tuple[Mesh, ...]] = []
-    for shape in thing["shape"]:
-        if shape in SOLIDS:
-            found.append((primitives.solid(shape),))
-            continue
-        path = _mesh_path(shape, moved_to)
-        if not path.is_file():
-            raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
-        found.append(read_in_metres(path, METRES[thing["unit"]]))
-    if digest(*(" ".join(mesh.digest for mesh in meshes) for meshes in found)) != data.manifest["inputs"][name]:
-        raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with.")
-    return found
-
-
 def load_shapes(
     data: Dataset, moved_to: Path | None, bop_ids: Mapping[str, Sequence[int]]
 ) -> dict[tuple[str, int], Shape]:
@@ -85,13 +67,10 @@ def load_shapes(
             raise InputError(
                 f"--bop-id: give one number for each of the {len(objects[name]['shape'])} shapes of {name}."
             )
-    for name, thing in objects.items():
-        for litter in set(thing["shape"]) & set(LITTER):
-            raise InputError(f"objects.{name} can be {litter}, which is not rigid and so has no BOP model.")
     shapes = {}
     for name, thing in objects.items():
         numbers = bop_ids.get(name) or thing.get("bop_id")
-        for index, meshes in enumerate(load_object_meshes(data, name, moved_to)):
+        for index, meshes in enumerate(recorded_meshes(data, name, moved_to)):
             raise_if_interrupted()
             shape = _describe(name, thing, thing["shape"][index], meshes, moved_to)
             shapes[name, index] = replace(shape, number=numbers[index]) if numbers else shape
@@ -121,16 +100,12 @@ def symmetries_of_turns(turns: Sequence[symmetry.Turn], pivot: np.ndarray) -> Sy
     return Symmetries(discrete, axes[continuous], np.tile(pivot, (len(continuous), 1)))
 
 
-def _mesh_path(shape: str, moved_to: Path | None) -> Path:
-    return moved_to / Path(shape).name if moved_to else Path(shape)
-
-
 def _describe(name: str, thing: dict[str, Any], shape: str, meshes: tuple[Mesh, ...], moved_to: Path | None) -> Shape:
     """`number` is that in its file's name, if there is one."""
     mesh = bare(meshes)
     is_solid = shape in SOLIDS
     unit = METRES[thing["unit"]]
-    path = _mesh_path(shape, moved_to)
+    path = moved_to / Path(shape).name if moved_to else Path(shape)
     bop_name = _BOP_NAME.fullmatch(path.stem)
     number = int(bop_name[1]) if bop_name else None
     if number is not None and not thing["symmetry"]:

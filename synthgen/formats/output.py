@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS
-from synthgen.errors import InputError
+from synthgen.errors import NO_ROOM, InputError
+from synthgen.files import refuse_existing
 from synthgen.formats.interrupts import defer_interrupts, raise_if_interrupted, remember_interrupts
 
 _INNER_DRAFT = ".export.partial"
@@ -66,8 +67,7 @@ class Output:
         if not self._is_folder:
             if self._path.is_dir():
                 raise InputError(f"{self._given} is a folder, and this export is one file. Name a new file in it.")
-            if os.path.lexists(self._given):
-                raise InputError(f"{self._given} exists. Choose another --out.")
+            refuse_existing(self._given)
         elif os.path.lexists(self._path):
             is_empty_folder = self._path.is_dir() and set(os.listdir(self._path)) <= _IN_EMPTY_FOLDER
             if not is_empty_folder:
@@ -87,6 +87,10 @@ class Output:
                 if not is_ours:
                     raise InputError(f"Another export is writing to {self._given}. Wait, or choose another --out.")
                 yield
+            except OSError as error:
+                if error.errno in NO_ROOM:
+                    error.filename = str(self._given)  # The draft's name would mean nothing to the user.
+                raise
             finally:
                 if is_ours:
                     with defer_interrupts():

@@ -33,12 +33,12 @@ def sequence_of(
     The training split is sequence 1, and the validation split 2. A part's origin is moved to the middle of its bounds.
     """
     from synthgen.bodies.mesh import bare
-    from synthgen.sampling.recorded import object_name, recorded_arm
+    from synthgen.recorded.models import object_name, recorded_arm
 
     if data.manifest["spec"]["labels"]["target"] != "parts":
         raise InputError(f"{location} is not of a jointed object. Render with --task laptop, or jointed --robot URDF.")
     title = title_of(object_name(data.manifest))
-    meshes = {link.name: bare(link.meshes) for link in recorded_arm(data.manifest, robot).body.links if link.meshes}
+    meshes = {link.name: bare(link.meshes) for link in recorded_arm(data, robot).body.links if link.meshes}
     meshes = {name: meshes[name] for name in in_order(title, meshes)}
     depth = measured_pass(data.passes)
 

@@ -97,7 +97,7 @@ class CsvFile:
     @functools.cached_property
     def _decimal_marks(self) -> dict[int, set[str]]:
         """For each column, the decimal marks of the numbers that can be read in only one way."""
-        marks = defaultdict(set)
+        marks: dict[int, set[str]] = defaultdict(set)
         for row in self.rows:
             for column, cell in enumerate(row.cells):
                 for text in cell.replace("\N{MINUS SIGN}", "-").split():
