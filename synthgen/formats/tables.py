@@ -86,7 +86,7 @@ class CsvFile:
             if marks != {mark}:
                 raise InputError(
                     f"{row.where}: {name} is '{written}', which could mean {text.replace(mark, '')} or "
-                    f"{float(text.replace(mark, '.')):g}. Save the file with decimal points and no thousands separators."
+                    f"{float(text.replace(mark, '.')):g}. Save it with decimal points and no thousands separators."
                 )
         if _PLAIN.fullmatch(text):
             return float(text.replace(",", "."))
