@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from synthgen.geometry.transforms import Z, apply, invert, rigid, rotation_about, unit, vectors
 
 NEAR = 0.01  # metres; nothing closer to the camera is drawn
+_RADII = np.geomspace(0.05, 5, 96)  # tangents of the angles from the axis at which a lens polynomial is examined
+_POWERS = _RADII ** np.array([[2], [4], [6]])
+_MAX_MAGNIFICATION = 2.0
 
 
 def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
@@ -53,17 +56,34 @@ def _lens_terms(xy: np.ndarray, distortion: np.ndarray) -> tuple[np.ndarray, np.
     return (1 + r2 * (k1 + r2 * (k2 + r2 * k3)))[..., None], shift
 
 
+def _valid_radius(distortion: np.ndarray) -> np.ndarray:
+    """(..., 1): how far from the axis, at z = 1, the polynomial neither folds back nor magnifies absurdly."""
+    radial = distortion[..., [0, 1, 4]]
+    magnification = 1 + radial @ _POWERS
+    slope = 1 + (radial * [3, 5, 7]) @ _POWERS
+    tangential_slope = 6 * np.hypot(distortion[..., 2:3], distortion[..., 3:4]) * _RADII
+    invalid = (slope <= tangential_slope) | (magnification > _MAX_MAGNIFICATION)
+    # Where none is invalid, argmax gives 0, and the index -1 is then the largest radius.
+    invalid[..., 0] = False
+    return _RADII[invalid.argmax(axis=-1, keepdims=True) - 1]
+
+
 def project(
     points: np.ndarray, camera_from_world: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels (..., n, 2) and depths (..., n) of (..., n, 3) points. `distortion` is (k1, k2, p1, p2, k3)."""
+    """Pixels (..., n, 2) and depths (..., n) of (..., n, 3) points. `distortion` is (k1, k2, p1, p2, k3).
+
+    The lens is OpenCV's wherever that polynomial describes one. Further out, a point is magnified as much as the last
+    valid one in its direction, so that it stays outside the image and as far away as a pinhole would roughly put it.
+    """
     seen = apply(camera_from_world, points)
     depth = seen[..., 2]
     xy = seen[..., :2] / np.maximum(depth, 1e-9)[..., None]
     if distortion is not None and distortion.any():
-        radial, shift = _lens_terms(xy, distortion)
-        # Far outside the image the polynomial folds back, and would put points inside it again.
-        xy = xy * np.maximum(radial, 0.6) + shift
+        radius = np.sqrt(xy[..., 0] ** 2 + xy[..., 1] ** 2)
+        excess = np.maximum(radius / _valid_radius(distortion), 1.0)[..., None]
+        radial, shift = _lens_terms(xy / excess, distortion)
+        xy = xy * radial + shift * excess
     return xy * K[..., None, [0, 1], [0, 1]] + K[..., None, :2, 2], depth
 
 
@@ -80,6 +100,14 @@ def rays(pixels: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
 def image_corners(width: int, height: int) -> np.ndarray:
     """The (4, 2) outer corners of the image, in pixels."""
     return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
+
+
+def unfolds(K: np.ndarray, distortion: np.ndarray, width: int, height: int) -> np.ndarray:
+    """For (..., 3, 3) K and (..., 5) distortion: whether the lens can be inverted out to the image's corners."""
+    corners = image_corners(width, height)
+    with np.errstate(all="ignore"):
+        back, _ = project(rays(corners, K, distortion), np.eye(4), K, distortion)
+    return np.abs(back - corners).max(axis=(-2, -1)) < 0.01
 
 
 def in_frame(pixels: np.ndarray, depth: np.ndarray, width: int, height: int, share: float = 1.0) -> np.ndarray:

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from synthgen.geometry.camera import image_corners, in_frame, intrinsics, look_at, project, rays
+from synthgen.geometry.camera import in_frame, intrinsics, look_at, project, unfolds
 from synthgen.geometry.transforms import Z, apply, bearing, box_corners, invert, rigid, rotation_from_rpy, vectors
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import in_room
@@ -110,9 +110,7 @@ def _try_camera(
 
     checks = [(in_room(scenes, rows, invert(pose)[:, :3, 3]), "the camera is outside the room (scene.room)")]
     if distortion.any():
-        with np.errstate(all="ignore"):
-            back, _ = project(rays(image_corners(*size), K, distortion), np.eye(4), K, distortion)
-        sound = np.abs(back - image_corners(*size)).max(axis=(1, 2)) < 0.01
+        sound = unfolds(K, distortion, *size)
         checks.append((sound, "the lens distortion folds the image's corners over (camera.lens)"))
     for name in spec.keep.in_frame:
         pixel, depth = project(landmarks[name][rows, None, :3, 3], pose, K, distortion)

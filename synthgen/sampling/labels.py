@@ -108,9 +108,9 @@ def _seen(
     """`visible`, and `box` and `keypoints` if the spec asks for them."""
     extras, size = world.spec.labels.extras, (world.spec.image.width, world.spec.image.height)
     visible = scenes.visible[:, view, part]
-    columns: dict[str, Any] = {
-        "visible": visible_share(world, scenes, view, [part]) if np.isnan(visible).any() else visible
-    }
+    if np.isnan(visible).any():
+        visible = visible_share(world, scenes, view, [part], confirm_zero=True)
+    columns: dict[str, Any] = {"visible": visible}
     if "boxes" in extras:
         columns["box"] = _boxes(world, scenes, view, part)
     if "keypoints" in extras:
