@@ -284,7 +284,7 @@ def test_a_robot_that_its_world_link_puts_elsewhere_still_stands_on_the_floor(tm
 
 
 def test_a_wrist_camera_keeps_its_lens_and_follows_a_randomizer(tmp_path):
-    (tmp_path / "turn.py").write_text("def turn(scene, rng):\n    scene.joints[:, 0] += 0.5\n")
+    (tmp_path / "turn.py").write_text("def turn(scene, rng):\n    scene.joints[:, 0] *= 0.5\n")
     camera = {"K": [[200, 0, 120], [0, 200, 130], [0, 0, 1]], "link": "tool0", "link_from_camera": np.eye(4).tolist()}
     rig = {"camera.calibrated": camera, "camera.keep": None, "randomizers": f"{tmp_path}/turn.py:turn"}
     for label in labels_of("fine-robust", 3, rig):

@@ -5,6 +5,7 @@ A scene is therefore the same in any batch, and changing one key of a preset lea
 
 import functools
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,6 +47,11 @@ class Draws:
     def under(self, name: object) -> "Draws":
         """Streams independent of these."""
         return Draws(_mixed(self.state ^ _hashed(str(name))), self.robot_size)
+
+    def under_each(self, names: Iterable[object]) -> "Draws":
+        """As `under`, for several names: the first row under each of them, then the second row, and so on."""
+        hashes = np.array([_hashed(str(name)) for name in names])
+        return Draws(_mixed(self.state[:, None] ^ hashes).ravel(), self.robot_size)
 
     def uniform(self, name: str, count: int | None = None) -> np.ndarray:
         """(n,) or (n, count) numbers in (0, 1)."""

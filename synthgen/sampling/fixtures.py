@@ -43,10 +43,10 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, tried: Candidates) 
         tried.reject(~on_support(scenes, tried.rows, foot), "the robot's base is off the table (scene.table)")
 
 
-def on_support(scenes: Scene, rows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Whether all of each row's (k, 3) points lie above the floor, or above the table if there is one."""
+def on_support(scenes: Scene, rows: np.ndarray, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
+    """Whether all of each row's (k, 3) points lie above the floor or the table, `margin` metres from its edges."""
     local = apply(invert(scenes.world_from_part[rows, 0, -1]), points)
-    return (np.abs(local[..., :2]) <= scenes.scale[rows, -1][:, None, :2] / 2).all(axis=(1, 2))
+    return (np.abs(local[..., :2]) + margin <= scenes.scale[rows, -1][:, None, :2] / 2).all(axis=(1, 2))
 
 
 def in_room(scenes: Scene, rows: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -13,10 +13,13 @@ import numpy as np
 from synthgen.errors import InputError, suggest
 from synthgen.files import digest
 from synthgen.sampling.draws import Draws
+from synthgen.sampling.edit_checks import find_faults
+from synthgen.sampling.editing import EditableScene
 from synthgen.sampling.scene import Scene
+from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
 
-Randomizer = Callable[[Scene, np.random.Generator], None]
+Randomizer = Callable[[EditableScene, np.random.Generator], None]
 
 
 @functools.cache
@@ -49,14 +52,21 @@ def digests(spec: Spec) -> dict[str, str]:
     return found
 
 
-def run(spec: Spec, scenes: Scene, draws: Draws, watch: Callable[[int], None]) -> None:
-    for i, name in enumerate(spec.randomizers):
-        function, seeds = _load(name), draws.under(f"randomizer {i}").state
-        for row in range(len(scenes)):
-            scene = scenes[row]
-            watch(int(scene.index))
+def run(world: World, scenes: Scene, draws: Draws, watch: Callable[[int], None]) -> None:
+    """Let each randomizer change each scene of a batch. Raises InputError for a change that would give wrong labels."""
+    before = scenes[np.arange(len(scenes))]
+    for i, name in enumerate(world.spec.randomizers):
+        function = _load(name)
+        seeds = draws.under(f"randomizer {i}").state
+        for row, index in enumerate(before.index.tolist()):
+            scene = EditableScene(world, scenes[row])
+            watch(index)
             try:
                 function(scene, np.random.default_rng(int(seeds[row])))
+                scene.wrap_endless_joints()
                 scenes[row] = scene
             except Exception as error:
-                raise InputError(f"The randomizer {name} failed on scene {scene.index}: {error!r}") from error
+                cause = str(error) if isinstance(error, InputError) else repr(error)
+                raise InputError(f"The randomizer {name} failed on scene {index}: {cause}") from error
+        for row, cause in find_faults(world, before, scenes):
+            raise InputError(f"The randomizer {name} failed on scene {before.index[row]}: {cause}")

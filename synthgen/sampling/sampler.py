@@ -6,22 +6,28 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen.errors import InputError
-from synthgen.geometry.transforms import invert
 from synthgen.sampling import looks, randomizers
 from synthgen.sampling.arrange import Arrangement
-from synthgen.sampling.cameras import carrier, place_cameras
+from synthgen.sampling.cameras import place_cameras
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Cameras, Scene
 from synthgen.sampling.world import World
+from synthgen.spec.layout import LITTER
 
 PILOT = 200
 _LEAST_MET = 0.02  # the share of a pilot's scenes that must be found at the first draw
+_MOST_MISSING = 0.01  # the share of a distractor's copies that may find no place without a warning
+_MOST_LITTER_MISSING = 0.1  # the same for litter, which a small table in a shipped benchmark at times has no room for
 _REDRAWS = 2000  # enough for a spec that meets _LEAST_MET never to fail in a billion scenes
 
 
 class SkewWarning(UserWarning):
     """Constraints reject so many scenes that their distribution is no longer the spec's."""
+
+
+class ShortfallWarning(UserWarning):
+    """Scenes will hold fewer copies of a distractor than the spec asks for."""
 
 
 def sample(world: World, seed: int, indices: Sequence[int] | np.ndarray, tally: Tally | None = None) -> Scene:
@@ -46,7 +52,7 @@ def sample(world: World, seed: int, indices: Sequence[int] | np.ndarray, tally: 
 
 
 def pilot(world: World) -> Tally:
-    """Try the spec on a few scenes: refuse it if it cannot be met, and warn if it barely can."""
+    """Try the spec on a few scenes: refuse it if it cannot be met, and warn if it barely can or only in part."""
     tally, indices = Tally(pilot=True), np.arange(PILOT)
     draws = Draws.of(0, indices, world.robot_size)
     _, found = _first_draw(world, draws, indices, tally)
@@ -55,18 +61,21 @@ def pilot(world: World) -> Tally:
     if (redrawn := 1 - len(found) / PILOT) > 0.01:
         message = f"{redrawn:.0%} of scenes must be drawn again, which skews their distribution. {tally.worst()}"
         warnings.warn(message, SkewWarning, stacklevel=2)
+    for name, missing in tally.missing.items():
+        asked = tally.asked[name]
+        is_litter = all(shape in LITTER for shape in world.spec.distractors[name].shape)
+        if missing > asked * (_MOST_LITTER_MISSING if is_litter else _MOST_MISSING):
+            message = (
+                f"distractors.{name} falls short: in {len(found)} trial scenes, {missing:,} of {asked:,} copies "
+                f"({missing / asked:.0%}) found no place and were left out. {tally.causes(name)}"
+            )
+            warnings.warn(message, ShortfallWarning, stacklevel=2)
     return tally
 
 
 def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
     if world.spec.randomizers:
-        before = world.world_from_link(scenes.joints)
-        randomizers.run(world.spec, scenes, draws, tally.watch)
-        after = world.world_from_link(scenes.joints)
-        scenes.world_from_part[:, :, : len(world.links)] = after[:, :, world.links]
-        for view in range(world.spec.views):
-            if link := carrier(world, view):
-                scenes.cameras.camera_from_world[:, view] @= before[:, view, link] @ invert(after[:, view, link])
+        randomizers.run(world, scenes, draws, tally.watch)
         scenes.visible[:] = np.nan
     shown = np.flatnonzero(scenes.background >= 0)[:, None]
     scenes.shape[shown, world.room_parts[:-1]] = -1
@@ -99,5 +108,7 @@ def _first_draw(world: World, draws: Draws, indices: np.ndarray, tally: Tally) -
         background=looks.draw_backgrounds(world, draws, indices),
         visible=np.full((n, views, parts), np.nan),
     )
-    rows = Arrangement(world, scenes, draws, tally).run()
-    return scenes, place_cameras(world, scenes, draws, rows, tally)
+    arrangement = Arrangement(world, scenes, draws, tally)
+    rows = place_cameras(world, scenes, draws, arrangement.run(), tally)
+    arrangement.count_distractors(rows)
+    return scenes, rows

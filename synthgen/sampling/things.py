@@ -6,9 +6,11 @@ import numpy as np
 
 from synthgen.geometry.transforms import Z, heading, rigid, rotation_about, vectors, wrap
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.scene import Arrays
+from synthgen.sampling.fixtures import on_support
+from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS
+from synthgen.spec.values import Number
 
 _SHEET = 3e-4  # metres: paper lies this far above the support, so that depth tells them apart
 
@@ -69,17 +71,38 @@ def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
     )
 
 
-def draw_stand(slot: Slot, resting: Resting, fixed: Draws, varied: Draws, world_from_tip: np.ndarray) -> np.ndarray:
-    """`world_from_stand`. The heading comes from `fixed` and the position from `varied`."""
+def draw_stand(slot: Slot, period: np.ndarray, turning: Draws, moving: Draws, world_from_tip: np.ndarray) -> np.ndarray:
+    """`world_from_stand`. The heading comes from `turning` and the position from `moving`."""
     place = slot.thing.place
-    position = varied.in_disc("place", varied.get(place, "radius_m"))
-    position += vectors(varied.get(place, "x_mm"), varied.get(place, "y_mm"), 0.0)
-    angle = fixed.get(place, "heading_deg")
+    position = moving.in_disc("place", moving.get(place, "radius_m"))
+    position += vectors(moving.get(place, "x_mm"), moving.get(place, "y_mm"), 0.0)
+    angle = turning.get(place, "heading_deg")
     if place.around == "tool":
-        turn = heading(world_from_tip)
-        position = (rotation_about(Z, turn) @ position[..., None])[..., 0] + world_from_tip[:, :3, 3] * [1, 1, 0]
-        angle = angle + turn
-    return rigid(rotation_about(Z, wrap(angle, resting.period)), position)
+        position = _below_tool(position[:, None], world_from_tip)[:, 0]
+        angle = angle + heading(world_from_tip)
+    return rigid(rotation_about(Z, wrap(angle, period)), position)
+
+
+def _below_tool(points: np.ndarray, world_from_tip: np.ndarray) -> np.ndarray:
+    """(n, k, 3) points in the frame on the support below the tip, expressed in the world."""
+    turn = rotation_about(Z, heading(world_from_tip))[:, None]
+    return (turn @ points[..., None])[..., 0] + world_from_tip[:, None, :3, 3] * [1, 1, 0]
+
+
+def disc_is_on_support(
+    slot: Slot, scenes: Scene, rows: np.ndarray, draws: Draws, world_from_tip: np.ndarray
+) -> np.ndarray:
+    """Whether every place that the thing's middle can be drawn at lies above the floor or the table."""
+    place = slot.thing.place
+
+    def ends(number: Number) -> np.ndarray:
+        return np.array(number.support) * (draws.robot_size if number.times else 1.0)
+
+    offsets = np.array([[x, y, 0.0] for x in ends(place.x_mm) for y in ends(place.y_mm)]) / 1000
+    middles = np.broadcast_to(offsets, (len(rows), 4, 3))
+    if place.around == "tool":
+        middles = _below_tool(middles, world_from_tip)
+    return on_support(scenes, rows, middles, margin=ends(place.radius_m)[1])
 
 
 def overlap(pose_a: np.ndarray, half_a: np.ndarray, pose_b: np.ndarray, half_b: np.ndarray) -> np.ndarray:

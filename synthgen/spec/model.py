@@ -54,7 +54,7 @@ class Spec(Section):
     objects: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)
     """Labelled things on the support, by name."""
     distractors: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)
-    """Unlabelled things. One that finds no free place is left out of the scene."""
+    """Unlabelled things. One that finds no free place is left out, with a warning before the job starts."""
     camera: Camera
     textures: Textures = Textures()
     materials: Annotated[dict[str, Material], Removable] = Field(default_factory=dict)

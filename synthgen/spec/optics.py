@@ -177,6 +177,14 @@ class Camera(Section):
     keep: Keep = Keep()
 
     @property
+    def distorts(self) -> bool:
+        """Whether any camera can have lens distortion. If not, engines draw through a pinhole."""
+        if self.calibrated:
+            return any(any(camera.distortion) for camera in self.calibrated)
+        lens = self.lens
+        return any(any(number.support) for number in (lens.k1, lens.k2, lens.p1, lens.p2, lens.k3))
+
+    @property
     def count(self) -> int:
         """Cameras in each scene."""
         return self.views * max(len(self.calibrated), 1)
