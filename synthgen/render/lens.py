@@ -11,20 +11,14 @@ _OVERSCAN = 1.125  # makes up for the sharpness that resampling takes
 _STEPS = 80  # across a focal length, at which the bend is computed. Between them it is off by about 0.01 px
 
 
-def distorts(spec: Spec) -> bool:
-    lens = spec.camera.lens
-    drawn = [value for number in (lens.k1, lens.k2, lens.p1, lens.p2, lens.k3) for value in number.support]
-    return any(any(camera.distortion) for camera in spec.camera.calibrated) if spec.camera.calibrated else any(drawn)
-
-
 def canvas_size(spec: Spec) -> tuple[int, int]:
-    factor = _OVERSCAN if distorts(spec) else 1
+    factor = _OVERSCAN if spec.camera.distorts else 1
     return round(spec.image.width * factor), round(spec.image.height * factor)
 
 
 def canvas_intrinsics(spec: Spec, cameras: Cameras) -> np.ndarray:
     """(..., 3, 3): the pinhole whose canvas just holds all that each camera sees."""
-    if not distorts(spec):
+    if not spec.camera.distorts:
         return cameras.K
     corners = image_corners(spec.image.width, spec.image.height)
     border = np.linspace(corners, np.roll(corners, 1, axis=0), 8, endpoint=False).reshape(-1, 2)

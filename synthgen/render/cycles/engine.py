@@ -42,7 +42,7 @@ class CyclesEngine:
                 scene, camera = batch[row], batch.cameras[row, view]
                 self._stage.pose(scene, view, K[row, view])
                 image = self._traced(int(scene.background))
-                if lens.distorts(spec):
+                if spec.camera.distorts:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
                 sink(Frame(row, view, develop(image, camera), trace_passes(world, batch, row, view, self._passes)))
 

@@ -55,7 +55,7 @@ class RasterEngine:
         check_reading()
         world, spec, name = self._world, self._world.spec, gpu.platform.renderer_get()
         kind = "cpu" if any(word in name.lower() for word in _SOFTWARE) else "gpu"
-        size, bends = lens.canvas_size(spec), lens.distorts(spec)
+        size, bends = lens.canvas_size(spec), spec.camera.distorts
         painter = Painter(world, size, () if bends else self._passes)
         views = range(spec.views)
         step = max(_PLANNED_VIEWS // len(views), 1)
