@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import trimesh
+from PIL import Image
 from pycocotools.coco import COCO
 from release import FIXTURES
 
@@ -187,3 +188,26 @@ def test_the_challenge_export_undistorts_too(tmp_path):
     coords = picture(folder / "obj/00000_000.png")[rows, columns, ::-1].astype(np.int16) / 1000
     x, y, z = (coords @ np.loadtxt(lines[6:9]).T + np.loadtxt(lines[10:11])).T
     assert np.abs([cx - fx * x / z - columns, cy + fy * y / z - rows]).max() < 0.8
+
+
+def test_a_textured_model_keeps_its_texture(tmp_path):
+    texture = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
+    box = trimesh.creation.box([0.2, 0.1, 0.1])
+    uv = box.vertices[:, :2] * [4, 8] + 0.5
+    material = trimesh.visual.material.PBRMaterial(baseColorTexture=Image.fromarray(texture))
+    box.visual = trimesh.visual.TextureVisuals(uv, material)
+    box.export(tmp_path / "carton.glb")
+    carton = {"shape": str(tmp_path / "carton.glb"), "size_mm": None, "scale": {"choice": [1, 0.5]}}
+    keys = {"objects.block": carton, "image": {"width": 32, "height": 32}, "textures.count": 4}
+    synthgen.render_dataset(synthgen.load_spec("coarse", keys), tmp_path / "data", n=6, passes="mask", workers=1)
+    export_bop(tmp_path / "data", tmp_path / "bop")
+
+    models = sorted((tmp_path / "bop/models").glob("*.ply"))
+    assert len(models) == 2
+    for path in models:
+        assert "comment TextureFile obj_000001.png\n" in path.read_text()
+        assert "property float texture_u\nproperty float texture_v\n" in path.read_text()
+        assert "TextureFile" not in (tmp_path / "bop/models_eval" / path.name).read_text()
+        model = trimesh.load(path, process=False)
+        assert np.array_equal(model.visual.material.image, texture)
+        assert model.visual.uv == pytest.approx(0.8 * model.vertices[:, :2] / model.extents[:2] + 0.5, abs=1e-5)

@@ -12,6 +12,7 @@ import trimesh
 
 from synthgen.bodies import symmetry
 from synthgen.bodies.mesh import Mesh
+from synthgen.dataset import png
 from synthgen.formats.bop_shapes import Shape, Symmetries, symmetries_of_turns
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.remeshing import remesh_uniformly
@@ -82,7 +83,13 @@ class Models:
         origin = model.object_from_model[:3, 3]
         name = f"obj_{model.obj_id:06d}.ply"
         vertices = (shape.painted.vertices * model.scale - origin) * 1000
-        content = _ply(vertices, shape.painted.faces, shape.painted.colors)
+        if shape.painted.image is None:
+            content = _ply(vertices, shape.painted.faces, shape.painted.colors)
+        else:
+            texture_file = self._out / "models" / f"obj_{shape.number:06d}.png"  # All sizes of a shape share it.
+            if not texture_file.exists():
+                texture_file.write_bytes(png.encode(shape.painted.image))
+            content = _textured_ply(vertices, shape.painted.faces, shape.painted.uv, texture_file.name)
         (self._out / "models" / name).write_bytes(content)
         evaluation_file = self._out / "models_eval" / name
         if published := _published_evaluation_model(shape, model.scale):
@@ -92,7 +99,8 @@ class Models:
             evaluation_file.write_bytes(_ply(even.vertices * 1000, even.faces))
         else:
             # There may be a model for every image, and remeshing each would take most of the export's time.
-            evaluation_file.write_bytes(content)
+            is_textured = shape.painted.image is not None
+            evaluation_file.write_bytes(_ply(vertices, shape.painted.faces) if is_textured else content)
 
         hull = (shape.hull * model.scale - origin) * 1000
         info = {"name": shape.title, "diameter": diameter(hull)}
@@ -119,6 +127,14 @@ def _published_evaluation_model(shape: Shape, scale: np.ndarray) -> Path | None:
 def _ply(vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray | None = None) -> bytes:
     mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colors, process=False)
     return bytes(mesh.export(file_type="ply", vertex_normal=True, encoding="ascii"))
+
+
+def _textured_ply(vertices: np.ndarray, faces: np.ndarray, uv: np.ndarray, texture_name: str) -> bytes:
+    """With the comment and the properties by which BOP's toolkit finds a texture. trimesh would write `s` and `t`."""
+    attributes = {"texture_u": uv[:, 0].astype(np.float32), "texture_v": uv[:, 1].astype(np.float32)}
+    mesh = trimesh.Trimesh(vertices, faces, vertex_attributes=attributes, process=False)
+    content = bytes(mesh.export(file_type="ply", vertex_normal=True, encoding="ascii"))
+    return content.replace(b"element vertex", f"comment TextureFile {texture_name}\nelement vertex".encode(), 1)
 
 
 def _symmetry_entries(symmetries: Symmetries, model: Model) -> dict[str, Any]:

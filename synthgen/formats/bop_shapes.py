@@ -41,7 +41,7 @@ class Shape:
     title: str
     solid: str | None  # The name of a built-in shape, whose symmetries depend on its size.
     mesh: Mesh  # Geometry alone.
-    painted: Mesh  # With its colours at the vertices.
+    painted: Mesh  # With one texture, or else with its colours at the vertices.
     hull: np.ndarray
     symmetries: Symmetries
     scale: float | None  # None if it is drawn at random.
@@ -119,7 +119,7 @@ def _describe(name: str, thing: dict[str, Any], shape: str, meshes: tuple[Mesh, 
         title=model_title(name, thing["shape"], shape),
         solid=shape if is_solid else None,
         mesh=mesh,
-        painted=joined([_paint_vertices(each) for each in meshes]).welded(),
+        painted=_as_one_mesh(meshes),
         hull=mesh.hull,
         symmetries=symmetries,
         scale=scale,
@@ -160,6 +160,15 @@ def _refuse_clashes(shapes: dict[tuple[str, int], Shape], objects: dict[str, Any
                 f"objects.{owner.title} and objects.{shape.title} differ, and both would be BOP object {shape.number}. "
                 f"Give one another number, with --bop-id {name}={example} or with bop_id in the preset."
             )
+
+
+def _as_one_mesh(meshes: tuple[Mesh, ...]) -> Mesh:
+    """A PLY file names at most one texture, so the looks of a mesh that needs more go to its vertices."""
+    first = meshes[0]
+    if len(meshes) == 1 and first.image is not None and (first.colors == first.colors[0]).all():
+        tinted = np.rint(first.colors[0] / 255 * first.image).astype(np.uint8)
+        return replace(first, image=tinted).welded()
+    return joined([_paint_vertices(each) for each in meshes]).welded()
 
 
 def _paint_vertices(mesh: Mesh) -> Mesh:
