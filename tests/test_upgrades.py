@@ -171,7 +171,9 @@ def test_a_job_goes_on_with_the_presets_that_it_was_begun_with(begun_by, tmp_pat
     assert "camera.views: 1 there, 2 here" in invoke(
         *HALF_FINISHED, "--set", "camera.views=2", "--out", dataset, status=2
     )
-    assert "image.width: 64 there" in invoke(*HALF_FINISHED[:3], *HALF_FINISHED[5:], "--out", dataset, status=2)
+    refusal = invoke(*HALF_FINISHED[:3], *HALF_FINISHED[5:], "--out", dataset, status=2)
+    assert "image.width: 64 there" in refusal
+    assert "views" not in refusal
     assert "is complete" in invoke(*HALF_FINISHED, "--out", dataset)
     assert len(synthgen.Dataset(dataset, "all")) == 12
 

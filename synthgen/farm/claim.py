@@ -31,11 +31,15 @@ _MAX_LISTED = 12
 
 
 def spec_to_continue(spec: Spec, manifest: Manifest) -> Spec:
-    """`spec`, or if the shipped presets have changed since a dataset was begun, what the same command meant then."""
-    if not _changed_spec(spec, manifest):
+    """`spec`, or if the shipped presets have changed since a dataset was begun, what the same command meant then.
+
+    If neither fits, it is the closer one, so that the refusal lists the user's changes and not those of the presets.
+    """
+    changes = _changed_spec(spec, manifest)
+    if not changes:
         return spec
     earlier = with_presets_of(spec, manifest)
-    if earlier and not _changed_spec(earlier, manifest):
+    if earlier and len(_changed_spec(earlier, manifest)) < len(changes):
         return earlier
     return spec
 
