@@ -28,11 +28,11 @@ _OTHER_KINDS = {
     *(".tar", ".tgz", ".gz", ".zip", ".parquet", ".safetensors", ".onnx", ".npz"),
     *(".html", ".htm", ".csv", ".yaml", ".yml", ".py"),
 }
-# The JSON files of datasets, of training runs and of BOP's format, and what a frames.json or BOP's camera.json holds.
+# The JSON files of datasets, training runs and BOP's format, and keys of frames.json, camera.json and COCO's files.
 _DATA_NAMES = re.compile(
     r"(manifest|frames|curves|intrinsics|models_info|dataset_info|scene_(gt|camera).*|.*_targets_.*)\.json"
 )
-_DATA_KEYS = {"urdf", "frames", "fx", "format_version"}
+_DATA_KEYS = {"urdf", "frames", "fx", "format_version", "annotations"}
 # Keys that the results of `locate`, `evaluate` and the two kinds of `score` have had since the first release.
 _RESULT_KEYS = ({"x", "y", "theta", "confidence"}, {"dataset", "models"}, {"ad", "sequences"}, {"split", "objects"})
 
@@ -148,7 +148,7 @@ def _why_keep(path: Path, inputs: list[Location]) -> str | None:
     if _is_result(content):
         return None
     if _DATA_NAMES.fullmatch(path.name) or Receipt.parse(path.name) or _DATA_KEYS & content.keys():
-        return "is data that synthgen reads"
+        return "is data and not a result"
     folders = {*path.absolute().parents, *path.resolve().parents}
     for each in inputs:
         if os.path.isdir(each) and any(_same_file(folder, each) for folder in folders):
