@@ -33,7 +33,7 @@ def find_manifest(store: Store) -> Manifest | None:
             manifest = json.loads(store.read(MANIFEST))
         except FileNotFoundError:
             return None
-        except ValueError:
+        except (ValueError, RecursionError):
             manifest = None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT or _NEEDED - manifest.keys():
         raise DatasetError(f"{store}/{MANIFEST} is damaged, or was not written by synthgen.")

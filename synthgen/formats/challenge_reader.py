@@ -107,5 +107,5 @@ class _Folder:
     def _intrinsics(self, frame: int) -> np.ndarray:
         try:
             return from_focal_and_centre(*self._stored[str(frame)]) if self._K is None else self._K
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, RecursionError):
             raise InputError(f'{self._path / INTRINSICS}: expected "{frame}": [fx, fy, cx, cy].') from None

@@ -117,7 +117,7 @@ def read_rgbd_frames(path: Path) -> list[RgbdFrame]:
 def _read(model: type[_Model], path: Path) -> _Model:
     try:
         return _checked(model, json.loads(path.read_bytes()), f"{path}: ")
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}.") from None
 
 
