@@ -39,6 +39,7 @@ def report(location: str | os.PathLike[str]) -> str:
         layers=list(layers),
         maps=[charts.top_view(list(layers.values())), charts.top_view([np.zeros((0, 2)), *list(layers.values())[1:]])],
         rejection=without_folders(_rejection(receipts)),
+        shortfalls=_shortfalls(receipts),
         spec=yaml.safe_dump(manifest["spec"], sort_keys=False, default_flow_style=None, allow_unicode=True),
     )
 
@@ -98,3 +99,14 @@ def _rejection(receipts: list[dict[str, Any]]) -> dict[str, Any]:
     rows = [(stage, why, count / drawn[stage]) for (stage, why), count in rejected.items()]
     totals = {key: sum(receipt["sampling"][key] for receipt in receipts) for key in ("scenes", "redrawn")}
     return {"rows": sorted(rows, key=lambda row: (row[0], -row[2])), **totals}
+
+
+def _shortfalls(receipts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each distractor that fell short: the copies left out, and those asked for in the shards where it did."""
+    asked = Counter[str]()
+    missing = Counter[str]()
+    for receipt in receipts:
+        for name, counts in receipt["sampling"].get("shortfalls", {}).items():  # Release 0.1.0 did not count them.
+            asked[name] += counts["asked"]
+            missing[name] += counts["missing"]
+    return [{"name": name, "asked": asked[name], "missing": count} for name, count in missing.most_common()]
