@@ -44,11 +44,10 @@ def test_a_box_through_the_near_plane_is_as_visible_as_its_outline_says():
     block["place"]["reachable"] = False
     changes = wrist_camera(0, 0) | {"camera.calibrated": {"K": K, "link_from_camera": pose}, "objects.block": block}
     (label,) = labels_of("coarse", 1, changes)
-    # At z = 1 the top is the wedge |x| < y from y = 0.05 / 0.4 to 5, and the cut shows the inside down to y = 9.
+    # At z = 1 the top is the wedge |x| < y from y = 0.05 / 0.4 to 5. The inside, below it, is not drawn.
     top = 5**2 - 0.125**2
     framed = 0.6**2 - 0.125**2
-    inside = 10 * 4
-    assert label["objects"]["block"]["visible"] == pytest.approx(framed / (top + inside), rel=0.1)
+    assert label["objects"]["block"]["visible"] == pytest.approx(framed / top, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,9 @@ def _trace(
 ) -> dict[str, np.ndarray]:
     """The passes along the rays (x, y, 1). `poses` are the parts' in the camera's frame."""
     local_from_camera = invert(poses)[:, :3] / scene.scale[..., None]
-    depth, owner, face = _nearest(world, scene, poses, local_from_camera, x, y)
+    corners = apply(poses, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
+    cut = world.cut_parts(corners[..., 2])
+    depth, owner, face = _nearest(world, scene, corners, cut, local_from_camera, x, y)
     depth[owner < 0] = 0
     found = {"mask": np.array([*map(world.mask_ids.get, world.names), 0], np.uint16)[owner], "depth": depth}
     if {"normals", "coords"} & set(passes):
@@ -50,18 +52,27 @@ def _trace(
             rays, matrix = vectors(x[here], y[here], 1.0), local_from_camera[part]
             if "normals" in passes:
                 faces, which = np.unique(face[here], return_inverse=True)
-                normal = unit(area_vectors(shape.mesh.vertices[shape.mesh.faces[faces]]) @ matrix[:, :3])[which]
+                mesh = world.outside(scene.shape[part]).mesh if cut[part] else shape.mesh
+                normal = unit(area_vectors(mesh.vertices[mesh.faces[faces]]) @ matrix[:, :3])[which]
                 found["normals"][here] = normal * -np.sign(dot(normal, rays))[:, None]
             found["coords"][here] = (apply(matrix, rays * depth[here][:, None]) - shape.bounds[0]) * shape.per_extent
     return {name: found[name] for name in passes}
 
 
 def _nearest(
-    world: World, scene: Scene, poses: np.ndarray, local_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray
+    world: World,
+    scene: Scene,
+    corners: np.ndarray,
+    cut: np.ndarray,
+    local_from_camera: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the rays (x, y, 1): the depth, the part and the face. A ray is cast only at parts whose boxes it enters."""
+    """For the rays (x, y, 1): the depth, the part and the face. A ray is cast only at parts whose boxes it enters.
+
+    The (P, 8, 3) `corners` are those of the boxes. The faces of a `cut` part are numbered as in its `Outside`.
+    """
     depth, (owner, face) = np.full(x.shape, np.inf, np.float32), np.full((2, *x.shape), -1, np.int32)
-    corners = apply(poses, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
     ahead, places = corners[..., 2].min(axis=1) > NEAR, corners[..., :2] / corners[..., 2:].clip(NEAR)
     low, high = np.where(ahead[:, None], [places.min(axis=1), places.max(axis=1)], [[[-np.inf]], [[np.inf]]])
     columns = (x.max(axis=0) >= low[:, :1]) & (x.min(axis=0) <= high[:, :1])
@@ -87,7 +98,8 @@ def _nearest(
             nearest[tried], owner[area][tried], face[area][tried] = enters[tried], part, 0
         elif len((chosen := np.nonzero(tried))[0]):
             directions = np.column_stack([step[tried] for step in steps])
-            distance, hit = mesh.cast(np.float32(matrix[:, 3]) + np.float32(NEAR) * directions, directions)
+            cast = world.outside(scene.shape[part]).cast if cut[part] else mesh.cast
+            distance, hit = cast(np.float32(matrix[:, 3]) + np.float32(NEAR) * directions, directions)
             nearer = (distance := distance + NEAR) < nearest[chosen]
             won = chosen[0][nearer], chosen[1][nearer]
             nearest[won], owner[area][won], face[area][won] = distance[nearer], part, hit[nearer]

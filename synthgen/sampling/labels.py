@@ -6,6 +6,7 @@ import numpy as np
 
 from synthgen.geometry.camera import NEAR, in_frame
 from synthgen.geometry.transforms import apply, box_corners, invert
+from synthgen.sampling.boxes import part_boxes
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.sight import hidden, pixels_of, visible_share
 from synthgen.sampling.targets import object_target
@@ -13,6 +14,7 @@ from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS
 
 Label = dict[str, Any]
+_TARGET_BEHIND = -1.0  # for a tip behind the camera: outside the image, as that of any tip that is out of frame
 
 
 def labels(world: World, scenes: Scene) -> list[list[Label]]:
@@ -25,6 +27,13 @@ def _records(columns: dict[str, Any]) -> list[Label]:
     """A dict of columns as a list of dicts. A None leaves its key out."""
     lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
     return [{k: v for k, v in zip(columns, row, strict=True) if v is not None} for row in zip(*lists, strict=True)]
+
+
+def _label_pixels(scenes: Scene, view: int, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `pixels_of`, with (0, 0) for points that have no pixel, since they are not beyond the near plane."""
+    pixels, depth = pixels_of(scenes, view, points)
+    pixels[depth <= NEAR] = 0
+    return pixels, depth
 
 
 def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
@@ -54,14 +63,16 @@ def _of_view(world: World, scenes: Scene, view: int) -> list[Label]:
     columns |= {"camera": _records(camera), "objects": _records(objects)}
     if not np.array_equal(base_from_world, np.eye(4)):
         columns["base_from_support"] = np.tile(base_from_world, (n, 1, 1))
-    pixel = pixels_of(scenes, view, world_from_tip[:, None, :3, 3])[0][:, 0]
+    pixels, depth = _label_pixels(scenes, view, world_from_tip[:, None, :3, 3])
+    pixel = pixels[:, 0]
     if spec.robot.pose != "random" or spec.labels.target == "tool_in_image":
         tool = {"base_from_tool": base_from_world @ world_from_tip, "pixel": pixel}
         if "boxes" in spec.labels.extras and world.tool_parts:
-            tool["box"] = _union([_boxes(world, scenes, view, part) for part in world.tool_parts])
+            tool["box"] = _union([part_boxes(world, scenes, view, part) for part in world.tool_parts])
         columns["tool"] = _records(tool)
     if spec.labels.target == "tool_in_image":
         share = (pixel + 0.5) / [spec.image.width, spec.image.height]
+        share[depth[:, 0] <= NEAR] = _TARGET_BEHIND
         columns["target"] = _records({"x": share[:, 0], "y": share[:, 1]})
     elif spec.labels.target.startswith("object"):
         target, usual = object_target(world, scenes, view, world_from_tip), world.target_ranges["theta"][1]
@@ -112,13 +123,12 @@ def _seen(
         visible = visible_share(world, scenes, view, [part], confirm_zero=True)
     columns: dict[str, Any] = {"visible": visible}
     if "boxes" in extras:
-        columns["box"] = _boxes(world, scenes, view, part)
+        columns["box"] = part_boxes(world, scenes, view, part)
     if "keypoints" in extras:
         points = apply(scenes.world_from_part[:, view, part], keypoints)
-        pixels, depth = pixels_of(scenes, view, points)
+        pixels, depth = _label_pixels(scenes, view, points)
         inside = in_frame(pixels, depth, *size)
         state = inside * (2 - hidden(world, scenes, view, points, see_through, inside)[1])
-        pixels[depth <= NEAR] = 0
         columns["keypoints"] = [
             [[*pixel, flag] for pixel, flag in zip(*row, strict=True)]
             for row in zip(pixels.tolist(), state.tolist(), strict=True)
@@ -129,20 +139,3 @@ def _seen(
 def _union(by_part: list[list[list[float] | None]]) -> list[list[float] | None]:
     rows = [np.array(boxes) if all(boxes) else None for boxes in zip(*by_part, strict=True)]
     return [None if r is None else [*r[:, :2].min(axis=0).tolist(), *r[:, 2:].max(axis=0).tolist()] for r in rows]
-
-
-def _boxes(world: World, scenes: Scene, view: int, part: int) -> list[list[float] | None]:
-    """Left, top, right and bottom of the whole part, hidden or not. None where it reaches behind the camera."""
-    boxes, ahead = np.zeros((len(scenes), 4)), np.zeros(len(scenes), bool)
-    for shape in np.unique(scenes.shape[:, part]):
-        hull = world.shapes[shape].hull
-        alike = np.flatnonzero(scenes.shape[:, part] == shape)
-        for rows in np.array_split(alike, 1 + len(alike) * len(hull) // 200_000):
-            some = scenes[rows]
-            points = apply(some.world_from_part[:, view, part], hull * some.scale[:, part, None])
-            pixels, depth = pixels_of(some, view, points)
-            boxes[rows], ahead[rows] = (
-                np.hstack([pixels.min(axis=1), pixels.max(axis=1)]),
-                depth.min(axis=1) > NEAR,
-            )
-    return [box if ok else None for box, ok in zip(boxes.tolist(), ahead, strict=True)]

@@ -22,7 +22,7 @@ def _cast(
     """Cast the `active` ones of (n, k, 3) world directions from each scene's camera.
 
     Yields a part, the (row, ray) indices that may hit it, and each hit as a multiple of its direction, or inf.
-    As in the passes, nothing nearer than the near plane is hit.
+    As in the passes, nothing nearer than the near plane is hit, and nor is the inside of a part.
     """
     eye = invert(scenes.cameras.camera_from_world[:, view])[:, :3, 3]
     poses, shapes, scales = (
@@ -32,7 +32,8 @@ def _cast(
     )
     bounds = world.bounds[shapes] * scales[..., None, :]
     centres = apply(poses, bounds.mean(axis=-2, keepdims=True))[..., 0, :] - eye[:, None]
-    beyond = dot(centres, centres) - (length(bounds[..., 1, :] - bounds[..., 0, :]) / 2 + 1e-4) ** 2
+    radii = length(bounds[..., 1, :] - bounds[..., 0, :]) / 2 + 1e-4
+    beyond = dot(centres, centres) - radii**2
     threshold = np.where(shapes < 0, np.inf, np.where(beyond > 0, np.sqrt(np.abs(beyond)), -np.inf))
     # A ray meets a bounding sphere if the centre lies at least a tangent's length along it.
     along = centres @ (directions / length(directions)[..., None]).swapaxes(1, 2)
@@ -40,6 +41,7 @@ def _cast(
     some = near.any(axis=2)
     forward = scenes.cameras.camera_from_world[:, view, None, 2, :3]
     to_near_plane = NEAR / np.maximum(dot(directions, forward), 1e-9)
+    reaches_camera = dot(centres, forward) - radii <= NEAR
     for i in np.flatnonzero(some.any(axis=0)):
         for shape in np.unique(shapes[some[:, i], i]):
             rows = np.flatnonzero(some[:, i] & (shapes[:, i] == shape))
@@ -49,10 +51,15 @@ def _cast(
             local = (rotate(part_from_world, directions[rows]) / scale)[row, ray]
             mesh = world.shapes[shape].mesh
             distance = mesh.cast(origins, local)[0]
-            start = to_near_plane[rows[row], ray]
-            if (clipped := distance < start).any():
-                origins = origins[clipped] + start[clipped, None] * local[clipped]
-                distance[clipped] = start[clipped] + mesh.cast(origins, local[clipped])[0]
+            if reaches_camera[rows, i].any():
+                start = to_near_plane[rows[row], ray]
+                origins = origins + start[:, None] * local
+                within = ((origins > mesh.bounds[0]) & (origins < mesh.bounds[1])).all(axis=1)
+                within &= parts[i] not in world.room_parts
+                if (clipped := (distance < start) & ~within).any():
+                    distance[clipped] = start[clipped] + mesh.cast(origins[clipped], local[clipped])[0]
+                if within.any():
+                    distance[within] = start[within] + world.outside(shape).cast(origins[within], local[within])[0]
             yield parts[i], (rows[row], ray), distance
 
 
@@ -85,9 +92,9 @@ def visible_share(
 ) -> np.ndarray:
     """(n,): the share of the parts' silhouette that lies in the image with nothing in front of it.
 
-    The silhouette is that of what lies beyond the near plane. It is measured at points on the surface, or with a grid
-    of rays for parts so close that a few of those points would stand for most of it. With `confirm_zero`, the grid
-    also looks for large parts of which no point shows.
+    The silhouette is that of their outside beyond the near plane. It is measured at points on the surface, or with a
+    grid of rays for parts so close that a few of those points would stand for most of it. With `confirm_zero`, the
+    grid also looks for large parts of which no point shows.
     """
     share = _share_at_points(world, scenes, view, parts, stride)
     corners = []

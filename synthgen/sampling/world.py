@@ -11,8 +11,10 @@ from synthgen.bodies import symmetry
 from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import Starts
+from synthgen.bodies.outside import Outside
 from synthgen.bodies.shape import Shape
 from synthgen.bodies.symmetry import Turn
+from synthgen.geometry.camera import NEAR
 from synthgen.sampling.pictures import Pictures
 from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec
@@ -135,6 +137,22 @@ class World:
             far = np.hypot(np.abs(x).max(), np.abs(y).max()) + span(self.spec.robot.tool_down.reach_m, 1)[1]
             x = y = np.array([-far, far])
         return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self.slots[0].period]}
+
+    def outside(self, shape: int) -> Outside:
+        """What to draw and to cast rays at in place of a shape that reaches through a camera's near plane."""
+        if shape not in self._outsides:
+            self._outsides[shape] = Outside(self.shapes[shape])
+        return self._outsides[shape]
+
+    @cached_property
+    def _outsides(self) -> dict[int, Outside]:
+        return {}
+
+    def cut_parts(self, depths: np.ndarray) -> np.ndarray:
+        """(..., P): the parts that a camera may see into, from the (..., P, 8) depths of their bounds' corners."""
+        cut = (depths.min(axis=-1) <= NEAR) & (depths.max(axis=-1) > NEAR)
+        cut[..., self.room_parts] = False
+        return cut
 
     def world_from_link(self, joints: np.ndarray) -> np.ndarray:
         poses = self.arm.body.forward(joints)

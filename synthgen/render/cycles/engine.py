@@ -9,6 +9,7 @@ import bpy
 import cv2
 import numpy as np
 
+from synthgen.bodies.outside import MOST_LAYERS
 from synthgen.render import lens
 from synthgen.render.cycles.stage import Stage
 from synthgen.render.frame import Device, Frame, Sink
@@ -62,6 +63,7 @@ def tune(scene: Any, samples: int) -> None:
     scene.render.use_persistent_data = True
     cycles.samples, cycles.use_adaptive_sampling, cycles.use_light_tree = samples, False, False
     cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 4, 3, 2
+    cycles.transparent_max_bounces = MOST_LAYERS
     cycles.caustics_reflective = cycles.caustics_refractive = False
     cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "FAST", "FAST"
 

@@ -45,9 +45,12 @@ class Nodes:
 
 
 class Material:
-    """The same colour model and box mapping as the raster engine's, on a Principled BSDF."""
+    """The same colour model and box mapping as the raster engine's, on a Principled BSDF.
 
-    def __init__(self, name: str, own: bool) -> None:
+    With `cut`, the camera sees through the inner sides of faces. They still block and reflect light.
+    """
+
+    def __init__(self, name: str, own: bool, cut: bool) -> None:
         self.material = bpy.data.materials.new(name)
         add = Nodes(self.material.node_tree).add
 
@@ -66,7 +69,13 @@ class Material:
             color = add("VectorMath", color, attribute("color"), operation="MULTIPLY")
         color = add("Gamma", add("VectorMath", color, (1, 1, 1), operation="MINIMUM"), 2.2)
         self._surface = add("BsdfPrincipled", color)
-        add("OutputMaterial", self._surface)
+        shader = self._surface
+        if cut:
+            one_sided = add("Attribute", attribute_name="mesh_one_sided").outputs["Fac"]
+            inner = add("Math", add("NewGeometry").outputs["Backfacing"], one_sided, operation="MULTIPLY")
+            unseen = add("Math", inner, add("LightPath").outputs["Is Camera Ray"], operation="MULTIPLY")
+            shader = add("MixShader", unseen, shader, add("BsdfTransparent"))
+        add("OutputMaterial", shader)
 
     def set(self, drawn: Materials, scale: Any, image: Any) -> None:
         """`drawn` is one part's."""

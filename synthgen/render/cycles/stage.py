@@ -7,10 +7,11 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from synthgen.bodies.mesh import distinct_faces, distinct_rows
+from synthgen.bodies.levels import Level
+from synthgen.bodies.outside import single_faces
 from synthgen.bodies.shape import Look
 from synthgen.geometry.camera import NEAR
-from synthgen.geometry.transforms import invert
+from synthgen.geometry.transforms import apply, box_corners, invert
 from synthgen.render.cycles.lighting import Lighting
 from synthgen.render.cycles.materials import Material, own_image, texture_image
 from synthgen.render.library import Library
@@ -30,20 +31,27 @@ class Stage:
         self._lighting = Lighting(world)
         self._textures = Library(world.textures, texture_image, release=bpy.data.images.remove)
         self._mesh, self._own_image = functools.cache(_mesh), functools.cache(own_image)
-        self._objects: dict[tuple[int, Look], tuple[Any, Material]] = {}
+        self._objects: dict[tuple[int, Look, bool], tuple[Any, Material]] = {}
 
     def pose(self, scene: Scene, view: int, K: np.ndarray) -> None:
         """`scene` is a single one, and `K` the pinhole's."""
         shown = set()
+        camera_from_part = scene.cameras.camera_from_world[view] @ scene.world_from_part[view]
+        corners = apply(camera_from_part, box_corners(self._world.bounds[scene.shape] * scene.scale[:, None]))
+        cuts = self._world.cut_parts(corners[..., 2]).tolist()
         for part in np.flatnonzero(scene.shape >= 0).tolist():
             shape, drawn = self._world.shapes[scene.shape[part]], scene.materials[part]
             own = bool(drawn.own and shape.own)
             for look in shape.own if own else (shape.plain,):
-                thing, material = self._objects.get((part, look)) or self._add(part, look, own)
+                key = part, look, cuts[part]
+                if key not in self._objects:
+                    level = self._world.outside(scene.shape[part]).level(look) if cuts[part] else look.levels[0]
+                    self._objects[key] = self._add(part, level, own, cuts[part])
+                thing, material = self._objects[key]
                 thing.matrix_world = Matrix(scene.world_from_part[view, part] @ np.diag([*scene.scale[part], 1]))
                 image = self._own_image(look) if own else self._textures[int(drawn.texture)]
                 material.set(drawn, scene.scale[part], image)
-                shown.add((part, look))
+                shown.add(key)
         for key, (thing, _) in self._objects.items():
             if thing.hide_render == (key in shown):
                 thing.hide_render = thing.hide_viewport = key not in shown
@@ -59,26 +67,25 @@ class Stage:
         lens.shift_x = ((width - 1) / 2 - K[0, 2]) / width
         lens.shift_y = (K[1, 2] - (height - 1) / 2) * aspect / width
 
-    def _add(self, part: int, look: Look, own: bool) -> tuple[Any, Material]:
+    def _add(self, part: int, level: Level, own: bool, cut: bool) -> tuple[Any, Material]:
         name = self._world.parts[part].name
-        thing, material = bpy.data.objects.new(name, self._mesh(look, own)), Material(name, own)
+        thing, material = bpy.data.objects.new(name, self._mesh(level, own)), Material(name, own, cut)
         thing.material_slots[0].link = "OBJECT"  # copies share a mesh, not a material
         thing.material_slots[0].material = material.material
         if name == "walls":  # the light comes from beyond them
             thing.visible_shadow = thing.visible_diffuse = thing.visible_glossy = False
         self._scene.collection.objects.link(thing)
-        self._objects[part, look] = thing, material
         return thing, material
 
 
-def _mesh(look: Look, own: bool) -> Any:
-    level = look.levels[0]
+def _mesh(level: Level, own: bool) -> Any:
     # Rays see both sides of a face, and would be caught between the two copies of a doubled one.
-    faces = level.faces[distinct_faces(distinct_rows(level.vertices)[1][level.faces])[0]]
+    faces, two_sided = single_faces(level)
     mesh = bpy.data.meshes.new("mesh")
     mesh.from_pydata(level.vertices, [], faces.tolist(), shade_flat=False)
     mesh.normals_split_custom_set_from_vertices(level.normals.tolist())
     mesh.materials.append(None)
+    mesh.attributes.new("mesh_one_sided", "FLOAT", "FACE").data.foreach_set("value", (~two_sided).astype(np.float32))
     if own:
         attributes = {"uv": np.pad(level.uv, ((0, 0), (0, 1))), "color": level.colors / 255}
     else:

@@ -64,7 +64,7 @@ class Painter:
         if self._labels is None:
             return {}
         with self._labels.buffer.bind():
-            self._paint_labels(self._labels, scenes.shape[row].tolist(), plan.drawn[row])
+            self._paint_labels(self._labels, scenes.shape[row].tolist(), plan.drawn[row], plan.cut[row])
             label = self._labels.read(0, 2, "FLOAT")
             passes = {"mask": label[..., 0], "depth": label[..., 1]}
             for slot, name in enumerate(("normals", "coords"), 1):
@@ -144,7 +144,11 @@ class Painter:
                 shader = self._textured(self._shaders.surface(keeps, shadowed, magnified), part, texture)
                 if shadowed:
                     shader.uniform_sampler("shadow_depth", self._shadow.depth)
-                self._meshes.shaded(look.within(plan.tolerance[row][part]), keeps).draw(shader)
+                if keeps and plan.cut[row][part]:
+                    level = self._world.outside(shapes[part]).level(look, plan.tolerance[row][part])
+                else:
+                    level = look.within(plan.tolerance[row][part])
+                self._meshes.shaded(level, keeps).draw(shader)
 
     def _paint_support(self, texture: int, blur: int) -> None:
         gpu.state.depth_test_set("NONE")
@@ -153,10 +157,15 @@ class Painter:
         maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if blur > 2 else {})
         self._fill(shader, self._grid, supersampled=self._supersampled.colors[0], **maps)
 
-    def _paint_labels(self, target: Target, shapes: list[int], drawn: list[int]) -> None:
+    def _paint_labels(self, target: Target, shapes: list[int], drawn: list[int], cut: list[bool]) -> None:
         gpu.state.depth_test_set("LESS")
         target.buffer.clear(color=_CLEAR, depth=1.0)
         shader = self._use(self._shaders.labels(self._geometry))
         for part in drawn:
             shader.uniform_block("part", self._parts[part])
-            self._meshes.exact(self._world.shapes[shapes[part]].mesh, self._geometry).draw(shader)
+            if cut[part]:
+                gpu.state.face_culling_set("FRONT")
+                self._meshes.exact(self._world.outside(shapes[part]).culled, self._geometry).draw(shader)
+                gpu.state.face_culling_set("NONE")
+            else:
+                self._meshes.exact(self._world.shapes[shapes[part]].mesh, self._geometry).draw(shader)

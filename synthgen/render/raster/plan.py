@@ -25,6 +25,7 @@ class Plan:
     views: np.ndarray  # (n, VIEW_FLOATS) the View block of glsl/blocks.glsl
     parts: np.ndarray  # (n, P, PART_FLOATS) the Part blocks
     drawn: list[list[int]]  # the parts in view, nearest first
+    cut: list[list[bool]]  # for each part, whether the camera may see into it
     casters: list[list[int]]
     standing: list[list[int]]  # the casters that touch the support
     shadowed: list[bool]  # for each part, whether shadows fall on it
@@ -88,6 +89,7 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
         views=views,
         parts=_part_blocks(world, scenes, poses),
         drawn=[row[shown[row]].tolist() for row, shown in zip(order, in_view, strict=True)],
+        cut=world.cut_parts(depth[..., 0]).tolist(),
         casters=_listed(maps.casts),
         standing=_listed(maps.casts & (corners[..., 2].min(axis=2) < shadows.CONTACT) & _solid(world)),
         shadowed=things.tolist(),
