@@ -45,6 +45,8 @@ camera:
     step_mm: {uniform: [1, 3.5]}      # likewise
     edge_holes: {uniform: [0.1, 0.7]}
     grazing_deg: {uniform: [75, 86]}
+    near_m: {constant: 0.2, times: robot_size}   # the cameras stand nearer to a small object
+    far_m: 30                                    # and further from a large one
 
 textures: {plain_scenes: 0.25, low_contrast_scenes: 0.05}
 

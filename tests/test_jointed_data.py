@@ -149,3 +149,11 @@ def test_holes_lie_at_edges_at_grazing_angles_and_out_of_range():
 def test_a_preset_that_cannot_work_is_refused(task, changes, message):
     with pytest.raises(InputError, match=message):
         make_job(synthgen.load_spec(task, changes | {"textures.count": 4}), 0, (), "raster", "cpu")
+
+
+def test_the_depth_sensors_range_holds_a_small_object(tmp_path):
+    box = '<link name="base"><visual><geometry><box size="0.06 0.05 0.04"/></geometry></visual></link>'
+    (tmp_path / "small.urdf").write_text(f'<robot name="small">{box}</robot>')
+    small = {"scene.robot.model": tmp_path / "small.urdf", "image": {"width": 160, "height": 120}}
+    for each in samples_of("jointed", 6, small):
+        assert (each.sensor_depth[each.mask == 1] > 0).mean() > 0.4

@@ -178,6 +178,16 @@ def test_a_job_goes_on_with_the_presets_that_it_was_begun_with(begun_by, tmp_pat
     assert len(synthgen.Dataset(dataset, "all")) == 12
 
 
+def test_a_randomizer_that_the_first_release_accepted_can_finish_its_dataset(tmp_path):
+    (tmp_path / "wild.py").write_text("def overreach(scene, rng):\n    scene.joints[:, 0] = 3.0\n")
+    job = [*HALF_FINISHED, "--set", f"randomizers={tmp_path}/wild.py:overreach"]
+    assert "beyond its limits" in invoke(*job, "--out", tmp_path / "new", status=2)
+    dataset = copy_of("half_finished", tmp_path)
+    change_manifest(dataset, lambda manifest: manifest["spec"].update(randomizers=["/srv/wild.py:overreach"]))
+    assert "is complete" in invoke(*job, "--out", dataset)
+    assert synthgen.Dataset(dataset).label(-1)["objects"]["robot"]["joints"]["joint_1"] == 3.0
+
+
 def test_a_key_that_did_not_exist_counts_only_if_the_user_sets_it():
     recorded = synthgen.load_spec("coarse").resolved()
     del recorded["raster"], recorded["camera"]["roll_deg"]

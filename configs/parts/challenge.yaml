@@ -6,3 +6,4 @@ scene:
 
 camera:
   keep: {visible: [links], min_visible: 0.2}   # some of every part shows
+  depth_sensor: {near_m: 0.2, far_m: 10}

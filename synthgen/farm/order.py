@@ -68,4 +68,5 @@ class Order:
 
     def job(self) -> Job:
         job = make_job(self.spec, self.seed, self.passes, self.engine, self.device)
-        return replace(job, format_version=self.format_version)
+        world = replace(job.world, strict_randomizers=self.format_version > 1)
+        return replace(job, world=world, format_version=self.format_version)

@@ -17,7 +17,8 @@ _RIGID = 1e-3  # lets a rotation be typed with four decimals
 def find_faults(world: World, before: Scene, after: Scene) -> Faults:
     """The row and the cause of each fault in a batch. Each check relies on the earlier ones having found none."""
     yield from _numbers(world, before, after)
-    yield from _joints(world, after)
+    if world.strict_randomizers:
+        yield from _joints(world, after)
     yield from _parts(world, before, after)
     yield from _cameras(world, before, after)
 

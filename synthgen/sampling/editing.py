@@ -67,7 +67,7 @@ class EditableScene(Scene):
             raise InputError(f"{self.joint_names[joint]} is {joints[view, joint]}, and must be a finite number.")
 
         after = world.world_from_link(joints)
-        if written:
+        if written and world.strict_randomizers:
             # Writing back the pose that a link had, or the one that the joints give it, does no harm.
             harmless = np.zeros(links.shape[:2], bool)
             for known in (self._posed_links, after[:, world.links]):

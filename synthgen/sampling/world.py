@@ -80,6 +80,9 @@ class World:
     backgrounds: Pictures
     panoramas: Pictures
     inputs: dict[str, str]  # a digest of each input
+    # Release 0.1.0 let a randomizer pass a joint's limits, and ignored the link poses that it wrote. The labels were
+    # still true, and a dataset that it began must be finished with the very same randomizer.
+    strict_randomizers: bool = True
 
     @cached_property
     def names(self) -> tuple[str, ...]:
