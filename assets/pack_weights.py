@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from synthgen.learn.dense_model import DenseModel
-from synthgen.learn.model import Model
-from synthgen.learn.parts_model import PartsModel
-from synthgen.learn.weights import method_of
+from synthgen.methods.dense.model import DenseModel
+from synthgen.methods.jointed.model import PartsModel
+from synthgen.methods.three_step.model import Model
+from synthgen.training.weights import method_of
 
 if __name__ == "__main__":
     kinds = {kind.method: kind for kind in (Model, DenseModel, PartsModel)}

@@ -6,7 +6,7 @@ import click
 import numpy as np
 from steps import evaluate, markdown, render, stage
 
-from synthgen.evaluate.challenge import CRITERIA
+from synthgen.evaluate.articulated.criteria import CRITERIA
 from synthgen.resources import cores
 
 SEED = 2015

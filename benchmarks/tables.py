@@ -67,7 +67,7 @@ def main(out: Path, scale: float, shipped: bool) -> None:
         tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
     print("\n".join(_tables(evaluate(out, tests))))
     if own:
-        from synthgen.learn.curves import draw
+        from synthgen.training.curves import draw
 
         curves = {task: json.loads((out / "runs" / task / "curves.json").read_text()) for task in own}
         (out / "curves.png").write_bytes(draw(curves))

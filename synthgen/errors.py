@@ -3,6 +3,7 @@
 import difflib
 import errno
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a used-up quota, and a limit on a file's size.
 
@@ -25,6 +26,13 @@ class MissingExtra(InputError, ImportError):
 
 class RenderError(SynthgenError):
     """Blender could not start, or could not draw a scene."""
+
+
+def require_train_extra(*modules: str) -> None:
+    """Raise unless these modules of the `train` extra are installed. It does not import them."""
+    for module in modules:
+        if find_spec(module) is None:
+            raise MissingExtra(f'This needs {module}. In the clone of synthgen, run: pip install -e ".[train]"')
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

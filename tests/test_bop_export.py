@@ -14,7 +14,7 @@ from release import FIXTURES
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.evaluate import bop
+from synthgen.evaluate.bop import recall
 from synthgen.formats.bop_writer import export_bop
 from synthgen.formats.challenge_writer import export_challenge
 from synthgen.formats.undistortion import Undistortion
@@ -143,7 +143,7 @@ def test_the_targets_are_the_instances_that_show_and_true_poses_score_fully(cell
         assert {(t["scene_id"], t["im_id"], t["obj_id"]): t["inst_count"] for t in targets} == wanted
         assert read(cell / f"bop/{name}_targets_bop24.json") == [{"scene_id": 0, "im_id": i} for i in range(6)]
     (tmp_path / "results.csv").write_text("\n".join(rows))
-    scores = bop.score(tmp_path / "results.csv", cell / "bop")
+    scores = recall.score(tmp_path / "results.csv", cell / "bop")
     assert [scores[key] for key in bop.MEASURES] == [1, 1, 1, 1]
     assert scores["targets"] == len(rows)
 

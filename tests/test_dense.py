@@ -10,8 +10,8 @@ from PIL import Image
 
 import synthgen
 from synthgen.errors import InputError
+from synthgen.fitting.tolerances import errors
 from synthgen.formats.frames import read_frames
-from synthgen.solve.measures import errors
 
 SIZE = [0.066, 0.038, 0.055]  # not the benchmarks' block
 TINY = {"network.dense.pretrained": False, "network.dense.side": 64, "network.dense.width": 4, "batch_size": 8}

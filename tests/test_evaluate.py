@@ -13,17 +13,17 @@ import synthgen
 from synthgen.dataset import cases
 from synthgen.dataset.cases import Case, Shot, read_cases
 from synthgen.errors import InputError
-from synthgen.evaluate.marker import Marker
-from synthgen.evaluate.method import Method
-from synthgen.evaluate.predictions import Predictions
-from synthgen.evaluate.run import evaluate
-from synthgen.evaluate.scores import interval
+from synthgen.evaluate.block.contestant import Method
+from synthgen.evaluate.block.marker import Marker
+from synthgen.evaluate.block.predictions import Predictions
+from synthgen.evaluate.block.run import evaluate
+from synthgen.evaluate.block.scores import interval
 from synthgen.formats.frames import read_frames
 from synthgen.formats.unloc import read_unloc
 from synthgen.geometry.planar import Pose
-from synthgen.learn.from_frames import locate_frames
-from synthgen.solve.belief import Belief
-from synthgen.solve.three_steps import View, fuse
+from synthgen.methods.three_step.belief import Belief
+from synthgen.methods.three_step.from_frames import locate_frames
+from synthgen.methods.three_step.steps import View, fuse
 
 POSES = 5
 

@@ -10,11 +10,11 @@ from PIL import Image
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.solve.figure import Figure
-from synthgen.solve.jointed import Articulation, fit_chain, fit_parts
-from synthgen.solve.linkage import Linkage
-from synthgen.solve.matches import Maps
-from synthgen.solve.rgbd import Rgbd, around, at
+from synthgen.fitting.simplified_body import Figure
+from synthgen.methods.jointed.fit import Articulation, fit_chain, fit_parts
+from synthgen.methods.jointed.linkage import Linkage
+from synthgen.methods.jointed.matches import Maps
+from synthgen.methods.jointed.rgbd import Rgbd, around, at
 
 SMALL = {"image": {"width": 320, "height": 240}}
 GRIPPER = """<robot name="tongs">

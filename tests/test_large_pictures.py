@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from synthgen.errors import InputError
+from synthgen.fitting.reduced_pyramid import ReducedPyramid
 from synthgen.images import photograph, read_depth, read_rgb
-from synthgen.solve.reduced_pyramid import ReducedPyramid
 
 pytestmark = pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
 
@@ -57,7 +57,7 @@ def test_a_picture_beyond_the_limit_is_refused_by_its_header(tmp_path, read):
 
 def test_a_large_rgbd_image_is_scaled_down_with_its_intrinsics():
     pytest.importorskip("torch")
-    from synthgen.learn.parts_locator import checked
+    from synthgen.methods.jointed.locator import checked
 
     rows, columns = np.indices((100, 16320))
     depth = 1 + columns / 1e4 + rows / 1e2

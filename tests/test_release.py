@@ -8,8 +8,8 @@ from release import FIXTURES
 import synthgen
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import verify_dataset
-from synthgen.learn.dense_model import DenseModel
-from synthgen.learn.parts_model import PartsModel
+from synthgen.methods.dense.model import DenseModel
+from synthgen.methods.jointed.model import PartsModel
 
 SAMPLES = release.read("samples.json")
 SCENES = release.read("scenes.json")

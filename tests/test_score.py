@@ -14,7 +14,8 @@ from scipy.spatial.transform import Rotation
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.evaluate import bop, challenge
+from synthgen.evaluate.articulated import criteria
+from synthgen.evaluate.bop import recall
 from synthgen.formats.challenge import Info, Key, parse_info, read_infos, write_submission
 from synthgen.formats.truths import read_sequences
 
@@ -94,7 +95,7 @@ def test_folders_archives_and_datasets_score_alike(exported, cabinets, tmp_path)
         path.rename(path.with_suffix(".info"))
     packed = [shutil.make_archive(tmp_path / "all", kind, exported) for kind in ("gztar", "zip")]
     for truth in (exported, exported / SEQUENCE, *packed, cabinets):
-        assert challenge.score(read_sequences(str(truth)), read_infos(tmp_path / "true.tgz"))["ad"] == 1
+        assert criteria.score(read_sequences(str(truth)), read_infos(tmp_path / "true.tgz"))["ad"] == 1
     assert "83.33%" in succeed("score", tmp_path / "results", packed[0], "--json", tmp_path / "scores.json")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert [scores[key] for key in ("ad", "5cm5deg", "iou", "missing")] == [5 / 6, 5 / 6, 5 / 6, 1]
@@ -146,18 +147,18 @@ def plates(tmp_path):
 def test_each_criterion_turns_where_it_should_and_one_part_fails_its_image(plates, estimate, right):
     sequences, truth = plates
     del truth[Key("Plates_Seq_1", 1, 1)]
-    scores = challenge.score(sequences, truth | {Key("Plates_Seq_1", 0, 1): Info(estimate)})
-    assert {key: scores[key] for key in challenge.CRITERIA} == {k: 0.5 + 0.5 * (k in right) for k in challenge.CRITERIA}
+    scores = criteria.score(sequences, truth | {Key("Plates_Seq_1", 0, 1): Info(estimate)})
+    assert {key: scores[key] for key in criteria.CRITERIA} == {k: 0.5 + 0.5 * (k in right) for k in criteria.CRITERIA}
 
 
 def test_slips_in_a_submission_are_pointed_out(plates):
     sequences, truth = plates
     with pytest.warns(UserWarning, match="OpenGL's axes"):
-        challenge.score(sequences, {key: Info(np.diag([1, -1, -1, 1]) @ pose()) for key in truth})
+        criteria.score(sequences, {key: Info(np.diag([1, -1, -1, 1]) @ pose()) for key in truth})
     with pytest.warns(UserWarning, match="1 estimates have no truth"):
-        challenge.score(sequences, truth | {Key("Plates_Seq_1", 2, 0): Info(pose())})
+        criteria.score(sequences, truth | {Key("Plates_Seq_1", 2, 0): Info(pose())})
     with pytest.raises(InputError, match="Did you mean 'Plates_Seq_1'"):
-        challenge.score(sequences, {Key("Plate_Seq_1", 0, 0): Info(pose())})
+        criteria.score(sequences, {Key("Plate_Seq_1", 0, 0): Info(pose())})
 
 
 def test_poses_of_the_links_in_place_of_the_models_and_files_without_an_extent_are_pointed_out(cabinets, tmp_path):
@@ -167,7 +168,7 @@ def test_poses_of_the_links_in_place_of_the_models_and_files_without_an_extent_a
         for k in labels
     ]
     with pytest.warns(UserWarning, match="door of Cabinet_Seq_1 is always 308 mm off"):
-        challenge.score(sequences, {Key("Cabinet_Seq_1", frame, 0): Info(door) for frame, door in enumerate(doors)})
+        criteria.score(sequences, {Key("Cabinet_Seq_1", frame, 0): Info(door) for frame, door in enumerate(doors)})
     (tmp_path / "info_00000_000.txt").write_text(INFO[: INFO.index("extent")])
     with pytest.warns(UserWarning, match="1 file.* lack"):
         read_infos(tmp_path)
@@ -221,7 +222,7 @@ def test_bop_matches_instances_by_score_and_forgives_symmetries(tmp_path):
     def scored(*rows):
         lines = [f"1,0,1,{s},{' '.join(map(str, pose(degrees=a)[:3, :3].ravel()))},{x} 0 1040,-1" for s, a, x in rows]
         (tmp_path / "results.csv").write_text("\n".join(lines))
-        found = bop.score(tmp_path / "results.csv", tmp_path)
+        found = recall.score(tmp_path / "results.csv", tmp_path)
         return [found[key] for key in bop.MEASURES]
 
     assert scored((0.9, 0, 200), (0.8, 70, -200)) == [0.5, 1, 1, 1]

@@ -6,15 +6,16 @@ import pytest
 from helpers import labels_of, world_of
 from scipy.spatial.transform import Rotation
 
-from synthgen.solve import box, cameras
-from synthgen.solve.box_search import Room, fitted
-from synthgen.solve.cameras import Camera
-from synthgen.solve.edges import Edges, snap
-from synthgen.solve.fitting import Gaussian
-from synthgen.solve.measures import errors
-from synthgen.solve.peaks import Peaks
-from synthgen.solve.rig import Rig
-from synthgen.solve.windows import Pyramid
+from synthgen.fitting import camera_fit
+from synthgen.fitting.camera_fit import Camera
+from synthgen.fitting.crops import Pyramid
+from synthgen.fitting.edges import Edges, snap
+from synthgen.fitting.least_squares import Gaussian
+from synthgen.fitting.peaks import Peaks
+from synthgen.fitting.tolerances import errors
+from synthgen.methods.dense import box
+from synthgen.methods.dense.box_search import Room, fitted
+from synthgen.methods.dense.rig import Rig
 
 SIZE = np.array([1080, 1080])
 SCENES = 6
@@ -58,7 +59,7 @@ def test_a_camera_is_found_from_noisy_keypoints_of_which_a_third_are_wrong(rig, 
         true, seen = true_camera(views[0]), spoilt(rng, projected(views[0], points), 2, 1 / 3)
         peaks = Peaks(seen[:, None], np.ones((len(seen), 1)), np.full((len(seen), 1), 2.0))
         lens = (true.K, true.distortion) if knows_K else ()
-        found = cameras.placed(Camera.unplaced(SIZE, *lens), points, peaks)[0]
+        found = camera_fit.placed(Camera.unplaced(SIZE, *lens), points, peaks)[0]
         inside = true.shows(points)
         assert np.hypot(*(found.sees(points)[0] - projected(views[0], points))[inside].T).mean() < 2
         misses.append(np.linalg.norm(found.eye - true.eye) / found.deviation[0])

@@ -13,9 +13,9 @@ from synthgen import InputError, load_spec
 from synthgen.sampling.draws import Draws
 from synthgen.spec.load import assignment, load_with, validate
 from synthgen.spec.presets import shipped
-from synthgen.spec.recipe import load_recipe
 from synthgen.spec.schema import schema_text
 from synthgen.spec.values import Number
+from synthgen.training.recipe import load_recipe
 
 
 def load_text(folder, text):

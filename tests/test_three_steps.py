@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from synthgen.dataset.bins import Bins
 from synthgen.geometry.planar import Pose
-from synthgen.solve import three_steps
-from synthgen.solve.belief import Belief
-from synthgen.solve.three_steps import View, Window
+from synthgen.methods.three_step import steps
+from synthgen.methods.three_step.belief import Belief
+from synthgen.methods.three_step.steps import View, Window
 
 FINE = Bins({"x": (-0.06, 0.002, 60), "y": (-0.06, 0.002, 60), "theta": (0, np.pi / 90, 90)})
 COARSE = Bins({"x": (-0.505, 0.005, 202), "y": (-0.505, 0.005, 202), "theta": (0, np.pi / 36, 36)})
@@ -64,7 +64,7 @@ offsets, angles = st.floats(-0.05, 0.05), st.floats(-7, 7)
 def test_true_beliefs_from_two_clamp_poses_give_the_true_pose(along, across, theta, heading, turn, step):
     place = (0.3 - 0.1j) + complex(along, across) * np.exp(1j * heading) * 0.7
     block, tools = (place.real, place.imag, theta), [(0.3, -0.1, heading), (0.3 + step, -0.1, heading + turn)]
-    found = three_steps.fuse([close(around(FINE, *seen_from(tool, block)), tool) for tool in tools])
+    found = steps.fuse([close(around(FINE, *seen_from(tool, block)), tool) for tool in tools])
     assert (found.x, found.y) == pytest.approx(block[:2], abs=2e-4)
     assert abs(np.sin(found.theta - theta)) < np.radians(0.2)
     assert 0 <= found.theta < np.pi
@@ -74,18 +74,18 @@ def test_true_beliefs_from_two_clamp_poses_give_the_true_pose(along, across, the
 def test_a_second_view_decides_between_two_peaks():
     here, there = around(FINE, 0.03, 0.01, 1), around(FINE, -0.03, -0.01, 1)
     torn = Belief(FINE, np.logaddexp(here.place, there.place + 0.1), here.angle)
-    alone = three_steps.fuse([close(torn, (0, 0, 0))])
+    alone = steps.fuse([close(torn, (0, 0, 0))])
     assert alone.x == pytest.approx(-0.03, abs=1e-3)
     assert alone.confidence < 0.5
     vague = Belief(FINE, here.place / 10, here.angle)
-    assert three_steps.fuse([close(torn, (0, 0, 0)), close(vague, (0, 0, 0))]).x == pytest.approx(0.03, abs=1e-3)
+    assert steps.fuse([close(torn, (0, 0, 0)), close(vague, (0, 0, 0))]).x == pytest.approx(0.03, abs=1e-3)
 
 
 def test_a_fine_pose_far_from_the_coarse_one_has_no_confidence():
     fine = close(around(FINE, 0, 0, 1), (0.3, 0, 0))
     agreeing, other = (View(*NOTHING, around(COARSE, x, 0, 1)) for x in (0.32, -0.2))
-    assert three_steps.fuse([agreeing, fine]).confidence > 0.5
-    assert three_steps.fuse([other, fine]).confidence < 0.01
+    assert steps.fuse([agreeing, fine]).confidence > 0.5
+    assert steps.fuse([other, fine]).confidence < 0.01
 
 
 class FindsWhite:
@@ -117,8 +117,8 @@ class FindsWhite:
 def test_the_close_up_is_cut_around_the_tip_of_any_photograph(width, height, u, v):
     image, network = np.zeros((height, width, 3), np.uint8), FindsWhite()
     image[v - 20 : v + 21, u - 20 : u + 21] = 255
-    found = three_steps.find_tip(network, image)
+    found = steps.find_tip(network, image)
     assert found.tip == pytest.approx((u, v), abs=0.3)
-    view = three_steps.close_up(network, found, 2.5, Pose(0, 0, 0))
+    view = steps.close_up(network, found, 2.5, Pose(0, 0, 0))
     assert view.window[2:] == (0.4 * min(width, height),) * 2
     assert view.belief.best()[:2] == pytest.approx((0.5, 0.43), abs=0.005)

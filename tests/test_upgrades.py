@@ -17,10 +17,10 @@ from synthgen.dataset.manifest import read_manifest, write_manifest
 from synthgen.dataset.store import open_store
 from synthgen.errors import InputError
 from synthgen.farm.claim import spec_to_continue
-from synthgen.learn import loop
 from synthgen.recorded.spec import recorded_spec
 from synthgen.spec import history
 from synthgen.spec.upgrade import without_newer_keys
+from synthgen.training import loop
 
 pytestmark = pytest.mark.filterwarnings("ignore::synthgen.farm.run.MixedRenderersWarning")
 

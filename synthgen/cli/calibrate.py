@@ -11,7 +11,7 @@ from synthgen.cli.options import device_option, ending_in, existing_file
 from synthgen.errors import SynthgenError
 
 if TYPE_CHECKING:
-    from synthgen.solve.calibration import Calibration
+    from synthgen.methods.dense.calibration import Calibration
 
 _PICTURE = "calibration.png"
 
@@ -31,7 +31,7 @@ def calibrate(file: Path, model: str | None, json_file: Path | None, out: Path, 
     frames = read_frames(file)
     check_picture(out, [file, *frames.images], _PICTURE)
 
-    from synthgen.learn.dense_locator import DenseLocator
+    from synthgen.methods.dense.locator import DenseLocator
 
     locator = DenseLocator(model, device)
     found = locator.calibrate(frames)

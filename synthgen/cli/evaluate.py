@@ -20,7 +20,7 @@ from synthgen.cli.options import (
     robot_option,
 )
 from synthgen.errors import InputError
-from synthgen.solve.fits import FITS
+from synthgen.methods.fits import FITS
 
 
 @click.command(cls=JsonCommand)
@@ -86,9 +86,9 @@ def evaluate(
         )
 
     from synthgen.dataset.cases import read_cases
-    from synthgen.evaluate import marker, report, run, tables
-    from synthgen.evaluate.method import Method
-    from synthgen.evaluate.predictions import Predictions
+    from synthgen.evaluate.block import marker, report, run, tables
+    from synthgen.evaluate.block.contestant import Method
+    from synthgen.evaluate.block.predictions import Predictions
 
     labels = Path(dataset, unloc.LABELS)
     tests = unloc.read_unloc(Path(dataset), n) if labels.is_file() else read_cases(dataset, n)
@@ -98,13 +98,13 @@ def evaluate(
     elif method == "marker":
         chosen = marker.Marker(tests, dictionary)
     elif method_for(method, models) == "dense":
-        from synthgen.evaluate.dense import Dense
-        from synthgen.learn.dense_locator import DenseLocator
+        from synthgen.methods.dense.estimator import Dense
+        from synthgen.methods.dense.locator import DenseLocator
 
         chosen = Dense(tests, DenseLocator(models[0] if models else None, device))
     else:
-        from synthgen.evaluate.networks import Networks
-        from synthgen.learn.locator import Locator
+        from synthgen.methods.three_step.estimator import Networks
+        from synthgen.methods.three_step.locator import Locator
 
         chosen = Networks(tests, Locator(*models, device=device))
     chosen.by_view &= not fused_only

@@ -29,17 +29,17 @@ def evaluate_parts(
     if not models and (own := {sequence.object.lower() for sequence in sequences} - set(OBJECTS)):
         raise InputError(f"No network is shipped for {min(own)}. Train one, and give its folder with --model.")
 
-    from synthgen.evaluate import jointed_report
-    from synthgen.evaluate.jointed import Evaluation
-    from synthgen.learn.parts_locator import PartsLocator
+    from synthgen.evaluate.articulated import report
+    from synthgen.evaluate.articulated.run import Evaluation
+    from synthgen.methods.jointed.locator import PartsLocator
 
     sources = models or dict.fromkeys(f"shipped:{sequence.object.lower()}" for sequence in sequences)
     evaluation = Evaluation(dataset, sequences, [PartsLocator(source, device) for source in sources], methods)
     summary = evaluation.summary()
-    click.echo("\n\n".join(map(str, jointed_report.tables(summary))))
+    click.echo("\n\n".join(map(str, report.tables(summary))))
     if json_file:
         write_json(json_file, summary)
     if submission:
         write_submission(evaluation.trials[methods[0]].estimates, submission)
-    write_atomically(out, jointed_report.report(evaluation, summary).encode())
+    write_atomically(out, report.report(evaluation, summary).encode())
     click.echo(f"Wrote {' and '.join(map(str, filter(None, [submission, out])))}.")

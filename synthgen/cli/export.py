@@ -94,9 +94,9 @@ def export(
 
 
 def _export_network(run: str, out: Path) -> None:
-    from synthgen.learn.model import Model
-    from synthgen.learn.portable import export_onnx
-    from synthgen.learn.weights import method_of
+    from synthgen.methods.three_step.model import Model
+    from synthgen.methods.three_step.onnx_export import export_onnx
+    from synthgen.training.weights import method_of
 
     if (method := method_of(run)) != "bins":
         raise InputError(f"Only the paper's networks can be written as ONNX, and {run} is for --method {method}.")

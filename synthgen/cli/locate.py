@@ -18,7 +18,7 @@ from synthgen.cli.options import (
     models_option,
 )
 from synthgen.errors import InputError, SynthgenError
-from synthgen.solve.fits import FITS
+from synthgen.methods.fits import FITS
 
 if TYPE_CHECKING:
     from synthgen.formats.frames import Frames
@@ -95,8 +95,8 @@ def locate(
         _dense(frames, models, json_file, out, device)
         return
 
-    from synthgen.learn.from_frames import locate_frames
-    from synthgen.learn.locator import Locator
+    from synthgen.methods.three_step.from_frames import locate_frames
+    from synthgen.methods.three_step.locator import Locator
 
     locator = Locator(*models, device=device)
     found = locate_frames(locator, frames) if frames else locator.coarse(files)
@@ -113,7 +113,7 @@ def locate(
 
 def _dense(frames: "Frames", models: tuple[str, ...], json_file: Path | None, out: Path, device: str) -> None:
     from synthgen.files import write_json
-    from synthgen.learn.dense_locator import DenseLocator
+    from synthgen.methods.dense.locator import DenseLocator
     from synthgen.outputs import write_picture
 
     locator = DenseLocator(models[0] if models else None, device)

@@ -12,7 +12,7 @@ from synthgen.errors import InputError, SynthgenError
 if TYPE_CHECKING:
     from PIL import Image
 
-    from synthgen.solve.jointed import Articulation
+    from synthgen.methods.jointed.fit import Articulation
 
 PICTURE = "located.png"
 _DRAWN = 24  # frames
@@ -45,7 +45,7 @@ def locate_parts(
     if not intrinsics and (lacking := [frame.image for frame in frames if not frame.K]):
         raise InputError(f"{lacking[0]} has no K. Give --intrinsics FX FY CX CY.")
 
-    from synthgen.learn.parts_locator import PartsLocator
+    from synthgen.methods.jointed.locator import PartsLocator
 
     locator, answers, tiles = PartsLocator(model, device), [], list["Image.Image"]()
     slides = {joint.name for joint in locator.linkage.body.joints if joint.slides}

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from synthgen.errors import InputError
+from synthgen.methods.fits import FITS
 from synthgen.render.engines import DEVICES
-from synthgen.solve.fits import FITS
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
@@ -53,7 +53,7 @@ def about_parts(method: str | None, models: tuple[str, ...]) -> bool:
 def method_for(method: str | None, models: tuple[str, ...]) -> str:
     """The one that was asked for, or else that of the models, or else `bins`."""
     if method is None and models:
-        from synthgen.learn.weights import method_of
+        from synthgen.training.weights import method_of
 
         method = method_of(models[0])
     if method == "dense" and len(models) > 1:

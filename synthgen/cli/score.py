@@ -26,17 +26,17 @@ def score(
     from synthgen.files import write_json
 
     if estimates.suffix.lower() == ".csv":
-        from synthgen.evaluate import bop
+        from synthgen.evaluate.bop import recall
 
-        summary = bop.score(estimates, Path(truth), split)
-        click.echo(bop.table(summary))
+        summary = recall.score(estimates, Path(truth), split)
+        click.echo(recall.table(summary))
     else:
-        from synthgen.evaluate import challenge
+        from synthgen.evaluate.articulated import criteria
         from synthgen.formats.challenge import read_infos
         from synthgen.formats.truths import read_sequences
 
         given = read_infos(estimates)
-        summary = challenge.score(read_sequences(truth, robot, split, part_models), given)
-        click.echo(challenge.table(summary, "Images in which every part is right"))
+        summary = criteria.score(read_sequences(truth, robot, split, part_models), given)
+        click.echo(criteria.table(summary, "Images in which every part is right"))
     if json_file:
         write_json(json_file, summary)

@@ -32,14 +32,14 @@ def train(
     from synthgen.dataset.manifest import read_manifest
     from synthgen.dataset.store import open_store
     from synthgen.spec.load import assignment
-    from synthgen.spec.recipe import load_recipe, usual_recipe
+    from synthgen.training.recipe import load_recipe, usual_recipe
 
     recipe = recipe or usual_recipe(read_manifest(open_store(dataset))["spec"]["labels"]["target"], method)
     chosen = load_recipe(recipe, map(assignment, sets))
     if method and (method == "dense") != (chosen.network.design in ("dense", "parts")):
         raise InputError(f"The recipe's network.design is {chosen.network.design}, which is not for --method {method}.")
 
-    from synthgen.learn import trainer
+    from synthgen.training import trainer
 
     if point := trainer.train(dataset, out, chosen, **options):
         rates = [f"{key.partition('/')[2]} {value:.1%}" for key, value in point.items() if key.startswith("success/")]

@@ -1,0 +1,1 @@
+"""Scores estimates of a block on the support, by the measures of Loing, Marlet and Aubry."""

@@ -1,0 +1,1 @@
+"""Scores the poses of rigid models, as the BOP toolkit does."""

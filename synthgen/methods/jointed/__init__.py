@@ -1,0 +1,1 @@
+"""The parts and joint values of a jointed object, from one RGB-D image."""

@@ -1,1 +1,0 @@
-"""From networks' outputs to poses. It needs neither torch nor Blender."""
