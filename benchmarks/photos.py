@@ -17,10 +17,10 @@ import synthgen
 from synthgen.bodies.body import Body
 from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.urdf import load_urdf
-from synthgen.fitting.crops import robot_window
 from synthgen.geometry.camera import project
 from synthgen.geometry.transforms import invert
 from synthgen.methods.dense.calibration import Calibration
+from synthgen.methods.dense.windows import robot_window
 
 FULL = 20_000, 36_000  # scenes rendered, and images seen
 BRIEF = 4_000, 6_000

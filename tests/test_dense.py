@@ -10,7 +10,7 @@ from PIL import Image
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.fitting.tolerances import errors
+from synthgen.fitting.tolerances import planar_errors
 from synthgen.formats.frames import read_frames
 
 SIZE = [0.066, 0.038, 0.055]  # not the benchmarks' block
@@ -55,7 +55,9 @@ def test_locate_needs_only_images_and_joints_and_evaluate_uses_no_more(lab, samp
     file = written(tmp_path, [frame | lies for frame in frames_of(samples)])
     succeed("locate", file, "--method", "dense", "--json", "pose.json", cwd=tmp_path)
     found = json.loads((tmp_path / "pose.json").read_text())
-    (apart,) = errors(*([each[key] for key in ("x", "y", "theta")] for each in (found, samples[0].label["target"])))
+    (apart,) = planar_errors(
+        *([each[key] for key in ("x", "y", "theta")] for each in (found, samples[0].label["target"]))
+    )
     assert (np.abs(apart) < [0.001, 0.001, np.radians(1)]).all()
     assert (np.abs(apart) < 4 * np.array(found["deviation"])).all()
     assert found["size"] == pytest.approx(SIZE, abs=0.002)

@@ -10,7 +10,7 @@ from PIL import Image
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.fitting.simplified_body import Figure
+from synthgen.fitting.simplified_body import simplify_body
 from synthgen.methods.jointed.fit import Articulation, fit_chain, fit_parts
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.methods.jointed.matches import Maps
@@ -48,7 +48,7 @@ def assert_near(poses, sample, metres=0.01, degrees=2):
 def spoilt_truth(task, changes, index, unlabelled=None):
     """In the network's place: the true coordinates with noise, a fifth of them on the wrong place."""
     world, sample = world_of(task, changes), samples_of(task, index + 1, changes)[index]
-    linkage, rng = Linkage(Figure.simplified(world.arm.body, world.arm.length).body), np.random.default_rng(0)
+    linkage, rng = Linkage(simplify_body(world.arm.body, world.arm.length).body), np.random.default_rng(0)
     image = Rgbd(sample.image, sample.sensor_depth, np.array(sample.label["camera"]["K"]))
     rows, columns = np.nonzero((sample.mask > 0) & (sample.mask <= len(linkage.names)))
     cells = image.patch(

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from synthgen.errors import InputError
-from synthgen.fitting.reduced_pyramid import ReducedPyramid
+from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
 from synthgen.images import photograph, read_depth, read_rgb
 
 pytestmark = pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
@@ -28,9 +28,9 @@ def test_a_phones_largest_photograph_is_read_upright_and_pillows_limit_stays(tmp
     assert pixels[[0, 8159, 8160, -1], -1, 0].tolist() == [255, 255, 0, 0]
     assert limit == Image.MAX_IMAGE_PIXELS
 
-    pyramid = ReducedPyramid(pixels)
-    window, _ = pyramid.window(np.array([12000, 8159.5]), 1, np.array([1, 21]))
-    assert pyramid.image.size <= pixels.size / 4
+    pyramid = ImagePyramid(pixels, max_pixels=8192**2)
+    window = crop_image(pyramid, Crop(np.array([12000, 8159.5]), 1, (1, 21)))
+    assert pyramid.level(1)[0].size <= pixels.size / 4
     assert window[[0, 10, 20], 0, 0] == pytest.approx([255, 128, 0], abs=12)
 
 

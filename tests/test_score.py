@@ -223,7 +223,7 @@ def test_bop_matches_instances_by_score_and_forgives_symmetries(tmp_path):
         lines = [f"1,0,1,{s},{' '.join(map(str, pose(degrees=a)[:3, :3].ravel()))},{x} 0 1040,-1" for s, a, x in rows]
         (tmp_path / "results.csv").write_text("\n".join(lines))
         found = recall.score(tmp_path / "results.csv", tmp_path)
-        return [found[key] for key in bop.MEASURES]
+        return [found[key] for key in recall.MEASURES]
 
     assert scored((0.9, 0, 200), (0.8, 70, -200)) == [0.5, 1, 1, 1]
     assert scored((0.1, 0, -200), (0.9, 0, 200), (0.8, 0, 200)) == [0.5] * 4

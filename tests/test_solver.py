@@ -6,13 +6,13 @@ import pytest
 from helpers import labels_of, world_of
 from scipy.spatial.transform import Rotation
 
-from synthgen.fitting import camera_fit
-from synthgen.fitting.camera_fit import Camera
-from synthgen.fitting.crops import Pyramid
-from synthgen.fitting.edges import Edges, snap
+from synthgen.fitting import pnp
+from synthgen.fitting.camera_fit import FittedCamera
+from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
+from synthgen.fitting.edges import EdgeCandidates, align_to_edges
 from synthgen.fitting.least_squares import Gaussian
 from synthgen.fitting.peaks import Peaks
-from synthgen.fitting.tolerances import errors
+from synthgen.fitting.tolerances import planar_errors
 from synthgen.methods.dense import box
 from synthgen.methods.dense.box_search import Room, fitted
 from synthgen.methods.dense.rig import Rig
@@ -41,7 +41,7 @@ def projected(label, points):
 def true_camera(label):
     pose, K, distortion = (np.array(label["camera"][key]) for key in ("camera_from_base", "K", "distortion"))
     values = np.r_[Rotation.from_matrix(pose[:3, :3]).as_rotvec(), pose[:3, 3], np.zeros(4)]
-    return Camera.unplaced(SIZE, K, distortion).at(values)
+    return FittedCamera.with_unknown_pose(SIZE, K, distortion).with_parameters(values)
 
 
 def spoilt(rng, pixels, noise, outliers, low=0, high=1080):
@@ -59,10 +59,10 @@ def test_a_camera_is_found_from_noisy_keypoints_of_which_a_third_are_wrong(rig, 
         true, seen = true_camera(views[0]), spoilt(rng, projected(views[0], points), 2, 1 / 3)
         peaks = Peaks(seen[:, None], np.ones((len(seen), 1)), np.full((len(seen), 1), 2.0))
         lens = (true.K, true.distortion) if knows_K else ()
-        found = camera_fit.placed(Camera.unplaced(SIZE, *lens), points, peaks)[0]
-        inside = true.shows(points)
-        assert np.hypot(*(found.sees(points)[0] - projected(views[0], points))[inside].T).mean() < 2
-        misses.append(np.linalg.norm(found.eye - true.eye) / found.deviation[0])
+        found = pnp.estimate_camera_poses(FittedCamera.with_unknown_pose(SIZE, *lens), points, peaks)[0]
+        inside = true.in_view(points)
+        assert np.hypot(*(found.project(points)[0] - projected(views[0], points))[inside].T).mean() < 2
+        misses.append(np.linalg.norm(found.position - true.position) / found.deviation[0])
     assert 0.3 < np.median(misses) < 1.5, "the deviation is of the size of the error"
 
 
@@ -80,7 +80,7 @@ def test_a_block_of_unknown_size_is_found_from_shuffled_corners_among_wrong_ones
             chances = np.array([[0.25] * 4, [1] * 4, [1] * 4])
             looks[view["camera"]["id"]].append(Peaks(seen, chances, np.full((3, 4), 1.5))[box.KINDS])
         found = fitted([true_camera(view) for view in views[:3]], looks, Room((0.025, 0.1), 0.6)).belief.mean
-        (apart,) = errors(found[:3], [views[0]["target"][key] for key in ("x", "y", "theta")], np.pi / 2)
+        (apart,) = planar_errors(found[:3], [views[0]["target"][key] for key in ("x", "y", "theta")], np.pi / 2)
         assert np.abs(apart[:2]).max() < 0.001
         assert abs(apart[2]) < np.radians(2)
         assert [*np.sort(np.exp(found[3:5])), np.exp(found[5])] == pytest.approx(
@@ -90,13 +90,13 @@ def test_a_block_of_unknown_size_is_found_from_shuffled_corners_among_wrong_ones
 
 def test_derivatives_match_differences(scenes):
     points = np.random.default_rng(2).uniform(-0.4, 0.4, (20, 3))
-    values = true_camera(scenes[0][0]).belief.mean + np.r_[np.zeros(6), 0.3, 5, -4, -0.1]
-    camera = Camera.unplaced(SIZE).at(values)
-    pixels, by_value, by_point = camera.derivatives(points)
-    assert pixels == pytest.approx(camera.sees(points)[0])
+    values = true_camera(scenes[0][0]).posterior.mean + np.r_[np.zeros(6), 0.3, 5, -4, -0.1]
+    camera = FittedCamera.with_unknown_pose(SIZE).with_parameters(values)
+    pixels, by_value, by_point = camera.project_with_jacobians(points)
+    assert pixels == pytest.approx(camera.project(points)[0])
     for found, nudged in (
-        (by_value, [camera.at(values + nudge).sees(points)[0] for nudge in 1e-7 * np.eye(10)]),
-        (by_point, [camera.sees(points + nudge)[0] for nudge in 1e-7 * np.eye(3)]),
+        (by_value, [camera.with_parameters(values + nudge).project(points)[0] for nudge in 1e-7 * np.eye(10)]),
+        (by_point, [camera.project(points + nudge)[0] for nudge in 1e-7 * np.eye(3)]),
     ):
         assert found == pytest.approx((np.stack(nudged, axis=-1) - pixels[..., None]) / 1e-7, abs=0.01)
 
@@ -109,20 +109,24 @@ def test_a_line_snaps_to_a_noisy_edge_within_a_fraction_of_a_pixel(step):
     turns = np.linspace(0, 2 * np.pi, 200, endpoint=False)
     outward, start = np.column_stack([np.cos(turns), np.sin(turns)]), middle + step * np.array([4, -3])
     moves = np.tile(np.eye(2), (200, 1, 1))
-    edges = Edges.near(Pyramid(image), start + radius * outward, outward[:, ::-1] * [1, -1], moves, step)
+    edges = EdgeCandidates.search(
+        ImagePyramid(image), start + radius * outward, outward[:, ::-1] * [1, -1], moves, step
+    )
     vague = Gaussian(start, np.eye(2) / 100)
-    found = snap(edges, start, vague, 1.0)
+    found = align_to_edges(edges, start, vague, 1.0)
     assert found.mean == pytest.approx(middle, abs=0.15)
-    assert edges.closeness(found.mean - start).mean() > 2 * edges.closeness(np.zeros(2)).mean()
+    assert edges.edge_scores(found.mean - start).mean() > 2 * edges.edge_scores(np.zeros(2)).mean()
 
 
 def test_a_peak_is_placed_between_cells_and_a_window_where_it_says():
     cells = np.indices((20, 30))[::-1] - np.array([17.3, 8.8])[:, None, None]
     heat = np.exp(-(cells**2).sum(axis=0) / (2 * 0.8**2))
-    peaks = Peaks.of(0.7 * heat[None] / heat.sum(), 4, 2, 2)
+    peaks = Peaks.from_heatmaps(0.7 * heat[None] / heat.sum(), 4, 2, 2)
     assert peaks.pixels[0, 0] == pytest.approx([17.3 * 4 + 1.5, 8.8 * 4 + 1.5], abs=0.1)
-    assert peaks.chances[0] == pytest.approx([0.7, 0], abs=0.01)
+    assert peaks.probabilities[0] == pytest.approx([0.7, 0], abs=0.01)
 
     ramps = np.dstack([*np.indices((200, 250))[::-1], np.zeros((200, 250))]).astype(np.uint8)
-    window, first = Pyramid(ramps).window(np.array([120.0, 90.0]), 4.6, np.array([16, 8]))
+    crop = Crop(np.array([120.0, 90.0]), 4.6, (16, 8))
+    window = crop_image(ImagePyramid(ramps), crop)
+    first = crop.image_from_crop()[:, 2]
     assert window[..., :2] == pytest.approx(first + 4.6 * np.dstack(np.indices((8, 16))[::-1]), abs=0.75)

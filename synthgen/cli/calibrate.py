@@ -56,5 +56,5 @@ def _text(found: "Calibration") -> str:
     lens = f"\n  focal length {fx:.1f} px, principal point ({cx:.1f}, {cy:.1f}), k1 {found.distortion[0]:.3f}"
     return (
         f"camera_from_base for {found.title}, give or take {1000 * position:.1f} mm and "
-        f"{math.degrees(angle):.2f} degrees:\n{rows}{lens * (found.camera.given is None)}"
+        f"{math.degrees(angle):.2f} degrees:\n{rows}{lens * (found.camera.fits_lens)}"
     )

@@ -1,4 +1,9 @@
-"""A camera's pose and lens as ten numbers, and a first fit of them to the robot's keypoints."""
+"""A camera whose pose, and perhaps whose lens, is being fitted.
+
+It has ten parameters: a rotation vector (3), a translation (3), the logarithm of the focal length over its initial
+value (1), a shift of the principal point in pixels (2), and k1 (1). The translation's z is for the initial focal
+length, and grows with it. Zooming then leaves the size of things in the image as it is, which keeps fits nearly linear.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,146 +11,142 @@ from typing import Self
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from synthgen.fitting.least_squares import Gaussian, Projection, fit_to_peaks
-from synthgen.fitting.peaks import Peaks
+from synthgen.fitting.least_squares import Gaussian
 from synthgen.geometry.camera import NEAR, in_frame, intrinsics, project
 from synthgen.geometry.transforms import invert, rigid
 
-_FOCAL_LENGTHS = 0.8, 2.2  # to start from, in shorter sides of the image
-_TRIPLES = 120
-_DISTINCT = np.radians(25)
-_RIVAL = 0.7  # of the best pose's support
-_PEAK_WORTH = 0.5
-_BESIDE_EDGES = 0.15
-_KNOWN = 1e-7
+PARAMETER_COUNT = 10
+_ROTATION = slice(0, 3)
+_TRANSLATION = slice(3, 6)
+_LOG_ZOOM = 6
+_PRINCIPAL_POINT = slice(7, 9)
+_K1 = 9
+
+# The prior of an unknown lens covers webcams, phones and machine-vision cameras.
+_INITIAL_FOCAL_LENGTH = 1.4  # In shorter sides of the image, which is a field of view of 39 degrees.
+_LOG_ZOOM_STD = 0.7  # A factor of two.
+_PRINCIPAL_POINT_STD = 0.015  # As a share of the image's side.
+_K1_STD = 0.12
+_UNKNOWN_STD = 1e3  # So wide that the pose is free.
+_KNOWN_STD = 1e-7  # So narrow that a given lens stays as it is.
+_DIFFERENCE_STEP = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Camera:
-    """Its values are a rotation vector, a translation, and changes to the log focal length, principal point and k1.
+class FittedCamera:
+    """A camera at the mean of its `posterior`. Points and poses are in the frame of the support, in metres."""
 
-    The translation's z is for the focal length of `guess`, and grows with it. Zooming then leaves the robot's size in
-    the image as it is, which keeps the fits nearly linear.
-    """
-
-    size: np.ndarray  # width and height
-    guess: np.ndarray  # K
-    given: np.ndarray | None  # the distortion of a camera whose K is known
-    belief: Gaussian
-    prior: Gaussian  # what was believed before looking at edges
+    size: np.ndarray  # the image's width and height
+    initial_K: np.ndarray
+    given_distortion: np.ndarray | None  # None unless K was given, in which case the lens is not fitted
+    posterior: Gaussian
+    prior: Gaussian  # for the next fit
 
     @classmethod
-    def unplaced(cls, size: np.ndarray, K: np.ndarray | None = None, distortion: np.ndarray | None = None) -> Self:
-        lens = [0.7, 0.015 * size[0], 0.015 * size[1], 0.12] if K is None else [_KNOWN] * 4
-        prior = Gaussian(np.zeros(10), np.diag(np.r_[[1e3] * 6, lens] ** -2.0))
+    def with_unknown_pose(
+        cls, size: np.ndarray, K: np.ndarray | None = None, distortion: np.ndarray | None = None
+    ) -> Self:
+        """A camera for images of this width and height. Without `K`, its lens is unknown too."""
         if K is None:
-            return cls(size, intrinsics(1.4 * size.min(), *size), None, prior, prior)
-        return cls(size, K, np.zeros(5) if distortion is None else distortion, prior, prior)
+            lens_stds = [_LOG_ZOOM_STD, _PRINCIPAL_POINT_STD * size[0], _PRINCIPAL_POINT_STD * size[1], _K1_STD]
+            K = intrinsics(_INITIAL_FOCAL_LENGTH * size.min(), *size)
+            distortion = None
+        else:
+            lens_stds = [_KNOWN_STD] * 4
+            distortion = np.zeros(5) if distortion is None else distortion
+        stds = np.array([_UNKNOWN_STD] * 6 + lens_stds)
+        prior = Gaussian(np.zeros(PARAMETER_COUNT), np.diag(stds**-2.0))
+        return cls(size, K, distortion, prior, prior)
 
-    def at(self, values: np.ndarray) -> Self:
-        return replace(self, belief=Gaussian(values, self.belief.information))
+    @staticmethod
+    def parameters_of(rotation_vector: np.ndarray, translation: np.ndarray, log_zoom: float) -> np.ndarray:
+        """Return the ten parameters for a `camera_from_support` and a zoom, with no other change to the lens."""
+        parameters = np.zeros(PARAMETER_COUNT)
+        parameters[_ROTATION] = rotation_vector
+        parameters[_TRANSLATION] = translation * [1, 1, np.exp(-log_zoom)]
+        parameters[_LOG_ZOOM] = log_zoom
+        return parameters
+
+    def with_parameters(self, parameters: np.ndarray) -> Self:
+        """Return the same camera with another mean."""
+        return replace(self, posterior=Gaussian(parameters, self.posterior.information))
+
+    @property
+    def fits_lens(self) -> bool:
+        """Whether K and k1 are fitted, and not given."""
+        return self.given_distortion is None
 
     @cached_property
     def K(self) -> np.ndarray:
-        K, (zoom, *shift) = self.guess.copy(), self.belief.mean[6:9] * (self.given is None)
-        K[:2, :2] *= np.exp(zoom)
-        K[:2, 2] += shift
+        K = self.initial_K.copy()
+        if self.fits_lens:
+            K[:2, :2] *= np.exp(self.posterior.mean[_LOG_ZOOM])
+            K[:2, 2] += self.posterior.mean[_PRINCIPAL_POINT]
         return K
 
     @property
     def distortion(self) -> np.ndarray:
-        return np.array([self.belief.mean[9], 0, 0, 0, 0]) if self.given is None else self.given
+        """OpenCV's k1, k2, p1, p2 and k3."""
+        if self.given_distortion is None:
+            return np.array([self.posterior.mean[_K1], 0, 0, 0, 0])
+        return self.given_distortion
+
+    @property
+    def rotation_vector(self) -> np.ndarray:
+        """That of `camera_from_support`."""
+        return self.posterior.mean[_ROTATION]
 
     @cached_property
     def camera_from_support(self) -> np.ndarray:
-        values = self.belief.mean
-        return rigid(cv2.Rodrigues(values[:3])[0], values[3:6] * [1, 1, np.exp(values[6])])
+        parameters = self.posterior.mean
+        rotation, _ = cv2.Rodrigues(self.rotation_vector)
+        return rigid(rotation, parameters[_TRANSLATION] * [1, 1, np.exp(parameters[_LOG_ZOOM])])
 
     @property
-    def eye(self) -> np.ndarray:
+    def position(self) -> np.ndarray:
+        """(3,): the optical centre."""
         return invert(self.camera_from_support)[:3, 3]
 
     @property
     def pixels_per_metre(self) -> float:
-        """At the robot's foot."""
-        return float(self.K[0, 0] / max(np.linalg.norm(self.eye), NEAR))
+        """The image's scale at the distance of the support's origin."""
+        return float(self.K[0, 0] / max(np.linalg.norm(self.position), NEAR))
 
     @property
-    def deviation(self) -> np.ndarray:
-        """Of its position and of its rotation."""
-        moves = np.array([self.at(self.belief.mean + nudge).eye - self.eye for nudge in 1e-6 * np.eye(10)]) / 1e-6
-        covariance = self.belief.covariance
-        return np.sqrt([np.trace(moves.T @ covariance @ moves), np.trace(covariance[:3, :3])])
+    def pose_std(self) -> np.ndarray:
+        """(2,): the standard deviations of the position, in metres, and of the rotation, in radians."""
+        nudged = self.posterior.mean + _DIFFERENCE_STEP * np.eye(PARAMETER_COUNT)
+        shifts = np.array([self.with_parameters(parameters).position - self.position for parameters in nudged])
+        jacobian = shifts / _DIFFERENCE_STEP
+        covariance = self.posterior.covariance
+        position_variance = np.trace(jacobian.T @ covariance @ jacobian)
+        return np.sqrt([position_variance, np.trace(covariance[_ROTATION, _ROTATION])])
 
-    def sees(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels and depths of (..., n, 3) points."""
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (..., n, 2) pixels and the (..., n) depths of (..., n, 3) points."""
         return project(points, self.camera_from_support, self.K, self.distortion)
 
-    def shows(self, points: np.ndarray) -> np.ndarray:
-        return in_frame(*self.sees(points), *self.size)
+    def in_view(self, points: np.ndarray) -> np.ndarray:
+        """Return (..., n): whether (..., n, 3) points lie in front of the camera and inside its image."""
+        pixels, depths = self.project(points)
+        return in_frame(pixels, depths, *self.size)
 
-    def derivatives(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pixels of (n, 3) points, and how they change with the ten values and with the points."""
+    def project_with_jacobians(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the (n, 2) pixels of (n, 3) points, and their Jacobians.
+
+        Those are (n, 2, 10) with respect to the parameters, and (n, 2, 3) with respect to the points.
+        """
         if not len(points):
-            return np.zeros((0, 2)), np.zeros((0, 2, 10)), np.zeros((0, 2, 3))
-        pose, turn = self.camera_from_support, self.belief.mean[:3]
-        pixels, by = cv2.projectPoints(np.ascontiguousarray(points), turn, pose[:3, 3].copy(), self.K, self.distortion)
-        by = by.reshape(len(points), 2, -1)
-        zoom = by[..., 6:8] @ np.diag(self.K)[:2] + by[..., 5] * pose[2, 3]
-        own = np.dstack([by[..., :5], by[..., 5] * np.exp(self.belief.mean[6]), zoom, by[..., 8:11]])
-        return pixels[:, 0], own, by[..., 3:6] @ pose[:3, :3]
-
-
-def support(camera: Camera, points: np.ndarray, peaks: Peaks) -> np.ndarray:
-    """For each point, the chance that the network gives to where the camera has it."""
-    return peaks.support(camera.sees(points)[0]).sum(axis=-1) * camera.shows(points)
-
-
-def placed(camera: Camera, points: np.ndarray, peaks: Peaks) -> list[Camera]:
-    """An unplaced camera, fitted to (n, 3) keypoints. Where a quite different pose fits nearly as well, that too."""
-    rng, chances, found = np.random.default_rng(0), peaks.chances.ravel() + 1e-9, []
-    for focal in _FOCAL_LENGTHS if camera.given is None else [0.0] * 2:
-        zoom = np.log(focal * camera.size.min() / camera.guess[0, 0]) if focal else 0.0
-        lens = camera.at(np.r_[np.zeros(6), zoom, 0, 0, 0])
-        triples = rng.choice(len(chances), (_TRIPLES, 3), p=chances / chances.sum())
-        for solid, flat in zip(
-            points[triples // peaks.chances.shape[1]], peaks.pixels.reshape(-1, 2)[triples], strict=True
-        ):
-            _, turns, shifts = cv2.solveP3P(solid, flat, lens.K, lens.distortion, cv2.SOLVEPNP_AP3P)
-            for turn, shift in zip(turns, shifts, strict=True):
-                if np.isfinite(turn + shift).all() and shift[2, 0] > NEAR:
-                    found.append((turn[:, 0], shift[:, 0], zoom, lens.K))
-    if not found:
-        return []
-    turns, shifts, zooms, Ks = map(np.array, zip(*found, strict=True))
-    rotations = Rotation.from_rotvec(turns)
-    pixels = project(points, rigid(rotations.as_matrix(), shifts), Ks, camera.distortion)[0]
-    scores, fitted = peaks.support(pixels).sum(axis=(1, 2)), []
-    for _ in range(2):
-        best = int(scores.argmax())
-        start = np.r_[turns[best], shifts[best] * [1, 1, np.exp(-zooms[best])], zooms[best], 0, 0, 0]
-        fitted.append(refitted(camera, start, points, peaks))
-        scores[(rotations * rotations[best].inv()).magnitude() < _DISTINCT] = -1
-    totals = np.array([support(each, points, peaks).sum() for each in fitted])
-    first, second = (fitted[i] for i in np.argsort(-totals))
-    return [first, second] if totals.min() > _RIVAL * totals.max() and _angle(first, second) > _DISTINCT else [first]
-
-
-def refitted(camera: Camera, start: np.ndarray, points: np.ndarray, peaks: Peaks) -> Camera:
-    """An unplaced camera, fitted from the values `start`."""
-
-    def seen(values: np.ndarray) -> Projection:
-        return camera.at(values).derivatives(points)[:2]
-
-    belief = fit_to_peaks(seen, peaks, start, camera.belief, _PEAK_WORTH)
-    # Once there are edges, what the keypoints say counts for little. What is known of lenses still holds.
-    vaguer = _BESIDE_EDGES * belief.information + (1 - _BESIDE_EDGES) * camera.prior.information
-    mean = np.linalg.solve(vaguer, _BESIDE_EDGES * belief.information @ belief.mean)
-    return replace(camera, belief=belief, prior=Gaussian(mean, vaguer))
-
-
-def _angle(first: Camera, second: Camera) -> float:
-    turns = Rotation.from_rotvec([first.belief.mean[:3], second.belief.mean[:3]])
-    return float((turns[0] * turns[1].inv()).magnitude())
+            return np.zeros((0, 2)), np.zeros((0, 2, PARAMETER_COUNT)), np.zeros((0, 2, 3))
+        rotation = self.camera_from_support[:3, :3]
+        translation = self.camera_from_support[:3, 3].copy()
+        points = np.ascontiguousarray(points)
+        pixels, columns = cv2.projectPoints(points, self.rotation_vector, translation, self.K, self.distortion)
+        # OpenCV's columns are the rotation (3), the translation (3), fx, fy, cx, cy, and then the distortion.
+        columns = columns.reshape(len(points), 2, -1)
+        by_depth = columns[..., 5] * np.exp(self.posterior.mean[_LOG_ZOOM])
+        by_log_zoom = columns[..., 6:8] @ np.diag(self.K)[:2] + columns[..., 5] * translation[2]
+        by_parameters = np.dstack([columns[..., :5], by_depth, by_log_zoom, columns[..., 8:11]])
+        by_points = columns[..., 3:6] @ rotation
+        return pixels[:, 0], by_parameters, by_points

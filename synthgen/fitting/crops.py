@@ -1,43 +1,95 @@
-"""What the dense networks are shown of an image, in training and in use alike."""
+"""Cuts a network's input out of a photograph, at any position, scale and angle."""
+
+from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
-BLOCK_SIDE = 80  # pixels
-MULTIPLE = 32  # the sides of a window for the robot or the parts network are multiples of it: their coarsest stride
-_BLOCK_SPAN = 2.6  # of the longest side that a block can have
-_LIMBS = 1.25  # the keypoints lie inside the robot, which reaches beyond them
+from synthgen.geometry.transforms import Z, rotation_about
+
+# The fully convolutional networks halve their input five times, so its sides must be multiples of this.
+SIDE_MULTIPLE = 32
+
+_BORDERS = {"replicate": cv2.BORDER_REPLICATE, "zero": cv2.BORDER_CONSTANT}
 
 
-def robot_window(keypoints: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The middle and the side of the least square around a robot with (..., k, 2) keypoints, in an image of `size`."""
-    inside = keypoints.clip(0, size - 1)
-    low, high = inside.min(axis=-2), inside.max(axis=-2)
-    return (low + high) / 2, np.maximum(_LIMBS * (high - low).max(axis=-1), 0.1 * size.min())
+class ImagePyramid:
+    """An image with its halvings, which are made when they are first needed, for sampling it without aliasing."""
 
-
-def block_span(longest: float, K: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """The side of a window around a block at some depth, in pixels. Every such window shows as many metres."""
-    return _BLOCK_SPAN * longest * K[..., 0, 0] / np.maximum(depth, longest)
-
-
-class Pyramid:
-    """An image that can be sampled at any scale without aliasing."""
-
-    def __init__(self, image: np.ndarray) -> None:
-        self.image, self.size = image, np.array(image.shape[1::-1])
+    def __init__(self, image: np.ndarray, max_pixels: float = np.inf) -> None:
+        """Levels of more than `max_pixels` are not kept. Sizes and positions stay in the whole image's pixels."""
+        self.size = np.array(image.shape[1::-1])  # width and height
+        self._first_level = 0
+        while image.shape[0] * image.shape[1] > max_pixels:
+            image = cv2.pyrDown(image)
+            self._first_level += 1
         self._levels = [np.ascontiguousarray(image)]
 
     def level(self, step: float) -> tuple[np.ndarray, int]:
-        """The image for samples `step` pixels apart, and how many times smaller it is."""
-        number = int(np.log2(max(step, 1)))
-        while len(self._levels) <= number:
-            self._levels.append(cv2.pyrDown(self._levels[-1]))  # pixel i is centred on pixel 2i of the one before
-        return self._levels[number], 2**number
+        """Return the level for samples that are `step` pixels apart, and the factor by which it is smaller."""
+        number = max(int(np.log2(max(step, 1))), self._first_level)
+        while self._first_level + len(self._levels) <= number:
+            # Pixel i of a level is centred on pixel 2i of the level before it.
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        return self._levels[number - self._first_level], 2**number
 
-    def window(self, middle: np.ndarray, step: float, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`size` samples around a point, and where the first one is. Beyond the image its edge repeats."""
-        image, shrunk = self.level(step)
-        first = middle - step * (size - 1) / 2
-        matrix, flags = np.column_stack([step * np.eye(2), first]) / shrunk, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(image, matrix, size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE), first
+
+class Crop(NamedTuple):
+    """Where a crop lies in its image."""
+
+    centre: np.ndarray  # (2,) in the image's pixels
+    step: float | np.ndarray  # the image's pixels for one of the crop's: one number, or one for x and one for y
+    size: tuple[int, int]  # the crop's width and height
+    angle: float = 0.0  # radians
+
+    @classmethod
+    def of_box(cls, left: int, top: int, width: int, height: int, size: tuple[int, int]) -> "Crop":
+        """The crop that resizes a box of whole pixels to `size`."""
+        extent = np.array([width, height])
+        centre = np.array([left, top]) + (extent - 1) / 2
+        return cls(centre, extent / size, size)
+
+    def image_from_crop(self, stride: int = 1) -> np.ndarray:
+        """Return the (2, 3) matrix from the crop's pixels, or its blocks of `stride` pixels, to the image's."""
+        linear = self.step * stride * rotation_about(Z, self.angle)[:2, :2]
+        last_pixel = np.array(self.size) // stride - 1
+        return np.column_stack([linear, self.centre - linear @ last_pixel / 2])
+
+
+def crop_image(
+    image: ImagePyramid | np.ndarray,
+    crop: Crop,
+    resampling: Literal["linear", "nearest", "area"] = "linear",
+    border: Literal["replicate", "zero"] = "replicate",
+) -> np.ndarray:
+    """Return the crop's pixels, as an array of its height and width with the image's channels and type.
+
+    A network must be given the resampling that it was trained with:
+    `linear` is bilinear, and needs a pyramid if it is to shrink without aliasing. `nearest` never blends, as depth
+    requires. `area` averages all the pixels that each one covers, and takes an array and a crop from `Crop.of_box`.
+    `border` says what lies beyond the image.
+    """
+    matrix = crop.image_from_crop()
+    if isinstance(image, ImagePyramid):
+        pixels, factor = image.level(float(np.max(crop.step)))
+        matrix = matrix / factor
+    elif resampling == "area":
+        return _resize_box(image, crop, _BORDERS[border])
+    else:
+        pixels = image
+    interpolation = cv2.INTER_LINEAR if resampling == "linear" else cv2.INTER_NEAREST
+    flags = interpolation | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, matrix, crop.size, flags=flags, borderMode=_BORDERS[border])
+
+
+def _resize_box(pixels: np.ndarray, crop: Crop, border: int) -> np.ndarray:
+    """`cv2.warpAffine` cannot average over areas, so the box is cut out, padded and resized."""
+    extent = np.rint(crop.step * np.array(crop.size)).astype(int)
+    left, top = np.rint(crop.centre - (extent - 1) / 2).astype(int).tolist()
+    right = left + int(extent[0])
+    bottom = top + int(extent[1])
+    inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
+    margins = (-top, bottom - pixels.shape[0], -left, right - pixels.shape[1])
+    padded = cv2.copyMakeBorder(inside, *(max(margin, 0) for margin in margins), border)
+    shrinks = extent[0] > crop.size[0]
+    return cv2.resize(padded, crop.size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)

@@ -1,82 +1,138 @@
-"""Moves a model's lines onto the edges of full-resolution images."""
+"""Edge alignment: moves the projected lines of a model onto the edges of full-resolution images.
+
+Each point on a line searches along its normal, once, for a few candidate edges. The fit then runs on those alone.
+Distances along a normal are in samples, whose spacing in pixels the caller chooses.
+"""
 
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
-from synthgen.fitting.crops import Pyramid
+from synthgen.fitting.crops import ImagePyramid
 from synthgen.fitting.least_squares import Gaussian
+from synthgen.fitting.subpixel import subpixel_offset
 
-_ACROSS = np.arange(-12, 13)  # steps from a line, at which an image is sampled
-_ALONG = np.arange(-2, 3) * 1.5  # ... and along it: their mean keeps a straight edge and loses a texture
-_CANDIDATES = 4
-_FAINT = 4.0  # grey levels over two steps
-_CLUTTER = 0.1  # the weight of none of the candidates being the line
-_ASTRAY = 1.5  # deviations, by which the other tries begin elsewhere
-_SPREADS = np.geomspace(5, 1.5, 8)  # steps, in which a candidate counts, from round to round
+_NORMAL_OFFSETS = np.arange(-12, 13)  # Samples. The search reaches this far to either side of a line.
+# Samples. Averaging along the line keeps a straight edge and washes out a texture.
+_TANGENT_OFFSETS = np.arange(-2, 3) * 1.5
+_BORDER_MARGIN = 3  # Samples. Nearer to the image's border than this, a point finds no edge.
+_MAX_CANDIDATES = 4  # Edges kept for each point. The strongest is often a shadow or a texture.
+_FAINT_GRADIENT = 4.0  # Grey levels over two samples. An edge this faint, about as strong as noise, counts half.
+_OUTLIER_LIKELIHOOD = 0.1  # The weight of none of a point's candidates being its line.
+# Samples. The Gaussian kernel around a line narrows from one iteration to the next, so that far edges let go.
+_KERNEL_STDS = np.geomspace(5, 1.5, 8)
+_CONTROL_OFFSET = 5  # Samples. Lines this far to either side show how much of an edge score is chance.
+_RESTART_PRIOR_STDS = 1.5  # Restarts scatter by this many standard deviations of the prior...
+_RESTART_SAMPLES = 4  # ...but move the lines by only about this many samples, which is inside the search.
+_RESTART_PRIOR_WEIGHT = 0.1  # In choosing among restarts, the edges count for more than the prior that they left.
 
 
-class Edges(NamedTuple):
-    """For each point on a line: the nearby edges, and how the point moves across the line with each value."""
+class EdgeCandidates(NamedTuple):
+    """The edges that n points on a model's lines have found, C for each."""
 
-    offsets: np.ndarray  # (n, candidates), in steps
-    strengths: np.ndarray  # (n, candidates), from 0 to 1
-    moves: np.ndarray  # (n, values), in steps
+    offsets: np.ndarray  # (n, C) along the normal, in samples
+    strengths: np.ndarray  # (n, C) from 0 to 1
+    jacobian: np.ndarray  # (n, parameters): how each point moves along its normal, in samples
 
     @classmethod
-    def near(cls, image: Pyramid, pixels: np.ndarray, tangents: np.ndarray, moves: np.ndarray, step: float) -> Self:
-        """Of (n, 2) points with their tangents and (n, 2, values) derivatives. `step` is in pixels."""
-        margin = 3 * step
-        inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
+    def search(
+        cls, image: ImagePyramid, pixels: np.ndarray, tangents: np.ndarray, jacobian: np.ndarray, step_px: float
+    ) -> Self:
+        """Look for edges around (n, 2) pixels, given their lines' (n, 2) tangents, with samples `step_px` apart.
+
+        `jacobian` is (n, 2, parameters): how the pixels move with the model's parameters.
+        """
         if not len(pixels):
-            return cls(np.zeros((0, _CANDIDATES)), np.zeros((0, _CANDIDATES)), moves[:, 0])
+            return cls(np.zeros((0, _MAX_CANDIDATES)), np.zeros((0, _MAX_CANDIDATES)), jacobian[:, 0])
         tangents = tangents / (np.hypot(*tangents.T)[:, None] + 1e-12)
         normals = tangents[:, ::-1] * [1, -1]
-        level, shrunk = image.level(step)
-        grid = np.stack([*np.meshgrid(_ACROSS * step, _ALONG * step), np.ones((len(_ALONG), len(_ACROSS)))])
-        frames, grid = (np.stack([normals, tangents, pixels], axis=2) / shrunk).astype("f4"), grid.reshape(3, -1)
-        u, v = (frames[:, axis] @ grid.astype("f4") for axis in (0, 1))
-        samples = cv2.remap(level, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        profiles = samples.reshape(len(pixels), len(_ALONG), -1).sum(axis=1, dtype=np.int16).astype("f4")
-        slopes = cv2.transform(np.square(profiles[:, 6:] - profiles[:, :-6]).reshape(len(u), -1, 3), np.ones((1, 3)))
-        slopes = np.sqrt(slopes.reshape(len(u), -1) / 3) / len(_ALONG)
-        before, at, after = slopes[:, :-2], slopes[:, 1:-1], slopes[:, 2:]
-        heights = at * ((at > before) & (at >= after))
-        best = np.arange(len(at))[:, None], np.argsort(-heights, axis=1)[:, :_CANDIDATES]
-        before, at, after, heights = before[best], at[best], after[best], heights[best]
-        between = (0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-6)).clip(-0.5, 0.5)
-        across = np.einsum("nx,nxp->np", normals, moves) / step
-        return cls(_ACROSS[2:-2][best[1]] + between, inside[:, None] * heights / (heights[:, :1] + _FAINT), across)
+        gradients = _gradients_along_normals(image, pixels, normals, tangents, step_px)
 
-    def closeness(self, change: np.ndarray) -> np.ndarray:
-        """For each point: how much more it lies on an edge than those a little to either side, after a change."""
-        apart = (self.offsets - (self.moves @ change)[:, None]) + np.array([0, -5, 5])[:, None, None]
-        on, *beside = (self.strengths * np.exp(-0.5 * (apart / _SPREADS[-1]) ** 2)).max(axis=2)
-        return on - np.mean(beside, axis=0)
+        triples = np.lib.stride_tricks.sliding_window_view(gradients, 3, axis=1)
+        before, middle, after = np.moveaxis(triples, -1, 0)
+        maxima = middle * ((middle > before) & (middle >= after))
+        points = np.arange(len(pixels))[:, None]
+        strongest = np.argsort(-maxima, axis=1)[:, :_MAX_CANDIDATES]
+        # The gradient and the test for a maximum have each used up one sample at either end.
+        offsets = _NORMAL_OFFSETS[2:-2][strongest] + subpixel_offset(triples[points, strongest])
+
+        margin = _BORDER_MARGIN * step_px
+        inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
+        heights = maxima[points, strongest]
+        strengths = inside[:, None] * heights / (heights[:, :1] + _FAINT_GRADIENT)
+        return cls(offsets, strengths, np.einsum("nx,nxp->np", normals, jacobian) / step_px)
 
     @classmethod
-    def joined(cls, several: list[Self]) -> Self:
+    def concatenate(cls, several: list[Self]) -> Self:
+        """Return the points of each, one after another."""
         return cls(*map(np.concatenate, zip(*several, strict=True)))
 
+    def edge_scores(self, change: np.ndarray) -> np.ndarray:
+        """Return (n,): how much more each point lies on an edge than points beside it, after a change of parameters.
 
-def snap(edges: Edges, start: np.ndarray, prior: Gaussian, worth: float, tries: int = 1) -> Gaussian:
-    """Fits the values, from the `start` at which the edges were looked for, and in more `tries` from around it.
+        A score is 0 by chance, and near 1 on a lone, strong edge.
+        """
+        residuals = self.offsets - (self.jacobian @ change)[:, None]
+        shifted = residuals + np.array([0, -_CONTROL_OFFSET, _CONTROL_OFFSET])[:, None, None]
+        on_line, *beside = (self.strengths * np.exp(-0.5 * (shifted / _KERNEL_STDS[-1]) ** 2)).max(axis=2)
+        return on_line - np.mean(beside, axis=0)
 
-    Each point is drawn to all of its candidates, less and less to the far ones. It counts as `worth` of a measurement.
+
+def align_to_edges(
+    edges: EdgeCandidates, start: np.ndarray, prior: Gaussian, weight: float, tries: int = 1
+) -> Gaussian:
+    """Return the posterior of the parameters that put the lines on edges, by iteratively reweighted least squares.
+
+    `start` holds the parameters at which the edges were searched for. The first of the `tries` begins there, and the
+    others around it. A point counts as `weight` of an independent measurement, since its neighbours share its errors.
     """
-    changes = np.random.default_rng(0).normal(size=(tries, len(start))) * (np.arange(tries) > 0)[:, None]
-    seen = edges.moves.T @ edges.moves / max(len(edges.moves), 1)  # no try begins beyond where edges were looked for
-    changes = np.linalg.solve(np.linalg.cholesky(prior.information / _ASTRAY**2 + seen / 16).T, changes.T).T
-    offsets, strengths = edges.offsets.T.astype("f4"), edges.strengths.T.astype("f4")
-    for spread in _SPREADS[len(_SPREADS) // 4 * (tries > 1) :]:
-        apart = offsets - (changes @ edges.moves.T).astype("f4")[:, None]
-        pulls = strengths * np.exp(np.maximum(apart**2 * np.float32(-0.5 / spread**2), -30))
-        likelihoods = pulls.sum(axis=1) + _CLUTTER
-        weights, scale = 1 - _CLUTTER / likelihoods, worth / spread**2
-        information = prior.information + scale * (edges.moves.T * weights[:, None]) @ edges.moves
-        astray = prior.mean - start - changes
-        forces = scale * ((pulls * apart).sum(axis=1) / likelihoods) @ edges.moves + astray @ prior.information
-        changes += np.linalg.solve(information, forces[..., None])[..., 0]
-    best = np.argmax(worth * np.log(likelihoods).sum(axis=1) - 0.1 * (astray @ prior.information * astray).sum(axis=1))
-    return Gaussian(start + changes[best], information[best])
+    changes = _initial_changes(edges, prior, tries)
+    offsets = edges.offsets.T.astype(np.float32)
+    strengths = edges.strengths.T.astype(np.float32)
+    # The widest kernels would draw all the tries to one minimum.
+    kernel_stds = _KERNEL_STDS[len(_KERNEL_STDS) // 4 :] if tries > 1 else _KERNEL_STDS
+    for std in kernel_stds:
+        # The axes are tries, candidates and points.
+        residuals = offsets - (changes @ edges.jacobian.T).astype(np.float32)[:, None]
+        kernels = strengths * np.exp(np.maximum(residuals**2 * np.float32(-0.5 / std**2), -30))
+        likelihoods = kernels.sum(axis=1) + _OUTLIER_LIKELIHOOD
+        inlier_probabilities = 1 - _OUTLIER_LIKELIHOOD / likelihoods
+        precision = weight / std**2
+        hessian = prior.information + precision * (edges.jacobian.T * inlier_probabilities[:, None]) @ edges.jacobian
+        to_prior = prior.mean - start - changes
+        mean_residuals = (kernels * residuals).sum(axis=1) / likelihoods
+        gradient = precision * mean_residuals @ edges.jacobian + to_prior @ prior.information
+        changes += np.linalg.solve(hessian, gradient[..., None])[..., 0]
+    prior_costs = (to_prior @ prior.information * to_prior).sum(axis=1)
+    best = np.argmax(weight * np.log(likelihoods).sum(axis=1) - _RESTART_PRIOR_WEIGHT * prior_costs)
+    return Gaussian(start + changes[best], hessian[best])
+
+
+def _gradients_along_normals(
+    image: ImagePyramid, pixels: np.ndarray, normals: np.ndarray, tangents: np.ndarray, step_px: float
+) -> np.ndarray:
+    """Return (n, samples - 2): the size of the colour gradient along each normal, in grey levels over two samples."""
+    level, factor = image.level(step_px)
+    across, along = np.meshgrid(_NORMAL_OFFSETS * step_px, _TANGENT_OFFSETS * step_px)
+    grid = np.stack([across, along, np.ones_like(across)]).reshape(3, -1).astype(np.float32)
+    level_from_grid = (np.stack([normals, tangents, pixels], axis=2) / factor).astype(np.float32)
+    u = level_from_grid[:, 0] @ grid
+    v = level_from_grid[:, 1] @ grid
+    samples = cv2.remap(level, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+    count = len(pixels)
+    profiles = samples.reshape(count, len(_TANGENT_OFFSETS), -1).sum(axis=1, dtype=np.int16).astype(np.float32)
+    # A row holds R, G and B of each sample in turn, so six places apart are two samples apart.
+    squares = np.square(profiles[:, 6:] - profiles[:, :-6]).reshape(count, -1, 3)
+    summed_over_channels = cv2.transform(squares, np.ones((1, 3))).reshape(count, -1)
+    return np.sqrt(summed_over_channels / 3) / len(_TANGENT_OFFSETS)
+
+
+def _initial_changes(edges: EdgeCandidates, prior: Gaussian, tries: int) -> np.ndarray:
+    """Return (tries, parameters) changes to begin from. The first is zero, and the others are random."""
+    noise = np.random.default_rng(0).normal(size=(tries, len(prior.mean)))
+    noise[0] = 0
+    motion = edges.jacobian.T @ edges.jacobian / max(len(edges.jacobian), 1)
+    information = prior.information / _RESTART_PRIOR_STDS**2 + motion / _RESTART_SAMPLES**2
+    return np.linalg.solve(np.linalg.cholesky(information).T, noise.T).T

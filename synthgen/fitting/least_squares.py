@@ -1,4 +1,4 @@
-"""What is believed about some numbers, and a robust fit of them to pixels."""
+"""A robust least-squares fit of any model to keypoints, under a Gaussian prior."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,12 +8,17 @@ from scipy import optimize
 
 from synthgen.fitting.peaks import Peaks
 
-_CAUCHY = 2.0  # spreads, beyond which a peak pulls less and less
+_CAUCHY_SCALE = 2.0  # Standard deviations of a peak. A residual beyond this counts less and less.
+# The result is only the start of an alignment on edges, so the fit stops early.
+_COST_TOLERANCE = 1e-3
+_MAX_EVALUATIONS = 20
 
-Projection = tuple[np.ndarray, np.ndarray]  # (n, 2) pixels, and their (n, 2, p) derivatives
+Projection = tuple[np.ndarray, np.ndarray]  # (K, 2) pixels, and their (K, 2, parameters) Jacobian
 
 
 class Gaussian(NamedTuple):
+    """A normal distribution over a model's parameters."""
+
     mean: np.ndarray
     information: np.ndarray  # the inverse of the covariance
 
@@ -23,34 +28,47 @@ class Gaussian(NamedTuple):
 
 
 def fit_to_peaks(
-    project: Callable[[np.ndarray], Projection], peaks: Peaks, start: np.ndarray, prior: Gaussian, worth: float
+    project: Callable[[np.ndarray], Projection], peaks: Peaks, start: np.ndarray, prior: Gaussian, weight: float
 ) -> Gaussian:
-    """The values that put each keypoint on the best of its peaks.
+    """Return the posterior of the parameters with which `project` puts each keypoint on one of its peaks.
 
-    `prior` must be diagonal. A peak counts as `worth` of a measurement, since a network's errors go together.
+    Each keypoint takes the peak that is the most likely at `start`. `prior` must be diagonal. A peak counts as
+    `weight` of an independent measurement, since a network's errors are correlated.
     """
-    each, stiffness = np.arange(len(peaks.pixels)), np.sqrt(np.diag(prior.information))
-    chosen = each, peaks.support(project(start)[0]).argmax(axis=1)
-    goal, spread, weight = peaks.pixels[chosen], peaks.spreads[chosen][:, None], worth * peaks.chances[chosen].repeat(2)
+    start_pixels, _ = project(start)
+    chosen = np.arange(len(peaks.pixels)), peaks.likelihoods(start_pixels).argmax(axis=1)
+    observed = peaks.pixels[chosen]
+    stds = peaks.stds[chosen][:, None]
+    weights = weight * peaks.probabilities[chosen].repeat(2)
+    prior_precision = np.sqrt(np.diag(prior.information))
     latest: dict[bytes, Projection] = {}
 
-    def projected(values: np.ndarray) -> Projection:
-        if (key := values.tobytes()) not in latest:
+    def project_once(parameters: np.ndarray) -> Projection:
+        """SciPy asks for the residuals and the Jacobian of the same parameters in two calls."""
+        key = parameters.tobytes()
+        if key not in latest:
             latest.clear()
-            latest[key] = project(values)
+            latest[key] = project(parameters)
         return latest[key]
 
-    def residuals(values: np.ndarray) -> np.ndarray:
-        return np.r_[((projected(values)[0] - goal) / spread).ravel(), stiffness * (values - prior.mean)]
+    def residuals(parameters: np.ndarray) -> np.ndarray:
+        pixels, _ = project_once(parameters)
+        return np.concatenate([((pixels - observed) / stds).ravel(), prior_precision * (parameters - prior.mean)])
 
-    def jacobian(values: np.ndarray) -> np.ndarray:
-        return np.vstack([(projected(values)[1] / spread[..., None]).reshape(-1, len(values)), np.diag(stiffness)])
+    def jacobian(parameters: np.ndarray) -> np.ndarray:
+        _, pixel_jacobian = project_once(parameters)
+        return np.vstack([(pixel_jacobian / stds[..., None]).reshape(-1, len(parameters)), np.diag(prior_precision)])
 
     def loss(squares: np.ndarray) -> np.ndarray:
-        """Cauchy's for the peaks, and plain squares for the prior. No second derivative keeps the steps stable."""
-        rho, grown = np.stack([squares, np.ones_like(squares), 0 * squares]), 1 + squares[: len(weight)] / _CAUCHY**2
-        rho[:2, : len(weight)] = weight * _CAUCHY**2 * np.log(grown), weight / grown + 1e-12
-        return rho
+        """Cauchy's loss for the peaks and plain squares for the prior, in rows of values and two derivatives."""
+        # Leaving the second derivative at zero keeps the steps stable.
+        rows = np.stack([squares, np.ones_like(squares), np.zeros_like(squares)])
+        growth = 1 + squares[: len(weights)] / _CAUCHY_SCALE**2
+        rows[0, : len(weights)] = weights * _CAUCHY_SCALE**2 * np.log(growth)
+        rows[1, : len(weights)] = weights / growth + 1e-12
+        return rows
 
-    found = optimize.least_squares(residuals, start, jacobian, loss=loss, x_scale="jac", ftol=1e-3, max_nfev=20)
-    return Gaussian(found.x, found.jac.T @ found.jac)
+    result = optimize.least_squares(
+        residuals, start, jacobian, loss=loss, x_scale="jac", ftol=_COST_TOLERANCE, max_nfev=_MAX_EVALUATIONS
+    )
+    return Gaussian(result.x, result.jac.T @ result.jac)

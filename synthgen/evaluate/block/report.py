@@ -12,7 +12,7 @@ from PIL import Image
 from synthgen.evaluate.block.run import TOLERANCES, Results, shots_of
 from synthgen.evaluate.block.scores import distances
 from synthgen.evaluate.block.tables import name_of, sentences, tables, units
-from synthgen.fitting.tolerances import within
+from synthgen.fitting.tolerances import successes
 from synthgen.methods.three_step.picture import picture
 from synthgen.viewing.page import embedded, page, without_folders
 from synthgen.viewing.sheet import tiled
@@ -59,7 +59,7 @@ def _plots(results: Results) -> Image.Image:
     curves[0].legend(fontsize="small")
 
     if sure:
-        success = within(apart, tolerance)["all" if head.stage == "fine" else "position"]
+        success = successes(apart, tolerance)["all" if head.stage == "fine" else "position"]
         groups = np.array_split(np.argsort(confidence), min(5, len(confidence)))
         curves[-1].plot([0, 1], [0, 1], ":", color="grey")
         curves[-1].plot([confidence[g].mean() for g in groups], [success[g].mean() for g in groups], "o-")

@@ -11,7 +11,7 @@ from synthgen.dataset.cases import Case, Shot
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Method
 from synthgen.evaluate.block.scores import distances, interval, score
-from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, errors, within
+from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, planar_errors, successes
 from synthgen.geometry.planar import ORIGIN
 from synthgen.progress import progress_bar
 
@@ -92,11 +92,11 @@ def evaluate(method: Method) -> Results:
             estimate = method.estimate(stage, case.scene, shots)
             # The paper tells every fine error along the axes of the clamp's first orientation.
             frame = (stage == "fine" and next((shot.tool for shot in case.taken((1, 2))), None)) or ORIGIN
-            apart = errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
+            apart = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
             for cameras in ["all"] if camera is None else [str(camera), "one"] if several else ["one"]:
                 results.add(Row(stage, cameras, clamp), case, apart[0], estimate.confidence)
             if stage == "coarse":
-                placed[camera] = bool(within(apart, COARSE)["position"][0])
+                placed[camera] = bool(successes(apart, COARSE)["position"][0])
             # The clamp in the images is above the block. After a worse coarse step it would not have got there.
             if camera in placed and (stage, clamp) == ("fine", "first" if camera is not None else "both"):
                 whole = apart[0] if placed[camera] else np.full(3, np.nan)

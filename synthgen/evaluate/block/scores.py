@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from synthgen.fitting.tolerances import Tolerance, within
+from synthgen.fitting.tolerances import Tolerance, successes
 
 Score = dict[str, Any]
 
@@ -23,7 +23,7 @@ def distances(apart: np.ndarray) -> np.ndarray:
 
 def score(apart: np.ndarray, tolerance: Tolerance, poses: int, turns: bool = True) -> Score:
     """Of (n, 3) errors. A miss is a failure and an endless error to the median; means and deviations leave it out."""
-    found = within(apart, tolerance)
+    found = successes(apart, tolerance)
     rates = {key: float(ok.mean()) for key, ok in found.items() if turns or key not in ("theta", "all")}
     sizes = dict(
         zip(("x", "y", "theta")[: 2 + turns], np.nan_to_num(np.abs(apart.T), nan=np.inf, posinf=np.inf), strict=False)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, special
 
-from synthgen.fitting.edges import Edges, snap
+from synthgen.fitting.edges import EdgeCandidates, align_to_edges
 from synthgen.fitting.least_squares import Gaussian
 from synthgen.fitting.tolerances import GRASP
 from synthgen.geometry.planar import Pose
@@ -118,29 +118,35 @@ def _with_doubtful_foot(belief: Gaussian) -> Gaussian:
 
 def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: Room) -> _Fit:
     """What the robot's own edges said about each camera is its prior here."""
-    beliefs = [start, *(each.camera.belief for each in calibrations)]
+    beliefs = [start, *(each.camera.posterior for each in calibrations)]
     prior = Gaussian(np.concatenate([b.mean for b in beliefs]), linalg.block_diag(*(b.information for b in beliefs)))
     ends = np.cumsum([len(b.mean) for b in beliefs])
     along, belief = ((np.arange(_EDGE_POINTS) + 1) / (_EDGE_POINTS + 1))[:, None], prior
     for step, tries in _STEPS:
         values, found, shown = belief.mean[: ends[0]], [], []
         for each, own in zip(calibrations, map(slice, ends, ends[1:]), strict=False):
-            camera = each.camera.at(belief.mean[own])
-            first, second = box.edges_seen(values, camera.eye).swapaxes(0, 1)[:, :, None]
+            camera = each.camera.with_parameters(belief.mean[own])
+            first, second = box.edges_seen(values, camera.position).swapaxes(0, 1)[:, :, None]
             points, by_value = box.derivatives(values, (first + along * (second - first)).reshape(-1, 3))
-            pixels, by_camera, by_point = camera.derivatives(points)
+            pixels, by_camera, by_point = camera.project_with_jacobians(points)
             moves = np.zeros((len(points), 2, ends[-1]))
             moves[..., : ends[0]], moves[..., own] = by_point @ by_value, by_camera
             tangents = (pixels[_EDGE_POINTS - 1 :: _EDGE_POINTS] - pixels[::_EDGE_POINTS]).repeat(_EDGE_POINTS, axis=0)
             pixel_step = max(step * room.sides[1] * camera.pixels_per_metre, 0.5)
             for sight in each.sights:
-                clear = ~rig.hides(sight.poses, camera.eye, points)
+                clear = ~rig.hides(sight.poses, camera.position, points)
                 shown.append(clear.mean())
-                found.append(Edges.near(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step))
+                found.append(
+                    EdgeCandidates.search(sight.image, pixels[clear], tangents[clear], moves[clear], pixel_step)
+                )
         # One camera's photographs all show the same edges of the block.
-        edges, before = Edges.joined(found), belief.mean
-        belief = snap(edges, before, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
+        edges, before = EdgeCandidates.concatenate(found), belief.mean
+        belief = align_to_edges(edges, before, prior, _EDGE_WORTH * len(calibrations) / len(found), tries)
     block = Gaussian(belief.mean[: ends[0]], np.linalg.inv(belief.covariance[: ends[0], : ends[0]]))
     moved = np.split(belief.mean, ends[:-1])[1:]
-    refitted = [replace(each, camera=each.camera.at(own)) for each, own in zip(calibrations, moved, strict=True)]
-    return _Fit(block, (edges.closeness(belief.mean - before).sum() / max(len(edges.moves), 1)) * max(shown), refitted)
+    refitted = [
+        replace(each, camera=each.camera.with_parameters(own)) for each, own in zip(calibrations, moved, strict=True)
+    ]
+    return _Fit(
+        block, (edges.edge_scores(belief.mean - before).sum() / max(len(edges.jacobian), 1)) * max(shown), refitted
+    )

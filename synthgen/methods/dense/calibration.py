@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.fitting import camera_fit
-from synthgen.fitting.camera_fit import Camera
-from synthgen.fitting.crops import MULTIPLE, Pyramid, robot_window
-from synthgen.fitting.edges import Edges, snap
+from synthgen.fitting import pnp
+from synthgen.fitting.camera_fit import FittedCamera
+from synthgen.fitting.crops import SIDE_MULTIPLE, Crop, ImagePyramid, crop_image
+from synthgen.fitting.edges import EdgeCandidates, align_to_edges
 from synthgen.fitting.peaks import Peaks
 from synthgen.methods.dense.rig import Rig
+from synthgen.methods.dense.windows import robot_window
 
 _ZOOMS = 1.0, 1.7, 2.9  # at which whole images are searched, until the robot is found
 _MARGIN = 1.15  # of the window around the robot
@@ -39,18 +40,22 @@ class Eyes:
     side: int  # of the windows around the robot
     look: Callable[[str, Sequence[np.ndarray]], list[Peaks]]  # with the `robot` or the `block` network
 
-    def peaks(self, part: str, windows: Sequence[tuple[Pyramid, np.ndarray, float]], size: Any) -> list[Peaks]:
+    def peaks(self, part: str, windows: Sequence[tuple[ImagePyramid, np.ndarray, float]], size: Any) -> list[Peaks]:
         """In windows of one size, each with an image, a middle and a step. They are told in the images' pixels."""
-        cuts = [image.window(middle, step, np.broadcast_to(size, 2)) for image, middle, step in windows]
-        found = self.look(part, [pixels for pixels, _ in cuts])
-        return [each.scaled(step, first) for each, (*_, step), (_, first) in zip(found, windows, cuts, strict=True)]
+        width, height = np.broadcast_to(size, 2).tolist()
+        crops = [Crop(middle, step, (width, height)) for _, middle, step in windows]
+        found = self.look(part, [crop_image(image, crop) for (image, _, _), crop in zip(windows, crops, strict=True)])
+        return [
+            peaks.transform(float(crop.step), crop.image_from_crop()[:, 2])
+            for peaks, crop in zip(found, crops, strict=True)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
 class Sight:
     """One photograph, and where the robot's links were."""
 
-    image: Pyramid
+    image: ImagePyramid
     poses: np.ndarray
     number: int = 0  # among the frames
     seen: dict[object, Peaks] = field(default_factory=dict)  # kept, since it may be fitted with several others
@@ -62,7 +67,7 @@ class Calibration:
 
     name: str | None
     rig: Rig = field(repr=False)
-    camera: Camera = field(repr=False)
+    camera: FittedCamera = field(repr=False)
     sights: Sequence[Sight] = field(repr=False)
     agreement: float  # the chance that the network gives to where the keypoints in view are
     closeness: np.ndarray  # for each sight, of the robot's lines to edges
@@ -106,7 +111,7 @@ class Calibration:
 
         Faults of the meshes and of the lighting are in every sight, so more sights are not taken to lessen them.
         """
-        return self._if_found(_SHARED_ERRORS * np.sqrt(len(self.sights)) * self.camera.deviation)
+        return self._if_found(_SHARED_ERRORS * np.sqrt(len(self.sights)) * self.camera.pose_std)
 
     def as_data(self) -> dict[str, Any]:
         frames = {"frames": [s.number for s in self.sights], "agree": self.agrees.tolist()}
@@ -120,12 +125,12 @@ class Calibration:
         return values if self.found else np.full(values.shape, np.nan)
 
 
-def calibrate(eyes: Eyes, camera: Camera, sights: Sequence[Sight], name: str | None = None) -> Calibration:
+def calibrate(eyes: Eyes, camera: FittedCamera, sights: Sequence[Sight], name: str | None = None) -> Calibration:
     """`camera` is unplaced."""
     points = eyes.rig.points(np.array([sight.poses for sight in sights]))
     best = nowhere = Calibration(name, eyes.rig, camera, sights, 0.0, np.zeros(len(sights)))
     for zoom in _ZOOMS:
-        for rough in camera_fit.placed(camera, points.reshape(-1, 3), _overviews(eyes, sights, zoom)):
+        for rough in pnp.estimate_camera_poses(camera, points.reshape(-1, 3), _overviews(eyes, sights, zoom)):
             closer = _closer(eyes, nowhere, rough, points)
             if closer.agreement < _SEEN or eyes.rig.length * closer.camera.pixels_per_metre < _SMALLEST:
                 continue
@@ -146,22 +151,22 @@ def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
     size, new = sights[0].image.size, [sight for sight in sights if zoom not in sight.seen]
     step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
     windows = [(sight.image, (size - 1) / 2, step) for sight in new]
-    shape = np.ceil(size / step / MULTIPLE - 1e-6) * MULTIPLE
+    shape = np.ceil(size / step / SIDE_MULTIPLE - 1e-6) * SIDE_MULTIPLE
     for sight, peaks in zip(new, eyes.peaks("robot", windows, shape.astype(int)) if new else [], strict=True):
         sight.seen[zoom] = peaks
-    return Peaks.joined([sight.seen[zoom] for sight in sights])
+    return Peaks.concatenate([sight.seen[zoom] for sight in sights])
 
 
-def _closer(eyes: Eyes, nowhere: Calibration, camera: Camera, points: np.ndarray) -> Calibration:
+def _closer(eyes: Eyes, nowhere: Calibration, camera: FittedCamera, points: np.ndarray) -> Calibration:
     """Looks again, in windows that the robot fills."""
-    middles, spans = robot_window(camera.sees(points)[0], camera.size)
+    middles, spans = robot_window(camera.project(points)[0], camera.size)
     steps, points = np.minimum(_MARGIN * spans, 1.1 * camera.size.max()) / eyes.side, points.reshape(-1, 3)
     windows = [*zip((sight.image for sight in nowhere.sights), middles, steps, strict=True)]
-    peaks = Peaks.joined(eyes.peaks("robot", windows, eyes.side))
+    peaks = Peaks.concatenate(eyes.peaks("robot", windows, eyes.side))
     for _ in range(2):
-        camera = camera_fit.refitted(nowhere.camera, camera.belief.mean, points, peaks)
-    in_view = max(camera.shows(points).sum(), _FEWEST_KEYPOINTS * len(windows))
-    agreement = float(camera_fit.support(camera, points, peaks).sum() / in_view)
+        camera = pnp.refine_camera(nowhere.camera, camera.posterior.mean, points, peaks)
+    in_view = max(camera.in_view(points).sum(), _FEWEST_KEYPOINTS * len(windows))
+    agreement = float(pnp.keypoint_likelihoods(camera, points, peaks).sum() / in_view)
     return replace(nowhere, camera=camera, agreement=agreement, closeness=np.ones(len(windows)))
 
 
@@ -171,14 +176,16 @@ def _on_edges(start: Calibration, steps: Sequence[tuple[float, int]], used: np.n
     for step, tries in steps:
         found, owners, step = [], [], max(step * rig.length * camera.pixels_per_metre, 0.5)
         for sight in start.sights:
-            points, tangents, links = rig.outline(sight.poses, camera.eye, _LINE_POINTS)
-            shown = camera.shows(points)
+            points, tangents, links = rig.outline(sight.poses, camera.position, _LINE_POINTS)
+            shown = camera.in_view(points)
             owners.append(links[shown])
-            pixels, moves, by_point = camera.derivatives(points[shown])
-            found.append(Edges.near(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step))
-        edges, before = Edges.joined([*compress(found, used)]), camera.belief
-        camera = replace(camera, belief=snap(edges, before.mean, camera.prior, _EDGE_WORTH, tries))
-    near = [each.closeness(camera.belief.mean - before.mean) for each in found]
+            pixels, moves, by_point = camera.project_with_jacobians(points[shown])
+            found.append(
+                EdgeCandidates.search(sight.image, pixels, (by_point @ tangents[shown, :, None])[..., 0], moves, step)
+            )
+        edges, before = EdgeCandidates.concatenate([*compress(found, used)]), camera.posterior
+        camera = replace(camera, posterior=align_to_edges(edges, before.mean, camera.prior, _EDGE_WORTH, tries))
+    near = [each.edge_scores(camera.posterior.mean - before.mean) for each in found]
     every, links = (np.concatenate([*compress(each, used)]) for each in (near, owners))
     by_link = {rig.body.names[link]: every[links == link] for link in rig.large_links}
     return replace(start, camera=camera, closeness=np.array([e.sum() / max(len(e), 1) for e in near]), by_link=by_link)

@@ -7,7 +7,7 @@ from PIL import Image
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Method, stages_of
-from synthgen.fitting.camera_fit import Camera
+from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.methods.dense.block_fit import Located, locate
 from synthgen.methods.dense.calibration import Calibration, Sight, calibrate
 from synthgen.methods.dense.locator import DenseLocator
@@ -55,5 +55,7 @@ class Dense(Method):
             for shot in (shot for shot in shots if shot not in self._sights):
                 self._sights[shot] = self._locator.sight(shot.image(), shot.joints, shot.view)
             sights = [self._sights[shot] for shot in shots]
-            self._calibrations[shots] = calibrate(self._locator.eyes, Camera.unplaced(sights[0].image.size), sights)
+            self._calibrations[shots] = calibrate(
+                self._locator.eyes, FittedCamera.with_unknown_pose(sights[0].image.size), sights
+            )
         return self._calibrations[shots]

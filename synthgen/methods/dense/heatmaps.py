@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from synthgen.fitting.peaks import SOFTNESS
+from synthgen.fitting.peaks import TARGET_STD
 from synthgen.training.layers import Decoder, conv, stage, timm_model
 
 _ABSENT = 7.0  # the logit of being in no cell, at which a fresh network gives that about an even chance
@@ -61,7 +61,7 @@ def surprise(logits: Tensor, shares: Tensor, shown: Tensor) -> Tensor:
     cells, absent = log_chances(logits)
     shown = shown & ((shares > 0) & (shares < 1)).all(dim=-1)
     across, down = (
-        (-0.5 * ((torch.arange(n, device=shares.device) + 0.5 - n * shares[..., axis, None]) / SOFTNESS) ** 2)
+        (-0.5 * ((torch.arange(n, device=shares.device) + 0.5 - n * shares[..., axis, None]) / TARGET_STD) ** 2)
         .clamp(min=-20)  # denormal numbers are slow
         .softmax(dim=-1)
         for axis, n in enumerate(logits.shape[:1:-1])

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from synthgen.bodies.body import Body, spread_within
+from synthgen.bodies.body import Body
 from synthgen.errors import InputError
-from synthgen.fitting.camera_fit import Camera
-from synthgen.fitting.reduced_pyramid import ReducedPyramid
-from synthgen.fitting.tolerances import SAME_ROBOT
+from synthgen.fitting.camera_fit import FittedCamera
+from synthgen.fitting.crops import ImagePyramid
+from synthgen.fitting.same_robot import differing_link
 from synthgen.formats.frames import Frame, Frames, checked_frames, read_frames
 from synthgen.geometry.camera import is_for_size
 from synthgen.images import Photo, photograph
@@ -25,6 +25,7 @@ from synthgen.methods.dense.calibration import Calibration, Eyes, Sight, calibra
 from synthgen.methods.dense.model import DenseModel
 
 _SIDES = 64, 16384  # of a photograph
+_MAX_KEPT_PIXELS = 8192 * 8192  # A larger photograph is kept at half size, so that many fit in memory.
 Given = Frames | str | Path | Iterable[Mapping[str, Any]]
 
 
@@ -68,26 +69,20 @@ class DenseLocator:
     def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> Sight:
         rig, key = self.eyes.rig, f"{where}frames.{number}"
         poses = rig.poses(rig.values(joints, f"{key}.joints"))
-        pixels = ReducedPyramid(photograph(image))
+        pixels = ImagePyramid(photograph(image), _MAX_KEPT_PIXELS)
         if pixels.size.min() < _SIDES[0] or pixels.size.max() > _SIDES[1]:
             raise InputError(f"{key}.image: its sides must be {_SIDES[0]} to {_SIDES[1]} px, not {pixels.size}.")
         return Sight(pixels, poses, number)
 
     def check_robot(self, robot: Body, whose: str) -> None:
         """Refuse a robot whose joints or links are not those that the network knows. It may lack the tool."""
-        own, rig = self.eyes.rig.body, self.eyes.rig
-        values = spread_within(own.limits, 3)
-        by_name = dict(zip((joint.name for joint in own.joints), values.T, strict=True))
-        theirs = robot.forward(np.array([by_name.get(joint.name, np.zeros(3)) for joint in robot.joints]).T)
-        for head in dict.fromkeys(filter(None, map(own.head, rig.meshes))):
-            name = own.names[head]
-            if name not in robot.names or not np.allclose(
-                own.pose_of(head, values), theirs[:, robot.index(name)], atol=SAME_ROBOT
-            ):
-                raise InputError(
-                    f"{self.source} is for another robot than {whose}: '{name}' is missing there, or moves otherwise. "
-                    "Render with your --robot, train with --method dense, and give that run with --model."
-                )
+        rig = self.eyes.rig
+        moving_links = dict.fromkeys(filter(None, map(rig.body.head, rig.meshes)))
+        if name := differing_link(rig.body, robot, moving_links):
+            raise InputError(
+                f"{self.source} is for another robot than {whose}: '{name}' is missing there, or moves otherwise. "
+                "Render with your --robot, train with --method dense, and give that run with --model."
+            )
 
     def _calibrated(self, given: Given, together: bool) -> list[Calibration]:
         given = read_frames(Path(given)) if isinstance(given, str | Path) else given
@@ -111,7 +106,9 @@ class DenseLocator:
             frame = frames[sights[0].number]
             K, distortion = (None if v is None else np.array(v) for v in (frame.K, frame.distortion))
             found.append(
-                calibrate(self.eyes, Camera.unplaced(sights[0].image.size, K, distortion), sights, frame.camera)
+                calibrate(
+                    self.eyes, FittedCamera.with_unknown_pose(sights[0].image.size, K, distortion), sights, frame.camera
+                )
             )
         _warn(frames, [each for each in found if each.found])
         return found

@@ -36,7 +36,7 @@ class DenseModel(Weights):
         network, found = getattr(self.network, part), []
         for batch in windows.split(_BATCH):
             for maps in log_chances(network(normalized(batch.float())))[0].clamp(min=-30).exp().cpu().numpy():
-                found.append(Peaks.of(maps, network.stride, *_PEAKS[part]))
+                found.append(Peaks.from_heatmaps(maps, network.stride, *_PEAKS[part]))
         return found
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:

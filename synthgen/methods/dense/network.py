@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
-from synthgen.fitting.crops import BLOCK_SIDE, block_span, robot_window
 from synthgen.geometry.camera import in_frame, project
 from synthgen.geometry.transforms import apply, invert
 from synthgen.methods.dense import box
 from synthgen.methods.dense.heatmaps import BlockNet, RobotNet, surprise
+from synthgen.methods.dense.windows import BLOCK_SIDE, block_span, robot_window
 from synthgen.methods.three_step.card import DenseCard
 from synthgen.methods.three_step.glimpses import cut
 from synthgen.training.augment import normalized

@@ -11,8 +11,8 @@ from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.body import Body, spread_within
 from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.mesh import Mesh, area_vectors
-from synthgen.fitting.simplified_body import MESH_ERROR, Figure, Row, Vector
-from synthgen.fitting.tolerances import SAME_ROBOT
+from synthgen.fitting.same_robot import differing_part
+from synthgen.fitting.simplified_body import MESH_ERROR, Matrix4, SimplifiedBody, Vector3, simplify_body
 from synthgen.geometry.transforms import apply, dot, invert, length, rotate, unit
 
 # As shares of the arm's length.
@@ -23,11 +23,11 @@ _GRAZING = 0.004  # a ray that hits this near to its point is not stopped
 _CREASE = np.cos(np.radians(50))
 
 
-class Rig(Figure):
+class Rig(SimplifiedBody):
     """Poses and points are in the support's frame."""
 
-    keypoints: list[tuple[int, Vector]]  # a link, and a point in its frame
-    support_from_base: tuple[Row, Row, Row, Row]
+    keypoints: list[tuple[int, Vector3]]  # a link, and a point in its frame
+    support_from_base: Matrix4
 
     @model_validator(mode="after")
     def _keypoints_fit(self) -> Self:
@@ -42,7 +42,7 @@ class Rig(Figure):
         size = max(arm.length, *(float(length(np.ptp(m.bounds, axis=0))) for k in body.links for m in k.meshes))
         moving = {body.links[i].joint for i in body.chain(arm.tip)} | {-1}
         drawn = [i for i in range(len(body.links)) if all(body.links[k].joint in moving for k in body.chain(i))]
-        figure = Figure.simplified(body, size, drawn)
+        figure = simplify_body(body, size, drawn)
         keypoints = _keypoints(body, figure.meshes, size)
         return cls(**figure.model_dump(), keypoints=keypoints, support_from_base=support_from_base.tolist())
 
@@ -54,8 +54,8 @@ class Rig(Figure):
 
     def fits(self, recorded: Mapping[str, Any]) -> bool:
         """Whether a manifest's `tool_frame` is that of this robot, tool and mount."""
-        link, own = tool_frame(self.body, np.array(self.support_from_base))
-        return link == recorded["link"] and all(np.allclose(own[key], recorded[key], atol=SAME_ROBOT) for key in own)
+        _, own = tool_frame(self.body, np.array(self.support_from_base))
+        return differing_part(own, recorded) is None
 
     def values(self, joints: Mapping[str, float], where: str = "joints") -> np.ndarray:
         return joint_values(self.body, self.meshes, joints, where)
@@ -108,7 +108,7 @@ class Rig(Figure):
         return found
 
 
-def _keypoints(body: Body, meshes: dict[int, Mesh], size: float) -> list[tuple[int, Vector]]:
+def _keypoints(body: Body, meshes: dict[int, Mesh], size: float) -> list[tuple[int, Vector3]]:
     """For the links that move as one: their joint, both ends of its axis, and the middle of each.
 
     A point on an axis stays put when a round link turns about it, so the network is not asked what no image shows.
@@ -124,7 +124,7 @@ def _keypoints(body: Body, meshes: dict[int, Mesh], size: float) -> list[tuple[i
         along = (np.concatenate([mesh.vertices for mesh in placed]) - origin) @ axis
         points = [origin + at * axis for at in (np.clip(0, along.min(), along.max()), along.min(), along.max())]
         wanted += [(head, point) for point in points + [mesh.sample(200)[0].mean(axis=0) for mesh in placed]]
-    kept: list[tuple[int, Vector]] = []
+    kept: list[tuple[int, Vector3]] = []
     tracks: list[np.ndarray] = []
     for link, point in wanted:
         track = apply(poses[:, link], point[None])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import apply, dot, invert, length, rigid, rotate
+from synthgen.fitting.rigid_fit import fit_rigid_transform
+from synthgen.geometry.transforms import apply, dot, invert, length, rotate
 from synthgen.methods.jointed.linkage import Linkage, State
 from synthgen.methods.jointed.matches import Matches
 from synthgen.methods.jointed.rgbd import Rgbd, at
@@ -10,15 +11,6 @@ from synthgen.methods.jointed.rgbd import Rgbd, at
 _FEW = 3  # matches on each part
 _CHECKED = 300  # matches that every hypothesis is held against
 _QUICK = 0.06  # of a part's size: how far off a hypothesis may be, and still count as lying on the depth
-
-
-def aligned(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """The rigid transforms that best take (..., n, 3) points to others."""
-    middles = [np.average(points, axis=-2, weights=weights) for points in (source, target)]
-    spread = (target - middles[1][..., None, :]) * (1 if weights is None else weights[:, None])
-    left, _, right = np.linalg.svd(spread.swapaxes(-1, -2) @ (source - middles[0][..., None, :]))
-    left[..., 2] *= np.linalg.det(left @ right)[..., None]
-    return rigid(left @ right, middles[1] - (left @ right @ middles[0][..., None])[..., 0])
 
 
 def draw(linkage: Linkage, found: Matches, count: int, rng: np.random.Generator) -> State:
@@ -35,12 +27,12 @@ def draw(linkage: Linkage, found: Matches, count: int, rng: np.random.Generator)
     poses = linkage.body.forward(joints)
     placed = [apply(poses[:, linkage.links[part]], found.coords[chosen]) for part, chosen in drawn.items()]
     weights = np.repeat(odds, _FEW)
-    return State(aligned(np.hstack(placed), found.points[np.hstack([*drawn.values()])], weights), joints)
+    return State(fit_rigid_transform(np.hstack(placed), found.points[np.hstack([*drawn.values()])], weights), joints)
 
 
 def _joints(linkage: Linkage, anchor: int, seen: dict[int, Matches], rng: np.random.Generator) -> np.ndarray:
     """A joint with nothing seen beyond it is drawn within its limits."""
-    links, poses = linkage.body.links, {anchor: aligned(seen[anchor].coords, seen[anchor].points)}
+    links, poses = linkage.body.links, {anchor: fit_rigid_transform(seen[anchor].coords, seen[anchor].points)}
     (low, high), order = linkage.limits, [anchor]
     joints = rng.uniform(low, high, (len(poses[anchor]), len(low)))
     for known in order:

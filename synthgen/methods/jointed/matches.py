@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synthgen.fitting.crops import MULTIPLE
+from synthgen.fitting.crops import SIDE_MULTIPLE
 from synthgen.methods.jointed.rgbd import STRIDE, Patch, Rgbd, around, at
 
 _SPANS = 0.2, 1.8  # the least and the most of the image's shorter side that a window on the object covers
@@ -83,7 +83,7 @@ def _places(image: Rgbd, network: Network, patch: Patch) -> list[tuple[float, np
     if len(rows) < _FEWEST:
         return []
     low, high = few * np.array([[columns.min(), rows.min()], [columns.max(), rows.max()]])
-    size = np.maximum(np.ceil((high - low) / patch.step / MULTIPLE + 0.5) * MULTIPLE, side).astype(int)
+    size = np.maximum(np.ceil((high - low) / patch.step / SIDE_MULTIPLE + 0.5) * SIDE_MULTIPLE, side).astype(int)
     maps = network(image, patch._replace(middle=(low + high) / 2, size=(int(size[0]), int(size[1]))))
     depth = at(image.depth, maps.pixels)
     kept = (maps.on > 0.5) & (np.abs(np.log(depth / patch.distance + 1e-9)) < np.log(_RATIO))

@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from synthgen.fitting.crops import Pyramid
+from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
 from synthgen.geometry.camera import project, rays
-from synthgen.geometry.transforms import Z, rotation_about
 
 SPAN = 1.1  # of a window, over the object's length. It shows as many metres at any distance
 STRIDE = 2  # pixels of a window for each of the network's answers
@@ -22,14 +20,13 @@ class Patch(NamedTuple):
     size: tuple[int, int]
     turn: float = 0.0
 
-    def image_from_window(self, stride: int = 1) -> np.ndarray:
-        """(2, 3), for the window's pixels or for its blocks of `stride`."""
-        linear = self.step * stride * rotation_about(Z, self.turn)[:2, :2]
-        return np.column_stack([linear, self.middle - linear @ (np.array(self.size) // stride - 1) / 2])
+    @property
+    def crop(self) -> Crop:
+        return Crop(self.middle, self.step, self.size, self.turn)
 
     def cells(self) -> np.ndarray:
         """(rows, columns, 2): the pixel of the image that each of the network's answers is about."""
-        (width, height), matrix = np.array(self.size) // STRIDE, self.image_from_window(STRIDE)
+        (width, height), matrix = np.array(self.size) // STRIDE, self.crop.image_from_crop(STRIDE)
         across, down = np.arange(width)[:, None] * matrix[:, 0], np.arange(height)[:, None, None] * matrix[:, 1]
         return np.rint(across + down + matrix[:, 2]).astype(int)
 
@@ -39,7 +36,7 @@ class Rgbd:
         self, image: np.ndarray, depth: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
     ) -> None:
         """`depth` is float32 metres along the optical axis, for the image's own pixels, with 0 for a hole."""
-        self.pyramid, self.depth, self.K, self.distortion = Pyramid(image), depth, K, distortion
+        self.pyramid, self.depth, self.K, self.distortion = ImagePyramid(image), depth, K, distortion
 
     def patch(self, middle: np.ndarray, distance: float, length: float, side: int, turn: float = 0.0) -> Patch:
         """The window for an object of this length."""
@@ -47,9 +44,8 @@ class Rgbd:
 
     def cut(self, patch: Patch) -> tuple[np.ndarray, np.ndarray]:
         """Colour and depth. Depths are never blended, and beyond the image there are none."""
-        matrix, (image, shrunk) = patch.image_from_window(), self.pyramid.level(patch.step)
-        color = cv2.warpAffine(image, matrix / shrunk, patch.size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        return color, cv2.warpAffine(self.depth, matrix, patch.size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+        color = crop_image(self.pyramid, patch.crop, border="zero")
+        return color, crop_image(self.depth, patch.crop, "nearest", border="zero")
 
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         return rays(pixels, self.K, self.distortion)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from synthgen.dataset.bins import Bins
+from synthgen.fitting.subpixel import subpixel_offset
 from synthgen.geometry.planar import Pose
 from synthgen.geometry.transforms import centred
 
@@ -79,6 +80,6 @@ class Belief:
         if not len(line) or not np.ptp(line):
             return np.nan
         top, (low, step, count) = int(line.argmax()), self.bins.axes[name]
-        before, at, after = line[[top - 1, top, (top + 1) % count]].astype(float)
-        curved = before + after < 2 * at and (name == "theta" or 0 < top < count - 1)
-        return float(low + step * (top + 0.5 + (0.5 * (before - after) / (before - 2 * at + after) if curved else 0)))
+        has_neighbours = name == "theta" or 0 < top < count - 1
+        offset = subpixel_offset(line[[top - 1, top, (top + 1) % count]].astype(float)) if has_neighbours else 0
+        return float(low + step * (top + 0.5 + offset))

@@ -10,7 +10,7 @@ from synthgen.dataset.bins import Bins
 from synthgen.dataset.manifest import Manifest
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
-from synthgen.fitting.simplified_body import Figure
+from synthgen.fitting.simplified_body import SimplifiedBody, simplify_body
 from synthgen.methods.dense.rig import Rig
 from synthgen.methods.three_step.steps import STEPS
 from synthgen.spec.values import Number
@@ -133,7 +133,7 @@ class PartsCard(BaseModel):
 
     format_version: int = FORMAT_VERSION
     name: str  # of the object
-    figure: Figure
+    figure: SimplifiedBody
     recipe: Recipe
     training: dict[str, Any] = {}
 
@@ -149,7 +149,7 @@ class PartsCard(BaseModel):
         if not {"mask", "depth"} <= set(manifest["passes"]):
             raise InputError("Training on parts needs the passes mask and depth. Render with --passes mask,depth.")
         arm = recorded_arm(data, robot)
-        return cls(name=object_name(manifest), figure=Figure.simplified(arm.body, arm.length), recipe=recipe)
+        return cls(name=object_name(manifest), figure=simplify_body(arm.body, arm.length), recipe=recipe)
 
 
 AnyCard = Card | DenseCard | PartsCard

@@ -10,14 +10,12 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from synthgen.errors import InputError
-from synthgen.fitting.tolerances import SAME_ROBOT
+from synthgen.fitting.same_robot import differing_part
 from synthgen.geometry.planar import Pose
 from synthgen.images import Photo, photograph
 from synthgen.methods.three_step import steps
 from synthgen.methods.three_step.model import Model
 from synthgen.methods.three_step.steps import Estimate, View
-
-_DIFFERENCES = {"base_from_link": "robot", "link_from_tool": "tool", "support_from_base": "mount"}
 
 
 class Locator:
@@ -75,13 +73,11 @@ class Locator:
 
     def check_robot(self, step: str, tool_frame: Mapping[str, Any], whose: str) -> None:
         """Refuse a network that was trained on another robot than the one that `tool_frame` describes."""
-        own = self.model(step).card.tool_frame
-        for key, other in _DIFFERENCES.items():
-            if key in tool_frame and not np.allclose(getattr(own, key), tool_frame[key], atol=SAME_ROBOT):
-                raise InputError(
-                    f"The {step} network ({self.sources[step]}) is for another {other} than {whose}. "
-                    "Render and train all the networks with the same scene, and give each run with --model."
-                )
+        if part := differing_part(vars(self.model(step).card.tool_frame), tool_frame):
+            raise InputError(
+                f"The {step} network ({self.sources[step]}) is for another {part} than {whose}. "
+                "Render and train all the networks with the same scene, and give each run with --model."
+            )
 
     def _add(self, model: Model, source: str) -> None:
         step = model.card.name

@@ -8,7 +8,7 @@ from torch import nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
-from synthgen.fitting.tolerances import TOLERANCES, errors, within
+from synthgen.fitting.tolerances import TOLERANCES, planar_errors, successes
 from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.card import Card
 from synthgen.methods.three_step.classifier import Classifier
@@ -54,8 +54,8 @@ class Model(Weights):
             estimates += [belief.best() for belief in self([sample.image for sample in samples])]
             truths += [[s.label["target"].get(key, np.nan) for key in ("x", "y", "theta")] for s in samples]
             periods += [s.label.get("theta_period", self.card.bins.period if turns else np.pi) for s in samples]
-        apart = errors(estimates, truths, periods)
-        found = within(apart, TOLERANCES[self.card.task])
+        apart = planar_errors(estimates, truths, periods)
+        found = successes(apart, TOLERANCES[self.card.task])
         point = {f"success/{k}": float(v.mean()) for k, v in found.items() if turns or k not in ("theta", "all")}
         medians = np.median(np.abs(apart), axis=0).tolist()
         return point | {f"median/{k}": v for k, v in zip(("x", "y", "theta"), medians, strict=True) if np.isfinite(v)}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
-import cv2
 import numpy as np
 
+from synthgen.fitting.crops import Crop, crop_image
 from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, Tolerance
 from synthgen.geometry.planar import ORIGIN, Pose
 from synthgen.methods.three_step.belief import Belief
@@ -32,11 +32,7 @@ class Window(NamedTuple):
 
     def of(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """What lies beyond the image repeats its edge."""
-        rows = slice(max(self.top, 0), self.top + self.height)
-        columns = slice(max(self.left, 0), self.left + self.width)
-        margins = -self.top, rows.stop - image.shape[0], -self.left, columns.stop - image.shape[1]
-        part = cv2.copyMakeBorder(image[rows, columns], *(max(margin, 0) for margin in margins), cv2.BORDER_REPLICATE)
-        return cv2.resize(part, size, interpolation=cv2.INTER_AREA if self.width > size[0] else cv2.INTER_LINEAR)
+        return crop_image(image, Crop.of_box(*self, size), "area")
 
 
 @dataclass(frozen=True, eq=False)
