@@ -140,7 +140,7 @@ def test_weights_for_another_robot_or_method_are_refused(locator, samples, tmp_p
     (tmp_path / "longer.urdf").write_text(urdf.replace('xyz="0 0 0.27"', 'xyz="0 0 0.3"'))
     with pytest.raises(InputError, match="another robot"):
         locator.calibrate(read_frames(written(tmp_path, frames_of(samples[:1]), "longer.urdf")))
-    with pytest.raises(InputError, match="is for --method bins"):
+    with pytest.raises(InputError, match="holds a factored network"):
         synthgen.DenseLocator("shipped:fine")
     assert "joint values" in refuse("locate", tmp_path / "0.png", "--method", "dense")
 

@@ -13,7 +13,7 @@ import synthgen
 from synthgen.dataset import cases
 from synthgen.dataset.cases import Case, Shot, read_cases
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Method
+from synthgen.evaluate.block.contestant import Contestant
 from synthgen.evaluate.block.marker import Marker
 from synthgen.evaluate.block.predictions import Predictions
 from synthgen.evaluate.block.run import evaluate
@@ -72,7 +72,7 @@ def scores_in(tree):
 
 @pytest.mark.parametrize("layout", ["shards", "unloc"])
 def test_perfect_beliefs_about_each_view_score_100_percent(lab, unloc, labels, layout):
-    class Perfect(Method):
+    class Perfect(Contestant):
         stages, description = frozenset(["coarse", "fine"]), {}
 
         def estimate(self, stage, scene, shots):
@@ -276,7 +276,7 @@ def test_views_whose_angles_look_the_same_are_fused_into_a_right_one(tmp_path):
 
 
 def test_a_network_for_x_alone_is_scored_on_x(lab, labels):
-    class OnlyX(Method):
+    class OnlyX(Contestant):
         stages, description = frozenset(["coarse"]), {}
 
         def estimate(self, stage, scene, shots):

@@ -11,7 +11,8 @@ from PIL import Image
 import synthgen
 from synthgen.errors import InputError
 from synthgen.fitting.simplified_body import simplify_body
-from synthgen.methods.jointed.fit import Articulation, fit_chain, fit_parts
+from synthgen.methods.estimators import Articulation
+from synthgen.methods.jointed.fit import fit_chain, fit_parts
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.methods.jointed.matches import Maps
 from synthgen.methods.jointed.rgbd import Rgbd, around, at

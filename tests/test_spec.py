@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from synthgen import InputError, load_spec
+from synthgen.methods.recipes import load_recipe
 from synthgen.sampling.draws import Draws
 from synthgen.spec.load import assignment, load_with, validate
 from synthgen.spec.presets import shipped
 from synthgen.spec.schema import schema_text
 from synthgen.spec.values import Number
-from synthgen.training.recipe import load_recipe
 
 
 def load_text(folder, text):

@@ -16,11 +16,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import synthgen
 from synthgen.errors import InputError
+from synthgen.methods.recipes import load_recipe
 from synthgen.methods.three_step.card import Card
 from synthgen.methods.three_step.onnx_export import export_onnx
 from synthgen.spec.load import override
 from synthgen.training.layers import soft_targets
-from synthgen.training.recipe import load_recipe
 
 TINY = {"network.factored.width": 4, "batch_size": 8}
 SETS = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]

@@ -252,7 +252,7 @@ def test_a_partial_run_keeps_to_the_shards_that_it_began_with(tmp_path, monkeypa
     with pytest.raises(InputError, match="--partial"):
         train(dataset, tmp_path / "run")
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(loop.Run, "_validated", lambda run: 1 / 0)
+        patch.setattr(loop.TrainingLoop, "_validate", lambda run: 1 / 0)
         train(dataset, tmp_path / "run", partial=True)
     train(dataset, tmp_path / "uninterrupted", partial=True)
 

@@ -94,11 +94,9 @@ def export(
 
 
 def _export_network(run: str, out: Path) -> None:
-    from synthgen.methods.three_step.model import Model
-    from synthgen.methods.three_step.onnx_export import export_onnx
-    from synthgen.training.weights import method_of
+    from synthgen.errors import require_train_extra
+    from synthgen.methods.registry import method_of_weights
 
-    if (method := method_of(run)) != "bins":
-        raise InputError(f"Only the paper's networks can be written as ONNX, and {run} is for --method {method}.")
-    export_onnx(Model.load(run, "cpu"), out)
+    require_train_extra("torch")
+    method_of_weights(run).export_onnx(run, out)
     click.echo(f"Wrote {out}. In onnxruntime it agrees with PyTorch.")

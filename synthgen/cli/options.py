@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from synthgen.errors import InputError
-from synthgen.methods.fits import FITS
+from synthgen.methods.registry import estimator_names
 from synthgen.render.engines import DEVICES
+
+METHOD_HELP = f"[default: the model's, or else {estimator_names()[0]}]"
 
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
@@ -43,22 +44,6 @@ class Count(click.IntRange):
 
             value = whole(value)
         return super().convert(value, param, context)
-
-
-def about_parts(method: str | None, models: tuple[str, ...]) -> bool:
-    """Whether they are for a jointed object. Its network is a dense one too, so that method may be named."""
-    return method in FITS or (method in (None, "dense") and method_for(None, models[:1]) == "chain")
-
-
-def method_for(method: str | None, models: tuple[str, ...]) -> str:
-    """The one that was asked for, or else that of the models, or else `bins`."""
-    if method is None and models:
-        from synthgen.training.weights import method_of
-
-        method = method_of(models[0])
-    if method == "dense" and len(models) > 1:
-        raise InputError("The dense method takes one --model.")
-    return method or "bins"
 
 
 def ending_in(*suffixes: str) -> click.Path:

@@ -1,6 +1,9 @@
 """What every evaluation shows as text, in a terminal or on a page."""
 
+import textwrap
 from typing import Any, NamedTuple
+
+from tabulate import tabulate
 
 
 class Table(NamedTuple):
@@ -9,12 +12,11 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
     def __str__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        lines = [
-            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-            for first, *rest in (self.header, *self.rows)
-        ]
-        return "\n".join([self.title, *(f"  {line}" for line in lines)])
+        alignment = ["left"] + ["right"] * (len(self.header) - 1)
+        text = tabulate(
+            self.rows, self.header, "plain", disable_numparse=True, colalign=alignment, preserve_whitespace=True
+        )
+        return f"{self.title}\n{textwrap.indent(text, '  ')}"
 
 
 def about_models(models: dict[str, Any]) -> list[str]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from synthgen.files import write_atomically
 
-Point = dict[str, float]  # `images`, `seconds`, `loss/...`, `success/...` and `median/...`
+CurvePoint = dict[str, float]  # `images`, `seconds`, `loss/...`, `success/...` and `median/...`
 
 
 class Curves:
-    def __init__(self, folder: Path, points: list[Point], title: str) -> None:
+    def __init__(self, folder: Path, points: list[CurvePoint], title: str) -> None:
         """`points` are those of the run so far. What TensorBoard holds beyond them is dropped."""
         from tensorboard.compat.proto.event_pb2 import SessionLog
 
@@ -26,7 +26,7 @@ class Curves:
         self._log(step, file_version="brain.Event:2")
         self._log(step, session_log=SessionLog(status=SessionLog.START))
 
-    def add(self, point: Point) -> None:
+    def add(self, point: CurvePoint) -> None:
         from tensorboard.compat.proto.summary_pb2 import Summary
 
         self.points.append(point)
@@ -45,7 +45,7 @@ class Curves:
             RecordWriter(file).write(event.SerializeToString())
 
 
-def draw(runs: dict[str, list[Point]]) -> bytes:
+def draw(runs: dict[str, list[CurvePoint]]) -> bytes:
     """A PNG with a column for each run."""
     from matplotlib.figure import Figure
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from synthgen.training.layers import Output
-from synthgen.training.recipe import Epochs, Optimizer
+from synthgen.training.recipe import Epochs, OptimizerSettings
 
 
 def _matrix(weight: Tensor) -> Tensor:
@@ -12,8 +12,8 @@ def _matrix(weight: Tensor) -> Tensor:
     return (weight.permute(0, 2, 3, 1) if weight.ndim == 4 else weight).view(len(weight), -1)
 
 
-class Descent:
-    def __init__(self, network: nn.Module, spec: Optimizer, epochs: Epochs | None) -> None:
+class ScheduledOptimizer:
+    def __init__(self, network: nn.Module, spec: OptimizerSettings, epochs: Epochs | None) -> None:
         self._spec, self._network = spec, network
         self._full_rate = epochs.full_rate / (epochs.full_rate + epochs.half_rate) if epochs else 1.0
         self._flattened: list[tuple[Tensor, Tensor]] = []

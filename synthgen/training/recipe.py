@@ -1,101 +1,64 @@
-"""How a network is built and trained."""
+"""A recipe says how a network is built and trained. The fields' names are keys in users' files and in stored weights."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from synthgen.spec.load import Override, checked, overridden
-from synthgen.spec.presets import RECIPES, find
 from synthgen.spec.values import Section, Whole, problem
 
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Task = Literal["object_in_base", "object_from_tool", "tool_in_image"]
+PositiveFloat = Annotated[float, Field(gt=0)]
+NonNegativeFloat = Annotated[float, Field(ge=0)]
+BinnedTarget = Literal["object_in_base", "object_from_tool", "tool_in_image"]  # values of a preset's `labels.target`
+
+_Settings = TypeVar("_Settings", bound=Section)
 
 
-class Classifier(Section):
-    """A backbone with one linear layer for each head."""
+class NetworkChoice(BaseModel):
+    """A `design`, beside a section of settings for each design. Only a design's own method knows what those mean."""
 
-    backbone: str = Field("resnet18", pattern=r"^[\w.]+$")
-    """A model's name in timm."""
-    pretrained: bool = False
-    heads: Literal["separate", "x", "grid"] = "separate"
-    """Bins for each of x, y and the angle; for x alone; or one bin for each square of x and y."""
-    crop: float = Field(0.875, gt=0, le=1)
-    """The share of the image's side that the backbone sees. For the tool, the image is shrunk by it instead."""
+    model_config = ConfigDict(frozen=True, extra="allow")
 
+    design: str
 
-class Factored(Section):
-    """Finds the robot's base or tool and the object, reads each from a close-up, and relates the two."""
-
-    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
-    """Channels of the first layers."""
-    base_span_mm: Positive = 550
-    """The side of the close-up of the base. It grows with the robot."""
-    tool_span_mm: Positive = 200
-
-
-class Dense(Section):
-    """One network finds keypoints on the robot, and another the block's centre and corners."""
-
-    backbone: str = Field("resnet18", pattern=r"^resnet[\w.]+$")
-    """The robot's: a ResNet's name in timm."""
-    pretrained: bool = False
-    side: Whole = Field(128, ge=64, le=1024, multiple_of=32)
-    """Of the window around the robot, in pixels."""
-    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
-    """Channels of the first layer of the block's network."""
-
-
-class Parts(Section):
-    """Says of each pixel of an RGB-D window which part of a jointed object it shows, and where on that part."""
-
-    side: Whole = Field(128, ge=64, le=1024, multiple_of=32)
-    """Of the window around the object, in pixels."""
-    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
-    """Channels of the first layer."""
-    windows: Whole = Field(3, ge=1, le=16)
-    """Cut from each image of a batch."""
-
-
-class Network(Section):
-    design: Literal["factored", "classifier", "dense", "parts"]
-    parts: Parts = Parts()
-    dense: Dense = Dense()
-    factored: Factored = Factored()
-    classifier: Classifier = Classifier()
+    def settings(self, design: str, kind: type[_Settings]) -> _Settings:
+        """Return the section of one design, as the class that its method has for it."""
+        return kind.model_validate(getattr(self, design, {}))
 
 
 class BinSizes(Section):
-    """By default the paper's, for the dataset's task."""
+    """For networks that answer with bins. By default they are the paper's, for the dataset's task."""
 
-    step_mm: Positive | None = None
+    step_mm: PositiveFloat | None = None
     angle_step_deg: Annotated[float, Field(ge=0.5, le=90)] | None = None
-    softness: NonNegative = 0
+    softness: NonNegativeFloat = 0
     """A classifier's targets are Gaussians this many bins wide, which wrap around for the angle."""
 
 
-class Optimizer(Section):
+class OptimizerSettings(Section):
     kind: Literal["sgd", "adamw", "muon"]
     """Muon takes the hidden weight matrices, and leaves the rest to AdamW."""
-    rate: Positive
+    rate: PositiveFloat
     momentum: float = Field(0.9, ge=0, lt=1)
-    weight_decay: NonNegative = 0
+    weight_decay: NonNegativeFloat = 0
     warmup: float = Field(0, ge=0, le=1)
-    """The share of the run in which the rate rises from zero."""
+    """The share of the run in which the learning rate rises from zero."""
     decay: float = Field(0, ge=0, le=1)
     """The share of the run in which it falls to zero."""
 
 
 class Epochs(Section):
-    full_rate: NonNegative
-    half_rate: NonNegative = 0
+    """The paper's schedule: some epochs at the full learning rate, and then some at half of it."""
+
+    full_rate: NonNegativeFloat
+    half_rate: NonNegativeFloat = 0
+
+    @property
+    def total(self) -> float:
+        return self.full_rate + self.half_rate
 
     @model_validator(mode="after")
-    def _has_some(self) -> Self:
-        if not self.full_rate + self.half_rate:
+    def _check_total(self) -> Self:
+        if not self.total:
             raise problem("full_rate or half_rate must be above zero.")
         return self
 
@@ -103,33 +66,23 @@ class Epochs(Section):
 class Augmentation(Section):
     """Nothing here mirrors an image, which would change the robot's handedness."""
 
-    color: NonNegative = 0
+    color: NonNegativeFloat = 0
     """How far the channels are mixed and scaled."""
-    noise: NonNegative = 0
-    """The most noise, where 1 is white."""
+    noise: NonNegativeFloat = 0
+    """The largest standard deviation of the noise, where 1 is white."""
 
 
 class Recipe(Section):
     description: str = ""
-    network: Network
+    network: NetworkChoice
     bins: BinSizes = BinSizes()
     batch_size: Whole = Field(ge=4)
     """Over all ranks together."""
-    optimizer: Optimizer
+    optimizer: OptimizerSettings
     augmentation: Augmentation = Augmentation()
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     """`auto` is bf16 where the processor has instructions for it."""
-    minutes: Positive = 30
+    minutes: PositiveFloat = 30
     """The budget, unless the command or `epochs` gives one."""
-    epochs: dict[Task, Epochs] = Field(default_factory=dict)
+    epochs: dict[BinnedTarget, Epochs] = Field(default_factory=dict)
     """By the dataset's `labels.target`. Under another budget, the two stages keep their shares."""
-
-
-def usual_recipe(target: str, method: str | None = None) -> str:
-    """The name of the one for a dataset's `labels.target`."""
-    return "default" if method == "bins" else "parts" if target == "parts" else method or "default"
-
-
-def load_recipe(name: str | Path, overrides: Iterable[Override] = ()) -> Recipe:
-    """A shipped recipe, or a YAML file."""
-    return checked(Recipe, overridden(name, overrides, RECIPES), str(find(name, RECIPES)), "default")

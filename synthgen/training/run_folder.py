@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from synthgen.errors import InputError
-from synthgen.training.curves import Point
+from synthgen.training.curves import CurvePoint
 from synthgen.training.loader import Loader
-from synthgen.training.optimizers import Descent
+from synthgen.training.model import TrainableModel
+from synthgen.training.optimizers import ScheduledOptimizer
 from synthgen.training.terms import Terms, changed_terms
-from synthgen.training.weights import Weights, read_tensors, write_tensors
+from synthgen.training.weights import read_notes, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
 
@@ -23,15 +24,15 @@ class Budget:
     seconds: float | None
     steps: int | None
 
-    def progress(self, state: "State") -> float:
+    def progress(self, state: "TrainingState") -> float:
         return state.steps / self.steps if self.steps else state.seconds / (self.seconds or 1)
 
 
 @dataclass
-class State:
+class TrainingState:
     steps: int = 0
     seconds: float = 0.0  # of training, not of start-up or of what a kill lost
-    points: list[Point] = field(default_factory=list)
+    points: list[CurvePoint] = field(default_factory=list)
     losses: dict[str, float] = field(default_factory=dict)  # a running mean of each
 
 
@@ -58,7 +59,7 @@ def shards_in_use(folder: Path) -> list[int] | None:
     """The shards of an incomplete dataset with which the unfinished run in `folder` began, if there is such a run."""
     if not (folder / CHECKPOINT).exists():
         return None
-    _, notes = read_tensors(folder / CHECKPOINT, notes_only=True)
+    notes = read_notes(folder / CHECKPOINT)
     if "terms" not in notes or _is_finished(notes):
         return None
     shards = notes["terms"]["dataset"].get("shards")
@@ -66,7 +67,7 @@ def shards_in_use(folder: Path) -> list[int] | None:
 
 
 def _is_finished(notes: dict[str, Any]) -> bool:
-    return Budget(**notes["terms"]["budget"]).progress(State(**notes["state"])) >= 1
+    return Budget(**notes["terms"]["budget"]).progress(TrainingState(**notes["state"])) >= 1
 
 
 @dataclass(frozen=True)
@@ -75,20 +76,20 @@ class Checkpoint:
 
     folder: Path
     terms: Terms
-    model: Weights
-    descent: Descent
+    model: TrainableModel
+    optimizer: ScheduledOptimizer
     loader: Loader
 
-    def save(self, state: State) -> None:
+    def save(self, state: TrainingState) -> None:
         tensors = {f"network.{name}": value for name, value in self.model.network.state_dict().items()}
-        tensors |= {f"optimizer.{name}": value for name, value in self.descent.tensors().items()}
+        tensors |= {f"optimizer.{name}": value for name, value in self.optimizer.tensors().items()}
         notes = {"terms": self.terms, "state": asdict(state), "loader": self.loader.state_dict()}
         write_tensors(self.folder / CHECKPOINT, tensors, notes)
 
-    def restore(self) -> State | None:
+    def restore(self) -> TrainingState | None:
         if not (self.folder / CHECKPOINT).exists():
             return None
-        tensors, notes = read_tensors(self.folder / CHECKPOINT)
+        notes = read_notes(self.folder / CHECKPOINT)
         if "terms" not in notes:
             raise InputError(f"{self.folder / CHECKPOINT} is not a checkpoint. Choose another --out.")
         if changes := changed_terms(notes["terms"], self.terms, _is_finished(notes)):
@@ -97,10 +98,12 @@ class Checkpoint:
                 f"{self.folder} holds a different run:{listed}\nChoose another --out, or repeat its command."
             )
 
+        tensors = read_tensors(self.folder / CHECKPOINT)
+
         def below(prefix: str) -> dict[str, Any]:
             return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
 
         self.model.network.load_state_dict(below("network."))
-        self.descent.restore(below("optimizer."))
+        self.optimizer.restore(below("optimizer."))
         self.loader.load_state_dict(notes["loader"])
-        return State(**notes["state"])
+        return TrainingState(**notes["state"])

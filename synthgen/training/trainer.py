@@ -1,40 +1,33 @@
-"""Sets up the training of one network on one dataset."""
+"""Sets up the training of one network on one dataset, and runs it."""
 
 import contextlib
 import math
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 
-from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.reader import Dataset
-from synthgen.dataset.store import open_store
 from synthgen.errors import InputError, require_train_extra
 from synthgen.files import digest
-from synthgen.methods.dense.model import DenseModel
-from synthgen.methods.jointed.model import PartsModel
-from synthgen.methods.three_step.card import AnyCard, Card, DenseCard, PartsCard
-from synthgen.methods.three_step.model import Model
-from synthgen.spec.load import override
-from synthgen.training import devices
-from synthgen.training.curves import Point
+from synthgen.training.curves import CurvePoint
 from synthgen.training.loader import Loader
-from synthgen.training.loop import Run
-from synthgen.training.optimizers import Descent
-from synthgen.training.recipe import Recipe, load_recipe, usual_recipe
+from synthgen.training.loop import TrainingLoop
+from synthgen.training.model import TrainableModel
+from synthgen.training.optimizers import ScheduledOptimizer
+from synthgen.training.ranks import join_ranks
+from synthgen.training.recipe import Epochs, Recipe
 from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, claimed, shards_in_use
 from synthgen.training.terms import dataset_terms
-from synthgen.training.weights import Weights
+
+_MIN_BATCH_PER_RANK = 4  # Batch norms need several samples, and some networks train a part on half of the batch.
 
 
-def train(
+def train_model(
+    model_class: type[TrainableModel],
     data: str | os.PathLike[str],
-    out: str | os.PathLike[str],
-    recipe: str | Path | Recipe | None = None,
-    overrides: Mapping[str, Any] | None = None,
+    out: Path,
+    recipe: Recipe,
     *,
     minutes: float | None = None,
     images: int | None = None,
@@ -44,69 +37,72 @@ def train(
     partial: bool = False,
     seed: int = 0,
     device: str = "auto",
-) -> Point:
-    """Train for `minutes`, or until `images` have been seen, or go on with the run in `out`.
+) -> CurvePoint:
+    """Train a `model_class` in the folder `out`, or go on with the run that is there. `synthgen.train` has the options.
 
-    Returns the last point of the validation curve. `start_from` names weights of which every layer that fits is used.
-    The dense method needs the files of the dataset's `robot` and `tool`: give them if they have moved or are xacros.
-    With `partial`, the finished shards of an incomplete dataset are used, and a resumed run keeps to the same ones.
+    Returns the last point of the validation curve on the first rank, and an empty one on the others.
     """
     require_train_extra("tensorboard")
     if minutes is not None and images is not None:
         raise InputError("Give either --minutes or --images.")
-    manifest, out = read_manifest(open_store(data)), Path(out)
-    if not isinstance(recipe, Recipe):
-        changes = [override(key, value, "overrides") for key, value in (overrides or {}).items()]
-        recipe = load_recipe(recipe or usual_recipe(manifest["spec"]["labels"]["target"]), changes)
     whole = Dataset(data, "all", partial=partial, passes=())
-    kind, card = _design(whole, recipe, robot, tool)
-    passes = [name for name in kind.passes if name in manifest["passes"]]
-    epochs = recipe.epochs.get(manifest["spec"]["labels"]["target"])
-    with devices.join(device) as team, contextlib.ExitStack() as stack:
-        # While a render goes on, the ranks may each have found other shards.
-        shards = team.leaders((shards_in_use(out) if partial else None) or whole.shards)
+    card = model_class.card_for(whole, recipe, robot, tool)
+    passes = [name for name in model_class.passes if name in whole.manifest["passes"]]
+    epochs = recipe.epochs.get(whole.manifest["spec"]["labels"]["target"])
+
+    with join_ranks(device) as ranks, contextlib.ExitStack() as stack:
+        batch_size, remainder = divmod(recipe.batch_size, ranks.world_size)
+        if remainder or batch_size < _MIN_BATCH_PER_RANK:
+            raise InputError(
+                f"batch_size: {recipe.batch_size} cannot be shared out among {ranks.world_size} ranks, "
+                f"with {_MIN_BATCH_PER_RANK} or more for each."
+            )
+        # While a render goes on, each rank may have found other shards.
+        begun_with = shards_in_use(out) if partial else None
+        shards = set(ranks.broadcast(begun_with or whole.shards))
         if not shards:
             raise InputError(f"{data} has no finished shard yet.")
-        training = Dataset(data, "train", passes=passes, shards=set(shards))
-        validation = Dataset(data, "validation", passes=passes, shards=set(shards))
-        if epochs and minutes is None and images is None:
-            images = round((epochs.full_rate + epochs.half_rate) * len(training))
-        if images:
-            budget = Budget(seconds=None, steps=math.ceil(images / recipe.batch_size))
-        else:
-            budget = Budget(seconds=60 * (minutes or recipe.minutes), steps=None)
-        if recipe.batch_size % team.size or recipe.batch_size < 4 * team.size:
-            raise InputError(
-                f"batch_size: {recipe.batch_size} cannot be shared out among {team.size} ranks, 4 or more each."
-            )
-        threads = team.threads if team.device.type == "cuda" else 1
-        loader = Loader(training, recipe.batch_size // team.size, seed=seed, threads=threads)
+        training = Dataset(data, "train", passes=passes, shards=shards)
+        validation = Dataset(data, "validation", passes=passes, shards=shards)
+        # On a CPU, the network needs the cores more than decoding does.
+        loader = Loader(training, batch_size, seed=seed, threads=ranks.threads if ranks.device.type == "cuda" else 1)
+        budget = _budget(recipe, epochs, len(training), minutes, images)
+
         torch.manual_seed(seed)
-        model = kind(card, team.device, fresh=not start_from and not (out / CHECKPOINT).exists())
-        terms = {"card": card.model_dump(mode="json", exclude={"rig", "figure"}), "budget": vars(budget), "seed": seed}
-        terms["dataset"] = dataset_terms(training)
-        terms["start"] = start_from and _start_from(model, kind.load(start_from, "cpu"))
-        if team.rank == 0:
+        model = model_class(card, ranks.device, fresh=not start_from and not (out / CHECKPOINT).exists())
+        start_digest = _copy_weights(model_class.load(start_from, "cpu"), model) if start_from else None
+        terms = {
+            "card": card.model_dump(mode="json", exclude=card.mesh_fields),
+            "budget": vars(budget),
+            "seed": seed,
+            "dataset": dataset_terms(training),
+            "start": start_digest,
+        }
+        if ranks.is_first:
             stack.enter_context(claimed(out))
-        checkpoint = Checkpoint(out, terms, model, Descent(model.network, recipe.optimizer, epochs), loader)
-        return Run(checkpoint, validation, budget, team, seed).finish()
+        optimizer = ScheduledOptimizer(model.network, recipe.optimizer, epochs)
+        checkpoint = Checkpoint(out, terms, model, optimizer, loader)
+        return TrainingLoop(checkpoint, validation, budget, ranks, seed).run()
 
 
-def _design(data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> tuple[type[Weights], AnyCard]:
-    if recipe.network.design == "dense":
-        return DenseModel, DenseCard.of(data, recipe, robot, tool)
-    if recipe.network.design == "parts":
-        return PartsModel, PartsCard.of(data, recipe, robot)
-    if robot or tool:
-        raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
-    return Model, Card.of(data.manifest, recipe)
+def _budget(recipe: Recipe, epochs: Epochs | None, samples: int, minutes: float | None, images: int | None) -> Budget:
+    """The command's budget comes first, then the recipe's epochs, and last its minutes."""
+    if epochs and minutes is None and images is None:
+        images = round(epochs.total * samples)
+    if images:
+        return Budget(seconds=None, steps=math.ceil(images / recipe.batch_size))
+    return Budget(seconds=60 * (minutes or recipe.minutes), steps=None)
 
 
-def _start_from(model: Weights, source: Weights) -> str:
-    """Returns a digest of what was taken."""
+def _copy_weights(source: TrainableModel, model: TrainableModel) -> str:
+    """Copy each of `source`'s tensors that fits into `model`. Returns a digest of those."""
     own = model.network.state_dict()
-    fitting = {k: v for k, v in source.network.state_dict().items() if k in own and own[k].shape == v.shape}
+    fitting = {
+        name: tensor
+        for name, tensor in source.network.state_dict().items()
+        if name in own and own[name].shape == tensor.shape
+    }
     if len(fitting) < len(own) / 2:
         raise InputError("--start-from: those weights are of another design of network than the recipe's.")
     model.network.load_state_dict(fitting, strict=False)
-    return digest(*(value.numpy().tobytes() for value in fitting.values()))[:16]
+    return digest(*(tensor.numpy().tobytes() for tensor in fitting.values()))[:16]

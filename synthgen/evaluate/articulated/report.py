@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from synthgen.evaluate.articulated import criteria
-from synthgen.evaluate.articulated.run import Evaluation
+from synthgen.evaluate.articulated.run import ArticulatedResults
 from synthgen.evaluate.table import Table, about_models
-from synthgen.methods.fits import FITS
 from synthgen.viewing.page import embedded, page, without_folders
 
 _WORST = 8
 
 
-def tables(summary: dict[str, Any]) -> list[Table]:
+def tables(summary: dict[str, Any], titles: dict[str, str]) -> list[Table]:
     methods = summary["methods"]
-    found = [criteria.table(each, f"{FITS[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
+    found = [criteria.table(each, f"{titles[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
     if joints := next(iter(methods.values()))["joints"]:
         rows = [[name, *(_error(each["joints"][name]) for each in methods.values())] for name in joints]
         found.append(Table("Median error of the joint values", ["", *methods], rows))
@@ -28,7 +27,7 @@ def _error(joint: dict[str, Any]) -> str:
     return "-" if error > 1e6 else f"{1000 * error:.1f} mm" if joint["slides"] else f"{np.degrees(error):.2f}°"
 
 
-def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
+def report(evaluation: ArticulatedResults, summary: dict[str, Any]) -> str:
     method, trial = next(iter(evaluation.trials.items()))
     verdicts = np.concatenate([np.nanmin(by_part, axis=1) for by_part in trial.verdicts.values()])
     shots, worst = [*evaluation.shots()], []
@@ -46,7 +45,7 @@ def report(evaluation: Evaluation, summary: dict[str, Any]) -> str:
         name=without_folders(evaluation.name),
         sentences=about_models(without_folders(summary["models"])),
         note="An image counts only if all its parts are right, and a missing estimate is wrong.",
-        tables=tables(summary),
-        shown=FITS[method],
+        tables=tables(summary, evaluation.titles),
+        shown=evaluation.titles[method],
         worst=worst,
     )

@@ -13,8 +13,7 @@ from synthgen.evaluate.articulated import criteria
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import Sequence, Shot, in_order, title_of
 from synthgen.geometry.transforms import centred, rigid
-from synthgen.methods.jointed.fit import Articulation
-from synthgen.methods.jointed.locator import PartsLocator, checked
+from synthgen.methods.estimators import ArticulatedEstimator, Articulation
 from synthgen.progress import progress_bar
 
 _SAME_SIZE = 0.1  # the share of a part's longest side by which its model's sides may differ from the network's
@@ -30,23 +29,25 @@ class Trial:
     verdicts: dict[Sequence, np.ndarray] = field(default_factory=dict)
 
 
-class Evaluation:
-    def __init__(self, name: str, sequences: list[Sequence], locators: list[PartsLocator], methods: list[str]) -> None:
+class ArticulatedResults:
+    def __init__(
+        self, name: str, sequences: list[Sequence], locators: list[ArticulatedEstimator], titles: dict[str, str]
+    ) -> None:
         """Each sequence takes the network that is named after its object, or else the only one.
 
         As in the challenge, the object is known to be in every image, so the best fit counts however unsure it is.
         """
-        self.name, self.sequences, self.trials = name, sequences, {method: Trial() for method in methods}
+        self.name, self.sequences, self.trials = name, sequences, {method: Trial() for method in titles}
+        self.titles = titles
         self.locators = {sequence: _locator_for(sequence, locators) for sequence in sequences}
         as_infos = {sequence: _converter(sequence, locator) for sequence, locator in self.locators.items()}
         for sequence, shot in progress_bar([*self.shots()], desc="Evaluating", unit=" images", leave=False):
             locator, pictures, began = self.locators[sequence], shot.pictures(), time.perf_counter()
-            image = checked(**pictures)
-            windows = locator.windows(image)
+            fit = locator.detect(**pictures)
             looking = time.perf_counter() - began
             for method, trial in self.trials.items():
                 began = time.perf_counter()
-                trial.answers[shot] = found = locator.fit(image, windows, method, present=True)
+                trial.answers[shot] = found = fit(method)
                 trial.seconds.append(looking + time.perf_counter() - began)
                 trial.estimates |= as_infos[sequence](shot, found)
         for trial in self.trials.values():
@@ -62,7 +63,7 @@ class Evaluation:
             | {"seconds": float(np.mean(trial.seconds)), "joints": self._joint_errors(trial)}
             for method, trial in self.trials.items()
         }
-        models = {s.object: k.model.card.training | {"source": k.source} for s, k in self.locators.items()}
+        models = {s.object: k.training | {"source": k.source} for s, k in self.locators.items()}
         first = next(iter(methods.values()))
         return (
             {"dataset": self.name, "models": models}
@@ -74,7 +75,7 @@ class Evaluation:
         """Where the true values are known. A missing value is an endless error."""
         errors = defaultdict(list)
         for sequence, shot in self.shots():
-            for joint in (joint for joint in self.locators[sequence].linkage.body.joints if joint.name in shot.joints):
+            for joint in (joint for joint in self.locators[sequence].joints if joint.name in shot.joints):
                 off = trial.answers[shot].joints.get(joint.name, np.nan) - shot.joints[joint.name]
                 errors[joint].append(abs(off if joint.slides else float(centred(off))))
         return {
@@ -83,19 +84,18 @@ class Evaluation:
         }
 
 
-def _locator_for(sequence: Sequence, locators: list[PartsLocator]) -> PartsLocator:
-    named = [each for each in locators if title_of(each.model.card.name).lower() == sequence.object.lower()]
+def _locator_for(sequence: Sequence, locators: list[ArticulatedEstimator]) -> ArticulatedEstimator:
+    named = [each for each in locators if title_of(each.object_name).lower() == sequence.object.lower()]
     if len(named or locators) != 1:
-        known = ", ".join(each.model.card.name for each in locators)
+        known = ", ".join(each.object_name for each in locators)
         raise InputError(f"{sequence.name} needs one --model of its object. Those given are of: {known}.")
     return (named or locators)[0]
 
 
-def _converter(sequence: Sequence, locator: PartsLocator) -> Callable[[Shot, Articulation], dict[Key, Info]]:
+def _converter(sequence: Sequence, locator: ArticulatedEstimator) -> Callable[[Shot, Articulation], dict[Key, Info]]:
     """To poses of the sequence's models, which have the links' axes and may have any origin."""
-    meshes = dict(zip(locator.linkage.names, locator.linkage.meshes, strict=True))
-    names = in_order(sequence.object, meshes)
-    own = np.array([meshes[name].bounds for name in names])
+    names = in_order(sequence.object, locator.part_bounds)
+    own = np.array([locator.part_bounds[name] for name in names])
     theirs = np.array([[points.min(axis=0), points.max(axis=0)] for points in sequence.vertices])
     sides = np.ptp(theirs, axis=1)
     if own.shape != theirs.shape or (abs(np.ptp(own, axis=1) - sides) > _SAME_SIZE * sides.max(axis=1)[:, None]).any():

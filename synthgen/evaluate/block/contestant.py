@@ -5,13 +5,11 @@ from typing import Any
 
 from PIL import Image
 
-from synthgen.dataset.cases import Shot, TestSet
-from synthgen.methods.three_step.steps import STEPS, Estimate
-
-CLAMP_CENTRE = 0.047  # above the tip, as a share of the image's shorter side: the authors' figure
+from synthgen.dataset.cases import Case, Shot, TestSet
+from synthgen.methods.estimators import STAGE_BY_TARGET, BlockEstimate
 
 
-class Method:
+class Contestant:
     """Stages are `coarse` and `single_step`, from whole views, `fine`, from close-ups, `tool` and `marker`."""
 
     stages: frozenset[str]
@@ -21,7 +19,7 @@ class Method:
     def __init__(self, tests: TestSet) -> None:
         self.tests, self.cases = tests, tests.cases
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
         """In the frame of the truth. It is asked about one scene after another."""
         raise NotImplementedError
 
@@ -29,7 +27,7 @@ class Method:
         """A pixel that should lie inside the tool's box, or None if this method never looks for the tool."""
         return None
 
-    def picture(self, scene: int, shots: Sequence[Shot]) -> Image.Image | None:
+    def picture(self, stage: str, case: Case, shots: Sequence[Shot]) -> Image.Image | None:
         """What it made of those images, if it has its own way to show that."""
         return None
 
@@ -38,4 +36,4 @@ def stages_of(tests: TestSet) -> frozenset[str]:
     """Those that a test set has images for."""
     if tests.moves and not tests.coarse_only:
         return frozenset(("coarse", "single_step", "fine"))
-    return frozenset([STEPS[tests.target]])
+    return frozenset([STAGE_BY_TARGET[tests.target]])

@@ -7,15 +7,15 @@ import numpy as np
 
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError, suggest
-from synthgen.evaluate.block.contestant import Method
+from synthgen.evaluate.block.contestant import Contestant
 from synthgen.geometry.planar import UNKNOWN, Pose, median
-from synthgen.methods.three_step.steps import Estimate
+from synthgen.methods.estimators import BlockEstimate
 
 KNOWN_POSES = 20  # the first ones calibrate, and are not scored
 _FITS = 0.01  # metres
 
 
-class Marker(Method):
+class Marker(Contestant):
     stages = frozenset(["marker"])
 
     def __init__(self, tests: TestSet, dictionary: str = "4X4_50") -> None:
@@ -43,9 +43,9 @@ class Marker(Method):
         }
         self.description = {"marker": {"source": f"ArUco {dictionary}, calibrated on the first {KNOWN_POSES} poses"}}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
         found = [self._pose(shot, *self._fits[shot.camera]) for shot in shots]
-        return Estimate(*median(np.array(found), self.tests.period), np.nan, stage)
+        return BlockEstimate(median(np.array(found), self.tests.period), np.nan)
 
     def _detect(self, shot: Shot) -> dict[int, np.ndarray]:
         if shot not in self._corners:

@@ -7,13 +7,13 @@ import numpy as np
 
 from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Method, stages_of
+from synthgen.evaluate.block.contestant import Contestant, stages_of
 from synthgen.formats.predictions import read_predictions
 from synthgen.geometry.planar import median
-from synthgen.methods.three_step.steps import Estimate
+from synthgen.methods.estimators import BlockEstimate
 
 
-class Predictions(Method):
+class Predictions(Contestant):
     """A row without a view is the answer from all of a scene's views. Other groups of views get their median."""
 
     def __init__(self, tests: TestSet, path: Path) -> None:
@@ -36,13 +36,13 @@ class Predictions(Method):
             self.stages &= frozenset("fine" if step else "coarse" for step in answered)
         self.by_view = answered != {-1}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
         last = [shot for shot in self._shots[scene] if shot.step] or self._shots[scene]
         keys: list[tuple[int, int | None]] = [(scene, shot.view) for shot in shots]
         if (scene, None) in self._rows and set(shots) == set(last):
             keys = [(scene, None)]
         values = np.array([self._rows[key][:3] for key in keys if key in self._rows]).reshape(-1, 3)
-        return Estimate(*median(values, self._periods[scene]), np.nan, stage)
+        return BlockEstimate(median(values, self._periods[scene]), np.nan)
 
     def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
         u, v = self._rows.get((scene, shot.view), [np.nan] * 5)[3:]

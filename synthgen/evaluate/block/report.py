@@ -13,7 +13,6 @@ from synthgen.evaluate.block.run import TOLERANCES, Results, shots_of
 from synthgen.evaluate.block.scores import distances
 from synthgen.evaluate.block.tables import name_of, sentences, tables, units
 from synthgen.fitting.tolerances import successes
-from synthgen.methods.three_step.picture import picture
 from synthgen.viewing.page import embedded, page, without_folders
 from synthgen.viewing.sheet import tiled
 
@@ -76,12 +75,7 @@ def _worst(results: Results) -> list[dict[str, Any]]:
     for i in np.argsort(-badness, kind="stable")[:_WORST]:
         case = results.cases[row][i]
         shots = shots_of(case, row)
-        if drawn := results.method.picture(case.scene, shots):
-            image = drawn
-        elif (estimate := results.method.estimate(row.stage, case.scene, shots)).views and row.stage != "tool":
-            image = picture(estimate, case.truth)
-        else:
-            image = tiled(shot.image() for shot in shots)
+        image = results.method.picture(row.stage, case, shots) or tiled(shot.image() for shot in shots)
         parts = zip(("x", "y", "theta"), apart[i], strict=True)
         errors = ", ".join(f"{key} {e * shown[key][1]:+.1f} {shown[key][0]}" for key, e in parts if np.isfinite(e))
         found.append({"caption": f"Scene {case.scene}: {errors or 'no answer'}", "picture": embedded(image)})

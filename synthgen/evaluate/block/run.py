@@ -9,7 +9,7 @@ import numpy as np
 
 from synthgen.dataset.cases import Case, Shot
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Method
+from synthgen.evaluate.block.contestant import Contestant
 from synthgen.evaluate.block.scores import distances, interval, score
 from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, planar_errors, successes
 from synthgen.geometry.planar import ORIGIN
@@ -27,7 +27,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Results:
-    method: Method
+    method: Contestant
     apart: dict[Row, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     cases: dict[Row, list[Case]] = field(default_factory=lambda: defaultdict(list))
     confidence: dict[Row, list[float]] = field(default_factory=lambda: defaultdict(list))
@@ -82,7 +82,7 @@ class Results:
         self.confidence[row].append(confidence)
 
 
-def evaluate(method: Method) -> Results:
+def evaluate(method: Contestant) -> Results:
     results = Results(method)
     several = any(len({shot.camera for shot in case.shots}) > 1 for case in method.cases)
     for case in progress_bar(method.cases, desc="Evaluating", unit=" poses", leave=False):
@@ -114,7 +114,7 @@ def shots_of(case: Case, row: Row) -> list[Shot]:
     return case.taken(_STEPS.get(row.clamp, (0,)), int(row.cameras) if row.cameras.isdigit() else None)
 
 
-def _choices(case: Case, method: Method, several: bool) -> Iterator[tuple[str, str, int | None, list[Shot]]]:
+def _choices(case: Case, method: Contestant, several: bool) -> Iterator[tuple[str, str, int | None, list[Shot]]]:
     """Each stage, clamp orientation and camera that the case has images for. No camera stands for all of them."""
     cameras: list[int | None] = [*sorted({shot.camera for shot in case.shots})]
     moves = method.tests.moves

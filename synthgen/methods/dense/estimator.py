@@ -1,61 +1,61 @@
-"""The dense method, as `locate` runs it. Of a test set it takes the images, their cameras' ids and the joint values."""
+"""The dense method, as `evaluate` runs it. It is given no K, and takes the same steps as `locate`."""
 
 from collections.abc import Sequence
 
 from PIL import Image
 
-from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Method, stages_of
 from synthgen.fitting.camera_fit import FittedCamera
+from synthgen.geometry.planar import Pose
 from synthgen.methods.dense.block_fit import Located, locate
 from synthgen.methods.dense.calibration import Calibration, Sight, calibrate
 from synthgen.methods.dense.locator import DenseLocator
-from synthgen.methods.three_step.steps import Estimate
+from synthgen.methods.estimators import BlockEstimate, BlockEstimator, BlockSetup, Observation
 
 
-class Dense(Method):
-    def __init__(self, tests: TestSet, locator: DenseLocator) -> None:
-        super().__init__(tests)
-        if not tests.tool_frame:
-            raise InputError(f"The dense method needs joint values, and {tests.name} has none.")
-        if tests.target != "object_in_base":
+class DenseEstimator(BlockEstimator):
+    uses_first_pose = True
+
+    def __init__(self, setup: BlockSetup, locator: DenseLocator) -> None:
+        if not setup.tool_frame:
+            raise InputError(f"The dense method needs joint values, and {setup.name} has none.")
+        if setup.target != "object_in_base":
             raise InputError(
-                f"The dense method is for whole views of the robot and the block, which {tests.name} lacks."
+                f"The dense method is for whole views of the robot and the block, which {setup.name} lacks."
             )
-        if not locator.eyes.rig.fits(tests.tool_frame):
-            raise InputError(f"{locator.source} is for another robot, tool or mount than that of {tests.name}.")
-        self._locator, self._room = locator, locator.room
-        self.stages = frozenset(["fine" if "fine" in stages_of(tests) else "coarse"])
-        self.description = {"dense": locator.model.card.training | {"source": locator.source}}
-        self._shots = {case.scene: case.shots for case in tests.cases}
-        self._scene: int | None = None
-        self._sights: dict[Shot, Sight] = {}
-        self._calibrations: dict[tuple[Shot, ...], Calibration] = {}
+        if not locator.eyes.rig.fits(setup.tool_frame):
+            raise InputError(f"{locator.source} is for another robot, tool or mount than that of {setup.name}.")
+        self._locator = locator
+        self._room = locator.room
+        self.stages = frozenset(["fine" if "fine" in setup.stages else "coarse"])
+        self.models = {"dense": locator.model.card.training | {"source": locator.source}}
+        self._sights: dict[Observation, Sight] = {}
+        self._calibrations: dict[tuple[Observation, ...], Calibration] = {}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
-        found = self._located(scene, shots)
-        return Estimate(*found.pose, found.confidence, stage)
+    def forget_scene(self) -> None:
+        self._sights = {}
+        self._calibrations = {}
 
-    def picture(self, scene: int, shots: Sequence[Shot]) -> Image.Image:
-        return self._locator.draw(self._located(scene, shots))
+    def estimate(self, stage: str, observations: Sequence[Observation]) -> BlockEstimate:
+        block = self._locate(observations)
+        return BlockEstimate(block.pose, block.confidence)
 
-    def _located(self, scene: int, shots: Sequence[Shot]) -> Located:
-        if scene != self._scene:
-            self._scene, self._sights, self._calibrations = scene, {}, {}
-        cameras = dict.fromkeys(shot.camera for shot in shots)
-        # Both orientations come after the arm's first pose, which counts too.
-        if len({shot.step for shot in shots}) > 1:
-            shots = self._shots[scene]
-        groups = [tuple(shot for shot in shots if shot.camera == camera) for camera in cameras]
-        return locate(self._locator.eyes, [self._calibration(group) for group in groups], self._room)
+    def draw(self, stage: str, observations: Sequence[Observation], mark: Pose) -> Image.Image:
+        return self._locator.draw(self._locate(observations))
 
-    def _calibration(self, shots: tuple[Shot, ...]) -> Calibration:
-        if shots not in self._calibrations:
-            for shot in (shot for shot in shots if shot not in self._sights):
-                self._sights[shot] = self._locator.sight(shot.image(), shot.joints, shot.view)
-            sights = [self._sights[shot] for shot in shots]
-            self._calibrations[shots] = calibrate(
-                self._locator.eyes, FittedCamera.with_unknown_pose(sights[0].image.size), sights
-            )
-        return self._calibrations[shots]
+    def _locate(self, observations: Sequence[Observation]) -> Located:
+        calibrations = []
+        for camera in dict.fromkeys(each.camera for each in observations):
+            calibrations.append(self._calibrate(tuple(each for each in observations if each.camera == camera)))
+        return locate(self._locator.eyes, calibrations, self._room)
+
+    def _calibrate(self, observations: tuple[Observation, ...]) -> Calibration:
+        """Fit one camera to its photographs, once for each group of them."""
+        if observations not in self._calibrations:
+            for each in observations:
+                if each not in self._sights:
+                    self._sights[each] = self._locator.sight(each.image, each.joints, each.view)
+            sights = [self._sights[each] for each in observations]
+            camera = FittedCamera.with_unknown_pose(sights[0].image.size)
+            self._calibrations[observations] = calibrate(self._locator.eyes, camera, sights)
+        return self._calibrations[observations]

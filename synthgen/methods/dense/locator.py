@@ -38,7 +38,7 @@ class DenseLocator:
     def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
         self.source = os.fspath(model or "shipped:dense")
         self.model = DenseModel.load(self.source, device)
-        self.eyes = Eyes(self.model.card.rig, self.model.card.recipe.network.dense.side, self.model)
+        self.eyes = Eyes(self.model.card.rig, self.model.card.settings.side, self.model)
 
     def calibrate(self, frames: Given) -> list[Calibration]:
         """One for each camera. Frames that name none are taken to be of one, which has not moved."""

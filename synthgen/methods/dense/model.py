@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,22 +10,28 @@ from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.fitting.peaks import Peaks
+from synthgen.methods.dense.card import DenseCard
 from synthgen.methods.dense.heatmaps import log_chances
 from synthgen.methods.dense.network import Dense
-from synthgen.methods.three_step.card import DenseCard
 from synthgen.training.augment import normalized
-from synthgen.training.weights import Weights
+from synthgen.training.model import TrainableModel
+from synthgen.training.recipe import Recipe
 
 _PEAKS = {"robot": (2, 2), "block": (6, 1)}  # how many for each keypoint, and how many cells each one reaches
 _NEAR = 0.03  # of a window's side: a success in validation
 _BATCH = 16
 
 
-class DenseModel(Weights):
-    method = "dense"
+class DenseModel(TrainableModel):
+    card_type = DenseCard
+    designs = ("dense",)
     card: DenseCard
 
-    def _network(self, fresh: bool) -> nn.Module:
+    @classmethod
+    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> DenseCard:
+        return DenseCard.of(data, recipe, robot, tool)
+
+    def build_network(self, fresh: bool) -> nn.Module:
         return Dense(self.card, fresh)
 
     def __call__(self, part: str, windows: Sequence[np.ndarray]) -> list[Peaks]:

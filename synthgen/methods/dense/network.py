@@ -10,11 +10,11 @@ from synthgen.dataset.sample import Sample
 from synthgen.geometry.camera import in_frame, project
 from synthgen.geometry.transforms import apply, invert
 from synthgen.methods.dense import box
+from synthgen.methods.dense.card import DenseCard
 from synthgen.methods.dense.heatmaps import BlockNet, RobotNet, surprise
 from synthgen.methods.dense.windows import BLOCK_SIDE, block_span, robot_window
-from synthgen.methods.three_step.card import DenseCard
-from synthgen.methods.three_step.glimpses import cut
 from synthgen.training.augment import normalized
+from synthgen.training.crops import crop_batch
 
 # For each of the block's keypoints, the four of `box.CORNERS` that it is any of.
 _KINDS = [np.resize(np.flatnonzero(np.equal(box.KINDS, kind)), 4) for kind in range(3)]
@@ -32,7 +32,7 @@ class Windows(NamedTuple):
 class Dense(nn.Module):
     def __init__(self, card: DenseCard, fresh: bool) -> None:
         super().__init__()
-        self.card, spec = card, card.recipe.network.dense
+        self.card, spec = card, card.settings
         self.robot = RobotNet(spec.backbone, spec.pretrained, fresh, len(card.rig.keypoints))
         self.block = BlockNet(spec.width) if card.block else None
 
@@ -58,7 +58,7 @@ class Dense(nn.Module):
             """One window of each of the first images."""
             rows = slice(len(span))
             places = np.column_stack([(middle + 0.5 - size / 2) / size.min(), np.log(span / size.min())])
-            close = cut(pixels[rows], pixels.new_tensor(places)[:, None], side, 0.0)
+            close = crop_batch(pixels[rows], pixels.new_tensor(places)[:, None], side, 0.0)
             shares = (seen[0][rows] - middle[:, None, None]) / span[:, None, None, None] + 0.5
             shown = torch.from_numpy(in_frame(*seen, *size)[rows]).to(pixels.device)
             return Windows(close, pixels.new_tensor(shares.clip(-1, 2)), shown)
@@ -69,7 +69,7 @@ class Dense(nn.Module):
         middle, tightest = robot_window(at[:some], size)
         span = np.minimum(tightest * np.exp(rng.uniform(*_ROBOT_SCALES, some)), 1.1 * size.max())
         middle += rng.uniform(-1, 1, middle.shape) * (np.abs(span - tightest) / 2 + 0.08 * span)[:, None]
-        side = self.card.recipe.network.dense.side
+        side = self.card.settings.side
         found = {"robot": taken(middle, span, side, (at[:, :, None], depth[:, :, None]))}
         if not self.card.block:
             return found

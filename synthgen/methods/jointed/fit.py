@@ -1,11 +1,11 @@
 """The pose of every part of a jointed object: as one chain under its joints and limits, or each part on its own."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from synthgen.geometry.transforms import X, Y, Z, apply, invert, length
+from synthgen.methods.estimators import Articulation
 from synthgen.methods.jointed import hypotheses, refinement
 from synthgen.methods.jointed.linkage import Linkage, State
 from synthgen.methods.jointed.matches import Maps, Matches, matches
@@ -21,20 +21,6 @@ _SEEN = 6  # cells that lie on a part
 _AGREES = 0.8  # the share of the surface that lies on the depth, at which the confidence has halved
 _CLOSE = 0.1  # of a part's size, between a match and the fit
 SURE = 0.55  # the least confidence of an answer. Below it, the fit is mostly of another thing
-
-
-@dataclass(frozen=True)
-class Articulation:
-    """What was found. A part or a joint that could not be placed is absent."""
-
-    camera_from_part: dict[str, np.ndarray]
-    joints: dict[str, float]  # radians, or metres for one that slides
-    confidence: float  # from 0 to 1: how well the fit, the depth and the network agree
-    hidden: tuple[str, ...] = ()  # parts that were placed without being seen, so that their joints are guesses
-
-    @property
-    def found(self) -> bool:
-        return bool(self.camera_from_part)
 
 
 def fit_chain(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float = SURE) -> Articulation:

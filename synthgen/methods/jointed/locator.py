@@ -12,10 +12,11 @@ from PIL import Image
 from synthgen.errors import InputError, suggest
 from synthgen.geometry.camera import check_intrinsics, is_for_size
 from synthgen.images import Photo, photograph, read_depth
-from synthgen.methods.fits import FITS
-from synthgen.methods.jointed.fit import SURE, Articulation, fit_chain, fit_parts
+from synthgen.methods.estimators import Articulation
+from synthgen.methods.jointed.fit import SURE, fit_chain, fit_parts
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.methods.jointed.matches import Maps, search
+from synthgen.methods.jointed.method import JointedMethod
 from synthgen.methods.jointed.model import PartsModel
 from synthgen.methods.jointed.rgbd import Rgbd
 
@@ -47,14 +48,14 @@ class PartsLocator:
 
         If the object is known to be `present`, the best fit is the answer, however low its confidence.
         """
-        if method not in FITS:
-            raise InputError(f"No method is called '{method}'. {suggest(method, FITS)}")
+        if method not in JointedMethod.estimators:
+            raise InputError(f"No method is called '{method}'. {suggest(method, JointedMethod.estimators)}")
         rgbd = checked(image, depth, K, distortion)
         return self.fit(rgbd, self.windows(rgbd), method, present)
 
     def windows(self, image: Rgbd) -> list[Maps]:
         card = self.model.card
-        return search(image, self.model, card.figure.length, card.recipe.network.parts.side)
+        return search(image, self.model, card.figure.length, card.settings.side)
 
     def fit(self, image: Rgbd, windows: list[Maps], method: str, present: bool) -> Articulation:
         return (fit_chain if method == "chain" else fit_parts)(self.linkage, image, windows, 0.0 if present else SURE)

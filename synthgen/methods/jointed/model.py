@@ -1,25 +1,33 @@
 """The parts network, which is asked about a window and answers with each cell's part and place on it."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch import nn
 
 from synthgen.dataset.reader import Dataset
+from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.matches import Maps
 from synthgen.methods.jointed.network import Parts
 from synthgen.methods.jointed.rgbd import Patch, Rgbd
-from synthgen.methods.three_step.card import PartsCard
-from synthgen.training.weights import Weights
+from synthgen.training.model import TrainableModel
+from synthgen.training.recipe import Recipe
 
 _NEAR = 0.2  # a tenth of a part's longest side: a success in validation
 
 
-class PartsModel(Weights):
-    method = "chain"
+class PartsModel(TrainableModel):
+    card_type = PartsCard
+    designs = ("parts",)
     passes = "mask", "depth", "sensor_depth"
     card: PartsCard
 
-    def _network(self, fresh: bool) -> nn.Module:
+    @classmethod
+    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> PartsCard:
+        return PartsCard.of(data, recipe, robot)
+
+    def build_network(self, fresh: bool) -> nn.Module:
         return Parts(self.card)
 
     @torch.no_grad()

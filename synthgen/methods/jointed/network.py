@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from synthgen.dataset.sample import Sample, measured_pass
 from synthgen.geometry.transforms import apply, invert
+from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.rgbd import SPAN, Patch, Rgbd, around, at
-from synthgen.methods.three_step.card import PartsCard
 from synthgen.training.augment import normalized
 from synthgen.training.layers import Decoder, conv, stage
 
@@ -38,7 +38,7 @@ class Answer(NamedTuple):
 class Parts(nn.Module):
     def __init__(self, card: PartsCard) -> None:
         super().__init__()
-        self.card, width = card, card.recipe.network.parts.width
+        self.card, width = card, card.settings.width
         bounds = np.array([mesh.bounds for mesh in card.figure.meshes.values()])
         self.middles, self.units = bounds.mean(axis=1), np.ptp(bounds, axis=1).max(axis=1) / 2
         a, b, c, d = channels = [width * factor for factor in (2, 4, 6, 8)]
@@ -63,9 +63,7 @@ class Parts(nn.Module):
         known = (depth > 0).float()
         behind = (depth - distance[:, None, None]) / (SPAN * self.card.figure.length)
         slopes = [
-            functional.pad(behind.diff(dim=axis) * self.card.recipe.network.parts.side, pad)
-            * known
-            * known.roll(-1, axis)
+            functional.pad(behind.diff(dim=axis) * self.card.settings.side, pad) * known * known.roll(-1, axis)
             for axis, pad in ((2, (0, 1)), (1, (0, 0, 0, 1)))
         ]
         flat = (1 + slopes[0] ** 2 + slopes[1] ** 2).rsqrt()
@@ -100,7 +98,7 @@ class Parts(nn.Module):
         self, sample: Sample, rng: np.random.Generator
     ) -> list[tuple[tuple[Rgbd, Patch], np.ndarray, np.ndarray]]:
         """The parts come first among a mask's ids. Their coordinates follow from their poses and the true depth."""
-        spec, camera, links = self.card.recipe.network.parts, sample.label["camera"], sample.label["objects"]["robot"]
+        spec, camera, links = self.card.settings, sample.label["camera"], sample.label["objects"]["robot"]
         lens = np.array(camera["K"]), np.array(camera.get("distortion", [0] * 5))
         image, mask = Rgbd(sample.image, sample[measured_pass(sample)], *lens), sample.mask
         poses = [link["base_from_link"] for link in links["links"].values()]

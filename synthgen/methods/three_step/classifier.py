@@ -15,7 +15,7 @@ class Classifier(nn.Module):
     def __init__(self, card: Card, fresh: bool) -> None:
         """Only a `fresh` one downloads pretrained weights."""
         super().__init__()
-        self.card, spec = card, card.recipe.network.classifier
+        self.card, spec = card, card.classifier
         self.backbone = timm_model(spec.backbone, spec.pretrained and fresh, num_classes=0)
         counts = card.bins.counts
         sizes = {"separate": counts, "x": {"x": counts["x"]}, "grid": {"xy": counts["x"] * counts["y"]}}[spec.heads]

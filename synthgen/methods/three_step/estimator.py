@@ -1,57 +1,70 @@
-"""The paper's method, as `locate` runs it."""
+"""The paper's method, as `evaluate` runs it. It takes the same steps as `locate`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
-from synthgen.dataset.cases import Shot, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import CLAMP_CENTRE, Method, stages_of
+from synthgen.geometry.planar import Pose
+from synthgen.methods.estimators import BlockEstimate, BlockEstimator, BlockSetup, Observation
 from synthgen.methods.three_step.locator import Locator
+from synthgen.methods.three_step.picture import picture
 from synthgen.methods.three_step.steps import Estimate, View, find_tip, fuse, overview
 
+_CLAMP_CENTRE_ABOVE_TIP = 0.047  # As a share of the image's shorter side. It is the authors' figure.
 
-class Networks(Method):
-    def __init__(self, tests: TestSet, locator: Locator) -> None:
-        super().__init__(tests)
-        self._locator, self.stages = locator, stages_of(tests)
-        self._whole = len(self.stages) > 1
-        needed = ["coarse", "tool", "fine"] if self._whole else [*self.stages]
-        for step in set(locator.models) - set(needed):
-            raise InputError(f"{locator.sources[step]} is a {step} network, and {tests.name} tests a {needed[0]} one.")
-        for step in needed:
-            if tests.tool_frame:
-                locator.check_robot(step, tests.tool_frame, f"that of {tests.name}")
-        self.description = {
-            step: locator.model(step).card.training | {"source": locator.sources[step]} for step in needed
-        }
-        self._scene: int | None = None
-        self._views: dict[tuple[str, Shot], View] = {}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> Estimate:
+class ThreeStepEstimator(BlockEstimator):
+    def __init__(self, setup: BlockSetup, locator: Locator) -> None:
+        self._locator = locator
+        self.stages = setup.stages
+        self._takes_all_steps = len(setup.stages) > 1
+        steps = ["coarse", "tool", "fine"] if self._takes_all_steps else [*setup.stages]
+        for step in locator.models:
+            if step not in steps:
+                source = locator.sources[step]
+                raise InputError(f"{source} is a {step} network, and {setup.name} tests a {steps[0]} one.")
+        self.models = {}
+        for step in steps:
+            if setup.tool_frame:
+                locator.check_robot(step, setup.tool_frame, f"that of {setup.name}")
+            self.models[step] = locator.model(step).card.training | {"source": locator.sources[step]}
+        self._views: dict[tuple[str, Observation], View] = {}
+
+    def forget_scene(self) -> None:
+        self._views = {}
+
+    def estimate(self, stage: str, observations: Sequence[Observation]) -> BlockEstimate:
+        estimate = self._fuse(stage, observations)
+        view = estimate.views[0]
+        if stage == "tool" and view.tip:
+            # The network's answer is about its window, which may be only a part of the image.
+            x, y = (np.array(view.tip) + 0.5) / view.image.shape[1::-1]
+            return BlockEstimate(Pose(x, y, estimate.theta), estimate.confidence)
+        return BlockEstimate(estimate.pose, estimate.confidence)
+
+    def find_clamp(self, observation: Observation) -> tuple[float, float] | None:
+        tip = self._view("fine", observation).tip
+        if tip is None:
+            return None
+        return tip[0], tip[1] - _CLAMP_CENTRE_ABOVE_TIP * min(observation.image.shape[:2])
+
+    def draw(self, stage: str, observations: Sequence[Observation], mark: Pose) -> Image.Image | None:
+        return None if stage == "tool" else picture(self._fuse(stage, observations), mark)
+
+    def _fuse(self, stage: str, observations: Sequence[Observation]) -> Estimate:
         step = "coarse" if stage == "single_step" else stage
-        views = [self._view(step, scene, shot) for shot in shots]
-        found = fuse(views, step)
-        if step == "tool" and (tip := views[0].tip):  # the belief is about a window, which may be part of the image
-            x, y = (np.array(tip) + 0.5) / views[0].image.shape[1::-1]
-            return replace(found, x=x, y=y)
-        return found
+        return fuse([self._view(step, observation) for observation in observations], step)
 
-    def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
-        view = self._view("fine", scene, shot)
-        return view.tip and (view.tip[0], view.tip[1] - CLAMP_CENTRE * min(view.image.shape[:2]))
-
-    def _view(self, step: str, scene: int, shot: Shot) -> View:
-        if scene != self._scene:
-            self._scene, self._views = scene, {}
-        if (step, shot) not in self._views:
-            image = next((view.image for (_, seen), view in self._views.items() if seen is shot), None)
-            image = shot.image() if image is None else image
-            if self._whole and step == "fine" and shot.tool:
-                self._views[step, shot] = self._locator.close_up(image, shot.tool)
+    def _view(self, step: str, observation: Observation) -> View:
+        """Run one step's network on a photograph, once, however many groups of photographs it is fused in."""
+        key = step, observation
+        if key not in self._views:
+            if self._takes_all_steps and step == "fine" and observation.tool:
+                self._views[key] = self._locator.close_up(observation.image, observation.tool)
             elif step == "tool":
-                self._views[step, shot] = find_tip(self._locator.model(step), image)
+                self._views[key] = find_tip(self._locator.model(step), observation.image)
             else:
-                self._views[step, shot] = overview(self._locator.model(step), image)
-        return self._views[step, shot]
+                self._views[key] = overview(self._locator.model(step), observation.image)
+        return self._views[key]

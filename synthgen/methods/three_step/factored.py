@@ -16,9 +16,10 @@ from torch.nn import functional
 
 from synthgen.dataset.sample import Sample
 from synthgen.methods.three_step.card import Card
-from synthgen.methods.three_step.glimpses import ANGLES, Finder, Reader, cut, difference, shifted
+from synthgen.methods.three_step.glimpses import ANGLES, Finder, Reader, difference, shifted
 from synthgen.methods.three_step.targets import factors, span_of_reference
 from synthgen.training.augment import normalized
+from synthgen.training.crops import crop_batch
 from synthgen.training.layers import Output, soft_targets
 
 _PLACES = 3  # for the subject, which another thing may be mistaken for
@@ -47,7 +48,7 @@ def _around(values: Tensor, place: Tensor) -> Tensor:
 class Factored(nn.Module):
     def __init__(self, card: Card) -> None:
         super().__init__()
-        self.card, width, bins = card, card.recipe.network.factored.width, card.bins
+        self.card, width, bins = card, card.factored.width, card.bins
         self.relates = card.task != "tool_in_image"
         self.finder = Finder(1 + self.relates, width, (card.height, card.width), _FINDER_SIDE[card.task])
         grid = np.stack(np.meshgrid(bins.middles("x"), bins.middles("y"), indexing="ij"), axis=-1)
@@ -87,7 +88,7 @@ class Factored(nn.Module):
         def read(kind: str, more: Tensor, hints: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
             reader, spread = getattr(self, kind), torch.rand_like(true[kind][:, :1]) * pixels.new_tensor(_JITTER)
             tried = shifted(true[kind], torch.randn_like(spread) * spread)
-            close = normalized(cut(pixels, tried[:, None], reader.side, reader.rise), augmentation)
+            close = normalized(crop_batch(pixels, tried[:, None], reader.side, reader.rise), augmentation)
             numbers, doubt, angle = reader(close, hints)
             losses[kind] = reader.loss(numbers, doubt, torch.cat([difference(tried, true[kind]), more], dim=1))
             return shifted(tried, numbers[:, :3].detach()), numbers[:, 3:].detach(), doubt.detach(), angle
@@ -160,7 +161,7 @@ class Factored(nn.Module):
         for tries in (self.tries[:1], self.tries):
             tried = shifted(windows[:, :, None], tries)
             repeated = None if hints is None else hints[:, :, None].expand(-1, -1, len(tries), -1).flatten(0, 2)
-            read = reader(normalized(cut(pixels, tried.flatten(1, 2), reader.side, reader.rise)), repeated)
+            read = reader(normalized(crop_batch(pixels, tried.flatten(1, 2), reader.side, reader.rise)), repeated)
             numbers, doubt, angle = (each.unflatten(0, (-1, *tried.shape[1:3])) for each in read)
             windows = shifted(tried, numbers[..., :3]).mean(dim=2)
         return windows, numbers[..., 3:].mean(dim=2), doubt.mean(dim=2), angle.mean(dim=2).softmax(dim=-1)

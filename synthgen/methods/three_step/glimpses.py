@@ -17,18 +17,6 @@ _UNIT = 0.1  # a reader's outputs are in tenths, so that they are of order one
 _TYPICAL_LOG_SPAN = -1.2
 
 
-def cut(pixels: Tensor, windows: Tensor, side: int, rise: float) -> Tensor:
-    """(n k, 3, side, side) close-ups of (n, k, 3) windows, each centred `rise` spans above its point."""
-    height, width = pixels.shape[2:]
-    steps = (torch.arange(side, device=pixels.device) + 0.5) / side - 0.5
-    span = windows[..., 2:].exp()
-    u = (windows[..., :1] + span * steps) * (2 * min(height, width) / width)
-    v = (windows[..., 1:2] + span * (steps - rise)) * (2 * min(height, width) / height)
-    grid = torch.stack(torch.broadcast_tensors(u[:, :, None, :], v[:, :, :, None]), dim=-1)
-    close = functional.grid_sample(pixels, grid.flatten(1, 2), padding_mode="border", align_corners=False)
-    return close.permute(0, 2, 3, 1).reshape(-1, side, side, 3).permute(0, 3, 1, 2)
-
-
 def shifted(windows: Tensor, by: Tensor) -> Tensor:
     """Windows moved by shares of their span, and grown."""
     return torch.cat([windows[..., :2] + by[..., :2] * windows[..., 2:].exp(), windows[..., 2:] + by[..., 2:]], -1)

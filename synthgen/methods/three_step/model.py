@@ -1,6 +1,7 @@
 """A network of the paper's method, which is asked about images and answers with bins."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,18 +14,26 @@ from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.card import Card
 from synthgen.methods.three_step.classifier import Classifier
 from synthgen.methods.three_step.factored import Factored
-from synthgen.training.weights import Weights
+from synthgen.training.model import TrainableModel
+from synthgen.training.recipe import Recipe
 
 _BATCH = 16
 
 
-class Model(Weights):
+class Model(TrainableModel):
     """One trained network. Call it with images of its size to get a `Belief` about each."""
 
-    method = "bins"
+    card_type = Card
+    designs = ("factored", "classifier")
     card: Card
 
-    def _network(self, fresh: bool) -> nn.Module:
+    @classmethod
+    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> Card:
+        if robot or tool:
+            raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
+        return Card.of(data.manifest, recipe)
+
+    def build_network(self, fresh: bool) -> nn.Module:
         return Factored(self.card) if self.card.recipe.network.design == "factored" else Classifier(self.card, fresh)
 
     @property

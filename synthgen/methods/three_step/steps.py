@@ -12,7 +12,6 @@ from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, Tolerance
 from synthgen.geometry.planar import ORIGIN, Pose
 from synthgen.methods.three_step.belief import Belief
 
-STEPS = {"object_in_base": "coarse", "tool_in_image": "tool", "object_from_tool": "fine"}  # by `labels.target`
 _CLOSE_UP_BELOW_TIP = 0.07  # of the close-up's height, which is about where the fine preset aims
 _OFF_CENTRE = 0.5  # a window at the side of a wide photograph must be twice as sure as the one in the middle
 

@@ -29,7 +29,7 @@ _MARGIN = 1.25  # an object's close-up, over its diagonal
 
 def span_of_reference(card: Card) -> float:
     """The side of its close-up, in metres."""
-    spec = card.recipe.network.factored
+    spec = card.factored
     return (spec.base_span_mm * card.robot_size if card.task == "object_in_base" else spec.tool_span_mm) / 1000
 
 

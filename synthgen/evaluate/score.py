@@ -1,0 +1,50 @@
+"""What `synthgen score` does: it scores anybody's estimates from their files, without PyTorch."""
+
+import os
+from pathlib import Path
+
+from synthgen.evaluate.result import Scores
+from synthgen.files import write_json
+from synthgen.methods.interface import File
+from synthgen.outputs import clear_json
+
+
+def score_poses(
+    estimates: File,
+    truth: File,
+    *,
+    split: str | None = None,
+    part_models: File | None = None,
+    robot: File | None = None,
+    json_file: File | None = None,
+) -> Scores:
+    """Score a BOP results file, or info files of the Articulated Object Challenge, as `synthgen score` does."""
+    if json_file:
+        clear_json(json_file, [each for each in (estimates, truth, part_models, robot) if each])
+    if Path(estimates).suffix.lower() == ".csv":
+        scores = _score_bop(Path(estimates), Path(truth), split)
+    else:
+        scores = _score_articulated(Path(estimates), os.fspath(truth), split, part_models, robot)
+    if json_file:
+        write_json(Path(json_file), scores.data)
+    return scores
+
+
+def _score_bop(results: Path, dataset: Path, split: str | None) -> Scores:
+    from synthgen.evaluate.bop import recall
+
+    summary = recall.score(results, dataset, split)
+    return Scores(summary, str(recall.table(summary)))
+
+
+def _score_articulated(
+    estimates: Path, truth: str, split: str | None, part_models: File | None, robot: File | None
+) -> Scores:
+    from synthgen.evaluate.articulated import criteria
+    from synthgen.formats.challenge import read_infos
+    from synthgen.formats.truths import read_sequences
+
+    infos = read_infos(estimates)
+    sequences = read_sequences(truth, Path(robot) if robot else None, split, Path(part_models) if part_models else None)
+    summary = criteria.score(sequences, infos)
+    return Scores(summary, str(criteria.table(summary, "Images in which every part is right")))

@@ -1,0 +1,64 @@
+"""What `synthgen locate` and `synthgen calibrate` answer with the dense method."""
+
+import math
+
+from synthgen.methods.dense.calibration import Calibration
+from synthgen.methods.dense.locator import DenseLocator
+from synthgen.methods.interface import Answer, Request
+from synthgen.methods.text import pose_text
+
+
+def locate(request: Request, model: str | None) -> Answer:
+    """Find the block in the photographs of a frames.json."""
+    locator = DenseLocator(model, request.device)
+    block = locator.locate(request.files[0])
+    data = block.pose._asdict() | {
+        "confidence": block.confidence,
+        "deviation": block.deviation,
+        "size": block.size,
+        "why_not": block.why_not,
+        "cameras": [calibration.as_data() for calibration in block.calibrations],
+    }
+    picture = locator.draw(block)
+    if block.why_not:
+        return Answer(data, "", picture, failure=f"Cannot tell where the block is: {block.why_not}.")
+    sides = " x ".join(f"{1000 * side:.0f}" for side in block.size)
+    text = (
+        f"{pose_text(*block.pose)} in the base frame (confidence {block.confidence:.0%}),\n"
+        f"give or take {pose_text(*block.deviation)}.\n"
+        f"The block measures {sides} mm."
+    )
+    return Answer(data, text, picture)
+
+
+def calibrate(request: Request, model: str | None) -> Answer:
+    """Find each camera of a frames.json."""
+    locator = DenseLocator(model, request.device)
+    calibrations = locator.calibrate(request.files[0])
+    cameras = [calibration.as_data() for calibration in calibrations]
+    data = (cameras[0] if len(cameras) == 1 else {}) | {"cameras": cameras}
+    text = "\n".join(_camera_text(calibration) for calibration in calibrations if calibration.found)
+    failure = ""
+    if missing := [calibration.title for calibration in calibrations if not calibration.found]:
+        failure = (
+            f"Cannot tell where the camera is: the robot was not found in {' or '.join(missing)}. Check the joint "
+            "values, and that the robot is upright and in view. More arm poses help, and so does a longer training."
+        )
+    return Answer(data, text, locator.draw(calibrations), failure)
+
+
+def _camera_text(calibration: Calibration) -> str:
+    position_std, rotation_std = calibration.deviation
+    lines = [
+        f"camera_from_base for {calibration.title}, give or take {1000 * position_std:.1f} mm and "
+        f"{math.degrees(rotation_std):.2f} degrees:"
+    ]
+    for row in calibration.camera_from_base:
+        lines.append(" ".join(f"{value:9.5f}" for value in row))
+    if calibration.camera.fits_lens:
+        K = calibration.K
+        lines.append(
+            f"focal length {K[0, 0]:.1f} px, principal point ({K[0, 2]:.1f}, {K[1, 2]:.1f}), "
+            f"k1 {calibration.distortion[0]:.3f}"
+        )
+    return "\n  ".join(lines)

@@ -1,0 +1,59 @@
+"""The dense method, as the commands see it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from synthgen.errors import InputError
+from synthgen.methods.interface import Answer, Method, Request
+
+if TYPE_CHECKING:
+    from synthgen.methods.estimators import BlockEstimator, BlockSetup
+    from synthgen.spec.values import Section
+    from synthgen.training.model import TrainableModel
+
+
+class DenseMethod(Method):
+    estimators: ClassVar = {"dense": "The dense method"}
+    answers_with = "block"
+    training_name = "dense"
+    recipe = "dense"
+    calibrates = True
+
+    def network_settings(self) -> "dict[str, type[Section]]":
+        from synthgen.methods.dense.settings import DenseSettings
+
+        return {"dense": DenseSettings}
+
+    def model_class(self) -> "type[TrainableModel]":
+        from synthgen.methods.dense.model import DenseModel
+
+        return DenseModel
+
+    def input_files(self, request: Request) -> list[Path]:
+        from synthgen.formats.frames import read_frames
+
+        if request.frames_file is None:
+            raise InputError("The dense method needs each photograph's joint values: give a frames.json.")
+        return [*request.files, *read_frames(request.frames_file).images]
+
+    def locate(self, request: Request) -> Answer:
+        from synthgen.methods.dense.answer import locate
+
+        return locate(request, _only_model(request.models))
+
+    def calibrate(self, request: Request) -> Answer:
+        from synthgen.methods.dense.answer import calibrate
+
+        return calibrate(request, _only_model(request.models))
+
+    def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
+        from synthgen.methods.dense.estimator import DenseEstimator
+        from synthgen.methods.dense.locator import DenseLocator
+
+        return DenseEstimator(setup, DenseLocator(_only_model(models), device))
+
+
+def _only_model(models: tuple[str, ...]) -> str | None:
+    if len(models) > 1:
+        raise InputError("The dense method takes one --model.")
+    return models[0] if models else None

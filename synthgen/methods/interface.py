@@ -1,0 +1,105 @@
+"""What a method offers to the commands. It imports nothing slow, since `--help` reads the methods' names."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from synthgen.errors import InputError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from synthgen.geometry.planar import Pose
+    from synthgen.methods.estimators import ArticulatedEstimator, BlockEstimator, BlockSetup
+    from synthgen.spec.values import Section
+    from synthgen.training.model import TrainableModel
+
+File = str | os.PathLike[str]
+
+# The default names of the pictures of an answer.
+LOCATED_PICTURE = "located.png"
+CALIBRATION_PICTURE = "calibration.png"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The files and options of `locate` or `calibrate`."""
+
+    files: tuple[Path, ...]  # photographs, or one frames.json
+    models: tuple[str, ...]  # runs' folders, files of weights, or `shipped:` names
+    estimator: str  # one of the method's `estimators`
+    device: str = "auto"
+    frames_file: Path | None = None  # the only one of `files`, if it is a frames.json
+    tool: "Pose | None" = None  # of the clamp in the base frame, when it is above the block
+    depth: Path | None = None  # the depth image of the one photograph
+    depth_scale: float = 0.001  # metres for one unit of a depth image
+    intrinsics: tuple[float, float, float, float] | None = None  # fx, fy, cx and cy, in pixels
+    present: bool = False  # the object is known to be in view
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a method made of a user's photographs."""
+
+    data: dict[str, Any]  # what --json holds, in metres and radians
+    text: str  # the same for a person to read
+    picture: "Image"
+    failure: str = ""  # why nothing was found, if so
+
+
+class Method(ABC):
+    """A way to estimate poses. Its module must be quick to import, so it imports the rest where it is used.
+
+    A method is handed images, cameras and joint values, and never a dataset's true poses.
+    """
+
+    # The names that `locate --method` and `evaluate --method` take, with their titles. The first is the default.
+    estimators: ClassVar[dict[str, str]]
+    answers_with: ClassVar[Literal["block", "articulated"]]  # which part of `synthgen.evaluate` scores it
+    training_name: ClassVar[str]  # what `train --method` calls it
+    recipe: ClassVar[str]  # the shipped recipe that it is trained with by default
+    default_for: ClassVar[tuple[str, ...]] = ()  # the values of `labels.target` whose datasets need this method
+    options: ClassVar[tuple[str, ...]] = ()  # those of `tool`, `depth`, `intrinsics` and `present` that it uses
+    calibrates: ClassVar[bool] = False  # whether it implements `calibrate`
+
+    @abstractmethod
+    def network_settings(self) -> "dict[str, type[Section]]":
+        """Return the class of the recipe's section `network.DESIGN`, for each of the method's designs."""
+
+    @abstractmethod
+    def model_class(self) -> "type[TrainableModel]":
+        """Return the class that builds, validates and loads its networks."""
+
+    @abstractmethod
+    def input_files(self, request: Request) -> list[Path]:
+        """Return every file that the request would read. Raise if the method cannot answer it. This must be quick."""
+
+    @abstractmethod
+    def locate(self, request: Request) -> Answer:
+        """Find the object in a user's photographs."""
+
+    def calibrate(self, request: Request) -> Answer:
+        """Find the cameras that took a user's photographs of the robot."""
+        raise InputError(f"--method {request.estimator} does not calibrate cameras.")
+
+    def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
+        """Return the estimator that `evaluate` runs, if the method answers with a block."""
+        raise NotImplementedError
+
+    def articulated_estimator(self, model: str, device: str) -> "ArticulatedEstimator":
+        """Return the estimator that `evaluate` runs, if the method answers with the parts of a jointed object."""
+        raise NotImplementedError
+
+    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> None:
+        """Write one of its networks as an ONNX file."""
+        name = next(iter(self.estimators))
+        raise InputError(f"{model} is for --method {name}, whose networks cannot be written as ONNX.")
+
+
+def file_names(files: File | Sequence[File]) -> tuple[str, ...]:
+    """Return one file or several as a tuple of strings."""
+    listed = [files] if isinstance(files, str | os.PathLike) else files
+    return tuple(os.fspath(file) for file in listed)

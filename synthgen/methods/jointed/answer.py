@@ -1,0 +1,90 @@
+"""What `synthgen locate` answers for a jointed object."""
+
+import math
+import warnings
+
+import numpy as np
+from PIL import Image
+
+from synthgen.errors import InputError
+from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
+from synthgen.geometry.camera import from_focal_and_centre
+from synthgen.images import photograph, read_depth
+from synthgen.methods.estimators import Articulation
+from synthgen.methods.interface import Answer, Request
+from synthgen.methods.jointed.linkage import Linkage
+from synthgen.progress import progress_bar
+from synthgen.viewing.sheet import tiled
+
+_MAX_FRAMES_DRAWN = 24  # More would make a sheet that is too large to look at.
+
+
+def requested_frames(request: Request) -> list[RgbdFrame]:
+    """Return the one image with its depth, or the frames of the frames.json. Raise if anything that they need lacks."""
+    if len(request.models) != 1 or len(request.files) > 1 or bool(request.frames_file) == bool(request.depth):
+        raise InputError(
+            "For a jointed object, give one --model, such as shipped:laptop, and either one image with its "
+            "--depth or a frames.json."
+        )
+    if request.depth:
+        frames = [RgbdFrame(image=request.files[0], depth=request.depth)]
+    else:
+        frames = read_rgbd_frames(request.files[0])
+    for frame in frames:
+        if not frame.K and not request.intrinsics:
+            raise InputError(f"{frame.image} has no K. Give --intrinsics FX FY CX CY.")
+    return frames
+
+
+def locate(request: Request) -> Answer:
+    """Find the object in each frame on its own. It is a failure only if it is found in none."""
+    from synthgen.methods.jointed.locator import PartsLocator  # It imports torch, which checking a request must not.
+
+    locator = PartsLocator(request.models[0], request.device)
+    results = []
+    paragraphs = []
+    pictures: list[Image.Image] = []
+    for frame in progress_bar(requested_frames(request), unit=" frames", leave=False):
+        image = photograph(frame.image)
+        K = from_focal_and_centre(*request.intrinsics) if request.intrinsics else np.array(frame.K)
+        depth = read_depth(frame.depth, request.depth_scale)
+        if not (depth > 0).any():
+            warnings.warn(f"{frame.depth} holds no depth at all.", stacklevel=2)
+        try:
+            found = locator.locate(image, depth, K, frame.distortion, method=request.estimator, present=request.present)
+        except InputError as error:
+            raise InputError(f"{frame.image}: {error}") from None
+        poses = {name: pose.tolist() for name, pose in found.camera_from_part.items()}
+        results.append({"image": str(frame.image), "found": found.found} | vars(found) | {"camera_from_part": poses})
+        paragraphs.append(f"{frame.image}: {_describe(found, locator.linkage)}")
+        if len(pictures) < _MAX_FRAMES_DRAWN:
+            pictures.append(locator.draw(found, image, K, frame.distortion))
+
+    failure = ""
+    if not any(result["found"] for result in results):
+        hint = "" if request.present else ", or see the best fit with --present"
+        failure = (
+            f"The {locator.model.card.name} was not found. Check the depth's unit (--depth-scale). "
+            f"If it is in view, train for longer{hint}."
+        )
+    data = (results[0] if len(results) == 1 else {}) | {"frames": results}
+    picture = pictures[0] if len(pictures) == 1 else tiled(map(np.asarray, pictures))
+    return Answer(data, "\n".join(paragraphs), picture, failure)
+
+
+def _describe(found: Articulation, linkage: Linkage) -> str:
+    if not found.found:
+        return f"not found (confidence {found.confidence:.0%})."
+    prismatic = {joint.name for joint in linkage.body.joints if joint.slides}
+    lines = [f"confidence {found.confidence:.0%}"]
+    for name, value in found.joints.items():
+        amount = f"{1000 * value:.1f} mm" if name in prismatic else f"{math.degrees(value):.1f} degrees"
+        lines.append(f"{name}: {amount}")
+    for name in linkage.names:
+        if name not in found.camera_from_part:
+            lines.append(f"{name} was not found")
+            continue
+        x, y, z = 1000 * found.camera_from_part[name][:3, 3]
+        remark = ", which is a guess: it is hidden" if name in found.hidden else ""
+        lines.append(f"{name} is at x {x:.0f}, y {y:.0f}, z {z:.0f} mm{remark}")
+    return "\n  ".join(lines)

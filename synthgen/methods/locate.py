@@ -1,0 +1,102 @@
+"""What `synthgen locate` and `synthgen calibrate` do, with any method, for files on a disk."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from synthgen.errors import InputError, require_train_extra
+from synthgen.files import write_json
+from synthgen.geometry.planar import Pose
+from synthgen.methods.interface import CALIBRATION_PICTURE, LOCATED_PICTURE, Answer, File, Method, Request, file_names
+from synthgen.methods.registry import METHODS, method_to_run
+from synthgen.outputs import check_picture, clear_json, write_picture
+
+
+def locate_files(
+    files: File | Sequence[File],
+    models: File | Sequence[File] = (),
+    *,
+    method: str | None = None,
+    tool: tuple[float, float, float] | None = None,
+    depth: File | None = None,
+    depth_scale: float = 0.001,
+    intrinsics: tuple[float, float, float, float] | None = None,
+    present: bool = False,
+    json_file: File | None = None,
+    out: File | None = None,
+    device: str = "auto",
+) -> Answer:
+    """Do what `synthgen locate` does with photographs or a frames.json, and return the answer.
+
+    `tool` is the clamp's x, y and heading, in metres and radians. The other options are the command's. The answer's
+    data and picture are written to `json_file` and `out`, if those are given. If nothing is found, its `failure`
+    says why.
+    """
+    paths = tuple(map(Path, file_names(files)))
+    sources = file_names(models)
+    if json_file:
+        clear_json(json_file, [*paths, *sources])
+    has_frames_file = any(path.suffix.lower() == ".json" for path in paths)
+    if not paths or (has_frames_file and (len(paths) > 1 or tool)):
+        raise InputError("Give either one frames.json, or images with or without --tool.")
+
+    options = {"tool": tool, "depth": depth, "intrinsics": intrinsics, "present": present}
+    given = {name for name, value in options.items() if value}
+    fitting = [each for each in METHODS if given <= set(each.options)]
+    chosen = method_to_run(method, sources, fitting or METHODS)
+    estimator = _estimator(chosen, method)
+    if unused := given - set(chosen.options):
+        raise InputError(f"--{min(unused)} does nothing with --method {estimator}. Leave it out, or change --model.")
+    request = Request(
+        paths,
+        sources,
+        estimator,
+        device,
+        frames_file=paths[0] if has_frames_file else None,
+        tool=Pose(*tool) if tool else None,
+        depth=Path(depth) if depth else None,
+        depth_scale=depth_scale,
+        intrinsics=intrinsics,
+        present=present,
+    )
+    return _run(chosen, chosen.locate, request, json_file, out, LOCATED_PICTURE)
+
+
+def calibrate_file(
+    frames: File,
+    model: File | None = None,
+    *,
+    json_file: File | None = None,
+    out: File | None = None,
+    device: str = "auto",
+) -> Answer:
+    """Do what `synthgen calibrate` does with a frames.json, and return the answer, as `locate_files` does."""
+    sources = file_names(model or ())
+    if json_file:
+        clear_json(json_file, [frames, *sources])
+    chosen = method_to_run(None, sources, [each for each in METHODS if each.calibrates])
+    request = Request((Path(frames),), sources, _estimator(chosen, None), device, frames_file=Path(frames))
+    return _run(chosen, chosen.calibrate, request, json_file, out, CALIBRATION_PICTURE)
+
+
+def _run(
+    method: Method,
+    command: Callable[[Request], Answer],
+    request: Request,
+    json_file: File | None,
+    out: File | None,
+    default_picture: str,
+) -> Answer:
+    inputs = method.input_files(request)
+    if out:
+        check_picture(out, inputs, default_picture)
+    require_train_extra("torch")
+    answer = command(request)
+    if json_file:
+        write_json(Path(json_file), answer.data)
+    if out:
+        write_picture(out, answer.picture, default_picture)
+    return answer
+
+
+def _estimator(method: Method, name: str | None) -> str:
+    return name if name in method.estimators else next(iter(method.estimators))

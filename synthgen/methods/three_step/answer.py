@@ -1,0 +1,25 @@
+"""What `synthgen locate` answers with the paper's method."""
+
+from synthgen.formats.frames import read_frames
+from synthgen.methods.interface import Answer, Request
+from synthgen.methods.text import pose_text
+from synthgen.methods.three_step.from_frames import locate_frames
+from synthgen.methods.three_step.locator import Locator
+
+
+def locate(request: Request) -> Answer:
+    """Take every step that the photographs allow."""
+    locator = Locator(*request.models, device=request.device)
+    if request.frames_file:
+        estimate = locate_frames(locator, read_frames(request.frames_file))
+    else:
+        estimate = locator.coarse(request.files)
+    if request.tool:
+        images = [view.image for view in estimate.views]
+        estimate = locator.fine(images, request.tool, after=estimate)
+    tips = [view.tip for view in estimate.views if view.tip]
+    data = estimate.pose._asdict() | {"confidence": estimate.confidence, "step": estimate.step, "tips": tips}
+    text = (
+        f"{pose_text(*estimate.pose)} in the base frame ({estimate.step} step, confidence {estimate.confidence:.0%})."
+    )
+    return Answer(data, text, locator.draw(estimate))

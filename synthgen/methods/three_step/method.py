@@ -1,0 +1,53 @@
+"""The paper's method, as the commands see it."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from synthgen.methods.interface import Answer, Method, Request
+
+if TYPE_CHECKING:
+    from synthgen.methods.estimators import BlockEstimator, BlockSetup
+    from synthgen.spec.values import Section
+    from synthgen.training.model import TrainableModel
+
+
+class ThreeStepMethod(Method):
+    estimators: ClassVar = {"bins": "The paper's three steps"}
+    answers_with = "block"
+    training_name = "bins"
+    recipe = "default"
+    options = ("tool",)
+
+    def network_settings(self) -> "dict[str, type[Section]]":
+        from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings
+
+        return {"factored": FactoredSettings, "classifier": ClassifierSettings}
+
+    def model_class(self) -> "type[TrainableModel]":
+        from synthgen.methods.three_step.model import Model
+
+        return Model
+
+    def input_files(self, request: Request) -> list[Path]:
+        from synthgen.formats.frames import read_frames
+
+        listed = read_frames(request.frames_file).images if request.frames_file else []
+        return [*request.files, *listed]
+
+    def locate(self, request: Request) -> Answer:
+        from synthgen.methods.three_step.answer import locate
+
+        return locate(request)
+
+    def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
+        from synthgen.methods.three_step.estimator import ThreeStepEstimator
+        from synthgen.methods.three_step.locator import Locator
+
+        return ThreeStepEstimator(setup, Locator(*models, device=device))
+
+    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> None:
+        from synthgen.methods.three_step.model import Model
+        from synthgen.methods.three_step.onnx_export import export_onnx
+
+        export_onnx(Model.load(model, "cpu"), out)

@@ -1,0 +1,30 @@
+"""The recipe's sections for this method. The fields' names are keys in users' files and in stored weights."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from synthgen.spec.values import Section, Whole
+from synthgen.training.recipe import PositiveFloat
+
+
+class ClassifierSettings(Section):
+    """A backbone with one linear layer for each head."""
+
+    backbone: str = Field("resnet18", pattern=r"^[\w.]+$")
+    """A model's name in timm."""
+    pretrained: bool = False
+    heads: Literal["separate", "x", "grid"] = "separate"
+    """Bins for each of x, y and the angle; for x alone; or one bin for each square of x and y."""
+    crop: float = Field(0.875, gt=0, le=1)
+    """The share of the image's side that the backbone sees. For the tool, the image is shrunk by it instead."""
+
+
+class FactoredSettings(Section):
+    """Finds the robot's base or tool and the object, reads each from a close-up, and relates the two."""
+
+    width: Whole = Field(16, ge=4, le=128, multiple_of=4)
+    """Channels of the first layers."""
+    base_span_mm: PositiveFloat = 550
+    """The side of the close-up of the base. It grows with the robot."""
+    tool_span_mm: PositiveFloat = 200
