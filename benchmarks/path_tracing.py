@@ -29,10 +29,10 @@ PNG = {"image.format": "png"}
 def plain_script(task: str, samples: int, denoise: bool, indices: list[int], out: Path) -> None:
     import bpy
 
-    from synthgen.render.cycles.stage import Stage
+    from synthgen.render.cycles.blender_scene import BlenderScene
 
     world = build_world(synthgen.load_spec(task, PNG))
-    scenes, stage = sample(world, 0, indices), Stage(world, (world.spec.image.width, world.spec.image.height))
+    scenes, stage = sample(world, 0, indices), BlenderScene(world, (world.spec.image.width, world.spec.image.height))
     scene, times = bpy.context.scene, []
     scene.render.engine, scene.view_settings.view_transform, scene.render.dither_intensity = "CYCLES", "Standard", 0
     scene.render.threads_mode, scene.render.threads = "FIXED", 1

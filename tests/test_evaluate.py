@@ -11,7 +11,7 @@ from test_three_steps import COARSE, FINE, NOTHING, around, close, seen_from
 
 import synthgen
 from synthgen.dataset import cases
-from synthgen.dataset.cases import Case, Shot, read_cases
+from synthgen.dataset.cases import Case, CaseImage, read_cases
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Contestant
 from synthgen.evaluate.block.marker import Marker
@@ -268,7 +268,7 @@ def test_an_angle_that_looks_the_same_is_right(tmp_path, block, turn, right):
 
 
 def test_views_whose_angles_look_the_same_are_fused_into_a_right_one(tmp_path):
-    square = Case(0, Pose(0.1, 0.2, 0.3), [Shot(view, 0, view, None) for view in range(2)], period=np.pi / 2)
+    square = Case(0, Pose(0.1, 0.2, 0.3), [CaseImage(view, 0, view, None) for view in range(2)], period=np.pi / 2)
     (tmp_path / "answers.csv").write_text(f"scene,view,x,y,theta\n0,0,0.1,0.2,0.3\n0,1,0.1,0.2,{0.3 + np.pi / 2}")
     tests = cases.TestSet("squares", "object_in_base", np.pi, [square])
     found = evaluate(Predictions(tests, tmp_path / "answers.csv")).summary()["coarse"]

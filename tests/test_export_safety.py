@@ -22,7 +22,7 @@ from synthgen import Dataset
 from synthgen.cli.export import export
 from synthgen.errors import InputError
 from synthgen.formats.coco import export_coco
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 
 DATASETS = {"bop": "every_pass", "coco": "every_pass", "unloc": "every_pass", "parquet": "every_pass"}
 DATASETS["challenge"] = "jointed"
@@ -91,7 +91,7 @@ def test_an_existing_folder_is_filled_in_place_as_a_mount_point_must_be(tmp_path
 @pytest.mark.parametrize("exists", [False, True])
 def test_a_failure_leaves_the_place_as_it_was(tmp_path, exists):
     out = tmp_path if exists else tmp_path / "out"
-    with pytest.raises(OSError, match="No space"), Output(out, is_folder=True).draft() as draft:
+    with pytest.raises(OSError, match="No space"), ExportDestination(out, is_folder=True).draft() as draft:
         (draft / "half").write_text("half")
         raise OSError(28, "No space left on device")
     assert os.listdir(tmp_path) == []

@@ -12,7 +12,7 @@ import synthgen
 from synthgen import resources
 from synthgen.dataset.store import open_store
 from synthgen.farm.local import Pool
-from synthgen.farm.order import Order
+from synthgen.farm.request import RenderRequest
 from synthgen.farm.stream import stream
 from synthgen.render import traced
 from synthgen.sampling.sampler import sample
@@ -21,7 +21,7 @@ from synthgen.spec.passes import PASSES
 
 def order_of(side, folder, **options):
     spec = synthgen.load_spec("coarse", {"image.width": side, "image.height": side, "textures.count": 4})
-    return Order(spec, open_store(folder), 1, **options)
+    return RenderRequest(spec, open_store(folder), 1, **options)
 
 
 def test_the_estimate_covers_a_real_workers_peak_and_is_not_twice_it(tmp_path):

@@ -14,7 +14,7 @@ from synthgen.fitting.least_squares import Gaussian
 from synthgen.fitting.peaks import Peaks
 from synthgen.fitting.tolerances import planar_errors
 from synthgen.methods.dense import box
-from synthgen.methods.dense.box_search import Room, fitted
+from synthgen.methods.dense.box_search import BlockPrior, fitted
 from synthgen.methods.dense.rig import Rig
 
 SIZE = np.array([1080, 1080])
@@ -79,7 +79,7 @@ def test_a_block_of_unknown_size_is_found_from_shuffled_corners_among_wrong_ones
             seen = np.array([spoilt(rng, kind, 1.5, 0.15, true[8] - 90, true[8] + 90) for kind in kinds])
             chances = np.array([[0.25] * 4, [1] * 4, [1] * 4])
             looks[view["camera"]["id"]].append(Peaks(seen, chances, np.full((3, 4), 1.5))[box.KINDS])
-        found = fitted([true_camera(view) for view in views[:3]], looks, Room((0.025, 0.1), 0.6)).belief.mean
+        found = fitted([true_camera(view) for view in views[:3]], looks, BlockPrior((0.025, 0.1), 0.6)).belief.mean
         (apart,) = planar_errors(found[:3], [views[0]["target"][key] for key in ("x", "y", "theta")], np.pi / 2)
         assert np.abs(apart[:2]).max() < 0.001
         assert abs(apart[2]) < np.radians(2)

@@ -13,7 +13,7 @@ from synthgen.geometry.planar import Pose
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class CaseImage:
     view: int
     step: int  # 0: the arm in any pose; 1: the tool above the object; 2: the tool turned by 90 degrees
     camera: int
@@ -27,10 +27,10 @@ class Shot:
 class Case:
     scene: int
     truth: Pose
-    shots: list[Shot]
+    shots: list[CaseImage]
     period: float | None = None  # of the angle, where it is less than the test set's
 
-    def taken(self, steps: tuple[int, ...], camera: int | None = None) -> list[Shot]:
+    def taken(self, steps: tuple[int, ...], camera: int | None = None) -> list[CaseImage]:
         return [shot for shot in self.shots if shot.step in steps and camera in (None, shot.camera)]
 
 
@@ -75,7 +75,7 @@ def _case(data: Dataset, indices: range) -> Case:
         label = data.label(index)
         tool, support_from_base = label.get("tool", {}), np.linalg.inv(label.get("base_from_support", np.eye(4)))
         shots.append(
-            Shot(
+            CaseImage(
                 label["view"],
                 label["step"],
                 label["camera"]["id"],

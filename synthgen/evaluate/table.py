@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from tabulate import tabulate
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]

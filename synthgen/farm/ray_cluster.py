@@ -15,7 +15,7 @@ from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm import ray_node
 from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.local import HOPELESS
-from synthgen.farm.order import Order
+from synthgen.farm.request import RenderRequest
 from synthgen.farm.run import Admission, Outcome, conclude, image_bar, inspect_store
 from synthgen.files import cache_folder
 
@@ -27,7 +27,7 @@ class Ray:
     address: str | None = None  # by default RAY_ADDRESS, a cluster running here, or else a new local one
     gpus: float = 0  # for each worker; 1 gives each its own
 
-    def run(self, order: Order) -> Outcome:
+    def run(self, order: RenderRequest) -> Outcome:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -71,7 +71,7 @@ class Ray:
             warnings.warn(message, stacklevel=2)
         return min(needed, largest)
 
-    def _spread(self, order: Order, job: Job, done: set[int], parcel: ray_node.Parcel) -> dict[int, str]:
+    def _spread(self, order: RenderRequest, job: Job, done: set[int], parcel: ray_node.Parcel) -> dict[int, str]:
         import ray
 
         layout, store = order.layout, order.store
@@ -116,7 +116,7 @@ class Ray:
         return failures
 
 
-def _publish(order: Order, files: dict[str, bytes]) -> None:
+def _publish(order: RenderRequest, files: dict[str, bytes]) -> None:
     """A shard from a node that cannot see the dataset's folder."""
     receipt = next(found for name in files if (found := Receipt.parse(name.rpartition("/")[2])))
     with contextlib.ExitStack() as stack:

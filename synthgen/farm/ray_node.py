@@ -42,7 +42,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class Answer:
+class NodeResult:
     device: Device
     failures: dict[int, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)  # the shard, if the node could not store it
@@ -51,11 +51,11 @@ class Answer:
 _kept: dict[str, tuple[Job, Pool]] = {}
 
 
-def serve(parcel: Parcel, patience: float, work: Work | None) -> Answer | SynthgenError:
+def serve(parcel: Parcel, patience: float, work: Work | None) -> NodeResult | SynthgenError:
     """Without work, only tells the device. An error is returned, since Ray would wrap a raised one."""
     try:
         job, pool = _kept.get(parcel.name) or _unpack(parcel, patience)
-        return _render(job, pool, work) if work else Answer(pool.device)
+        return _render(job, pool, work) if work else NodeResult(pool.device)
     except SynthgenError as error:
         return type(error)(f"On the node {socket.gethostname()}: {error}")
 
@@ -79,7 +79,7 @@ def _unpack(parcel: Parcel, patience: float) -> tuple[Job, Pool]:
     return job, pool
 
 
-def _render(job: Job, pool: Pool, work: Work) -> Answer:
+def _render(job: Job, pool: Pool, work: Work) -> NodeResult:
     def admit(device: Device) -> None:
         if (device.kind, device.blender) != (work.device.kind, work.device.blender):
             raise InputError(f"it renders with {device}, and the job's first node with {work.device}.")
@@ -89,9 +89,9 @@ def _render(job: Job, pool: Pool, work: Work) -> Answer:
 
     admit(pool.device)
     if isinstance(work.store, Remote) or os.path.exists(work.marker):
-        return Answer(pool.device, run(work.store))
+        return NodeResult(pool.device, run(work.store))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, MANIFEST).write_bytes(orjson.dumps(job.manifest(work.layout)))
         failures = run(Store(folder))
         paths = [] if failures else Path(folder).glob("[!.]*/*")
-        return Answer(pool.device, failures, {str(path.relative_to(folder)): path.read_bytes() for path in paths})
+        return NodeResult(pool.device, failures, {str(path.relative_to(folder)): path.read_bytes() for path in paths})

@@ -17,7 +17,7 @@ from synthgen.errors import InputError, RenderError
 from synthgen.farm.claim import check_fits, claim, spec_to_continue
 from synthgen.farm.job import Job
 from synthgen.farm.local import Pool
-from synthgen.farm.order import Order
+from synthgen.farm.request import RenderRequest
 from synthgen.farm.tasks import WriteShard
 from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
@@ -36,7 +36,7 @@ class Outcome:
 
 
 class Farm(Protocol):
-    def run(self, order: Order) -> Outcome: ...
+    def run(self, order: RenderRequest) -> Outcome: ...
 
 
 def render_dataset(
@@ -63,7 +63,7 @@ def render_dataset(
         raise InputError("--part is for farms that start their own commands. Slurm and Ray divide the work themselves.")
     store = open_store(out)
     begun = find_manifest(store)
-    order = Order(
+    order = RenderRequest(
         spec_to_continue(spec, begun) if begun else spec,
         store,
         _default_size(spec, begun) if n is None else n,
@@ -88,7 +88,7 @@ def _default_size(spec: Spec, begun: Manifest | None) -> int:
     return begun["n"]
 
 
-def run_here(order: Order) -> Outcome:
+def run_here(order: RenderRequest) -> Outcome:
     layout = order.layout
     count = min(order.worker_count, len(order.shards))
     with Pool(count, order.device, order.patience) as pool:
@@ -105,7 +105,7 @@ def run_here(order: Order) -> Outcome:
     return Outcome(images, conclude(order, failures))
 
 
-def inspect_store(order: Order, job: Job) -> set[int]:
+def inspect_store(order: RenderRequest, job: Job) -> set[int]:
     """The shards that are done. Raises if the store holds anything that this job may not add to."""
     if (there := check_fits(order.store, job, order.layout, order.part[1] == 1)) is None:
         return set()
@@ -124,7 +124,7 @@ def image_bar(done: int, total: int, shown: bool) -> tqdm:
 class Admission:
     """Claims the dataset once a worker has told its device, and says what the job renders on."""
 
-    def __init__(self, order: Order, job: Job, bar: tqdm, workers: str) -> None:
+    def __init__(self, order: RenderRequest, job: Job, bar: tqdm, workers: str) -> None:
         self._order, self._job, self._bar, self._workers = order, job, bar, workers
         self._seen: set[Device] = set()
 
@@ -150,7 +150,7 @@ class Admission:
             warnings.warn(message, MixedRenderersWarning, stacklevel=2)
 
 
-def conclude(order: Order, failures: dict[int, str]) -> int:
+def conclude(order: RenderRequest, failures: dict[int, str]) -> int:
     """Trust the store and not the workers: raise unless the order's shards are there. Returns how many are not."""
     if (there := find_manifest(order.store)) and there["n"] < order.n:
         raise RenderError(f"Another job has set {order.store} back to --n {there['n']}. Run this one again.")

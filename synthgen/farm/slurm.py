@@ -15,7 +15,7 @@ from typing import Any
 from synthgen.dataset.survey import survey
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
-from synthgen.farm.order import Order
+from synthgen.farm.request import RenderRequest
 from synthgen.farm.run import Outcome, conclude, image_bar, inspect_store, run_here
 from synthgen.resources import useful_workers
 
@@ -44,7 +44,7 @@ class Slurm:
     extra: Mapping[str, Any] = field(default_factory=dict)  # further sbatch options, such as account
     wait: bool = True
 
-    def run(self, order: Order) -> Outcome:
+    def run(self, order: RenderRequest) -> Outcome:
         try:
             import submitit
         except ImportError as error:
@@ -101,7 +101,7 @@ class Slurm:
             said = [text[text.rindex("Error: ") :] for log in logs if "Error: " in (text := log.read_text())]
             raise RenderError(f"{error}\nSee {self.logs}. {said[0][:1500] if said else ''}") from None
 
-    def _sbatch_options(self, order: Order, job: Job) -> dict[str, Any]:
+    def _sbatch_options(self, order: RenderRequest, job: Job) -> dict[str, Any]:
         """By sbatch's long names. Those in `extra` replace ours, and any of ours that they would conflict with."""
         options = {key.replace("_", "-"): value for key, value in self.extra.items()}
         if self.partition:
@@ -161,13 +161,13 @@ class _Part:
 
     _done = _fruitless = 0  # pickled with it, from one run to the next
 
-    def __call__(self, order: Order) -> None:
+    def __call__(self, order: RenderRequest) -> None:
         try:
             run_here(order)
         except SynthgenError as error:
             sys.exit(f"Error: {error}")
 
-    def checkpoint(self, order: Order) -> Any:
+    def checkpoint(self, order: RenderRequest) -> Any:
         import submitit
 
         done = len(survey(order.store, order.layout).done.keys() & order.shards)

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-_MIN_CURVATURE = 1e-6  # Three equal samples have their peak on the middle one.
+_MIN_CURVATURE = 1e-20  # Three equal samples have their peak on the middle one.
 
 
 def subpixel_offset(profiles: np.ndarray, fit: Literal["parabola", "centroid"] = "parabola") -> np.ndarray:

@@ -16,7 +16,7 @@ from synthgen.formats.undistortion import Undistortion
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PinholeView:
     """A sample that is ready to be written."""
 
     im_id: int
@@ -35,7 +35,7 @@ class Records:
     annotations: list[dict[str, Any]]  # COCO's, without their ids.
 
 
-def write_image(folder: Path, view: View) -> Records:
+def write_image(folder: Path, view: PinholeView) -> Records:
     """Write rgb, depth and both masks of each instance into a scene's folder, as a pinhole camera sees them."""
     camera = view.camera
     undistortion = Undistortion(camera) if "distortion" in camera else None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.formats.bop_models import Model
+from synthgen.formats.bop_models import ExportedModel
 from synthgen.formats.common import bounding_box
 from synthgen.formats.undistortion import Undistortion
 from synthgen.geometry.camera import project, rays
@@ -16,7 +16,7 @@ _NO_BOX = [-1, -1, -1, -1]
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    model: Model
+    model: ExportedModel
     camera_from_object: np.ndarray  # (4, 4), of the frame of its label.
     mask_id: int
 

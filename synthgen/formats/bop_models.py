@@ -13,7 +13,7 @@ import trimesh
 from synthgen.bodies import symmetry
 from synthgen.bodies.mesh import Mesh
 from synthgen.dataset import png
-from synthgen.formats.bop_shapes import Shape, Symmetries, symmetries_of_turns
+from synthgen.formats.bop_shapes import ObjectShape, Symmetries, symmetries_of_turns
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.remeshing import remesh_uniformly
 from synthgen.geometry.points import diameter
@@ -23,7 +23,7 @@ _FOLDERS = ("models", "models_eval")
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ExportedModel:
     obj_id: int
     mesh: Mesh  # Unscaled, in the frame of the object's labels.
     scale: np.ndarray  # (3,)
@@ -33,10 +33,10 @@ class Model:
 class Models:
     """Each model's files are written when it is first needed."""
 
-    def __init__(self, shapes: dict[tuple[str, int], Shape], out: Path) -> None:
+    def __init__(self, shapes: dict[tuple[str, int], ObjectShape], out: Path) -> None:
         self._shapes = shapes
         self._out = out
-        self._models: dict[tuple[Any, ...], Model] = {}
+        self._models: dict[tuple[Any, ...], ExportedModel] = {}
         self._infos: dict[int, dict[str, Any]] = {}
         self._spare_ids = itertools.count(max(shape.number or 0 for shape in shapes.values()) + 1)
         for folder in _FOLDERS:
@@ -55,7 +55,7 @@ class Models:
         """The shapes' own numbers, without those of their further sizes."""
         return {shape.number for shape in self._shapes.values() if shape.number is not None}
 
-    def find(self, kind: str, entry: dict[str, Any]) -> Model:
+    def find(self, kind: str, entry: dict[str, Any]) -> ExportedModel:
         """The model for a label's entry. `kind` is the object's name in the spec."""
         shape = self._shapes[kind, entry.get("model", 0)]
         extent = np.ptp(shape.mesh.bounds, axis=0)
@@ -68,18 +68,18 @@ class Models:
         for folder in _FOLDERS:
             (self._out / folder / "models_info.json").write_bytes(orjson.dumps(infos, option=orjson.OPT_INDENT_2))
 
-    def _model(self, shape: Shape, scale: np.ndarray) -> Model:
+    def _model(self, shape: ObjectShape, scale: np.ndarray) -> ExportedModel:
         key = (shape.number, *np.round(scale, 9))
         if key not in self._models:
             obj_id = shape.number
             if obj_id is None or obj_id in self._infos:
                 obj_id = next(self._spare_ids)
             origin = np.zeros(3) if shape.bop_file else shape.mesh.bounds.mean(axis=0) * scale
-            self._models[key] = Model(obj_id, shape.mesh, scale, rigid(None, origin))
+            self._models[key] = ExportedModel(obj_id, shape.mesh, scale, rigid(None, origin))
             self._write(shape, self._models[key])
         return self._models[key]
 
-    def _write(self, shape: Shape, model: Model) -> None:
+    def _write(self, shape: ObjectShape, model: ExportedModel) -> None:
         origin = model.object_from_model[:3, 3]
         name = f"obj_{model.obj_id:06d}.ply"
         vertices = (shape.painted.vertices * model.scale - origin) * 1000
@@ -114,7 +114,7 @@ class Models:
         self._infos[model.obj_id] = info | _symmetry_entries(symmetries, model)
 
 
-def _published_evaluation_model(shape: Shape, scale: np.ndarray) -> Path | None:
+def _published_evaluation_model(shape: ObjectShape, scale: np.ndarray) -> Path | None:
     """The one in the BOP dataset that a file came from, with which scores compare with published ones."""
     if shape.bop_file is None or not np.allclose(scale * shape.unit, 1e-3, atol=0):
         return None
@@ -137,7 +137,7 @@ def _textured_ply(vertices: np.ndarray, faces: np.ndarray, uv: np.ndarray, textu
     return content.replace(b"element vertex", f"comment TextureFile {texture_name}\nelement vertex".encode(), 1)
 
 
-def _symmetry_entries(symmetries: Symmetries, model: Model) -> dict[str, Any]:
+def _symmetry_entries(symmetries: Symmetries, model: ExportedModel) -> dict[str, Any]:
     """As models_info.json holds them: in the model's frame, and in millimetres."""
     model_from_object = invert(model.object_from_model)
     discrete = symmetries.discrete.copy()

@@ -16,13 +16,13 @@ _TURNS = 315  # that stand for a continuous symmetry: a vertex moves by at most 
 LEAST_VISIBLE = 0.1  # An instance of which less shows is not a target.
 
 
-class Target(NamedTuple):
+class BopTarget(NamedTuple):
     scene_id: int
     im_id: int
     obj_id: int
 
 
-def read_results(path: Path) -> dict[Target, list[np.ndarray]]:
+def read_results(path: Path) -> dict[BopTarget, list[np.ndarray]]:
     """Each target's poses, the best-scored first. The header is optional, as it is for the toolkit."""
     table = CsvFile(path)
     header = table.find_header(lambda names: "scene_id" in names)
@@ -38,7 +38,7 @@ def read_results(path: Path) -> dict[Target, list[np.ndarray]]:
             raise InputError(
                 f"{row.where}: expected scene_id,im_id,obj_id,score,R,t,time, not {len(row.cells)} values."
             )
-        target = Target(*(table.whole(row, i, name) for i, name in zip(id_columns, Target._fields, strict=True)))
+        target = BopTarget(*(table.whole(row, i, name) for i, name in zip(id_columns, BopTarget._fields, strict=True)))
         score = table.number(row, score_column, "score")
         R = table.numbers(row, rotation_column, "R")
         t = table.numbers(row, translation_column, "t")
@@ -50,13 +50,13 @@ def read_results(path: Path) -> dict[Target, list[np.ndarray]]:
     return {target: [pose for _, pose in sorted(own, key=lambda each: -each[0])] for target, own in scored.items()}
 
 
-def read_targets(root: Path, split: str, images: list[BopImage]) -> Counter[Target]:
+def read_targets(root: Path, split: str, images: list[BopImage]) -> Counter[BopTarget]:
     """How many instances each has: as the dataset lists them, or else those of which a tenth shows."""
     listed = root / f"{split.partition('_')[0]}_targets_bop19.json"
     if listed.is_file():
-        return Counter({Target(*(t[key] for key in Target._fields)): t["inst_count"] for t in read_json(listed)})
+        return Counter({BopTarget(*(t[key] for key in BopTarget._fields)): t["inst_count"] for t in read_json(listed)})
     return Counter(
-        Target(image.scene_id, image.im_id, thing.obj_id)
+        BopTarget(image.scene_id, image.im_id, thing.obj_id)
         for image in images
         for thing in image.objects
         if thing.info.get("visib_fract", 1) >= LEAST_VISIBLE

@@ -19,7 +19,7 @@ from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.geometry.transforms import rigid, rotation_about
 from synthgen.recorded.models import recorded_meshes
 from synthgen.spec.layout import SOLIDS, Symmetry
-from synthgen.spec.stage import METRES
+from synthgen.spec.scene_file import METRES
 
 _BOP_NAME = re.compile(r"obj_(\d{6})", re.IGNORECASE)
 _LARGEST_GROUP = 720  # A 360-sided prism has this many symmetries.
@@ -35,7 +35,7 @@ class Symmetries:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ObjectShape:
     """One entry of an object's `shape`, unscaled, in the frame of its labels."""
 
     title: str
@@ -53,7 +53,7 @@ class Shape:
 
 def load_shapes(
     data: Dataset, moved_to: Path | None, bop_ids: Mapping[str, Sequence[int]]
-) -> dict[tuple[str, int], Shape]:
+) -> dict[tuple[str, int], ObjectShape]:
     """Every shape, numbered, by its object's name and its index. `bop_ids` takes the place of the spec's `bop_id`."""
     spec = data.manifest["spec"]
     objects = spec["objects"]
@@ -100,7 +100,9 @@ def symmetries_of_turns(turns: Sequence[symmetry.Turn], pivot: np.ndarray) -> Sy
     return Symmetries(discrete, axes[continuous], np.tile(pivot, (len(continuous), 1)))
 
 
-def _describe(name: str, thing: dict[str, Any], shape: str, meshes: tuple[Mesh, ...], moved_to: Path | None) -> Shape:
+def _describe(
+    name: str, thing: dict[str, Any], shape: str, meshes: tuple[Mesh, ...], moved_to: Path | None
+) -> ObjectShape:
     """`number` is that in its file's name, if there is one."""
     mesh = bare(meshes)
     is_solid = shape in SOLIDS
@@ -115,7 +117,7 @@ def _describe(name: str, thing: dict[str, Any], shape: str, meshes: tuple[Mesh, 
     # A manifest holds a constant as a number, and a distribution as a dict.
     scale = None if isinstance(thing["scale"], dict) else thing["scale"]
     sides_vary = is_solid and any(isinstance(side, dict) for side in thing["size_mm"].values())
-    return Shape(
+    return ObjectShape(
         title=model_title(name, thing["shape"], shape),
         solid=shape if is_solid else None,
         mesh=mesh,
@@ -145,9 +147,9 @@ def _read_symmetries(path: Path, number: int, unit: float) -> Symmetries:
     return Symmetries(discrete, axes, points * unit)
 
 
-def _refuse_clashes(shapes: dict[tuple[str, int], Shape], objects: dict[str, Any]) -> None:
+def _refuse_clashes(shapes: dict[tuple[str, int], ObjectShape], objects: dict[str, Any]) -> None:
     """Two shapes may share a number only if they are the same model."""
-    owners: dict[int, tuple[Shape, tuple[Any, ...]]] = {}
+    owners: dict[int, tuple[ObjectShape, tuple[Any, ...]]] = {}
     for (name, _), shape in shapes.items():
         if shape.number is None:
             continue

@@ -16,13 +16,13 @@ from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode
 from synthgen.files import write_json
 from synthgen.formats.bop import read_json
-from synthgen.formats.bop_image import Records, View, write_image
+from synthgen.formats.bop_image import PinholeView, Records, write_image
 from synthgen.formats.bop_masks import Instance
 from synthgen.formats.bop_models import Models
 from synthgen.formats.bop_results import LEAST_VISIBLE
 from synthgen.formats.bop_shapes import load_shapes
 from synthgen.formats.common import json_list, kind_of, map_in_threads, open_masked_splits
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 from synthgen.formats.undistortion import announce_undistortion
 from synthgen.progress import progress_bar
 
@@ -42,7 +42,7 @@ def export_bop(
     `meshes` is where the objects' files now lie, if they have moved. `bop_ids` gives objects other numbers than the
     preset did: by name, one for each shape.
     """
-    output = Output(out, is_folder=True)
+    output = ExportDestination(out, is_folder=True)
     splits = open_masked_splits(location, partial)
     first = next(iter(splits.values()))
     shapes = load_shapes(first, meshes, bop_ids or {})
@@ -93,7 +93,7 @@ def _write_split(data: Dataset, root: Path, name: str, models: Models) -> None:
             _write_tables(images, folder, data.manifest["spec"]["image"], models.planned_ids)
 
 
-def _read_views(data: Dataset, indices: range, models: Models) -> Iterator[View]:
+def _read_views(data: Dataset, indices: range, models: Models) -> Iterator[PinholeView]:
     spec = data.manifest["spec"]
     suffixes = {spec["image"]["format"], "json", "mask.png"}
     if depth_pass := _depth_pass(data):
@@ -108,7 +108,7 @@ def _read_views(data: Dataset, indices: range, models: Models) -> Iterator[View]
                 model = models.find(kind_of(name, spec["objects"]), entry)
                 camera_from_object = camera_from_base @ entry["base_from_object"]
                 instances.append(Instance(model, camera_from_object, data.manifest["mask_ids"][name]))
-        yield View(im_id, files, label["camera"], instances)
+        yield PinholeView(im_id, files, label["camera"], instances)
 
 
 def _count_targets(records: Records) -> list[tuple[int, int]]:

@@ -14,7 +14,7 @@ import numpy as np
 from synthgen.errors import InputError
 from synthgen.formats.archives import files_in
 from synthgen.formats.challenge import Info, Key, is_info, object_of, read_infos
-from synthgen.formats.sequences import Pictures, Sequence, Shot
+from synthgen.formats.sequences import Pictures, Sequence, SequenceFrame
 from synthgen.geometry.camera import from_focal_and_centre
 from synthgen.images import photograph, read_depth
 
@@ -54,7 +54,7 @@ def of_challenge(
         for frame in dict.fromkeys(key.frame for key in keys):
             truths = [infos.get(Key(name, frame, part), Info(None)) for part in parts]
             if any(truth.camera_from_model is not None for truth in truths):
-                shots.append(Shot(frame, truths, functools.partial(folder.pictures, frame)))
+                shots.append(SequenceFrame(frame, truths, functools.partial(folder.pictures, frame)))
         if shots:
             found.append(Sequence(name, [own[part] for part in parts], shots[:most], [f"{p:03d}" for p in parts]))
     if not found:

@@ -15,7 +15,7 @@ from synthgen.files import write_json
 from synthgen.formats.challenge import Info, Key, info_text, pack_submission
 from synthgen.formats.challenge_reader import INTRINSICS
 from synthgen.formats.common import map_in_threads, open_splits
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 from synthgen.formats.own_sequences import sequence_of
 from synthgen.formats.sequences import Sequence
 from synthgen.formats.undistortion import Undistortion, announce_undistortion
@@ -36,7 +36,7 @@ def export_challenge(
     if out.suffix.lower() in (".zip", ".tar"):
         raise InputError(f"--out is a folder, or ends in .tgz, unlike {out}.")
     is_submission = out.name.lower().endswith((".tgz", ".tar.gz"))
-    output = Output(out, is_folder=not is_submission)
+    output = ExportDestination(out, is_folder=not is_submission)
     splits = open_splits(location, partial, [only] if only else SPLITS)
     first = next(iter(splits.values()))
     if not is_submission and first.manifest["spec"]["labels"]["target"] == "parts":

@@ -14,7 +14,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, decode
 from synthgen.formats.common import coco_region, json_list, kind_of, model_title, open_masked_splits
 from synthgen.formats.interrupts import raise_if_interrupted
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 from synthgen.progress import progress_bar
 
 _BOX_EDGES = [[a + 1, b + 1] for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1]
@@ -23,7 +23,7 @@ _Kind = tuple[str, int]  # The name of an object, the robot or a part, and the i
 
 def export_coco(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
     """Write `out/SPLIT/` and `out/annotations/instances_SPLIT.json`. Returns the number of images."""
-    output = Output(out, is_folder=True)
+    output = ExportDestination(out, is_folder=True)
     splits = open_masked_splits(location, partial)
     with output.draft() as folder:
         (folder / "annotations").mkdir()

@@ -45,7 +45,7 @@ _K = Annotated[tuple[_Row, _Row, _Row], BeforeValidator(_rows), AfterValidator(_
 _Distortion = Annotated[list[FiniteFloat], BeforeValidator(_five)]
 
 
-class Frame(BaseModel):
+class RobotFrame(BaseModel):
     image: Any
     joints: dict[str, FiniteFloat]
     camera: Annotated[str, BeforeValidator(_name)] | None = None
@@ -65,10 +65,10 @@ class _RgbdFile(BaseModel):
 
 
 class _Listed(BaseModel):
-    frames: list[Frame] = Field(min_length=1)
+    frames: list[RobotFrame] = Field(min_length=1)
 
 
-class _Stored(Frame):
+class _Stored(RobotFrame):
     image: str
 
 
@@ -81,7 +81,7 @@ class _File(BaseModel):
 class Frames:
     path: Path
     robot: Body
-    frames: list[Frame]
+    frames: list[RobotFrame]
 
     @property
     def images(self) -> list[Path]:
@@ -96,7 +96,7 @@ class Frames:
         return self.robot.pose_of(link, np.array(values))
 
 
-def checked_frames(frames: Iterable[Mapping[str, Any]]) -> list[Frame]:
+def checked_frames(frames: Iterable[Mapping[str, Any]]) -> list[RobotFrame]:
     """Dicts like the file's frames, whose images may also be arrays."""
     return _checked(_Listed, {"frames": frames}, "").frames
 

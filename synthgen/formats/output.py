@@ -19,7 +19,7 @@ _IN_EMPTY_FOLDER = {_INNER_DRAFT, "lost+found"}  # A freshly formatted disk has 
 _DATASET_FOLDERS = {*SPLITS, RECEIPTS, ".partial"}
 
 
-class Output:
+class ExportDestination:
     """An export's `--out`. Making one refuses a path that is taken, and writes nothing."""
 
     def __init__(self, out: Path, *, is_folder: bool) -> None:

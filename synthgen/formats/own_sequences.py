@@ -12,7 +12,7 @@ from synthgen.dataset.sample import decode, measured_pass
 from synthgen.errors import InputError
 from synthgen.formats.challenge import Info
 from synthgen.formats.interrupts import raise_if_interrupted
-from synthgen.formats.sequences import Pictures, Sequence, Shot, in_order, title_of
+from synthgen.formats.sequences import Pictures, Sequence, SequenceFrame, in_order, title_of
 from synthgen.geometry.transforms import rigid
 
 
@@ -58,7 +58,7 @@ def sequence_of(
             link, size = thing["links"][name], (camera["width"], camera["height"])
             pose = np.array(camera["camera_from_base"]) @ link["base_from_link"] @ rigid(None, mesh.bounds.mean(axis=0))
             infos.append(Info(pose, np.ptp(mesh.bounds, axis=0), size, 1 - link["visible"]))
-        shots.append(Shot(index, infos, functools.partial(pictures, index), thing["joints"]))
+        shots.append(SequenceFrame(index, infos, functools.partial(pictures, index), thing["joints"]))
     vertices = [mesh.vertices - mesh.bounds.mean(axis=0) for mesh in meshes.values()]
     sequence = Sequence(f"{title}_Seq_{SPLITS.index(data.split) + 1}", vertices, shots, [*meshes])
     return sequence, [mesh.faces for mesh in meshes.values()]

@@ -12,7 +12,7 @@ from synthgen.dataset.manifest import layout_of
 from synthgen.dataset.reader import Dataset
 from synthgen.formats.common import open_splits
 from synthgen.formats.interrupts import raise_if_interrupted
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 from synthgen.progress import progress_bar
 
 _ROWS = 20_000  # in a row group, at least
@@ -20,7 +20,7 @@ _ROWS = 20_000  # in a row group, at least
 
 def export_parquet(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
     """One row for each sample, in order, with dotted columns such as `target.x`. Returns the number of rows."""
-    output = Output(out, is_folder=False)
+    output = ExportDestination(out, is_folder=False)
     data = open_splits(location, partial, ["all"])["all"]
     with output.draft() as draft:
         schema = pa.schema([])

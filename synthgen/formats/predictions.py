@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.errors import InputError
-from synthgen.formats.tables import CsvFile, Row
+from synthgen.formats.tables import CsvFile, CsvRow
 
 _VALUES = ("x", "y", "theta", "u", "v")
 # What else a column may be called. Its own name takes precedence.
@@ -46,7 +46,7 @@ def read_predictions(path: Path, has_angle: bool) -> dict[tuple[int, int | None]
     table = CsvFile(path)
     header = table.find_header(lambda names: bool(_candidates(names, "x")))
     if header is None:
-        raise _wrong_columns(table.rows[0] if table.rows else Row(str(path), []))
+        raise _wrong_columns(table.rows[0] if table.rows else CsvRow(str(path), []))
     columns = _find_columns(header)
     if has_angle and "theta" not in columns:
         _refuse_unknown_columns(header, columns)
@@ -88,7 +88,7 @@ def _candidates(names: list[str], key: str) -> dict[int, float]:
     return {i: known[name] for i, name in enumerate(stripped) if name in known}
 
 
-def _find_columns(header: Row) -> dict[str, _Column]:
+def _find_columns(header: CsvRow) -> dict[str, _Column]:
     columns = {}
     for key in ("scene", "view", *_VALUES):
         for position, factor in _candidates(header.names, key).items():
@@ -100,12 +100,12 @@ def _find_columns(header: Row) -> dict[str, _Column]:
     return columns
 
 
-def _wrong_columns(header: Row) -> InputError:
+def _wrong_columns(header: CsvRow) -> InputError:
     shown = ",".join(header.cells)[:80]
     return InputError(f"{header.where}: expected the columns scene,view,x,y,theta, once each, not '{shown}'.")
 
 
-def _refuse_unknown_columns(header: Row, columns: dict[str, _Column]) -> None:
+def _refuse_unknown_columns(header: CsvRow, columns: dict[str, _Column]) -> None:
     """Refuse the file if a column that we do not know may hold the angle."""
     known = {column.position for column in columns.values()}
     unknown = [cell for position, cell in enumerate(header.cells) if cell and position not in known]

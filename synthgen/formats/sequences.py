@@ -14,7 +14,7 @@ Pictures = dict[str, Any]  # `image`, `depth`, `K` and perhaps `distortion`
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class SequenceFrame:
     frame: int
     infos: list[Info]  # one for each part
     pictures: Callable[[], Pictures]
@@ -25,7 +25,7 @@ class Shot:
 class Sequence:
     name: str
     vertices: list[np.ndarray]  # of each part's model, in the frame that its poses are of
-    shots: list[Shot]
+    shots: list[SequenceFrame]
     parts: list[str]
 
     @property

@@ -19,7 +19,7 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,'\u2019\s])\d{3}(?:(?P=mark)\d{3})*(?:(?!(?P=mark))[.,]\d+)?")
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     where: str  # The file and the line, for a message.
     cells: list[str]
 
@@ -38,13 +38,13 @@ class CsvFile:
             with path.open(encoding="utf-8-sig", newline="") as file:
                 lines = file.readlines()
             reader = csv.reader(lines, delimiter=_delimiter(lines[:_SAMPLED_LINES]), skipinitialspace=True)
-            rows = [Row(f"{path}:{reader.line_num}", [cell.strip() for cell in cells]) for cells in reader]
+            rows = [CsvRow(f"{path}:{reader.line_num}", [cell.strip() for cell in cells]) for cells in reader]
         except (UnicodeDecodeError, csv.Error) as error:
             raise InputError(f"{path} is not CSV in UTF-8: {error}.") from None
         self._with_comments = [row for row in rows if any(row.cells)]
         self.rows = [row for row in self._with_comments if not row.cells[0].startswith("#")]
 
-    def find_header(self, is_header: Callable[[list[str]], bool]) -> Row | None:
+    def find_header(self, is_header: Callable[[list[str]], bool]) -> CsvRow | None:
         """The first row whose names pass the test. A title may stand above it, and NumPy writes it as a comment."""
         for row in self._with_comments:
             if is_header(row.names) and sum(map(bool, row.cells)) > 1:
@@ -53,31 +53,31 @@ class CsvFile:
                 break
         return None
 
-    def below(self, header: Row) -> Iterator[Row]:
+    def below(self, header: CsvRow) -> Iterator[CsvRow]:
         """The rows after the header, without comments, and without the header's repeats in files that were joined."""
         for row in self._with_comments[self._with_comments.index(header) + 1 :]:
             if row.cells != header.cells and not row.cells[0].startswith("#"):
                 yield row
 
-    def without_heading(self) -> list[Row]:
+    def without_heading(self) -> list[CsvRow]:
         """The rows from the first that holds numbers, for a file whose columns go by position."""
         first = next((i for i, row in enumerate(self.rows) if _is_data(row)), 0)
         return self.rows[first:]
 
-    def number(self, row: Row, column: int, name: str) -> float:
+    def number(self, row: CsvRow, column: int, name: str) -> float:
         return self._parse(row.cells[column], row, column, name)
 
-    def numbers(self, row: Row, column: int, name: str) -> list[float]:
+    def numbers(self, row: CsvRow, column: int, name: str) -> list[float]:
         """Those in a cell that holds several, with spaces between them."""
         return [self._parse(text, row, column, name) for text in row.cells[column].split()]
 
-    def whole(self, row: Row, column: int, name: str) -> int:
+    def whole(self, row: CsvRow, column: int, name: str) -> int:
         value = self.number(row, column, name)
         if not math.isfinite(value) or value != int(value):
             raise InputError(f"{row.where}: {name} is '{row.cells[column]}', which is not a whole number.")
         return int(value)
 
-    def _parse(self, written: str, row: Row, column: int, name: str) -> float:
+    def _parse(self, written: str, row: CsvRow, column: int, name: str) -> float:
         text = written.replace("\N{MINUS SIGN}", "-")
         if ambiguous := _AMBIGUOUS.fullmatch(text):
             mark = ambiguous["mark"]
@@ -122,6 +122,6 @@ def _delimiter(lines: list[str]) -> str:
     return ","
 
 
-def _is_data(row: Row) -> bool:
+def _is_data(row: CsvRow) -> bool:
     """Whether it has more numbers than a title or a header would."""
     return not row.cells[0].startswith("#") and sum(bool(_PLAIN.fullmatch(cell)) for cell in row.cells) > 2

@@ -8,12 +8,12 @@ import warnings
 from collections import defaultdict
 from pathlib import Path
 
-from synthgen.dataset.cases import Case, Shot, TestSet, cases_of
+from synthgen.dataset.cases import Case, CaseImage, TestSet, cases_of
 from synthgen.errors import InputError
 from synthgen.formats.common import open_splits
 from synthgen.formats.interrupts import raise_if_interrupted
-from synthgen.formats.output import Output
-from synthgen.formats.tables import CsvFile, Row
+from synthgen.formats.output import ExportDestination
+from synthgen.formats.tables import CsvFile, CsvRow
 from synthgen.geometry.planar import Pose
 from synthgen.images import photograph
 from synthgen.progress import progress_bar
@@ -58,14 +58,14 @@ def read_unloc(folder: Path, most: int | None = None) -> TestSet:
     cases = []
     for scene, found in sorted(rows.items())[:most]:
         shots = [
-            Shot(step * cameras + camera, step, camera, functools.partial(photograph, image), tool)
+            CaseImage(step * cameras + camera, step, camera, functools.partial(photograph, image), tool)
             for (step, camera), (image, _, tool) in sorted(found.items())
         ]
         cases.append(Case(scene, found.get((1, 0), found[min(found)])[1], shots))
     return TestSet(str(folder), "object_in_base", math.pi, cases)
 
 
-def _pose(table: CsvFile, row: Row, first: int) -> Pose:
+def _pose(table: CsvFile, row: CsvRow, first: int) -> Pose:
     x, y, degrees = values = [table.number(row, i, _HEADER[i]) for i in range(first, first + 3)]
     if not all(map(math.isfinite, values)):
         raise InputError(f"{row.where}: {', '.join(_HEADER[first : first + 3])} must be finite numbers.")
@@ -74,7 +74,7 @@ def _pose(table: CsvFile, row: Row, first: int) -> Pose:
 
 def export_unloc(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
     """The images are copied as they are. The authors' code makes its own close-ups. Returns the number of images."""
-    output = Output(out, is_folder=True)
+    output = ExportDestination(out, is_folder=True)
     data = open_splits(location, partial, ["all"])["all"]
     tests = cases_of(data, location)
     if tests.target != "object_in_base":

@@ -18,7 +18,7 @@ from synthgen.recorded.spec import in_this_installation
 from synthgen.sampling.build import load_arm, shape_key
 from synthgen.spec.layout import LITTER, SOLIDS
 from synthgen.spec.load import load_spec
-from synthgen.spec.stage import METRES
+from synthgen.spec.scene_file import METRES
 
 
 def object_name(manifest: Manifest) -> str:

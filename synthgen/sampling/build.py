@@ -20,10 +20,10 @@ from synthgen.bodies.urdf import load_urdf, model_file
 from synthgen.errors import InputError, suggest
 from synthgen.geometry.transforms import Y, Z, apply, rigid, rotation_about
 from synthgen.sampling import pictures, randomizers
-from synthgen.sampling.world import Model, Part, Slot, World
+from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
-from synthgen.spec.stage import METRES
+from synthgen.spec.scene_file import METRES
 
 _LARGEST_OBJECT = 10  # metres, for a jointed one
 _STARTS = 30_000
@@ -46,11 +46,11 @@ def build_world(spec: Spec) -> World:
         shapes.append(prepare(meshes, own_looks=material.keep.support[1] + material.jitter.support[1] > 0))
         return len(shapes) - 1
 
-    def model(name: str, thing: Thing, group: str, key: str) -> Model:
+    def model(name: str, thing: Thing, group: str, key: str) -> ThingModel:
         if name in SOLIDS + LITTER:
             variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
             added = tuple(add((mesh,), group) for mesh in variants)
-            return Model(name, added, np.eye(3)[None], np.ones(1))
+            return ThingModel(name, added, np.eye(3)[None], np.ones(1))
         shape = add(_sized_meshes(spec, key, name, thing.unit, thing.scale.support[1]), group)
         for declared in thing.symmetry:
             if (off := symmetry.asymmetry(shapes[shape].mesh, declared.turn)) > symmetry.TOLERANCE:
@@ -58,7 +58,7 @@ def build_world(spec: Spec) -> World:
                 raise spec.error(f"{key}.symmetry", message)
             pivots[shape] = symmetry.pivot(shapes[shape].mesh)
         rotations, chances = (np.eye(3)[None], np.ones(1)) if thing.upright else resting_poses(shapes[shape])
-        return Model(name, (shape,), rotations, chances, tuple(s.turn for s in thing.symmetry))
+        return ThingModel(name, (shape,), rotations, chances, tuple(s.turn for s in thing.symmetry))
 
     slots = []
     things = []

@@ -11,7 +11,7 @@ from synthgen.sampling.fixtures import in_room
 from synthgen.sampling.looks import black_body
 from synthgen.sampling.rejection import Candidates, Tally, redraw
 from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Scene
-from synthgen.sampling.sight import centres, visible_share
+from synthgen.sampling.visibility import centres, visible_share
 from synthgen.sampling.world import World
 
 TRIES = 100

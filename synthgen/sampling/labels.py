@@ -8,8 +8,8 @@ from synthgen.geometry.camera import NEAR, in_frame
 from synthgen.geometry.transforms import apply, box_corners, invert
 from synthgen.sampling.boxes import part_boxes
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.sight import hidden, pixels_of, visible_share
 from synthgen.sampling.targets import object_target
+from synthgen.sampling.visibility import hidden, pixels_of, visible_share
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS
 

@@ -12,13 +12,13 @@ _TIGHT = 9  # A thing that can move by no more than twice its length along each 
 _QUANTILES = np.linspace(0.05, 0.95, 10)
 
 
-class Order(NamedTuple):
+class PlacementOrder(NamedTuple):
     before_arm: list[Slot]  # The arm is drawn again until it is clear of these.
     carried: Slot | None  # A target that is placed around the tool moves with each draw of the arm.
     after_arm: list[Slot]
 
 
-def placing_order(world: World) -> Order:
+def placing_order(world: World) -> PlacementOrder:
     target = world.slots[0] if world.spec.labels.target.startswith("object") else None
     rooms = {world.parts[slot.part].group: _room(world, slot) for slot in world.slots if slot.copy == 0}
 
@@ -36,7 +36,7 @@ def placing_order(world: World) -> Order:
             carried = slot
         else:
             after_arm.append(slot)
-    return Order(before_arm, carried, after_arm)
+    return PlacementOrder(before_arm, carried, after_arm)
 
 
 def _room(world: World, slot: Slot) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from synthgen.bodies import symmetry
 from synthgen.geometry.transforms import Z, bearing, heading, rotation_about, wrap
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.sight import centres
+from synthgen.sampling.visibility import centres
 from synthgen.sampling.world import World
 from synthgen.spec.layout import SOLIDS
 

@@ -5,7 +5,7 @@ import numpy as np
 from synthgen.geometry.transforms import bearing, heading, invert, length
 from synthgen.sampling.looks import black_body
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.sight import centres
+from synthgen.sampling.visibility import centres
 from synthgen.sampling.world import World
 
 RECORDED_SCENES = 4000  # scenes are drawn alike, so a dataset's first ones speak for the rest

@@ -32,7 +32,7 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ThingModel:
     """One of the shapes that a thing can have."""
 
     name: str  # a built-in shape, or a file
@@ -49,7 +49,7 @@ class Slot:
     part: int
     copy: int
     thing: Thing
-    models: tuple[Model, ...]
+    models: tuple[ThingModel, ...]
     labelled: bool
 
     @property

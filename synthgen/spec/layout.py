@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from synthgen.spec.stage import Unit
+from synthgen.spec.scene_file import Unit
 from synthgen.spec.values import (
     NonNegative,
     Number,
@@ -50,7 +50,7 @@ class ToolDown(Section):
     """With `three_steps`: of the first object from the tip, drawn along the heading and across it."""
 
 
-class Arm(Section):
+class RobotPlacement(Section):
     base: Base = Base()
     pose: Literal["random", "tool_down", "three_steps"]
     """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`

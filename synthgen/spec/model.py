@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from synthgen.errors import InputError, suggest
-from synthgen.spec.layout import Arm, Thing
+from synthgen.spec.layout import RobotPlacement, Thing
 from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Raster, Textures
 from synthgen.spec.optics import Camera, Image
 from synthgen.spec.passes import Pass
-from synthgen.spec.stage import Stage
+from synthgen.spec.scene_file import SceneFile
 from synthgen.spec.tree import locate
 from synthgen.spec.values import Section, Whole, listed, problem
 
@@ -46,11 +46,11 @@ class Spec(Section):
     """The number of scenes, unless --n says otherwise."""
     validation_every: Whole = Field(10, ge=0)
     """Every so-manyth scene goes to the validation split. With 0, none does."""
-    scene: Stage
+    scene: SceneFile
     """What stands in the world: a shipped scene's name, a scene file, or its contents."""
     image: Image
     labels: Labels
-    robot: Arm
+    robot: RobotPlacement
     objects: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)
     """Labelled things on the support, by name."""
     distractors: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)

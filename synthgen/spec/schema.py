@@ -12,7 +12,7 @@ def schema_text() -> str:
     schema = _loosened(Spec.model_json_schema())
     top, sections = schema["properties"], schema["$defs"]
     names = {"type": ["string", "array"], "items": {"type": "string"}}
-    top["extends"] = sections["Stage"]["properties"]["extends"] = names | {"description": "Files to start from."}
+    top["extends"] = sections["SceneFile"]["properties"]["extends"] = names | {"description": "Files to start from."}
     _also(top, "scene", {"type": "string"})
     _also(sections["Thing"]["properties"], "size_mm", {"$ref": "#/$defs/Number"})
     for section, key in (("Thing", "symmetry"), ("Camera", "calibrated")):

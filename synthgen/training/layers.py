@@ -43,7 +43,7 @@ def stage(inputs: int, outputs: int, depth: int) -> nn.Sequential:
     return nn.Sequential(conv(inputs, outputs, 2), *(Residual(outputs) for _ in range(depth)))
 
 
-class Output(nn.Linear):
+class OutputLayer(nn.Linear):
     """A last layer: it starts at zero, is left to AdamW, and is always computed in full precision."""
 
     def reset_parameters(self) -> None:
@@ -63,7 +63,7 @@ class Decoder(nn.Module):
         self.across = nn.ModuleList(conv(c, w, kernel=1) for c, w in zip(channels[:-1], widths, strict=True))
         self.up = nn.ModuleList(conv(a, w, kernel=1) for a, w in zip([*widths[1:], channels[-1]], widths, strict=True))
         self.mix = nn.ModuleList(Residual(width) for width in widths)
-        self.output, self.split = Output(widths[0], outputs * split**2), split
+        self.output, self.split = OutputLayer(widths[0], outputs * split**2), split
 
     def forward(self, features: list[Tensor]) -> Tensor:
         *finer, x = features

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from synthgen.training.layers import Output
+from synthgen.training.layers import OutputLayer
 from synthgen.training.recipe import Epochs, OptimizerSettings
 
 
@@ -22,7 +22,9 @@ class ScheduledOptimizer:
                 torch.optim.SGD(network.parameters(), spec.rate, spec.momentum, weight_decay=spec.weight_decay)
             ]
             return
-        layers = [m for m in network.modules() if isinstance(m, nn.Conv2d | nn.Linear) and not isinstance(m, Output)]
+        layers = [
+            m for m in network.modules() if isinstance(m, nn.Conv2d | nn.Linear) and not isinstance(m, OutputLayer)
+        ]
         hidden = {layer.weight: None for layer in layers}
         groups = [{"params": [p for p in network.parameters() if p not in hidden], "weight_decay": 0.0}]
         if spec.kind == "adamw":

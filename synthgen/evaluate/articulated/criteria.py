@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen.errors import InputError, suggest
 from synthgen.evaluate import pose_errors
-from synthgen.evaluate.table import Table
+from synthgen.evaluate.table import TextTable
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import Sequence
 from synthgen.geometry.points import diameter
@@ -63,7 +63,7 @@ def summarized(by_part: dict[Sequence, np.ndarray]) -> dict[str, Any]:
     return summary
 
 
-def table(summary: Mapping[str, Any], title: str) -> Table:
+def table(summary: Mapping[str, Any], title: str) -> TextTable:
     rows = {"all": summary} | (summary["objects"] if len(summary["objects"]) > 1 else {})
     for name, sequence in summary["sequences"].items():
         rows |= {name: sequence} | {(name, part): rates for part, rates in sequence["parts"].items()}
@@ -77,7 +77,7 @@ def table(summary: Mapping[str, Any], title: str) -> Table:
     ]
     if summary["hidden"]:
         title += f" ({summary['hidden']:,} of {summary['images']:,} have a part that hardly shows)"
-    return Table(title, ["", *CRITERIA.values(), "images", "no estimate"], cells)
+    return TextTable(title, ["", *CRITERIA.values(), "images", "no estimate"], cells)
 
 
 def _rates(rows: np.ndarray) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from synthgen.evaluate.result import Evaluation
 from synthgen.formats.challenge import write_submission
 from synthgen.formats.truths import read_sequences
 from synthgen.methods.registry import METHODS, method_to_run
-from synthgen.spec.stage import OBJECTS
+from synthgen.spec.scene_file import OBJECTS
 
 
 def evaluate_articulated(

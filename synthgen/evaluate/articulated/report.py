@@ -7,18 +7,18 @@ import numpy as np
 
 from synthgen.evaluate.articulated import criteria
 from synthgen.evaluate.articulated.run import ArticulatedResults
-from synthgen.evaluate.table import Table, about_models
+from synthgen.evaluate.table import TextTable, about_models
 from synthgen.viewing.page import embedded, page, without_folders
 
 _WORST = 8
 
 
-def tables(summary: dict[str, Any], titles: dict[str, str]) -> list[Table]:
+def tables(summary: dict[str, Any], titles: dict[str, str]) -> list[TextTable]:
     methods = summary["methods"]
     found = [criteria.table(each, f"{titles[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
     if joints := next(iter(methods.values()))["joints"]:
         rows = [[name, *(_error(each["joints"][name]) for each in methods.values())] for name in joints]
-        found.append(Table("Median error of the joint values", ["", *methods], rows))
+        found.append(TextTable("Median error of the joint values", ["", *methods], rows))
     return found
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from synthgen.errors import InputError
 from synthgen.evaluate.articulated import criteria
 from synthgen.formats.challenge import Info, Key
-from synthgen.formats.sequences import Sequence, Shot, in_order, title_of
+from synthgen.formats.sequences import Sequence, SequenceFrame, in_order, title_of
 from synthgen.geometry.transforms import centred, rigid
 from synthgen.methods.estimators import ArticulatedEstimator, Articulation
 from synthgen.progress import progress_bar
@@ -23,7 +23,7 @@ _SAME_SIZE = 0.1  # the share of a part's longest side by which its model's side
 class Trial:
     """One method on every sequence."""
 
-    answers: dict[Shot, Articulation] = field(default_factory=dict)
+    answers: dict[SequenceFrame, Articulation] = field(default_factory=dict)
     estimates: dict[Key, Info] = field(default_factory=dict)
     seconds: list[float] = field(default_factory=list)
     verdicts: dict[Sequence, np.ndarray] = field(default_factory=dict)
@@ -53,7 +53,7 @@ class ArticulatedResults:
         for trial in self.trials.values():
             trial.verdicts = criteria.verdicts(sequences, trial.estimates)
 
-    def shots(self) -> Iterator[tuple[Sequence, Shot]]:
+    def shots(self) -> Iterator[tuple[Sequence, SequenceFrame]]:
         return ((sequence, shot) for sequence in self.sequences for shot in sequence.shots)
 
     def summary(self) -> dict[str, Any]:
@@ -92,7 +92,9 @@ def _locator_for(sequence: Sequence, locators: list[ArticulatedEstimator]) -> Ar
     return (named or locators)[0]
 
 
-def _converter(sequence: Sequence, locator: ArticulatedEstimator) -> Callable[[Shot, Articulation], dict[Key, Info]]:
+def _converter(
+    sequence: Sequence, locator: ArticulatedEstimator
+) -> Callable[[SequenceFrame, Articulation], dict[Key, Info]]:
     """To poses of the sequence's models, which have the links' axes and may have any origin."""
     names = in_order(sequence.object, locator.part_bounds)
     own = np.array([locator.part_bounds[name] for name in names])
@@ -105,7 +107,7 @@ def _converter(sequence: Sequence, locator: ArticulatedEstimator) -> Callable[[S
         )
     link_from_model = rigid(None, (own - theirs).mean(axis=1))
 
-    def convert(shot: Shot, found: Articulation) -> dict[Key, Info]:
+    def convert(shot: SequenceFrame, found: Articulation) -> dict[Key, Info]:
         size = next(info.size for info in shot.infos if info.camera_from_model is not None)
         poses = found.camera_from_part
         return {

@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image
 
-from synthgen.dataset.cases import Case, Shot, TestSet
+from synthgen.dataset.cases import Case, CaseImage, TestSet
 from synthgen.methods.estimators import STAGE_BY_TARGET, BlockEstimate
 
 
@@ -19,15 +19,15 @@ class Contestant:
     def __init__(self, tests: TestSet) -> None:
         self.tests, self.cases = tests, tests.cases
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
         """In the frame of the truth. It is asked about one scene after another."""
         raise NotImplementedError
 
-    def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
+    def clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
         """A pixel that should lie inside the tool's box, or None if this method never looks for the tool."""
         return None
 
-    def picture(self, stage: str, case: Case, shots: Sequence[Shot]) -> Image.Image | None:
+    def picture(self, stage: str, case: Case, shots: Sequence[CaseImage]) -> Image.Image | None:
         """What it made of those images, if it has its own way to show that."""
         return None
 

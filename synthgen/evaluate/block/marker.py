@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from synthgen.dataset.cases import Shot, TestSet
+from synthgen.dataset.cases import CaseImage, TestSet
 from synthgen.errors import InputError, suggest
 from synthgen.evaluate.block.contestant import Contestant
 from synthgen.geometry.planar import UNKNOWN, Pose, median
@@ -30,7 +30,10 @@ class Marker(Contestant):
         settings = cv2.aruco.DetectorParameters()
         settings.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
         codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, f"DICT_{dictionary}"))
-        self._detector, self._corners = cv2.aruco.ArucoDetector(codes, settings), dict[Shot, dict[int, np.ndarray]]()
+        self._detector, self._corners = (
+            cv2.aruco.ArucoDetector(codes, settings),
+            dict[CaseImage, dict[int, np.ndarray]](),
+        )
         known, self.cases = tests.cases[:KNOWN_POSES], tests.cases[KNOWN_POSES:]
         seen = [(shot, case.truth) for case in known for shot in case.taken((0,))]
         ids = [marker for shot, _ in seen for marker in self._detect(shot)]
@@ -43,17 +46,17 @@ class Marker(Contestant):
         }
         self.description = {"marker": {"source": f"ArUco {dictionary}, calibrated on the first {KNOWN_POSES} poses"}}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
         found = [self._pose(shot, *self._fits[shot.camera]) for shot in shots]
         return BlockEstimate(median(np.array(found), self.tests.period), np.nan)
 
-    def _detect(self, shot: Shot) -> dict[int, np.ndarray]:
+    def _detect(self, shot: CaseImage) -> dict[int, np.ndarray]:
         if shot not in self._corners:
             corners, ids, _ = self._detector.detectMarkers(cv2.cvtColor(shot.image(), cv2.COLOR_RGB2GRAY))
             self._corners[shot] = {} if ids is None else dict(zip(ids.ravel().tolist(), corners, strict=True))
         return self._corners[shot]
 
-    def _fit(self, camera: int, seen: list[tuple[Shot, Pose]]) -> tuple[np.ndarray, float]:
+    def _fit(self, camera: int, seen: list[tuple[CaseImage, Pose]]) -> tuple[np.ndarray, float]:
         """From pixels to the plane of the block's top, and the marker's angle on the block."""
         if len(seen) < 6:
             raise InputError(
@@ -68,7 +71,7 @@ class Marker(Contestant):
         apart = truths - [self._pose(shot, homography, 0.0) for shot, _ in seen]
         return homography, median(apart, self.tests.period).theta
 
-    def _pose(self, shot: Shot, homography: np.ndarray, turn: float) -> Pose:
+    def _pose(self, shot: CaseImage, homography: np.ndarray, turn: float) -> Pose:
         if self._id not in self._detect(shot):
             return UNKNOWN
         a, b, c, d = cv2.perspectiveTransform(self._detect(shot)[self._id].astype(float), homography)[0]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from synthgen.dataset.cases import Case, Shot, TestSet
+from synthgen.dataset.cases import Case, CaseImage, TestSet
 from synthgen.evaluate.block.contestant import Contestant
 from synthgen.methods.estimators import BlockEstimate, BlockEstimator, Observation
 
@@ -17,19 +17,19 @@ class MethodRunner(Contestant):
         self._estimator = estimator
         self._shots = {case.scene: case.shots for case in tests.cases}
         self._scene: int | None = None
-        self._observations: dict[Shot, Observation] = {}
+        self._observations: dict[CaseImage, Observation] = {}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
         return self._estimator.estimate(stage, self._observe(scene, shots))
 
-    def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
+    def clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
         (observation,) = self._observe(scene, [shot])
         return self._estimator.find_clamp(observation)
 
-    def picture(self, stage: str, case: Case, shots: Sequence[Shot]) -> Image.Image | None:
+    def picture(self, stage: str, case: Case, shots: Sequence[CaseImage]) -> Image.Image | None:
         return self._estimator.draw(stage, self._observe(case.scene, shots), case.truth)
 
-    def _observe(self, scene: int, shots: Sequence[Shot]) -> list[Observation]:
+    def _observe(self, scene: int, shots: Sequence[CaseImage]) -> list[Observation]:
         """Decode the images, once for each scene."""
         if scene != self._scene:
             self._scene = scene

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from synthgen.dataset.cases import Shot, TestSet
+from synthgen.dataset.cases import CaseImage, TestSet
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Contestant, stages_of
 from synthgen.formats.predictions import read_predictions
@@ -21,7 +21,7 @@ class Predictions(Contestant):
         self._rows = read_predictions(path, has_angle=any(np.isfinite(case.truth.theta) for case in tests.cases))
         self.stages, self.description = stages_of(tests) - {"single_step"}, {"predictions": {"source": str(path)}}
         self._finds_clamp = any(np.isfinite(values[3]) for values in self._rows.values())
-        self._shots: dict[int, list[Shot]] = {}
+        self._shots: dict[int, list[CaseImage]] = {}
         self._periods = {case.scene: case.period or tests.period for case in tests.cases}
         for case in tests.cases:
             self._shots.setdefault(case.scene, []).extend(case.shots)
@@ -36,7 +36,7 @@ class Predictions(Contestant):
             self.stages &= frozenset("fine" if step else "coarse" for step in answered)
         self.by_view = answered != {-1}
 
-    def estimate(self, stage: str, scene: int, shots: Sequence[Shot]) -> BlockEstimate:
+    def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
         last = [shot for shot in self._shots[scene] if shot.step] or self._shots[scene]
         keys: list[tuple[int, int | None]] = [(scene, shot.view) for shot in shots]
         if (scene, None) in self._rows and set(shots) == set(last):
@@ -44,6 +44,6 @@ class Predictions(Contestant):
         values = np.array([self._rows[key][:3] for key in keys if key in self._rows]).reshape(-1, 3)
         return BlockEstimate(median(values, self._periods[scene]), np.nan)
 
-    def clamp(self, scene: int, shot: Shot) -> tuple[float, float] | None:
+    def clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
         u, v = self._rows.get((scene, shot.view), [np.nan] * 5)[3:]
         return (u, v) if self._finds_clamp else None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from synthgen.dataset.cases import Case, Shot
+from synthgen.dataset.cases import Case, CaseImage
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Contestant
 from synthgen.evaluate.block.scores import distances, interval, score
@@ -19,7 +19,7 @@ TOLERANCES = {"coarse": COARSE, "tool": TOOL, "single_step": GRASP, "fine": GRAS
 _STEPS = {"first": (1,), "second": (2,), "both": (1, 2)}
 
 
-class Row(NamedTuple):
+class ScoreKey(NamedTuple):
     stage: str
     cameras: str  # a camera's id; `one`, for each on its own; or `all`, fused
     clamp: str = ""  # `first`, `second` or `both`
@@ -28,23 +28,23 @@ class Row(NamedTuple):
 @dataclass
 class Results:
     method: Contestant
-    apart: dict[Row, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
-    cases: dict[Row, list[Case]] = field(default_factory=lambda: defaultdict(list))
-    confidence: dict[Row, list[float]] = field(default_factory=lambda: defaultdict(list))
+    apart: dict[ScoreKey, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
+    cases: dict[ScoreKey, list[Case]] = field(default_factory=lambda: defaultdict(list))
+    confidence: dict[ScoreKey, list[float]] = field(default_factory=lambda: defaultdict(list))
     in_box: list[bool] = field(default_factory=list)
 
     @property
-    def headline(self) -> Row:
+    def headline(self) -> ScoreKey:
         """The last stage, with the most views."""
         rows = [row for row in self.apart if row.stage not in ("single_step", "three_step")]
         return max(
             rows, key=lambda row: (row.stage == "fine", row.cameras == "all", row.cameras == "one", row.clamp == "both")
         )
 
-    def errors(self, row: Row) -> np.ndarray:
+    def errors(self, row: ScoreKey) -> np.ndarray:
         return np.array(self.apart[row])
 
-    def score(self, row: Row) -> dict[str, Any]:
+    def score(self, row: ScoreKey) -> dict[str, Any]:
         return score(self.errors(row), TOLERANCES[row.stage], self._poses(row), row.stage != "tool")
 
     def summary(self) -> dict[str, Any]:
@@ -66,17 +66,17 @@ class Results:
         return found
 
     @property
-    def rows(self) -> list[Row]:
-        def order(row: Row) -> tuple[int, int, bool, int]:
+    def rows(self) -> list[ScoreKey]:
+        def order(row: ScoreKey) -> tuple[int, int, bool, int]:
             cameras = int(row.cameras) if row.cameras.lstrip("-").isdigit() else 2**62
             return [*TOLERANCES].index(row.stage), ["", *_STEPS].index(row.clamp), row.cameras == "all", cameras
 
         return sorted(self.apart, key=order)
 
-    def _poses(self, row: Row) -> int:
+    def _poses(self, row: ScoreKey) -> int:
         return len({case.scene for case in self.cases[row]})
 
-    def add(self, row: Row, case: Case, apart: np.ndarray, confidence: float) -> None:
+    def add(self, row: ScoreKey, case: Case, apart: np.ndarray, confidence: float) -> None:
         self.apart[row].append(apart)
         self.cases[row].append(case)
         self.confidence[row].append(confidence)
@@ -94,13 +94,13 @@ def evaluate(method: Contestant) -> Results:
             frame = (stage == "fine" and next((shot.tool for shot in case.taken((1, 2))), None)) or ORIGIN
             apart = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
             for cameras in ["all"] if camera is None else [str(camera), "one"] if several else ["one"]:
-                results.add(Row(stage, cameras, clamp), case, apart[0], estimate.confidence)
+                results.add(ScoreKey(stage, cameras, clamp), case, apart[0], estimate.confidence)
             if stage == "coarse":
                 placed[camera] = bool(successes(apart, COARSE)["position"][0])
             # The clamp in the images is above the block. After a worse coarse step it would not have got there.
             if camera in placed and (stage, clamp) == ("fine", "first" if camera is not None else "both"):
                 whole = apart[0] if placed[camera] else np.full(3, np.nan)
-                results.add(Row("three_step", "all" if camera is None else "one", clamp), case, whole, np.nan)
+                results.add(ScoreKey("three_step", "all" if camera is None else "one", clamp), case, whole, np.nan)
         for shot in case.taken((1, 2) if "fine" in method.stages else ()):
             if shot.tool_box and (pixel := method.clamp(case.scene, shot)):
                 left, top, right, bottom = shot.tool_box
@@ -110,11 +110,11 @@ def evaluate(method: Contestant) -> Results:
     return results
 
 
-def shots_of(case: Case, row: Row) -> list[Shot]:
+def shots_of(case: Case, row: ScoreKey) -> list[CaseImage]:
     return case.taken(_STEPS.get(row.clamp, (0,)), int(row.cameras) if row.cameras.isdigit() else None)
 
 
-def _choices(case: Case, method: Contestant, several: bool) -> Iterator[tuple[str, str, int | None, list[Shot]]]:
+def _choices(case: Case, method: Contestant, several: bool) -> Iterator[tuple[str, str, int | None, list[CaseImage]]]:
     """Each stage, clamp orientation and camera that the case has images for. No camera stands for all of them."""
     cameras: list[int | None] = [*sorted({shot.camera for shot in case.shots})]
     moves = method.tests.moves

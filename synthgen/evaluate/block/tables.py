@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.evaluate.block.run import Results, Row
-from synthgen.evaluate.table import Table, about_models
+from synthgen.evaluate.block.run import Results, ScoreKey
+from synthgen.evaluate.table import TextTable, about_models
 
 _TITLES = {
     "coarse": "Coarse: within 60 mm and 10°",
@@ -24,12 +24,12 @@ def units(stage: str) -> dict[str, tuple[str, float]]:
     return {"x": length, "y": length, "position": length, "theta": ("°", 180 / np.pi)}
 
 
-def name_of(row: Row) -> str:
+def name_of(row: ScoreKey) -> str:
     return {"one": "one camera", "all": "all cameras"}.get(row.cameras, f"camera {row.cameras}") + _CLAMPS[row.clamp]
 
 
-def tables(results: Results) -> list[Table]:
-    found: dict[str, Table] = {}
+def tables(results: Results) -> list[TextTable]:
+    found: dict[str, TextTable] = {}
     for row in results.rows:
         scored, shown = results.score(row), units(row.stage)
         last = [*scored["success"]][-1]
@@ -42,7 +42,7 @@ def tables(results: Results) -> list[Table]:
             cells[f"{key} error ({unit})"] = "-" if np.isnan(mean) else f"{mean:.1f} ± {deviation:.1f}"
         unit, factor = shown["position"]
         cells |= {f"median ({unit})": f"{factor * scored['median']['position']:.1f}", "misses": str(scored["misses"])}
-        found.setdefault(row.stage, Table(_TITLES[row.stage], [*cells], [])).rows.append([*cells.values()])
+        found.setdefault(row.stage, TextTable(_TITLES[row.stage], [*cells], [])).rows.append([*cells.values()])
     return [*found.values()]
 
 

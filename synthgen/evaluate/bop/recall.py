@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 
 from synthgen.errors import DatasetError, InputError, suggest
 from synthgen.evaluate import pose_errors
-from synthgen.evaluate.table import Table
+from synthgen.evaluate.table import TextTable
 from synthgen.formats.bop import read_bop, read_models_info, read_vertices
 from synthgen.formats.bop_results import image_width, read_results, read_targets, symmetries
 from synthgen.progress import progress_bar
@@ -60,13 +60,13 @@ def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]
     return _rates([row for own in rows.values() for row in own]) | {"split": split, "objects": objects}
 
 
-def table(summary: dict[str, Any]) -> Table:
+def table(summary: dict[str, Any]) -> TextTable:
     rows = {"all": summary} | {f"object {obj}": rates for obj, rates in summary["objects"].items()}
     cells = [
         [name, *(f"{rates[key]:.6f}" for key in MEASURES), f"{rates['targets']:,}", f"{rates['missing']:,}"]
         for name, rates in rows.items()
     ]
-    return Table(f"Recall on {summary['split']}", ["", *MEASURES.values(), "targets", "no estimate"], cells)
+    return TextTable(f"Recall on {summary['split']}", ["", *MEASURES.values(), "targets", "no estimate"], cells)
 
 
 def _matched(errors: np.ndarray, most: float) -> int:

@@ -13,8 +13,8 @@ from synthgen.fitting.least_squares import Gaussian
 from synthgen.fitting.tolerances import GRASP
 from synthgen.geometry.planar import Pose
 from synthgen.methods.dense import box
-from synthgen.methods.dense.box_search import Room, candidates
-from synthgen.methods.dense.calibration import Calibration, Eyes, misplaced
+from synthgen.methods.dense.box_search import BlockPrior, candidates
+from synthgen.methods.dense.calibration import Calibration, KeypointDetector, misplaced
 from synthgen.methods.dense.rig import Rig
 
 # Between the samples across an edge, as a share of the longest side that a block can have, and the tries with those.
@@ -53,13 +53,13 @@ class Located:
         return Pose(self.x, self.y, self.theta)
 
 
-class _Fit(NamedTuple):
+class _EdgeFit(NamedTuple):
     belief: Gaussian
     closeness: float  # of its edges to the images', where a hidden one counts as none
     calibrations: list[Calibration]
 
 
-def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Located:
+def locate(eyes: KeypointDetector, calibrations: Sequence[Calibration], room: BlockPrior) -> Located:
     used = [each.agreeing for each in calibrations if each.found]
     if not used:
         return Located(why_not="the robot was not found, upright and at those joint values", calibrations=calibrations)
@@ -96,7 +96,7 @@ def locate(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> Locat
     )
 
 
-def _leeway(room: Room) -> float:
+def _leeway(room: BlockPrior) -> float:
     """How far the logarithm of a side may be from the middle of training's."""
     return float(np.log(room.sides[1] / room.sides[0]) / 2 + np.log(_OUTSIZED))
 
@@ -116,7 +116,7 @@ def _with_doubtful_foot(belief: Gaussian) -> Gaussian:
     return Gaussian(belief.mean, information)
 
 
-def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: Room) -> _Fit:
+def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: BlockPrior) -> _EdgeFit:
     """What the robot's own edges said about each camera is its prior here."""
     beliefs = [start, *(each.camera.posterior for each in calibrations)]
     prior = Gaussian(np.concatenate([b.mean for b in beliefs]), linalg.block_diag(*(b.information for b in beliefs)))
@@ -147,6 +147,6 @@ def _on_edges(rig: Rig, calibrations: list[Calibration], start: Gaussian, room: 
     refitted = [
         replace(each, camera=each.camera.with_parameters(own)) for each, own in zip(calibrations, moved, strict=True)
     ]
-    return _Fit(
+    return _EdgeFit(
         block, (edges.edge_scores(belief.mean - before).sum() / max(len(edges.jacobian), 1)) * max(shown), refitted
     )

@@ -13,7 +13,7 @@ from synthgen.fitting.peaks import Peaks
 from synthgen.geometry.camera import rays
 from synthgen.geometry.transforms import invert, rotate, vectors
 from synthgen.methods.dense import box
-from synthgen.methods.dense.calibration import Calibration, Eyes
+from synthgen.methods.dense.calibration import Calibration, KeypointDetector
 from synthgen.methods.dense.windows import BLOCK_SIDE, block_span
 
 _PLACES = 3  # that get a close look
@@ -29,7 +29,7 @@ _CENTRES = 5  # kept of each
 _NOTHING = Peaks(np.zeros((1, 1, 2)), np.zeros((1, 1)), np.ones((1, 1)))
 
 
-class Room(NamedTuple):
+class BlockPrior(NamedTuple):
     """What blocks were like in training."""
 
     sides: tuple[float, float]  # the shortest and the longest
@@ -47,7 +47,7 @@ class Candidate(NamedTuple):
         return self.agreement >= _HIDDEN * self.agreement.max()
 
 
-def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> list[Candidate]:
+def candidates(eyes: KeypointDetector, calibrations: Sequence[Calibration], room: BlockPrior) -> list[Candidate]:
     """The likeliest first."""
     cameras = [each.camera for each in calibrations]
     overviews = [_overview(eyes, each, room) for each in calibrations]
@@ -67,7 +67,7 @@ def candidates(eyes: Eyes, calibrations: Sequence[Calibration], room: Room) -> l
     return sorted(found, key=lambda each: -each.score)
 
 
-def _overview(eyes: Eyes, calibration: Calibration, room: Room) -> Peaks:
+def _overview(eyes: KeypointDetector, calibration: Calibration, room: BlockPrior) -> Peaks:
     """The likeliest centres, from windows like training's that cover all that is within reach."""
     camera, steps = calibration.camera, np.linspace(-room.reach, room.reach, 41)
     places = vectors(steps[:, None], steps, np.mean(room.sides) / 2).reshape(-1, 3)
@@ -94,7 +94,7 @@ def _lifted(camera: FittedCamera, pixels: np.ndarray, heights: np.ndarray) -> np
     return camera.position + directions * np.where(reach > 0, reach, 1e6)[:, None]
 
 
-def _centres(cameras: list[FittedCamera], peaks: list[Peaks], room: Room) -> tuple[np.ndarray, np.ndarray]:
+def _centres(cameras: list[FittedCamera], peaks: list[Peaks], room: BlockPrior) -> tuple[np.ndarray, np.ndarray]:
     """Each peak at several heights, and how well all the cameras agree with that."""
     heights = np.linspace(*room.sides, _HEIGHTS) / 2
     centres = np.concatenate(
@@ -111,7 +111,7 @@ def _centres(cameras: list[FittedCamera], peaks: list[Peaks], room: Room) -> tup
     return centres, scores
 
 
-def _close_look(eyes: Eyes, calibration: Calibration, centre: np.ndarray, room: Room) -> list[Peaks]:
+def _close_look(eyes: KeypointDetector, calibration: Calibration, centre: np.ndarray, room: BlockPrior) -> list[Peaks]:
     """In each of a camera's photographs, for each of `box.CORNERS`."""
     (pixel,), (depth,) = calibration.camera.project(centre[None])
     step = float(block_span(room.sides[1], calibration.camera.K, depth)) / BLOCK_SIDE
@@ -120,7 +120,7 @@ def _close_look(eyes: Eyes, calibration: Calibration, centre: np.ndarray, room: 
     return [Peaks(look.pixels, (look.probabilities * shared).clip(max=1), look.stds)[box.KINDS] for look in looks]
 
 
-def fitted(cameras: list[FittedCamera], looks: list[list[Peaks]], room: Room) -> Candidate:
+def fitted(cameras: list[FittedCamera], looks: list[list[Peaks]], room: BlockPrior) -> Candidate:
     """The box that best explains each camera's looks at one place."""
     peaks, owner = [Peaks.pool(own) for own in looks], [i for i, own in enumerate(looks) for _ in own]
 

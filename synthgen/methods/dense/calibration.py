@@ -33,7 +33,7 @@ _SHARED_ERRORS = 2.0  # multiplies the fit's deviations
 
 
 @dataclass(frozen=True)
-class Eyes:
+class KeypointDetector:
     """What the solver needs of a model."""
 
     rig: Rig
@@ -52,7 +52,7 @@ class Eyes:
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class RobotView:
     """One photograph, and where the robot's links were."""
 
     image: ImagePyramid
@@ -68,7 +68,7 @@ class Calibration:
     name: str | None
     rig: Rig = field(repr=False)
     camera: FittedCamera = field(repr=False)
-    sights: Sequence[Sight] = field(repr=False)
+    sights: Sequence[RobotView] = field(repr=False)
     agreement: float  # the chance that the network gives to where the keypoints in view are
     closeness: np.ndarray  # for each sight, of the robot's lines to edges
     by_link: dict[str, np.ndarray] = field(default_factory=dict, repr=False)  # the same for each point on a large link
@@ -125,7 +125,9 @@ class Calibration:
         return values if self.found else np.full(values.shape, np.nan)
 
 
-def calibrate(eyes: Eyes, camera: FittedCamera, sights: Sequence[Sight], name: str | None = None) -> Calibration:
+def calibrate(
+    eyes: KeypointDetector, camera: FittedCamera, sights: Sequence[RobotView], name: str | None = None
+) -> Calibration:
     """`camera` is unplaced."""
     points = eyes.rig.points(np.array([sight.poses for sight in sights]))
     best = nowhere = Calibration(name, eyes.rig, camera, sights, 0.0, np.zeros(len(sights)))
@@ -147,7 +149,7 @@ def calibrate(eyes: Eyes, camera: FittedCamera, sights: Sequence[Sight], name: s
     return best
 
 
-def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
+def _overviews(eyes: KeypointDetector, sights: Sequence[RobotView], zoom: float) -> Peaks:
     size, new = sights[0].image.size, [sight for sight in sights if zoom not in sight.seen]
     step = max(size.min(), size.max() / 3) / (zoom * eyes.side)
     windows = [(sight.image, (size - 1) / 2, step) for sight in new]
@@ -157,7 +159,7 @@ def _overviews(eyes: Eyes, sights: Sequence[Sight], zoom: float) -> Peaks:
     return Peaks.concatenate([sight.seen[zoom] for sight in sights])
 
 
-def _closer(eyes: Eyes, nowhere: Calibration, camera: FittedCamera, points: np.ndarray) -> Calibration:
+def _closer(eyes: KeypointDetector, nowhere: Calibration, camera: FittedCamera, points: np.ndarray) -> Calibration:
     """Looks again, in windows that the robot fills."""
     middles, spans = robot_window(camera.project(points)[0], camera.size)
     steps, points = np.minimum(_MARGIN * spans, 1.1 * camera.size.max()) / eyes.side, points.reshape(-1, 3)

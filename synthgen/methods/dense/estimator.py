@@ -8,7 +8,7 @@ from synthgen.errors import InputError
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.geometry.planar import Pose
 from synthgen.methods.dense.block_fit import Located, locate
-from synthgen.methods.dense.calibration import Calibration, Sight, calibrate
+from synthgen.methods.dense.calibration import Calibration, RobotView, calibrate
 from synthgen.methods.dense.locator import DenseLocator
 from synthgen.methods.estimators import BlockEstimate, BlockEstimator, BlockSetup, Observation
 
@@ -29,7 +29,7 @@ class DenseEstimator(BlockEstimator):
         self._room = locator.room
         self.stages = frozenset(["fine" if "fine" in setup.stages else "coarse"])
         self.models = {"dense": locator.model.card.training | {"source": locator.source}}
-        self._sights: dict[Observation, Sight] = {}
+        self._sights: dict[Observation, RobotView] = {}
         self._calibrations: dict[tuple[Observation, ...], Calibration] = {}
 
     def forget_scene(self) -> None:

@@ -15,13 +15,13 @@ from synthgen.errors import InputError
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.fitting.crops import ImagePyramid
 from synthgen.fitting.same_robot import differing_link
-from synthgen.formats.frames import Frame, Frames, checked_frames, read_frames
+from synthgen.formats.frames import Frames, RobotFrame, checked_frames, read_frames
 from synthgen.geometry.camera import is_for_size
 from synthgen.images import Photo, photograph
 from synthgen.methods.dense import block_fit
 from synthgen.methods.dense.block_fit import Located
-from synthgen.methods.dense.box_search import Room
-from synthgen.methods.dense.calibration import Calibration, Eyes, Sight, calibrate, misplaced
+from synthgen.methods.dense.box_search import BlockPrior
+from synthgen.methods.dense.calibration import Calibration, KeypointDetector, RobotView, calibrate, misplaced
 from synthgen.methods.dense.model import DenseModel
 
 _SIDES = 64, 16384  # of a photograph
@@ -38,7 +38,7 @@ class DenseLocator:
     def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
         self.source = os.fspath(model or "shipped:dense")
         self.model = DenseModel.load(self.source, device)
-        self.eyes = Eyes(self.model.card.rig, self.model.card.settings.side, self.model)
+        self.eyes = KeypointDetector(self.model.card.rig, self.model.card.settings.side, self.model)
 
     def calibrate(self, frames: Given) -> list[Calibration]:
         """One for each camera. Frames that name none are taken to be of one, which has not moved."""
@@ -61,18 +61,18 @@ class DenseLocator:
         return outlines(found.calibrations, found.values) if isinstance(found, Located) else outlines(found)
 
     @property
-    def room(self) -> Room:
+    def room(self) -> BlockPrior:
         if not (block := self.model.card.block):
             raise InputError(f"{self.source} was trained without a block, and can only calibrate.")
-        return Room(block.sides, block.reach)
+        return BlockPrior(block.sides, block.reach)
 
-    def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> Sight:
+    def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> RobotView:
         rig, key = self.eyes.rig, f"{where}frames.{number}"
         poses = rig.poses(rig.values(joints, f"{key}.joints"))
         pixels = ImagePyramid(photograph(image), _MAX_KEPT_PIXELS)
         if pixels.size.min() < _SIDES[0] or pixels.size.max() > _SIDES[1]:
             raise InputError(f"{key}.image: its sides must be {_SIDES[0]} to {_SIDES[1]} px, not {pixels.size}.")
-        return Sight(pixels, poses, number)
+        return RobotView(pixels, poses, number)
 
     def check_robot(self, robot: Body, whose: str) -> None:
         """Refuse a robot whose joints or links are not those that the network knows. It may lack the tool."""
@@ -90,7 +90,7 @@ class DenseLocator:
         if isinstance(given, Frames):
             self.check_robot(given.robot, f"that of {given.path}")
         frames = given.frames if isinstance(given, Frames) else checked_frames(given)
-        groups: dict[object, list[Sight]] = defaultdict(list)
+        groups: dict[object, list[RobotView]] = defaultdict(list)
         for number, frame in enumerate(frames):
             sight = self.sight(frame.image, frame.joints, number, where)
             _check_lens(frame, sight.image.size, f"{where}frames.{number}")
@@ -114,7 +114,7 @@ class DenseLocator:
         return found
 
 
-def _warn(frames: list[Frame], found: list[Calibration]) -> None:
+def _warn(frames: list[RobotFrame], found: list[Calibration]) -> None:
     numbers = sorted(s.number for each in found for s, ok in zip(each.sights, each.agrees, strict=True) if not ok)
     if odd := [frames[i].image.name if isinstance(frames[i].image, Path) else f"frame {i}" for i in numbers]:
         warnings.warn(
@@ -130,11 +130,11 @@ def _warn(frames: list[Frame], found: list[Calibration]) -> None:
         )
 
 
-def _lens(frame: Frame, sight: Sight) -> tuple:
+def _lens(frame: RobotFrame, sight: RobotView) -> tuple:
     return sight.image.size.tolist(), frame.K, frame.distortion
 
 
-def _check_lens(frame: Frame, size: np.ndarray, key: str) -> None:
+def _check_lens(frame: RobotFrame, size: np.ndarray, key: str) -> None:
     if frame.K is None and any(frame.distortion or ()):
         raise InputError(f"{key}: a distortion needs the K that it was measured with.")
     if frame.K and not is_for_size(frame.K, size):

@@ -8,7 +8,7 @@ from PIL import Image
 
 from synthgen.fitting.crops import Crop, crop_image
 from synthgen.methods.dense import box
-from synthgen.methods.dense.calibration import Calibration, Sight
+from synthgen.methods.dense.calibration import Calibration, RobotView
 from synthgen.viewing.sheet import tiled
 
 _TILE = 512
@@ -26,7 +26,7 @@ def outlines(calibrations: Sequence[Calibration], block: np.ndarray | None = Non
     )
 
 
-def _tile(calibration: Calibration, sight: Sight, agrees: bool, block: np.ndarray | None) -> np.ndarray:
+def _tile(calibration: Calibration, sight: RobotView, agrees: bool, block: np.ndarray | None) -> np.ndarray:
     camera, rig, size = calibration.camera, calibration.rig, sight.image.size
 
     def drawn(middle: np.ndarray, step: float, shape: np.ndarray) -> np.ndarray:

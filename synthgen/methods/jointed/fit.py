@@ -7,9 +7,9 @@ import numpy as np
 from synthgen.geometry.transforms import X, Y, Z, apply, invert, length
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.jointed import hypotheses, refinement
-from synthgen.methods.jointed.linkage import Linkage, State
+from synthgen.methods.jointed.linkage import Configuration, Linkage
 from synthgen.methods.jointed.matches import Maps, Matches, matches
-from synthgen.methods.jointed.refinement import View
+from synthgen.methods.jointed.refinement import DepthCells
 from synthgen.methods.jointed.rgbd import Rgbd
 
 _DRAWN = 200  # hypotheses
@@ -55,21 +55,21 @@ def fit_parts(linkage: Linkage, image: Rgbd, windows: list[Maps], least: float =
     return Articulation(named, dict(reversed(joints.items())), float(np.mean(confidences or [0])))
 
 
-class _Fit(NamedTuple):
+class _WindowFit(NamedTuple):
     score: float
-    state: State
+    state: Configuration
     confidence: float
     seen: np.ndarray  # how many cells lie on each part
 
 
-def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> _Fit | None:
+def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> _WindowFit | None:
     """The best pose in one window."""
     found = matches(image, maps)
     if not len(found.part) or np.bincount(found.part).max() < _FEWEST:
         return None
-    view, drawn = View.of(image, maps), hypotheses.draw(linkage, found, _DRAWN, np.random.default_rng(0))
+    view, drawn = DepthCells.of(image, maps), hypotheses.draw(linkage, found, _DRAWN, np.random.default_rng(0))
 
-    def refined(state: State, reaches: tuple[float, ...]) -> tuple[float, State]:
+    def refined(state: Configuration, reaches: tuple[float, ...]) -> tuple[float, Configuration]:
         state = refinement.to_depth(linkage, state, found, view, reaches)
         return view.score(linkage.cast(linkage.poses(state), view.rays)), state
 
@@ -79,14 +79,14 @@ def _fit(linkage: Linkage, image: Rgbd, maps: Maps) -> _Fit | None:
     for joint, limits in enumerate(linkage.limits.T):  # the network may be right about all parts but one
         joints = np.tile(best[1].joints, (_SWEPT + 1, 1))
         joints[1:, joint] = np.linspace(limits[0], limits[1], _SWEPT)
-        swept = State(np.broadcast_to(best[1].camera_from_base, (len(joints), 4, 4)), joints)
+        swept = Configuration(np.broadcast_to(best[1].camera_from_base, (len(joints), 4, 4)), joints)
         other = swept.of(int(hypotheses.quick_scores(linkage, swept, found, image).argmax()))
         if abs(other.joints[joint] - best[1].joints[joint]) > np.ptp(limits) / _SWEPT:
             best = max(best, refined(other, _FINE), key=lambda fit: fit[0])
-    return _Fit(*best, *_evidence(linkage, linkage.poses(best[1]), view, found))
+    return _WindowFit(*best, *_evidence(linkage, linkage.poses(best[1]), view, found))
 
 
-def _distinct(linkage: Linkage, states: State, scores: np.ndarray) -> list[int]:
+def _distinct(linkage: Linkage, states: Configuration, scores: np.ndarray) -> list[int]:
     """The best few, without any that is near to a better one."""
     corners = apply(linkage.poses(states), np.array([mesh.bounds for mesh in linkage.meshes]))
     chosen, left = list[int](), np.argsort(-scores)
@@ -96,7 +96,7 @@ def _distinct(linkage: Linkage, states: State, scores: np.ndarray) -> list[int]:
     return chosen
 
 
-def _evidence(linkage: Linkage, poses: np.ndarray, view: View, found: Matches) -> tuple[float, np.ndarray]:
+def _evidence(linkage: Linkage, poses: np.ndarray, view: DepthCells, found: Matches) -> tuple[float, np.ndarray]:
     """The confidence, and how many cells lie on each part. Depth alone would let a flat part lie on a table."""
     hits = linkage.cast(poses, view.rays)
     behind = view.behind(hits)

@@ -4,7 +4,7 @@ import numpy as np
 
 from synthgen.fitting.rigid_fit import fit_rigid_transform
 from synthgen.geometry.transforms import apply, dot, invert, length, rotate
-from synthgen.methods.jointed.linkage import Linkage, State
+from synthgen.methods.jointed.linkage import Configuration, Linkage
 from synthgen.methods.jointed.matches import Matches
 from synthgen.methods.jointed.rgbd import Rgbd, at
 
@@ -13,7 +13,7 @@ _CHECKED = 300  # matches that every hypothesis is held against
 _QUICK = 0.06  # of a part's size: how far off a hypothesis may be, and still count as lying on the depth
 
 
-def draw(linkage: Linkage, found: Matches, count: int, rng: np.random.Generator) -> State:
+def draw(linkage: Linkage, found: Matches, count: int, rng: np.random.Generator) -> Configuration:
     """One part is placed by three matches, and each joint from there on by three on the next part."""
     rows = {part: np.flatnonzero(found.part == part) for part in range(len(linkage.links))}
     trust = {part: found.doubt[own] ** -2.0 for part, own in rows.items() if len(own) >= _FEW}
@@ -27,7 +27,9 @@ def draw(linkage: Linkage, found: Matches, count: int, rng: np.random.Generator)
     poses = linkage.body.forward(joints)
     placed = [apply(poses[:, linkage.links[part]], found.coords[chosen]) for part, chosen in drawn.items()]
     weights = np.repeat(odds, _FEW)
-    return State(fit_rigid_transform(np.hstack(placed), found.points[np.hstack([*drawn.values()])], weights), joints)
+    return Configuration(
+        fit_rigid_transform(np.hstack(placed), found.points[np.hstack([*drawn.values()])], weights), joints
+    )
 
 
 def _joints(linkage: Linkage, anchor: int, seen: dict[int, Matches], rng: np.random.Generator) -> np.ndarray:
@@ -51,7 +53,7 @@ def _joints(linkage: Linkage, anchor: int, seen: dict[int, Matches], rng: np.ran
     return joints
 
 
-def quick_scores(linkage: Linkage, states: State, found: Matches, image: Rgbd) -> np.ndarray:
+def quick_scores(linkage: Linkage, states: Configuration, found: Matches, image: Rgbd) -> np.ndarray:
     """Surface that lies on the measured depth counts for a pose, and surface that the camera sees through against it.
 
     So does the share of the matches that it explains.

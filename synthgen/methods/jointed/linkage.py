@@ -23,14 +23,14 @@ from synthgen.geometry.transforms import (
 _SAMPLES = 500  # over all parts
 
 
-class State(NamedTuple):
+class Configuration(NamedTuple):
     """One pose of the whole, or with a leading axis several."""
 
     camera_from_base: np.ndarray
     joints: np.ndarray
 
-    def of(self, rows: int | np.ndarray) -> "State":
-        return State(self.camera_from_base[rows], self.joints[rows])
+    def of(self, rows: int | np.ndarray) -> "Configuration":
+        return Configuration(self.camera_from_base[rows], self.joints[rows])
 
 
 class Hits(NamedTuple):
@@ -58,7 +58,7 @@ class Linkage:
     def alone(self, part: int) -> "Linkage":
         return Linkage(Body((Link(self.names[part], meshes=(self.meshes[part],)),)))
 
-    def poses(self, state: State) -> np.ndarray:
+    def poses(self, state: Configuration) -> np.ndarray:
         """(..., P, 4, 4) `camera_from_part`."""
         return state.camera_from_base[..., None, :, :] @ self.body.forward(state.joints)[..., self.links, :, :]
 
@@ -85,7 +85,7 @@ class Linkage:
                 hits.normal[won] = rotate(pose, self._normals[part][face[nearer]])
         return hits
 
-    def motions(self, state: State, pivot: np.ndarray, points: np.ndarray, part: np.ndarray) -> np.ndarray:
+    def motions(self, state: Configuration, pivot: np.ndarray, points: np.ndarray, part: np.ndarray) -> np.ndarray:
         """(n, 3, 6 + J): how points on parts move with a turn about `pivot`, a shift, and each joint."""
         found = np.zeros((len(points), 3, 6 + len(state.joints)))
         found[:, :, :3], found[:, :, 3:6] = cross_matrix(pivot - points), np.eye(3)
@@ -98,11 +98,11 @@ class Linkage:
             )
         return found
 
-    def moved(self, state: State, pivot: np.ndarray, step: np.ndarray) -> State:
+    def moved(self, state: Configuration, pivot: np.ndarray, step: np.ndarray) -> Configuration:
         """By a step along `motions`, and within the limits."""
         turn = rotation_about(unit(step[:3]), length(step[:3]))
         change = rigid(turn, pivot - turn @ pivot + step[3:6])
-        return State(change @ state.camera_from_base, self.within_limits(state.joints + step[6:]))
+        return Configuration(change @ state.camera_from_base, self.within_limits(state.joints + step[6:]))
 
     @cached_property
     def turns(self) -> np.ndarray:

@@ -22,7 +22,7 @@ _TURN = 0.3
 _USUAL_DOUBT = -2.0
 
 
-class Answer(NamedTuple):
+class PartsOutput(NamedTuple):
     """For P parts. Coordinates are from the middle of a part's bounds, in halves of their longest side."""
 
     logits: Tensor  # (n, 1 + P, rows, columns), the first being for anything else
@@ -46,7 +46,7 @@ class Parts(nn.Module):
         self.stages = nn.ModuleList([first, stage(a, b, 2), stage(b, c, 2), stage(c, d, 2)])
         self.head = Decoder(channels, [a, b, c], 4 * len(bounds) + 2, 2)
 
-    def forward(self, windows: Sequence[tuple[Rgbd, Patch]]) -> Answer:
+    def forward(self, windows: Sequence[tuple[Rgbd, Patch]]) -> PartsOutput:
         device, count = self.head.output.weight.device, len(self.units)
         cuts = zip(*(image.cut(patch) for image, patch in windows), strict=True)
         color, depth = (torch.from_numpy(np.stack(each)).to(device) for each in cuts)
@@ -56,7 +56,7 @@ class Parts(nn.Module):
         for layers in self.stages:
             features.append(layers(features[-1]))
         logits, coords, doubt = self.head(features[1:]).split([1 + count, 3 * count, 1], dim=1)
-        return Answer(logits, 0.25 * coords.unflatten(1, (count, 3)), 0.5 * doubt[:, 0] + _USUAL_DOUBT)
+        return PartsOutput(logits, 0.25 * coords.unflatten(1, (count, 3)), 0.5 * doubt[:, 0] + _USUAL_DOUBT)
 
     def _shape(self, depth: Tensor, distance: Tensor) -> Tensor:
         """(n, H, W, 5): how far behind the expected distance, the holes, the normal, and the steps in depth."""
@@ -86,7 +86,7 @@ class Parts(nn.Module):
             "doubt": 0.05 * (share * (answer.doubt[on] - (miss.detach() + 0.01).log()).abs()).sum(),
         }
 
-    def tried(self, samples: list[Sample], rng: np.random.Generator) -> tuple[Answer, Tensor, Tensor]:
+    def tried(self, samples: list[Sample], rng: np.random.Generator) -> tuple[PartsOutput, Tensor, Tensor]:
         """The answer for random windows, each cell's true label, and the coordinates' error in the object's cells."""
         windows, labels, coords = zip(*(each for sample in samples for each in self._windows(sample, rng)), strict=True)
         answer = self(windows)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from synthgen.geometry.transforms import apply, dot, length, unit
-from synthgen.methods.jointed.linkage import Hits, Linkage, State
+from synthgen.methods.jointed.linkage import Configuration, Hits, Linkage
 from synthgen.methods.jointed.matches import Maps, Matches
 from synthgen.methods.jointed.rgbd import Rgbd, at
 
@@ -17,7 +17,7 @@ _WORTH = 0.1  # of a match against a measured point, since a network's errors go
 _SLIDING = 0.3  # likewise of a point beside the surface, which pulls it over
 
 
-class View(NamedTuple):
+class DepthCells(NamedTuple):
     """The cells of a window that have a depth."""
 
     rays: np.ndarray
@@ -28,7 +28,7 @@ class View(NamedTuple):
     spacing: float  # between neighbouring rays
 
     @classmethod
-    def of(cls, image: Rgbd, maps: Maps) -> "View":
+    def of(cls, image: Rgbd, maps: Maps) -> "DepthCells":
         depth = at(image.depth, maps.pixels)
         kept, ends = depth > 0, image.rays(maps.pixels[0, [0, -1]])
         spacing = float(length(ends[1] - ends[0])) / (maps.pixels.shape[1] - 1)
@@ -49,7 +49,7 @@ class View(NamedTuple):
         return float((lying * worth).sum() - 1.5 * through.sum() - 0.1 * before.sum())
 
 
-def to_matches(linkage: Linkage, state: State, found: Matches, steps: int) -> State:
+def to_matches(linkage: Linkage, state: Configuration, found: Matches, steps: int) -> Configuration:
     """With the network's coordinates alone."""
     found = found.thinned(_MATCHES)
     for _ in range(steps):
@@ -57,7 +57,9 @@ def to_matches(linkage: Linkage, state: State, found: Matches, steps: int) -> St
     return state
 
 
-def to_depth(linkage: Linkage, state: State, found: Matches, view: View, reaches: tuple[float, ...]) -> State:
+def to_depth(
+    linkage: Linkage, state: Configuration, found: Matches, view: DepthCells, reaches: tuple[float, ...]
+) -> Configuration:
     """Each measured point pulls at the nearest of the surface that shows. Each step's reach is in units of noise."""
     found, own = found.thinned(_MATCHES), np.flatnonzero(view.on > 0.1)
     measured, noise = view.rays[own] * view.depth[own, None], view.noise[own]
@@ -93,14 +95,14 @@ class _Terms(NamedTuple):
     weight: np.ndarray  # (n,)
 
 
-def _match_terms(linkage: Linkage, state: State, found: Matches, worth: float) -> _Terms:
+def _match_terms(linkage: Linkage, state: Configuration, found: Matches, worth: float) -> _Terms:
     points = apply(linkage.poses(state)[found.part], found.coords[:, None])[:, 0]
     miss = found.points - points
     weight = worth / found.doubt**2 / (1 + dot(miss, miss) / (1.5 * found.doubt) ** 2)
     return _Terms(points, found.part, np.broadcast_to(np.eye(3), (len(points), 3, 3)), miss, weight)
 
 
-def _step(linkage: Linkage, state: State, every: list[_Terms]) -> State:
+def _step(linkage: Linkage, state: Configuration, every: list[_Terms]) -> Configuration:
     """Gauss-Newton's. A joint that is pushed against a limit stays there."""
     pivot, count = every[0].points.mean(axis=0), 6 + len(state.joints)
     curvature, pull = np.zeros((count, count)), np.zeros(count)

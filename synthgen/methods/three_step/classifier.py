@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from synthgen.dataset.sample import Sample
 from synthgen.methods.three_step.card import Card
 from synthgen.training.augment import normalized
-from synthgen.training.layers import Output, soft_targets, timm_model
+from synthgen.training.layers import OutputLayer, soft_targets, timm_model
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -19,7 +19,7 @@ class Classifier(nn.Module):
         self.backbone = timm_model(spec.backbone, spec.pretrained and fresh, num_classes=0)
         counts = card.bins.counts
         sizes = {"separate": counts, "x": {"x": counts["x"]}, "grid": {"xy": counts["x"] * counts["y"]}}[spec.heads]
-        self.heads = nn.ModuleDict({name: Output(self.backbone.head_hidden_size, n) for name, n in sizes.items()})
+        self.heads = nn.ModuleDict({name: OutputLayer(self.backbone.head_hidden_size, n) for name, n in sizes.items()})
         self.seen = round(card.height * spec.crop), round(card.width * spec.crop)
         self.register_buffer("mean_and_std", 255 * torch.tensor(_IMAGENET), persistent=False)
 

@@ -20,7 +20,7 @@ from synthgen.methods.three_step.glimpses import ANGLES, Finder, Reader, differe
 from synthgen.methods.three_step.targets import factors, span_of_reference
 from synthgen.training.augment import normalized
 from synthgen.training.crops import crop_batch
-from synthgen.training.layers import Output, soft_targets
+from synthgen.training.layers import OutputLayer, soft_targets
 
 _PLACES = 3  # for the subject, which another thing may be mistaken for
 _RADII = 96
@@ -59,7 +59,9 @@ class Factored(nn.Module):
             return
         self.reference = Reader(80, 0.15, width, len(_USUAL_VIEW))
         self.subject = Reader(48 if card.task == "object_in_base" else 64, 0.0, width, 2, hints=4)
-        self.relation = nn.Sequential(nn.Linear(23, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), Output(128, 7))
+        self.relation = nn.Sequential(
+            nn.Linear(23, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), OutputLayer(128, 7)
+        )
         self.reach = float(np.hypot(grid[..., 0], grid[..., 1]).max())  # places are in units of this
         turns = (np.arange(ANGLES) + 0.5) * (2 * np.pi / ANGLES)
         radii = np.linspace(0, 1, _RADII)[:, None, None]

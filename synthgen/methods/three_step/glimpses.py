@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from synthgen.training.layers import Output, Residual, conv, soft_targets, stage
+from synthgen.training.layers import OutputLayer, Residual, conv, soft_targets, stage
 
 ANGLES = 360  # bins in one period of an angle
 _KNOTS = 90  # of which a network gives this many, and the rest are blended from them
@@ -38,7 +38,7 @@ class Finder(nn.Module):
         self.middle, self.coarse = stage(2 * width, 4 * width, 1), stage(4 * width, 6 * width, 2)
         self.to_middle = conv(6 * width, 4 * width, kernel=1)
         self.to_fine = nn.Sequential(Residual(4 * width), conv(4 * width, 2 * width, kernel=1))
-        self.last, self.output = conv(2 * width, 2 * width), Output(2 * width, 4 * kinds)
+        self.last, self.output = conv(2 * width, 2 * width), OutputLayer(2 * width, 4 * kinds)
         rows, columns = (
             ((torch.arange(n // _STRIDE) + 0.5) / (n // _STRIDE) - 0.5) * whole / min(shape)
             for n, whole in zip(self.shape, shape, strict=True)
@@ -102,7 +102,7 @@ class Reader(nn.Module):
         self.flat = nn.Sequential(nn.Linear(3 * width * (side // 16) ** 2, hidden, False), nn.BatchNorm1d(hidden))
         self.hinted = nn.Linear(hints, hidden) if hints else None
         self.deep = nn.Sequential(nn.Linear(hidden, hidden, False), nn.BatchNorm1d(hidden), nn.SiLU())
-        self.output, self.angle = Output(hidden, 2 * self.numbers), Output(hidden, _KNOTS)
+        self.output, self.angle = OutputLayer(hidden, 2 * self.numbers), OutputLayer(hidden, _KNOTS)
         blend = soft_targets(torch.arange(ANGLES) * (_KNOTS / ANGLES), _KNOTS, 0.8, circular=True)
         self.register_buffer("blend", blend.T.contiguous(), persistent=False)
 

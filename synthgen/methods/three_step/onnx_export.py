@@ -11,7 +11,7 @@ import torch
 
 from synthgen.errors import SynthgenError, require_train_extra
 from synthgen.formats.interrupts import raise_if_interrupted
-from synthgen.formats.output import Output
+from synthgen.formats.output import ExportDestination
 from synthgen.methods.three_step.model import Model
 
 _AGREE = 1e-3  # in any bin's probability
@@ -20,7 +20,7 @@ _AGREE = 1e-3  # in any bin's probability
 def export_onnx(model: Model, out: Path) -> None:
     """Its input is `images`, (n, H, W, 3) uint8 RGB. Its outputs are each head's log-probabilities."""
     require_train_extra("onnxscript", "onnxruntime")
-    with Output(out, is_folder=False).draft() as draft:
+    with ExportDestination(out, is_folder=False).draft() as draft:
         draft.write_bytes(_convert(model))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from synthgen.bodies.outside import MOST_LAYERS
 from synthgen.render import lens
-from synthgen.render.cycles.stage import Stage
+from synthgen.render.cycles.blender_scene import BlenderScene
 from synthgen.render.frame import Device, Frame, Sink
 from synthgen.render.sensor import develop
 from synthgen.render.traced import trace_passes
@@ -24,7 +24,7 @@ _BACKENDS = ("OPTIX", "CUDA", "HIP", "ONEAPI")
 class CyclesEngine:
     def __init__(self, world: World, passes: tuple[str, ...], device: str, threads: int) -> None:
         self._world, self._passes = world, passes
-        self._stage = Stage(world, lens.canvas_size(world.spec))
+        self._stage = BlenderScene(world, lens.canvas_size(world.spec))
         self._scene = scene = bpy.context.scene
         scene.render.engine, scene.view_settings.view_transform = "CYCLES", "Standard"
         scene.render.dither_intensity, scene.render.film_transparent = 0, bool(world.backgrounds)

@@ -44,7 +44,7 @@ class Nodes:
         return node
 
 
-class Material:
+class CyclesMaterial:
     """The same colour model and box mapping as the raster engine's, on a Principled BSDF.
 
     With `cut`, the camera sees through the inner sides of faces. They still block and reflect light.

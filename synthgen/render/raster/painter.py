@@ -11,7 +11,7 @@ from synthgen.render.library import Library
 from synthgen.render.raster import atlas, resources
 from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
 from synthgen.render.raster.shaders import Shaders
-from synthgen.render.raster.target import Target
+from synthgen.render.raster.target import RenderTarget
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -26,11 +26,11 @@ class Painter:
         self._geometry = bool({"normals", "coords"} & set(passes))
         self._shaders = Shaders(len(world.spec.lights))
         self.shadow_side = int(np.clip(9 * max(size) // 16, 128, 2048)) * 2
-        self._shadow = Target((self.shadow_side,) * 2, "RGBA8", depth="16")
-        self._blurred = Target((self.shadow_side // 2,) * 2, "RGBA8")
-        self._supersampled = Target((2 * size[0], 2 * size[1]), "RGBA8", depth="32F")
-        self._image = Target(size, "RGBA8")
-        self._labels = Target(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth="32F") if passes else None
+        self._shadow = RenderTarget((self.shadow_side,) * 2, "RGBA8", depth="16")
+        self._blurred = RenderTarget((self.shadow_side // 2,) * 2, "RGBA8")
+        self._supersampled = RenderTarget((2 * size[0], 2 * size[1]), "RGBA8", depth="32F")
+        self._image = RenderTarget(size, "RGBA8")
+        self._labels = RenderTarget(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth="32F") if passes else None
         self._view = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
         self._parts = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
         self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
@@ -157,7 +157,7 @@ class Painter:
         maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if blur > 2 else {})
         self._fill(shader, self._grid, supersampled=self._supersampled.colors[0], **maps)
 
-    def _paint_labels(self, target: Target, shapes: list[int], drawn: list[int], cut: list[bool]) -> None:
+    def _paint_labels(self, target: RenderTarget, shapes: list[int], drawn: list[int], cut: list[bool]) -> None:
         gpu.state.depth_test_set("LESS")
         target.buffer.clear(color=_CLEAR, depth=1.0)
         shader = self._use(self._shaders.labels(self._geometry))

@@ -11,7 +11,7 @@ from synthgen.errors import RenderError
 _MOST_CHANNELS = 4
 
 
-class Target:
+class RenderTarget:
     """A framebuffer with its textures."""
 
     def __init__(self, size: tuple[int, int], *formats: str, depth: str = "") -> None:
@@ -43,7 +43,7 @@ def check_reading() -> None:
         ("RG32F", 2, "FLOAT", 1),
         ("RGBA32F", 3, "FLOAT", 1),
     ):
-        target = Target((5, 3), format)  # An odd width shows up padded rows.
+        target = RenderTarget((5, 3), format)  # An odd width shows up padded rows.
         with target.buffer.bind():
             target.buffer.clear(color=color)
             pixels = target.read(0, channels, kind)

@@ -16,7 +16,7 @@ from synthgen.spec.model import MOST_SCENES, Spec
 
 
 @dataclass(frozen=True)
-class Order:
+class RenderRequest:
     spec: Spec
     store: Store
     n: int
@@ -63,7 +63,7 @@ class Order:
     def worker_bytes(self, world: World | None = None) -> int:
         return peak_bytes(self.spec, self.passes, self.engine, world)
 
-    def share(self, part: int, parts: int) -> "Order":
+    def share(self, part: int, parts: int) -> "RenderRequest":
         return replace(self, part=(part, parts))
 
     def job(self) -> Job:

@@ -72,7 +72,7 @@ class Tool(Section):
     """The point between the fingertips, from where the tool is mounted. By default the far end."""
 
 
-class Stage(Section):
+class SceneFile(Section):
     room: Room
     table: Table | None = None
     robot: Robot

@@ -13,7 +13,7 @@ from synthgen.bodies.shape import Look
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import apply, box_corners, invert
 from synthgen.render.cycles.lighting import Lighting
-from synthgen.render.cycles.materials import Material, own_image, texture_image
+from synthgen.render.cycles.materials import CyclesMaterial, own_image, texture_image
 from synthgen.render.library import Library
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
@@ -21,7 +21,7 @@ from synthgen.sampling.world import World
 _BLENDER_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
 
 
-class Stage:
+class BlenderScene:
     def __init__(self, world: World, size: tuple[int, int]) -> None:
         bpy.ops.wm.read_factory_settings(use_empty=True)
         self._world, self._size, self._scene = world, size, bpy.context.scene
@@ -31,7 +31,7 @@ class Stage:
         self._lighting = Lighting(world)
         self._textures = Library(world.textures, texture_image, release=bpy.data.images.remove)
         self._mesh, self._own_image = functools.cache(_mesh), functools.cache(own_image)
-        self._objects: dict[tuple[int, Look, bool], tuple[Any, Material]] = {}
+        self._objects: dict[tuple[int, Look, bool], tuple[Any, CyclesMaterial]] = {}
 
     def pose(self, scene: Scene, view: int, K: np.ndarray) -> None:
         """`scene` is a single one, and `K` the pinhole's."""
@@ -67,9 +67,9 @@ class Stage:
         lens.shift_x = ((width - 1) / 2 - K[0, 2]) / width
         lens.shift_y = (K[1, 2] - (height - 1) / 2) * aspect / width
 
-    def _add(self, part: int, level: Level, own: bool, cut: bool) -> tuple[Any, Material]:
+    def _add(self, part: int, level: Level, own: bool, cut: bool) -> tuple[Any, CyclesMaterial]:
         name = self._world.parts[part].name
-        thing, material = bpy.data.objects.new(name, self._mesh(level, own)), Material(name, own, cut)
+        thing, material = bpy.data.objects.new(name, self._mesh(level, own)), CyclesMaterial(name, own, cut)
         thing.material_slots[0].link = "OBJECT"  # copies share a mesh, not a material
         thing.material_slots[0].material = material.material
         if name == "walls":  # the light comes from beyond them
