@@ -3,12 +3,16 @@ BIN := .venv/bin
 OFFICIAL := $(wildcard $(SYNTHGEN_TEST_DATA)/irb120/irb120.urdf)
 ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 
-.PHONY: demo test test-py313 soak lint bench tables system
+.PHONY: demo check test test-py313 soak lint bench tables system
 
 demo: .venv/.installed
 	rm -rf build/demo
 	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out build/demo
 	$(BIN)/synthgen preview --task fine --out sheet.png
+
+# The quick tests keep their prepared meshes and textures from one run to the next.
+check: lint
+	SYNTHGEN_CACHE=.venv/cache $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 test: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
@@ -18,10 +22,10 @@ test: .venv/.installed-dev
 test-py313: .venv-py313/.installed
 	scripts/apt-install.sh mesa-vulkan-drivers
 	SYNTHGEN_TEST_DATA= SYNTHGEN_CACHE=.venv-py313/cache \
-		.venv-py313/bin/pytest tests/test_pixels.py tests/test_graphics.py
+		.venv-py313/bin/pytest tests/render/test_pixels.py tests/render/test_graphics.py
 
 soak: .venv/.installed-dev
-	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/test_faults.py -k sigkill
+	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/farm/test_faults.py -k sigkill
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

@@ -10,6 +10,13 @@ settings.register_profile("quick", max_examples=60, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """A test is slow if it needs a rendered dataset, or other people's robots."""
+    for item in items:
+        if {"reference", "cabinets", "data"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Tests start from an empty cache and leave the user's alone, unless they are given one."""
@@ -35,10 +42,10 @@ def official(data):
 @pytest.fixture(scope="session")
 def reference(tmp_path_factory):
     """What one uninterrupted process makes of the small job. Tests must not change it."""
-    from helpers import SMALL_JOB, succeed
+    from helpers import SMALL_JOB, invoke
 
     out = tmp_path_factory.mktemp("reference") / "dataset"
-    succeed(*SMALL_JOB, "--out", out, "--workers", 1)
+    invoke(*SMALL_JOB, "--out", out, "--workers", 1)
     return out
 
 

@@ -1,12 +1,16 @@
 """Ways to run the product that many tests share."""
 
+import contextlib
 import functools
 import hashlib
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import psutil
 from click.testing import CliRunner
@@ -42,9 +46,12 @@ def refuse(*arguments, status=2, **options):
     return result.stderr
 
 
-def invoke(*arguments, status=0):
-    """Run a command in this process, and return all that it printed."""
-    result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+def invoke(*arguments, status=0, cwd="."):
+    """Run a command in this process, and return all that it printed. Its warnings go to pytest."""
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    with contextlib.chdir(cwd), mock.patch.dict(os.environ):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+    signal.signal(signal.SIGTERM, on_sigterm)
     assert result.exit_code == status, result.output
     return result.output
 

@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+from beliefs import COARSE, FINE, NOTHING, around, close, seen_from
 from helpers import ROOT, refuse, succeed
 from PIL import Image
-from test_three_steps import COARSE, FINE, NOTHING, around, close, seen_from
 
 import synthgen
 from synthgen.dataset import cases

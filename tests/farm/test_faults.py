@@ -11,7 +11,7 @@ import time
 
 import psutil
 import pytest
-from helpers import COMMAND, SMALL, SMALL_JOB, contents, refuse, start, succeed, wait_for
+from helpers import COMMAND, ROOT, SMALL, SMALL_JOB, contents, refuse, start, succeed, wait_for
 
 from synthgen import Dataset, resources
 from synthgen.errors import DatasetError
@@ -209,7 +209,7 @@ def test_rival_jobs_that_start_together_do_not_mix(tmp_path):
 
 
 def test_other_inputs_or_engines_are_refused_but_moved_files_are_not(tmp_path):
-    root = shutil.copytree(os.path.dirname(os.path.dirname(__file__)) + "/assets/irb120", tmp_path / "robot")
+    root = shutil.copytree(ROOT / "assets/irb120", tmp_path / "robot")
     job = ["render", *SMALL, "--n", 4, "--shard-size", 2, "--out", tmp_path / "out"]
     succeed(*job, "--robot", root / "irb120.urdf", "--part", "0/2")
     moved = root.rename(tmp_path / "moved") / "irb120.urdf"
