@@ -12,7 +12,7 @@ from synthgen.geometry.transforms import Z, apply, cross_matrix, rigid
 
 @dataclass(frozen=True)
 class Joint:
-    """A joint that is set freely: neither fixed nor a mimic. Radians, or metres if it slides."""
+    """A joint that is set freely, being neither fixed nor a mimic. Its limits are radians, or metres if it slides."""
 
     name: str
     lower: float
@@ -25,28 +25,28 @@ class Link:
     """A link, and the joint that it hangs from, whose value is `gain * joints[joint] + offset`."""
 
     name: str
-    parent: int = -1
-    parent_from_link: np.ndarray = field(default_factory=rigid)  # with the joint at zero
+    parent: int = -1  # An index into the body's links. The base has -1.
+    parent_from_link: np.ndarray = field(default_factory=rigid)  # With the joint at zero.
     meshes: tuple[Mesh, ...] = ()
-    joint: int = -1  # -1: fixed
-    axis: np.ndarray = field(default_factory=Z.copy)
-    slides: bool = False
-    gain: float = 1.0
+    joint: int = -1  # An index into the body's joints, or -1 if the link is fixed to its parent.
+    axis: np.ndarray = field(default_factory=Z.copy)  # The joint's unit axis, in the link's frame.
+    slides: bool = False  # Whether the joint is prismatic rather than revolute.
+    gain: float = 1.0  # This and the offset are a mimic joint's.
     offset: float = 0.0
 
     def posed(self, joints: np.ndarray) -> np.ndarray:
-        """`parent_from_link`, (..., 4, 4), for (..., J) joint values."""
+        """Return `parent_from_link`, (..., 4, 4), for the body's (..., J) joint values."""
         if self.joint < 0:
             return self.parent_from_link
         value = (joints[..., self.joint] * self.gain + self.offset)[..., None, None]
-        first, second = self._motion
+        twist, twist_squared = self._twist_terms
         if self.slides:
-            return self.parent_from_link + value * first
-        return self.parent_from_link + np.sin(value) * first + (1 - np.cos(value)) * second
+            return self.parent_from_link + value * twist
+        return self.parent_from_link + np.sin(value) * twist + (1 - np.cos(value)) * twist_squared
 
     @functools.cached_property
-    def _motion(self) -> tuple[np.ndarray, np.ndarray]:
-        """The terms of Rodrigues' formula, or of a slide, in the parent's frame."""
+    def _twist_terms(self) -> tuple[np.ndarray, np.ndarray]:
+        """The joint's 4x4 twist and its square, in the parent's frame. They are the terms of Rodrigues' formula."""
         twist = np.zeros((4, 4))
         if self.slides:
             twist[:3, 3] = self.axis
@@ -57,62 +57,86 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """Links, each after its parent; the first is the base."""
+    """A kinematic tree of L links and J free joints. Each link comes after its parent, and the first is the base.
+
+    Links that are fixed to one another form a rigid group. The group's link that is nearest to the base is its head.
+    """
 
     links: tuple[Link, ...]
     joints: tuple[Joint, ...] = ()
 
     @property
     def names(self) -> list[str]:
+        """The links' names, in order."""
         return [link.name for link in self.links]
 
     @property
     def limits(self) -> np.ndarray:
         """(2, J): the lower and the upper limits."""
-        return np.array([[j.lower for j in self.joints], [j.upper for j in self.joints]])
+        lower = [joint.lower for joint in self.joints]
+        upper = [joint.upper for joint in self.joints]
+        return np.array([lower, upper])
+
+    @property
+    def mid_range(self) -> np.ndarray:
+        """(J,): the joint values halfway between the limits."""
+        return self.limits.mean(axis=0)
 
     def index(self, name: str) -> int:
+        """Return the index of the link with this name, or raise an error that suggests similar names."""
         if name not in self.names:
             raise InputError(f"no link is called '{name}'. {suggest(name, self.names)}")
         return self.names.index(name)
 
     def forward(self, joints: np.ndarray) -> np.ndarray:
-        """`base_from_link`, (..., L, 4, 4), for (..., J) joint values."""
+        """Return `base_from_link` of all links, (..., L, 4, 4), for (..., J) joint values."""
         poses = [np.broadcast_to(np.eye(4), (*joints.shape[:-1], 4, 4))]
         for link in self.links[1:]:
             poses.append(poses[link.parent] @ link.posed(joints))
         return np.stack(poses, axis=-3)
 
     def pose_of(self, link: int, joints: np.ndarray) -> np.ndarray:
-        """`base_from_link` of one link, (..., 4, 4)."""
+        """Return `base_from_link` of one link, (..., 4, 4), for (..., J) joint values."""
         pose = np.broadcast_to(np.eye(4), (*joints.shape[:-1], 4, 4))
         for step in self.chain(link):
             pose = pose @ self.links[step].posed(joints)
         return pose
 
     def bounds(self, joints: np.ndarray) -> np.ndarray:
-        """(2, 3): of all meshes, in the base frame, for (J,) joint values."""
-        posed = zip(self.forward(joints), self.links, strict=True)
-        points = np.vstack([apply(pose, mesh.vertices) for pose, link in posed for mesh in link.meshes])
+        """Return the (2, 3) bounds of all meshes in the base frame, for (J,) joint values."""
+        vertices = []
+        for base_from_link, link in zip(self.forward(joints), self.links, strict=True):
+            vertices += [apply(base_from_link, mesh.vertices) for mesh in link.meshes]
+        points = np.vstack(vertices)
         return np.array([points.min(axis=0), points.max(axis=0)])
 
     def chain(self, link: int) -> list[int]:
-        """The links from the base, which is left out, to `link`."""
-        return [] if link == 0 else [*self.chain(self.links[link].parent), link]
+        """Return the links on the way from the base to `link`, with `link` and without the base."""
+        if link == 0:
+            return []
+        return [*self.chain(self.links[link].parent), link]
 
     def head(self, link: int) -> int:
-        """The topmost link that `link` is fixed to. Links with the same head move as one."""
-        return link if link == 0 or self.links[link].joint >= 0 else self.head(self.links[link].parent)
+        """Return the head of the link's rigid group. Links with the same head move as one."""
+        if link == 0 or self.links[link].joint >= 0:
+            return link
+        return self.head(self.links[link].parent)
 
     def head_above(self, link: int) -> int:
-        """The head of the links that `link`'s joint hangs from, or the root."""
-        return self.head(max(self.links[self.head(link)].parent, 0))
+        """Return the head of the rigid group that the link's group hangs from. For the base's group it is the base."""
+        parent = self.links[self.head(link)].parent
+        return self.head(max(parent, 0))
+
+    def rigid_group(self, head: int) -> list[int]:
+        """Return `head` and the links that are fixed to it."""
+        return [link for link in range(len(self.links)) if self.head(link) == head]
 
     def moving_children(self, head: int) -> list[int]:
-        """The links that hang by a moving joint from `head`, or from a link fixed to it."""
-        return [i for i, link in enumerate(self.links) if link.joint >= 0 and self.head(link.parent) == head]
+        """Return the links that hang by a moving joint from the rigid group of `head`."""
+        return [index for index, link in enumerate(self.links) if link.joint >= 0 and self.head(link.parent) == head]
 
 
 def spread_within(limits: np.ndarray, count: int) -> np.ndarray:
-    """(count, J) configurations within (2, J) limits, always the same ones."""
-    return np.random.default_rng(0).uniform(limits[0], limits[1], (count, limits.shape[1]))
+    """Return (count, J) configurations drawn uniformly within (2, J) limits. They are always the same ones."""
+    lower, upper = limits
+    return np.random.default_rng(0).uniform(lower, upper, (count, len(lower)))

@@ -1,4 +1,4 @@
-"""The built-in shapes. Each fills the unit cube around the origin, and is stretched to its size."""
+"""The built-in shapes. Each is made at unit size, and is stretched to its real size in a scene."""
 
 import numpy as np
 import trimesh
@@ -6,79 +6,123 @@ import trimesh
 from synthgen.bodies.mesh import Mesh, joined
 from synthgen.geometry.transforms import Z, rigid, unit, vectors
 
-_VARIANTS = 6
+_ROUND_SECTIONS = 48  # Sides of a cylinder or a cone, which keep it within 0.2% of its radius.
+_SPHERE_SUBDIVISIONS = 3  # Of an icosahedron, which gives 1,280 triangles.
+_LITTER_VARIANTS = 6  # Meshes of each kind. More give more variety, and take longer to prepare.
+_FULL_TURN = 6.3  # Radians, roughly: the range of a random phase.
+
+# The rest are proportions and colours that are chosen for their looks. Lengths are shares of the shape's size.
+_BOARD_THICKNESS = 0.05
+_LEG_CENTRE = (0.45, 0.44)
+_LEG_HALF_SIZE = (0.017, 0.022)
+_PAPER_COLOR = (245, 245, 240)
+_PAPER_CURL = 0.02
+_PAPER_SKEW_STD = 0.03
+_CABLE_COLOR = (30, 30, 32)
+_CABLE_SEGMENTS = 40
+_CABLE_SIDES = 6
+_CABLE_HARMONICS = (1, 2, 3, 5)
+_CABLE_SWAY = 0.3
+_CABLE_RADIUS = 0.005
+_STONE_COUNT = 70
+_STONE_SIDES = 5
+_STONE_RADIUS_RANGE = (0.006, 0.02)
+_STONE_SHADE_RANGE = (90, 200)
+_STONE_TINT = (0, -6, -14)
 
 
 def solid(name: str) -> Mesh:
-    made = {
+    """Return a box, a cylinder, a cone or a sphere that fills the unit cube around the origin."""
+    makers = {
         "box": trimesh.creation.box,
-        "cylinder": lambda: trimesh.creation.cylinder(0.5, 1.0, sections=48),
-        "cone": lambda: trimesh.creation.cone(0.5, 1.0, sections=48),
-        "sphere": lambda: trimesh.creation.icosphere(3),
-    }[name]()
-    return _in_unit_cube(Mesh.plain(made.vertices, made.faces))
+        "cylinder": lambda: trimesh.creation.cylinder(0.5, 1.0, sections=_ROUND_SECTIONS),
+        "cone": lambda: trimesh.creation.cone(0.5, 1.0, sections=_ROUND_SECTIONS),
+        "sphere": lambda: trimesh.creation.icosphere(_SPHERE_SUBDIVISIONS),
+    }
+    made = makers[name]()
+    return _fit_unit_cube(Mesh.plain(made.vertices, made.faces))
 
 
 def litter(name: str) -> list[Mesh]:
-    """Several different sheets of paper, cables or patches of gravel."""
+    """Return several different sheets of paper, cables or patches of gravel, each filling the unit cube."""
     make = {"paper": _paper, "cable": _cable, "gravel": _gravel}[name]
-    return [_in_unit_cube(make(np.random.default_rng(variant))) for variant in range(_VARIANTS)]
+    return [_fit_unit_cube(make(np.random.default_rng(variant))) for variant in range(_LITTER_VARIANTS)]
 
 
 def floor() -> Mesh:
-    """The unit square at z = 0."""
-    return Mesh.plain(np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) / 2, np.array([[0, 1, 2], [0, 2, 3]]))
+    """Return the unit square at z = 0."""
+    corners = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]]) / 2
+    return Mesh.plain(corners, np.array([[0, 1, 2], [0, 2, 3]]))
 
 
 def walls() -> Mesh:
-    """Four walls and a ceiling, from z = 0 to z = 1."""
+    """Return four walls and a ceiling, from z = 0 to z = 1."""
     box = trimesh.creation.box()
-    return Mesh.plain(box.vertices + Z / 2, box.faces[box.face_normals[:, 2] > -0.5])
+    is_bottom = box.face_normals[:, 2] <= -0.5
+    return Mesh.plain(box.vertices + Z / 2, box.faces[~is_bottom])
 
 
 def table_frame() -> Mesh:
-    """What lies below a table's top, from z = -1 to z = 0: the board's edges and underside, and four legs."""
-    board = trimesh.creation.box(bounds=[[-0.5, -0.5, -0.05], [0.5, 0.5, 0]])
-    parts = [Mesh.plain(board.vertices, board.faces[board.face_normals[:, 2] < 0.5])]
-    for x in (-0.45, 0.45):
-        for y in (-0.44, 0.44):
-            leg = trimesh.creation.box(bounds=[[x - 0.017, y - 0.022, -1], [x + 0.017, y + 0.022, -0.05]])
+    """Return what lies below a table's top, from z = -1 to z = 0: the board's edges and underside, and four legs."""
+    board = trimesh.creation.box(bounds=[[-0.5, -0.5, -_BOARD_THICKNESS], [0.5, 0.5, 0]])
+    is_top = board.face_normals[:, 2] >= 0.5
+    parts = [Mesh.plain(board.vertices, board.faces[~is_top])]
+    leg_x, leg_y = _LEG_CENTRE
+    half_x, half_y = _LEG_HALF_SIZE
+    for x in (-leg_x, leg_x):
+        for y in (-leg_y, leg_y):
+            bounds = [[x - half_x, y - half_y, -1], [x + half_x, y + half_y, -_BOARD_THICKNESS]]
+            leg = trimesh.creation.box(bounds=bounds)
             parts.append(Mesh.plain(leg.vertices, leg.faces))
     return joined(parts)
 
 
-def _in_unit_cube(mesh: Mesh) -> Mesh:
-    stretch = np.diag([*(1 / np.ptp(mesh.bounds, axis=0)), 1.0])
-    return mesh.moved(stretch @ rigid(None, -mesh.bounds.mean(axis=0)))
+def _fit_unit_cube(mesh: Mesh) -> Mesh:
+    centring = rigid(translation=-mesh.bounds.mean(axis=0))
+    scales = 1 / np.ptp(mesh.bounds, axis=0)
+    return mesh.moved(np.diag([*scales, 1.0]) @ centring)
 
 
 def _paper(rng: np.random.Generator) -> Mesh:
-    """A sheet with slightly skewed edges and one end curled."""
+    """Return a sheet with slightly skewed edges and one end curled."""
     x, y = np.meshgrid(np.linspace(0, 1, 5), np.linspace(0, 1, 3), indexing="ij")
-    curl = 0.02 * (x * rng.uniform(0.6, 1) + y * rng.uniform(0, 0.4)) ** 3
-    return Mesh.grid(vectors(x + rng.normal(0, 0.03) * y * x, y + rng.normal(0, 0.03) * x * y, curl), (245, 245, 240))
+    toward_curled_end = x * rng.uniform(0.6, 1) + y * rng.uniform(0, 0.4)
+    height = _PAPER_CURL * toward_curled_end**3
+    skewed_x = x + rng.normal(0, _PAPER_SKEW_STD) * y * x
+    skewed_y = y + rng.normal(0, _PAPER_SKEW_STD) * x * y
+    return Mesh.grid(vectors(skewed_x, skewed_y, height), _PAPER_COLOR)
 
 
 def _cable(rng: np.random.Generator) -> Mesh:
-    """A meandering tube, as thick as it should be when stretched to about 100 x 30 x 1."""
-    t = np.linspace(0, 1, 41)
-    sway = sum(rng.normal() / k * np.sin(np.pi * k * t + rng.uniform(0, 6.3)) for k in (1, 2, 3, 5))
-    path = vectors(t, 0.3 * sway / np.ptp(sway), 0.0)
-    side = np.cross(Z, unit(np.gradient(path, axis=0)))
-    around = np.linspace(0, 2 * np.pi, 7)[:, None]
-    radius = np.where((t == 0) | (t == 1), 0.0, 0.005)[:, None, None]
-    return Mesh.grid(path[:, None] + radius * (side[:, None] * np.sin(around) + Z * np.cos(around)), (30, 30, 32))
+    """Return a meandering tube, which is as thick as it should be when stretched to about 100 x 30 x 1."""
+    x = np.linspace(0, 1, _CABLE_SEGMENTS + 1)
+    sway = np.zeros_like(x)
+    for harmonic in _CABLE_HARMONICS:
+        amplitude = rng.normal() / harmonic
+        phase = rng.uniform(0, _FULL_TURN)
+        sway += amplitude * np.sin(np.pi * harmonic * x + phase)
+    path = vectors(x, _CABLE_SWAY * sway / np.ptp(sway), 0.0)
+
+    sideways = np.cross(Z, unit(np.gradient(path, axis=0)))
+    angles = np.linspace(0, 2 * np.pi, _CABLE_SIDES + 1)[:, None]
+    rings = sideways[:, None] * np.sin(angles) + Z * np.cos(angles)
+    radii = np.where((x == 0) | (x == 1), 0.0, _CABLE_RADIUS)  # A radius of zero closes each end.
+    return Mesh.grid(path[:, None] + radii[:, None, None] * rings, _CABLE_COLOR)
 
 
 def _gravel(rng: np.random.Generator) -> Mesh:
-    """Stones that thin out toward the patch's edge, round when stretched to about 50 x 50 x 1."""
-    ring = np.linspace(0, 2 * np.pi, 6)[:-1]
-    faces = np.array([[i, (i + 1) % 5, 5] for i in range(5)])
-    stones = []
-    for _ in range(70):
-        angles = ring + rng.uniform(0, 6.3) + rng.normal(0, 0.2, 5)
-        foot = vectors(np.cos(angles), np.sin(angles), 0.0) * rng.uniform(0.7, 1.2, (5, 1))
-        stone = np.vstack([foot, [*rng.normal(0, 0.3, 2), rng.uniform(0.7, 1.1)]]) * rng.uniform(0.006, 0.02)
-        shade = int(rng.uniform(90, 200))
-        stones.append(Mesh.plain(stone + [*rng.triangular(-0.5, 0, 0.5, 2), 0], faces, (shade, shade - 6, shade - 14)))
-    return joined(stones)
+    """Return stones that thin out toward the patch's edge, and are round when stretched to about 50 x 50 x 1."""
+    return joined([_stone(rng) for _ in range(_STONE_COUNT)])
+
+
+def _stone(rng: np.random.Generator) -> Mesh:
+    """Return an irregular pyramid without a base, somewhere in the unit square."""
+    even_angles = np.linspace(0, 2 * np.pi, _STONE_SIDES + 1)[:-1]
+    angles = even_angles + rng.uniform(0, _FULL_TURN) + rng.normal(0, 0.2, _STONE_SIDES)
+    base = vectors(np.cos(angles), np.sin(angles), 0.0) * rng.uniform(0.7, 1.2, (_STONE_SIDES, 1))
+    apex = [*rng.normal(0, 0.3, 2), rng.uniform(0.7, 1.1)]
+    vertices = np.vstack([base, apex]) * rng.uniform(*_STONE_RADIUS_RANGE)
+    faces = np.array([[side, (side + 1) % _STONE_SIDES, _STONE_SIDES] for side in range(_STONE_SIDES)])
+    shade = int(rng.uniform(*_STONE_SHADE_RANGE))
+    x, y = rng.triangular(-0.5, 0, 0.5, 2)
+    return Mesh.plain(vertices + [x, y, 0], faces, [shade + tint for tint in _STONE_TINT])

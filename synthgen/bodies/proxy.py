@@ -1,4 +1,7 @@
-"""A link as a distance grid and a tree of spheres, for quick collision tests that err on the safe side."""
+"""A link as a distance grid and a tree of spheres, for quick collision tests that err on the safe side.
+
+To test two links, the spheres of one are looked up in the grid of the other, from the root of the tree to its leaves.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,103 +12,150 @@ from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.stored import stored
 from synthgen.geometry.transforms import length
 
-_CELLS = 100  # along the longest side
-_FINEST = 0.001  # metres
-_PAD = 3
-_BRANCHING = (10**6, 27, 9, 3, 1)  # the side of a sphere's cell at each depth, in voxels
+_VOXELS_PER_SIDE = 100  # Along the link's longest side. A test's margin is a few voxels, so a few percent of the link.
+_MIN_VOXEL_SIZE = 0.001  # Metres. A small link needs no margin finer than a few millimetres.
+_PADDING = 3  # Empty voxels around the link, so that its outside is connected and has a distance.
+_SAMPLES_PER_VOXEL = 12  # Surface points for each voxel face of area. Too few would leave holes in the shell.
+_MAX_SAMPLES = 3_000_000  # This bounds the memory for a link with a great deal of inner surface.
+_OUTSIDE_MARGIN = 0.8  # Voxels taken off a distance from beyond the grid, for rounding the point to a voxel's centre.
+_CELL_SIDES = (10**6, 27, 9, 3, 1)  # In voxels: the cube that one sphere covers, at each depth. The root covers all.
 
-# Takes (n, 3) points and the row that each belongs to; gives a lower bound on their distance from
-# a solid, and whether they are surely inside it or all but touching it.
-Distance = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+# Takes (n, 3) points and the row of the batch that each belongs to. Returns a lower bound on their distance from a
+# solid, and whether they are surely inside it or all but touching it.
+DistanceFunction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
-class Proxy:
-    voxel: float
-    origin: np.ndarray  # the centre of the first voxel
-    grid: np.ndarray  # from each voxel's centre to that of the nearest solid one
-    centres: tuple[np.ndarray, ...]  # at each depth, spheres that together hold the surface
-    radii: tuple[np.ndarray, ...]
-    children: tuple[np.ndarray, ...]  # sphere i holds those from children[i] to children[i + 1], one deeper
+class CollisionProxy:
+    """The stand-in for one link in collision tests, in the link's frame and in metres."""
+
+    voxel_size: float
+    origin: np.ndarray  # (3,) The centre of the first voxel.
+    grid: np.ndarray  # The distance from each voxel's centre to that of the nearest solid voxel.
+    centres: tuple[np.ndarray, ...]  # At each depth, the (k, 3) centres of spheres that together hold the surface.
+    radii: tuple[np.ndarray, ...]  # At each depth, their (k,) radii.
+    children: tuple[np.ndarray, ...]  # Sphere i holds those from children[i] to children[i + 1], one depth down.
+
+    @property
+    def radius(self) -> float:
+        """The radius of the sphere that holds the whole link."""
+        return self.radii[0][0]
 
     def distance(self, points: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        cell = np.clip(np.rint((points - self.origin) / self.voxel), 0, np.array(self.grid.shape) - 1)
-        beside = length(points - self.origin - cell * self.voxel)
-        inner = self.grid[tuple(cell.astype(np.intp).T)]
-        # Outside the grid, the way to the solid leads through the grid's wall at a right angle or more.
-        bound = np.where(beside > self.voxel, np.hypot(inner, beside) - self.voxel * 0.8, inner - beside)
-        return bound - self.voxel, inner == 0
+        """The link's `DistanceFunction`. It is the same for all rows."""
+        last_voxel = np.array(self.grid.shape) - 1
+        voxels = np.clip(np.rint((points - self.origin) / self.voxel_size), 0, last_voxel)
+        point_to_voxel = length(points - self.origin - voxels * self.voxel_size)
+        voxel_to_solid = self.grid[tuple(voxels.astype(np.intp).T)]
+        bound_within = voxel_to_solid - point_to_voxel
+        # From beyond the grid, the way to the solid leads through the grid's wall at a right angle or more.
+        bound_beyond = np.hypot(voxel_to_solid, point_to_voxel) - self.voxel_size * _OUTSIDE_MARGIN
+        bound = np.where(point_to_voxel > self.voxel_size, bound_beyond, bound_within)
+        return bound - self.voxel_size, voxel_to_solid == 0
 
-    def touches(self, other_from_self: np.ndarray, distance: Distance) -> np.ndarray:
-        """For (n, 4, 4) poses, whether this surface comes within a few voxels of the other solid."""
+    def touches(self, other_from_self: np.ndarray, distance: DistanceFunction) -> np.ndarray:
+        """For (n, 4, 4) poses, return (n,): whether this surface comes within a few voxels of the other solid."""
         touching = np.zeros(len(other_from_self), bool)
-        rows, spheres = np.arange(len(touching)), np.zeros(len(touching), np.intp)
+        # The pairs of a pose and a sphere that are still to be tested. Each pose starts with the root.
+        rows = np.arange(len(touching))
+        spheres = np.zeros(len(touching), np.intp)
         for depth, (centres, radii) in enumerate(zip(self.centres, self.radii, strict=True)):
-            pose, c = other_from_self[rows, :3], centres[spheres]
-            points = pose[..., 0] * c[:, :1] + pose[..., 1] * c[:, 1:2] + pose[..., 2] * c[:, 2:] + pose[..., 3]
-            gap, inside = distance(points, rows)
-            near = gap < radii[spheres]
-            touching[rows[near if depth == len(self.children) else inside]] = True
-            near &= ~touching[rows]
-            if not near.any():
+            points = _transform_each(other_from_self[rows, :3], centres[spheres])
+            gaps, is_inside = distance(points, rows)
+            is_near = gaps < radii[spheres]
+            is_leaf = depth == len(self.children)
+            touching[rows[is_near if is_leaf else is_inside]] = True
+            is_undecided = is_near & ~touching[rows]
+            if not is_undecided.any():
                 break
-            first, last = self.children[depth][spheres[near]], self.children[depth][spheres[near] + 1]
-            counts = last - first
-            rows = np.repeat(rows[near], counts)
-            spheres = np.arange(len(rows)) + np.repeat(last - np.cumsum(counts), counts)
+            rows, spheres = self._descend(depth, rows[is_undecided], spheres[is_undecided])
         return touching
 
+    def _descend(self, depth: int, rows: np.ndarray, spheres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Replace each pair of a row and a sphere by one pair for each of the sphere's children."""
+        starts = self.children[depth][spheres]
+        stops = self.children[depth][spheres + 1]
+        counts = stops - starts
+        child_rows = np.repeat(rows, counts)
+        # This is the concatenation of range(start, stop) over all spheres.
+        children = np.arange(len(child_rows)) + np.repeat(stops - np.cumsum(counts), counts)
+        return child_rows, children
 
-def box_distance(half_sizes: np.ndarray) -> Distance:
-    """The distance from boxes, one for each row, that are centred on the origin."""
+
+def _transform_each(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Apply each of (n, 3, 4) poses to its own point. The sum is spelt out, since NumPy reduces short axes slowly."""
+    rotated = poses[..., 0] * points[:, :1] + poses[..., 1] * points[:, 1:2] + poses[..., 2] * points[:, 2:]
+    return rotated + poses[..., 3]
+
+
+def box_distance(half_sizes: np.ndarray) -> DistanceFunction:
+    """Return the distance function of boxes that are centred on the origin, with (n, 3) half sizes: one a row."""
 
     def distance(points: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        gap = length(np.maximum(np.abs(points) - half_sizes[rows], 0))
-        return gap, gap == 0
+        gaps = length(np.maximum(np.abs(points) - half_sizes[rows], 0))
+        return gaps, gaps == 0
 
     return distance
 
 
-def proxy(mesh: Mesh) -> Proxy:
-    arrays = stored("proxies", mesh.digest, lambda: _build(mesh))
-
-    def each(name: str) -> tuple[np.ndarray, ...]:
-        return tuple(arrays[key] for key in sorted(arrays) if key.startswith(name))
-
-    return Proxy(
-        float(arrays["voxel"]),
-        arrays["origin"],
-        arrays["grid"],
-        each("centres"),
-        each("radii"),
-        each("children"),
+def build_proxy(mesh: Mesh) -> CollisionProxy:
+    """Return the collision proxy of a mesh. It is cached on disk."""
+    arrays = stored("proxies", mesh.digest, lambda: _build_arrays(mesh))
+    depths = range(len(_CELL_SIDES))
+    return CollisionProxy(
+        voxel_size=float(arrays["voxel_size"]),
+        origin=arrays["origin"],
+        grid=arrays["grid"],
+        centres=tuple(arrays[f"centres{depth}"] for depth in depths),
+        radii=tuple(arrays[f"radii{depth}"] for depth in depths),
+        children=tuple(arrays[f"children{depth}"] for depth in depths[:-1]),
     )
 
 
-def _build(mesh: Mesh) -> dict[str, np.ndarray]:
+def _build_arrays(mesh: Mesh) -> dict[str, np.ndarray]:
     from scipy import ndimage
 
-    voxel = max(np.ptp(mesh.bounds, axis=0).max() / _CELLS, _FINEST)
-    origin = mesh.bounds[0] - _PAD * voxel
-    count = min(int(12 * length(area_vectors(mesh.triangles)).sum() / voxel**2), 3_000_000)
-    points = np.vstack([mesh.sample(count + 1)[0], mesh.vertices])
-    solid = np.zeros(np.ceil(np.ptp(mesh.bounds, axis=0) / voxel).astype(int) + 2 * _PAD + 1, bool)
-    solid[tuple(np.rint((points - origin) / voxel).astype(int).T)] = True
-    filled = ndimage.binary_fill_holes(solid)
-    grid = (ndimage.distance_transform_edt(~filled) * voxel).astype(np.float32)
-    cells = np.argwhere(filled & ndimage.binary_dilation(~filled, np.ones((3, 3, 3))))
-    cells = cells[np.lexsort([key for side in _BRANCHING[::-1] for key in (cells // side).T])]
-    leaves = origin + cells * voxel
-    arrays = {"voxel": np.array(voxel), "origin": origin, "grid": grid}
-    starts = []
-    for depth, side in enumerate(_BRANCHING):
-        first, group = distinct_rows(cells // side)
-        middles = (np.minimum.reduceat(leaves, first) + np.maximum.reduceat(leaves, first)) / 2
-        # Centres lie on the surface, so that a centre inside the other solid settles the matter.
-        centres = leaves[np.lexsort([length(leaves - middles[group]), group])[first]]
+    voxel_size = max(np.ptp(mesh.bounds, axis=0).max() / _VOXELS_PER_SIDE, _MIN_VOXEL_SIZE)
+    origin = mesh.bounds[0] - _PADDING * voxel_size
+    solid = ndimage.binary_fill_holes(_voxelize_surface(mesh, origin, voxel_size))
+    grid = (ndimage.distance_transform_edt(~solid) * voxel_size).astype(np.float32)
+    is_beside_air = ndimage.binary_dilation(~solid, np.ones((3, 3, 3)))
+    tree = _build_sphere_tree(np.argwhere(solid & is_beside_air), origin, voxel_size)
+    return {"voxel_size": np.array(voxel_size), "origin": origin, "grid": grid} | tree
+
+
+def _voxelize_surface(mesh: Mesh, origin: np.ndarray, voxel_size: float) -> np.ndarray:
+    """Return a boolean grid that marks the voxels through which the surface passes."""
+    area = length(area_vectors(mesh.triangles)).sum()
+    sample_count = min(int(_SAMPLES_PER_VOXEL * area / voxel_size**2), _MAX_SAMPLES)
+    samples, _ = mesh.sample(sample_count + 1)
+    points = np.vstack([samples, mesh.vertices])
+    shape = np.ceil(np.ptp(mesh.bounds, axis=0) / voxel_size).astype(int) + 2 * _PADDING + 1
+    shell = np.zeros(shape, bool)
+    voxels = np.rint((points - origin) / voxel_size).astype(int)
+    shell[tuple(voxels.T)] = True
+    return shell
+
+
+def _build_sphere_tree(voxels: np.ndarray, origin: np.ndarray, voxel_size: float) -> dict[str, np.ndarray]:
+    """Return the centres, radii and children at each depth, for the (n, 3) indices of the voxels on the surface."""
+    # Sorted by their cell at every depth, with the root's as the primary key, each sphere's voxels are consecutive.
+    sort_keys = [coordinate for side in reversed(_CELL_SIDES) for coordinate in (voxels // side).T]
+    voxels = voxels[np.lexsort(sort_keys)]
+    leaves = origin + voxels * voxel_size
+
+    arrays = {}
+    leaf_starts = []
+    for depth, side in enumerate(_CELL_SIDES):
+        first_leaf, sphere_of_leaf = distinct_rows(voxels // side)
+        midpoints = (np.minimum.reduceat(leaves, first_leaf) + np.maximum.reduceat(leaves, first_leaf)) / 2
+        # A centre is the leaf nearest to the midpoint. It lies on the surface, so inside another solid it proves a hit.
+        nearest_first = np.lexsort([length(leaves - midpoints[sphere_of_leaf]), sphere_of_leaf])
+        centres = leaves[nearest_first[first_leaf]]
+        leaf_distances = length(leaves - centres[sphere_of_leaf])
         arrays[f"centres{depth}"] = centres
-        arrays[f"radii{depth}"] = np.maximum.reduceat(length(leaves - centres[group]), first) + voxel
-        starts.append(np.append(first, len(leaves)))
-    for depth in range(len(starts) - 1):
-        arrays[f"children{depth}"] = np.searchsorted(starts[depth + 1], starts[depth])
+        arrays[f"radii{depth}"] = np.maximum.reduceat(leaf_distances, first_leaf) + voxel_size
+        leaf_starts.append(np.append(first_leaf, len(leaves)))
+    for depth in range(len(leaf_starts) - 1):
+        arrays[f"children{depth}"] = np.searchsorted(leaf_starts[depth + 1], leaf_starts[depth])
     return arrays

@@ -1,28 +1,36 @@
-"""The ways in which an object can lie on a flat support."""
+"""The stable poses in which an object can lie on a flat support."""
 
 import numpy as np
 
 from synthgen.bodies.shape import Shape
 from synthgen.bodies.stored import stored
 
-_DIRECTIONS = 1500
+_MAX_HULL_VERTICES = 1500  # The time that toppling takes grows much faster than the hull.
+_MIN_VOLUME_SHARE = 1e-3  # Of the hull's volume. A mesh that holds less is a sheet, with no reliable centre of mass.
 
 
 def resting_poses(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
-    """(k, 3, 3) rotations that leave a uniformly dense object at rest, and the chance of each when dropped."""
+    """Return (k, 3, 3) rotations that leave a uniformly dense object at rest, and the probability of each in a drop."""
+    arrays = stored("resting", shape.mesh.digest, lambda: _compute_stable_poses(shape))
+    return arrays["rotations"], arrays["probabilities"]
 
-    def build() -> dict[str, np.ndarray]:
-        import trimesh
 
-        solid = trimesh.Trimesh(shape.mesh.vertices, shape.mesh.faces, process=False)
-        points = shape.hull
-        if len(points) > _DIRECTIONS:  # toppling takes time that grows much faster than the hull
-            outward = np.random.default_rng(0).normal(size=(_DIRECTIONS, 3)) / np.ptp(shape.bounds, axis=0).clip(1e-6)
-            points = points[np.unique([np.argmax(points @ direction) for direction in outward])]
-        hull = trimesh.convex.convex_hull(points, qhull_options="QJ")
-        closed = solid.is_watertight and solid.is_winding_consistent and abs(solid.volume) > 1e-3 * hull.volume
-        poses, chances = trimesh.poses.compute_stable_poses(hull, (solid if closed else hull).center_mass)
-        return {"rotations": poses[:, :3, :3], "chances": chances / chances.sum()}
+def _compute_stable_poses(shape: Shape) -> dict[str, np.ndarray]:
+    import trimesh
 
-    arrays = stored("resting", shape.mesh.digest, build)
-    return arrays["rotations"], arrays["chances"]
+    hull = trimesh.convex.convex_hull(_thinned_hull(shape), qhull_options="QJ")
+    mesh = trimesh.Trimesh(shape.mesh.vertices, shape.mesh.faces, process=False)
+    is_solid = mesh.is_watertight and mesh.is_winding_consistent and abs(mesh.volume) > _MIN_VOLUME_SHARE * hull.volume
+    centre_of_mass = mesh.center_mass if is_solid else hull.center_mass
+    poses, probabilities = trimesh.poses.compute_stable_poses(hull, centre_of_mass)
+    return {"rotations": poses[:, :3, :3], "probabilities": probabilities / probabilities.sum()}
+
+
+def _thinned_hull(shape: Shape) -> np.ndarray:
+    """Return the hull's vertices, or if they are too many, those that lie farthest out in random directions."""
+    if len(shape.hull) <= _MAX_HULL_VERTICES:
+        return shape.hull
+    extent = np.ptp(shape.bounds, axis=0).clip(1e-6)
+    directions = np.random.default_rng(0).normal(size=(_MAX_HULL_VERTICES, 3)) / extent
+    farthest = [np.argmax(shape.hull @ direction) for direction in directions]
+    return shape.hull[np.unique(farthest)]

@@ -1,4 +1,4 @@
-"""A link or an object with all that sampling and rendering need of it."""
+"""A link or an object, with all that sampling and rendering need of it."""
 
 import bisect
 import functools
@@ -11,19 +11,20 @@ from synthgen.bodies.levels import Level, levels
 from synthgen.bodies.mesh import Mesh, area_vectors, bare
 from synthgen.geometry.transforms import length, unit
 
-_SAMPLES = 240
+_VISIBILITY_POINTS = 240  # Each costs a ray for every camera. More measure the visible share more finely.
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """One way to draw a shape, or a piece of it, at several levels of detail."""
+    """A shape, or a piece of it that has one texture, ready to draw at several levels of detail."""
 
-    levels: tuple[Level, ...]
-    image: np.ndarray | None = None
+    levels: tuple[Level, ...]  # Finest first.
+    image: np.ndarray | None = None  # (h, w, 3) uint8: the texture from the model's file.
 
     def within(self, tolerance: float) -> Level:
-        """The coarsest level that is nearer than that to the full mesh."""
-        return self.levels[max(bisect.bisect_left(self._errors, tolerance) - 1, 0)]
+        """Return the coarsest level that is less than `tolerance` metres from the full mesh, or else the finest."""
+        count_within = bisect.bisect_left(self._errors, tolerance)
+        return self.levels[max(count_within - 1, 0)]
 
     @functools.cached_property
     def _errors(self) -> list[float]:
@@ -31,21 +32,24 @@ class Look:
 
     @property
     def pixels(self) -> np.ndarray:
-        """The texture from a model's file, or white."""
+        """The (h, w, 3) uint8 texture from the model's file, or one white pixel."""
         return np.full((1, 1, 3), 255, np.uint8) if self.image is None else self.image
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    mesh: Mesh  # the exact geometry, which all labels come from
-    plain: Look  # for a random material
-    own: tuple[Look, ...]  # with the colours and textures of its file, if any scene can want them
-    hull: np.ndarray  # (n, 3) the convex hull's vertices
-    points: np.ndarray  # (s, 3) spread evenly over the outside, to measure how much is visible
-    areas: np.ndarray  # (s, 3) the normal at each point, as long as the area that the point stands for
+    """The geometry of a link or an object, in its own frame and in metres."""
+
+    mesh: Mesh  # The exact geometry, which all labels come from.
+    plain: Look  # The whole shape, to be drawn in a random material.
+    own: tuple[Look, ...]  # Its pieces in the colours and textures of its file. Empty if no scene can want those.
+    hull: np.ndarray  # (n, 3) The convex hull's vertices.
+    points: np.ndarray  # (s, 3) Spread evenly over the outside, to measure how much of it is visible.
+    areas: np.ndarray  # (s, 3) The normal at each point, as long as the area that the point stands for.
 
     @property
     def bounds(self) -> np.ndarray:
+        """(2, 3): the lowest and the highest coordinates."""
         return self.mesh.bounds
 
     @property
@@ -56,11 +60,16 @@ class Shape:
 
 
 def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
-    mesh = bare(meshes)
-    plain = Look(levels(mesh))
-    own = tuple(Look(levels(m.welded(), with_looks=True), m.image) for m in meshes) if own_looks else ()
-    outside = Mesh.plain(plain.levels[0].vertices, plain.levels[0].faces)
-    points, face = outside.sample(_SAMPLES)
-    faces = area_vectors(outside.triangles)
-    areas = unit(faces[face]) * length(faces).sum() / _SAMPLES
-    return Shape(mesh, plain, own, mesh.hull, points, areas)
+    """Build the shape that the meshes make together. `own_looks` also prepares them in their file's colours."""
+    geometry = bare(meshes)
+    plain = Look(levels(geometry))
+    pieces = []
+    if own_looks:
+        pieces = [Look(levels(mesh.welded(), keep_appearance=True), mesh.image) for mesh in meshes]
+
+    finest = plain.levels[0]
+    outside = Mesh.plain(finest.vertices, finest.faces)
+    points, point_faces = outside.sample(_VISIBILITY_POINTS)
+    face_areas = area_vectors(outside.triangles)
+    point_areas = unit(face_areas[point_faces]) * length(face_areas).sum() / _VISIBILITY_POINTS
+    return Shape(mesh=geometry, plain=plain, own=tuple(pieces), hull=geometry.hull, points=points, areas=point_areas)

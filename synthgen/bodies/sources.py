@@ -13,6 +13,7 @@ from pathlib import Path
 from synthgen.files import SHIPPED, digest
 
 _XML_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
+# The name and the digest of each file that has been read in the present recording, if there is one.
 _files_read: ContextVar[list[tuple[str, str]] | None] = ContextVar("files read", default=None)
 
 
@@ -30,12 +31,12 @@ def recording(key: str, digests: dict[str, str]) -> Iterator[None]:
         _files_read.reset(token)
     if not files:
         return
-    digests[key] = files[0][1]
-    by_name = defaultdict(set)
-    for name, content in files[1:]:
-        by_name[name].add(content)
-    for name, contents in sorted(by_name.items()):
-        digests[f"{key}/{name}"] = " ".join(sorted(contents))  # Files in several folders may share a name.
+    _, digests[key] = files[0]
+    digests_by_name = defaultdict(set)  # Files in several folders may share a name.
+    for name, file_digest in files[1:]:
+        digests_by_name[name].add(file_digest)
+    for name, file_digests in sorted(digests_by_name.items()):
+        digests[f"{key}/{name}"] = " ".join(sorted(file_digests))
 
 
 def record_file(path: Path, content: bytes | None = None) -> None:
@@ -43,10 +44,12 @@ def record_file(path: Path, content: bytes | None = None) -> None:
     files = _files_read.get()
     if files is None or path.is_relative_to(SHIPPED / "assets"):
         return
-    files.append((path.name, digest(path.read_bytes() if content is None else content)))
+    if content is None:
+        content = path.read_bytes()
+    files.append((path.name, digest(content)))
 
 
 def record_xml(path: Path) -> None:
-    """As `record_file`, for a URDF or a xacro, whose comments, indentation and line endings do not count."""
+    """Note that a URDF or a xacro is being read. Its comments, indentation and line endings do not count."""
     words = _XML_COMMENT.sub(b"", path.read_bytes()).split()
     record_file(path, b" ".join(words))

@@ -11,18 +11,21 @@ from synthgen.files import cached, digest, source_digest
 
 
 def stored(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    """The arrays that `build` returns, computed once for each `key` and each version of the code and libraries."""
+    """Return the arrays that `build` makes, from the cache's subfolder `kind` if they are there.
 
-    def packed() -> bytes:
+    They are computed once for each `key` and each version of the code and the libraries.
+    """
+
+    def build_npz() -> bytes:
         file = io.BytesIO()
         np.savez(file, **build())  # type: ignore[arg-type, unused-ignore]
         return file.getvalue()
 
-    name = digest(key, source_digest("bodies", "geometry"), _versions())
-    with np.load(cached(f"{kind}/{name[:32]}.npz", packed)) as arrays:
+    name = digest(key, source_digest("bodies", "geometry"), _library_versions())
+    with np.load(cached(f"{kind}/{name[:32]}.npz", build_npz)) as arrays:
         return dict(arrays)
 
 
 @functools.cache
-def _versions() -> str:
+def _library_versions() -> str:
     return " ".join(map(version, ("numpy", "scipy", "trimesh", "embreex")))

@@ -1,7 +1,6 @@
-"""From a URDF or xacro file to a Body."""
+"""Loads a URDF or xacro file as a Body, with the meshes of its visuals."""
 
 import io
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,35 +10,42 @@ import numpy as np
 import trimesh
 import yourdfpy
 
-from synthgen.bodies.body import Body, Joint, Link
-from synthgen.bodies.mesh import GREY, Mesh, by_texture
-from synthgen.bodies.mesh_files import LARGEST_TEXTURE, check_triangle_count, read_meshes, texture_array
+from synthgen.bodies.body import Body
+from synthgen.bodies.mesh import GREY, Mesh, merge_by_texture
+from synthgen.bodies.mesh_files import MAX_TEXTURE_SIDE, check_triangle_count, read_meshes, texture_array
 from synthgen.bodies.packages import find_file, urdf_text
 from synthgen.bodies.sources import record_file
-from synthgen.errors import InputError, suggest
+from synthgen.bodies.urdf_tree import build_kinematic_tree
+from synthgen.errors import InputError
 from synthgen.files import SHIPPED
 from synthgen.images import read_rgb
 
-MOST_LINKS = 500
-LARGEST_MESH = 15.0  # metres; a longer one is surely in millimetres
-_KINDS = ("fixed", "revolute", "continuous", "prismatic")
+LARGEST_MESH = 15.0  # Metres. A longer mesh is surely in millimetres.
+_MIN_EXTENT = 1e-6  # Metres. A visual that is thinner along two axes is a point or a line, and is left out.
+_CYLINDER_SECTIONS = 64  # They keep a <cylinder> within about 0.1% of its radius.
+_SPHERE_SUBDIVISIONS = 4  # Of an icosahedron, which gives 5,120 triangles.
 
 
 def load_urdf(
     path: Path, packages: Mapping[str, str] | None = None, arguments: Mapping[str, str] | None = None
 ) -> Body:
-    """`packages` says where ROS packages lie, and `arguments` are a xacro's. A xacro runs code."""
+    """Load the links, joints and meshes of a URDF or xacro file. Loading a xacro runs the code in it.
+
+    `packages` gives the folders of ROS packages by name, and `arguments` are a xacro's.
+    """
     path = path.absolute()
-    robot, body = _parsed(path, packages or {}, arguments or {})
+    packages = packages or {}
+    robot, body = _parse(path, packages, arguments or {})
     visuals = {link.name: link.visuals for link in robot.links}
-    inline = [visual.material for link in robot.links for visual in link.visuals if visual.material]
-    named = {m.name: m for m in inline + robot.materials if m.color is not None or m.texture is not None}
+    materials = _named_materials(robot)
+
     links = []
     for link in body.links:
-        what = f"{path}: link '{link.name}'"
-        meshes = [m for visual in visuals[link.name] for m in _meshes(visual, named, path, packages or {})]
-        check_triangle_count(sum(len(mesh.faces) for mesh in meshes), what)
-        links.append(replace(link, meshes=by_texture(meshes)))
+        meshes = []
+        for visual in visuals[link.name]:
+            meshes += _load_visual(visual, materials, path, packages)
+        check_triangle_count(sum(len(mesh.faces) for mesh in meshes), f"{path}: link '{link.name}'")
+        links.append(replace(link, meshes=merge_by_texture(meshes)))
     if not any(link.meshes for link in links):
         hint = " If it only defines a macro, name the xacro that calls it." if path.suffix == ".xacro" else ""
         raise InputError(f"{path}: no link has a <visual>, so there is nothing to draw.{hint}")
@@ -47,17 +53,21 @@ def load_urdf(
 
 
 def load_kinematics(path: Path) -> Body:
-    """The links and joints alone, so the meshes need not be there."""
-    return _parsed(path.absolute(), {}, {})[1]
+    """Load only the links and joints of a URDF or xacro file. Its meshes need not be there."""
+    _, body = _parse(path.absolute(), {}, {})
+    return body
 
 
 def model_file(model: str, folder: Path = Path()) -> Path:
-    """The URDF of a shipped model, such as `irb120`, or else a path from `folder`."""
+    """Return the URDF of the shipped model with this name, such as `irb120`, or else the path `model` in `folder`."""
     shipped = SHIPPED / "assets" / model / f"{model}.urdf"
-    return shipped if model.isalnum() and shipped.is_file() else folder / model
+    if model.isalnum() and shipped.is_file():
+        return shipped
+    return folder / model
 
 
-def _parsed(path: Path, packages: Mapping[str, str], arguments: Mapping[str, str]) -> tuple[Any, Body]:
+def _parse(path: Path, packages: Mapping[str, str], arguments: Mapping[str, str]) -> tuple[Any, Body]:
+    """Return yourdfpy's description of the robot, and its body without meshes."""
     source = io.BytesIO(urdf_text(path, packages, arguments))
     try:
         robot = yourdfpy.URDF.load(source, build_scene_graph=False, load_meshes=False).robot
@@ -70,114 +80,73 @@ def _parsed(path: Path, packages: Mapping[str, str], arguments: Mapping[str, str
 
 
 def _skeleton(robot: Any) -> Body:
-    """The links and joints, checked to form one tree."""
-    names = [link.name for link in robot.links]
-    if not names:
-        raise InputError("has no links. If it only defines a macro, name the xacro that calls it.")
-    if len(names) > MOST_LINKS:
-        raise InputError(f"has {len(names)} links, and a model may have {MOST_LINKS}.")
-    for kind, given in (("links", names), ("joints", [joint.name for joint in robot.joints])):
-        if twice := [name for name, count in Counter(given).items() if count > 1]:
-            raise InputError(f"two {kind} are called '{twice[0]}'.")
-    above: dict[str, Any] = {}
-    for joint in robot.joints:
-        for end in (joint.parent, joint.child):
-            if end not in names:
-                raise InputError(f"joint '{joint.name}' names no link: '{end}'. {suggest(str(end), names)}")
-        if joint.type not in _KINDS:
-            raise InputError(f"joint '{joint.name}' is of type '{joint.type}'. {suggest(str(joint.type), _KINDS)}")
-        if joint.child in above:
-            raise InputError(
-                f"a kinematic loop: link '{joint.child}' hangs from both '{above[joint.child].name}' and "
-                f"'{joint.name}'. Cut it, and make the joints that follow others mimic joints."
-            )
-        above[joint.child] = joint
-    order = [name for name in names if name not in above]
-    if len(order) > 1:
-        raise InputError(f"the links do not form one tree: {', '.join(order)} have no parent.")
-    for name in order:
-        order += [joint.child for joint in robot.joints if joint.parent == name]
-    if len(order) < len(names):
-        raise InputError(f"a kinematic loop through the links {', '.join(n for n in names if n not in order)}.")
-
-    free = [joint for joint in robot.joints if joint.type != "fixed" and joint.mimic is None]
-    links = [Link(order[0])]
-    for name in order[1:]:
-        joint = above[name]
-        link = Link(name, order.index(joint.parent), np.eye(4) if joint.origin is None else joint.origin)
-        if joint.type != "fixed":
-            if np.shape(joint.axis) != (3,) or not np.linalg.norm(joint.axis) > 0:
-                raise InputError(f"joint '{joint.name}' needs an axis of three numbers, not all zero.")
-            leader, gain, offset = _leader(joint, robot.joints)
-            axis, slides = joint.axis / np.linalg.norm(joint.axis), joint.type == "prismatic"
-            index = [j.name for j in free].index(leader)
-            link = replace(link, joint=index, axis=axis, slides=slides, gain=gain, offset=offset)
-        links.append(link)
-    return Body(tuple(links), tuple(_free_joint(joint) for joint in free))
+    """Return the links and joints of yourdfpy's robot, without meshes."""
+    return build_kinematic_tree([link.name for link in robot.links], robot.joints)
 
 
-def _leader(joint: Any, joints: list[Any]) -> tuple[str, float, float]:
-    """The free joint that `joint` follows through any number of mimics, with the gain and the offset."""
-    moving = {j.name: j for j in joints if j.type != "fixed"}
-    gain, offset = 1.0, 0.0
-    for _ in joints:
-        if joint.mimic is None:
-            return joint.name, gain, offset
-        if joint.mimic.joint not in moving:
-            hint = suggest(str(joint.mimic.joint), moving)
-            raise InputError(f"joint '{joint.name}' mimics '{joint.mimic.joint}', which is no moving joint. {hint}")
-        gain, offset = gain * joint.mimic.multiplier, offset + gain * joint.mimic.offset
-        joint = moving[joint.mimic.joint]
-    raise InputError(f"joint '{joint.name}' mimics itself, through a loop of mimics.")
+def _named_materials(robot: Any) -> dict[str, Any]:
+    """Return the materials that visuals can refer to by name. One at the top level overrides one inside a visual."""
+    inline = [visual.material for link in robot.links for visual in link.visuals if visual.material]
+    return {material.name: material for material in inline + robot.materials if not _is_reference(material)}
 
 
-def _free_joint(joint: Any) -> Joint:
-    if joint.type == "continuous":
-        return Joint(joint.name, -np.pi, np.pi)
-    if joint.limit is None:
-        raise InputError(f"joint '{joint.name}' is {joint.type} and has no <limit>.")
-    lower, upper = joint.limit.lower or 0.0, joint.limit.upper or 0.0
-    if not -np.inf < lower <= upper < np.inf:
-        raise InputError(f"joint '{joint.name}' has reversed or endless limits: lower {lower}, upper {upper}.")
-    return Joint(joint.name, lower, upper, slides=joint.type == "prismatic")
+def _is_reference(material: Any) -> bool:
+    """Return whether a <material> only names another one."""
+    return material.color is None and material.texture is None
 
 
-def _meshes(visual: Any, named: dict[str, Any], path: Path, packages: Mapping[str, str]) -> list[Mesh]:
-    """One <visual>, in its link's frame. As in RViz, the URDF's colour yields to a mesh file's own."""
+def _load_visual(visual: Any, materials: dict[str, Any], path: Path, packages: Mapping[str, str]) -> list[Mesh]:
+    """Return the meshes of one <visual>, in its link's frame. As in RViz, the URDF's colour yields to a mesh's own."""
     material = visual.material
-    if material is not None and material.color is None and material.texture is None:
-        material = named.get(material.name)
+    if material is not None and _is_reference(material):
+        material = materials.get(material.name)
     color: tuple[int, ...] = GREY
     if material is not None and material.color is not None:
         color = tuple(np.round(np.clip(material.color.rgba[:3], 0, 1) * 255).astype(int))
-    geometry, scale = visual.geometry, np.ones(3)
-    if geometry.mesh is not None:
-        meshes = read_meshes(find_file(geometry.mesh.filename or "", path, packages), color)
-        scale = scale if geometry.mesh.scale is None else np.resize(geometry.mesh.scale, 3)
-        if (size := max(np.abs(np.ptp(mesh.bounds, axis=0) * scale).max() for mesh in meshes)) > LARGEST_MESH:
-            raise InputError(
-                f"{path}: {geometry.mesh.filename} is {size:.0f} m long. If it is in millimetres, "
-                'add scale="0.001 0.001 0.001" to its <mesh>.'
-            )
+
+    scale = np.ones(3)
+    element = visual.geometry.mesh
+    if element is None:
+        meshes = [_make_primitive(visual.geometry, color)]
     else:
-        if geometry.box is not None:
-            solid = trimesh.creation.box(geometry.box.size)
-        elif geometry.cylinder is not None:
-            solid = trimesh.creation.cylinder(geometry.cylinder.radius, geometry.cylinder.length, sections=64)
-        else:
-            solid = trimesh.creation.icosphere(4, geometry.sphere.radius)
-        meshes = [Mesh.plain(solid.vertices, solid.faces, color)]
+        meshes = read_meshes(find_file(element.filename or "", path, packages), color)
+        if element.scale is not None:
+            scale = np.resize(element.scale, 3)
+        _check_in_metres(meshes, scale, f"{path}: {element.filename}")
     if material is not None and material.texture is not None and material.texture.filename:
-        meshes = [_textured(mesh, material.texture.filename, path, packages) for mesh in meshes]
+        meshes = [_add_texture(mesh, material.texture.filename, path, packages) for mesh in meshes]
+
     origin = np.eye(4) if visual.origin is None else visual.origin
-    meshes = [mesh.moved(origin @ np.diag([*scale, 1.0])) for mesh in meshes]
-    return [mesh for mesh in meshes if np.count_nonzero(np.ptp(mesh.bounds, axis=0) > 1e-6) >= 2]
+    link_from_mesh = origin @ np.diag([*scale, 1.0])
+    meshes = [mesh.moved(link_from_mesh) for mesh in meshes]
+    return [mesh for mesh in meshes if np.count_nonzero(np.ptp(mesh.bounds, axis=0) > _MIN_EXTENT) >= 2]
 
 
-def _textured(mesh: Mesh, named: str, path: Path, packages: Mapping[str, str]) -> Mesh:
+def _make_primitive(geometry: Any, color: tuple[int, ...]) -> Mesh:
+    """Return the mesh of a <box>, a <cylinder> or a <sphere>."""
+    if geometry.box is not None:
+        solid = trimesh.creation.box(geometry.box.size)
+    elif geometry.cylinder is not None:
+        cylinder = geometry.cylinder
+        solid = trimesh.creation.cylinder(cylinder.radius, cylinder.length, sections=_CYLINDER_SECTIONS)
+    else:
+        solid = trimesh.creation.icosphere(_SPHERE_SUBDIVISIONS, geometry.sphere.radius)
+    return Mesh.plain(solid.vertices, solid.faces, color)
+
+
+def _check_in_metres(meshes: list[Mesh], scale: np.ndarray, where: str) -> None:
+    size = max(np.abs(np.ptp(mesh.bounds, axis=0) * scale).max() for mesh in meshes)
+    if size > LARGEST_MESH:
+        raise InputError(
+            f'{where} is {size:.0f} m long. If it is in millimetres, add scale="0.001 0.001 0.001" to its <mesh>.'
+        )
+
+
+def _add_texture(mesh: Mesh, filename: str, path: Path, packages: Mapping[str, str]) -> Mesh:
+    """Give the URDF's texture to a mesh that has uv and no texture of its own."""
     if mesh.image is not None or not mesh.uv.any():
         return mesh
-    file = find_file(named, path, packages)
+    file = find_file(filename, path, packages)
     record_file(file)
-    image = texture_array(read_rgb(file, LARGEST_TEXTURE))
+    image = texture_array(read_rgb(file, MAX_TEXTURE_SIDE))
     return replace(mesh, image=image, colors=np.full_like(mesh.colors, 255))

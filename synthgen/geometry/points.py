@@ -2,17 +2,23 @@
 
 import numpy as np
 
+_MAX_POINTS_AS_OWN_HULL = 8  # Up to a box's corners, Qhull would save nothing, and it refuses fewer than four.
+_DISTANCE_ROWS = 500  # Rows of the distance matrix that are held in memory at once.
+
 
 def hull(points: np.ndarray) -> np.ndarray:
-    """The vertices of the convex hull. Joggling lets Qhull take flat sets."""
+    """Return those of (n, 3) points that are vertices of their convex hull. A handful are all returned."""
     from scipy.spatial import ConvexHull
 
-    return points if len(points) <= 8 else points[ConvexHull(points, qhull_options="QJ").vertices]
+    if len(points) <= _MAX_POINTS_AS_OWN_HULL:
+        return points
+    return points[ConvexHull(points, qhull_options="QJ").vertices]  # Joggling (QJ) lets Qhull take flat sets.
 
 
 def diameter(points: np.ndarray) -> float:
-    """The distance between the two that are furthest apart."""
+    """Return the largest distance between any two of (n, 3) points."""
     from scipy.spatial.distance import cdist
 
-    outer = hull(points)
-    return float(max(cdist(outer[i : i + 500], outer).max() for i in range(0, len(outer), 500)))
+    vertices = hull(points)
+    starts = range(0, len(vertices), _DISTANCE_ROWS)
+    return float(max(cdist(vertices[start : start + _DISTANCE_ROWS], vertices).max() for start in starts))

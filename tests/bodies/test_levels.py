@@ -87,13 +87,13 @@ def test_a_level_that_has_lost_a_needle_says_so(host):
 def test_a_smooth_painting_on_a_flat_sheet_is_not_simplified_away():
     mesh = sheet(60, height=0)
     grey = 255 * np.clip(1 - np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) / 0.048, 0, 1)
-    for level in levels(replace(mesh, colors=np.uint8(grey)[:, None].repeat(3, axis=1)), with_looks=True):
+    for level in levels(replace(mesh, colors=np.uint8(grey)[:, None].repeat(3, axis=1)), keep_appearance=True):
         assert level.colors.max() > 190
 
 
 def test_a_textures_slip_over_a_flat_sheet_counts_as_error():
     mesh = sheet(30, height=0)
-    level = levels(replace(mesh, uv=(10 * mesh.uv) ** 2), with_looks=True)[-1]
+    level = levels(replace(mesh, uv=(10 * mesh.uv) ** 2), keep_appearance=True)[-1]
     middles, uv = level.vertices[level.faces].mean(axis=1), level.uv[level.faces].mean(axis=1)
     assert 0.001 < np.median(np.linalg.norm(uv - (10 * middles[:, :2]) ** 2, axis=1)) / 10 < level.error
 
@@ -112,7 +112,7 @@ def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
     mesh = joined([sheet(24, 0.0, (200, 0, 0)), sheet(24, 0.1, (0, 0, 200))])
     spot = np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) < 0.012
     mesh = replace(mesh, colors=np.where(spot[:, None], np.uint8([0, 200, 0]), mesh.colors)).welded()
-    found = levels(mesh, with_looks=True)
+    found = levels(mesh, keep_appearance=True)
     assert len(found[-1].faces) < len(found[0].faces) / 4
     for level in found:
         np.testing.assert_allclose(level.uv, level.vertices[:, :2], atol=1e-6)
@@ -129,7 +129,7 @@ def test_any_heap_of_triangles_has_finite_levels(seed):
     rng = np.random.default_rng(seed)
     points = rng.integers(0, 5, (60, 3)) * [0.02, 0.02, 0.02 * (seed % 2)]
     mesh = bare([Mesh.plain(points, rng.integers(0, 60, (2 ** (seed + 2), 3)))])
-    for level in levels(mesh) + levels(mesh, with_looks=True):
+    for level in levels(mesh) + levels(mesh, keep_appearance=True):
         assert len(level.faces) and np.isfinite([level.error, level.vertices.sum(), level.normals.sum()]).all()
 
 
