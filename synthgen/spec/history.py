@@ -15,13 +15,15 @@ from typing import Any
 from synthgen.files import SHIPPED
 from synthgen.spec.tree import parse, read_file
 
-PresetFiles = Mapping[str, dict[str, Any]]  # the keys of each file, by its name, such as configs/fine.yaml
+PresetFiles = Mapping[str, dict[str, Any]]  # The tree of each file, by its name, such as configs/fine.yaml.
 
 _FOLDERS = (SHIPPED / "configs", SHIPPED / "scenes")
 
 
 @dataclass
 class _Loading:
+    """The state of one `reading_presets` block."""
+
     replacements: PresetFiles
     files_read: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -41,7 +43,7 @@ def reading_presets(replacements: PresetFiles) -> Iterator[PresetFiles]:
 
 
 def read_preset_file(path: Path) -> dict[str, Any]:
-    """The keys of one file, without those of the files that it extends."""
+    """Return the tree of one file, without the keys of the files that it extends."""
     loading = _loading.get()
     if loading is None or not is_shipped(path):
         return read_file(path)
@@ -50,17 +52,17 @@ def read_preset_file(path: Path) -> dict[str, Any]:
         tree = parse(json.dumps(loading.replacements[name]), str(path), path.parent, numbered=False)
     else:
         tree = read_file(path)
-    loading.files_read[name] = json.loads(json.dumps(tree))
+    loading.files_read[name] = json.loads(json.dumps(tree))  # A deep copy with plain strings.
     return tree
 
 
 def is_shipped(place: str | Path) -> bool:
-    """Whether a file, or the `file:line` at which a key was typed, is a shipped preset or scene."""
+    """Return whether a file, or the `file:line` at which a key was typed, is a shipped preset or scene."""
     return any(Path(place).is_relative_to(folder) for folder in _FOLDERS)
 
 
 def presets_of(manifest: Mapping[str, Any]) -> PresetFiles:
-    """The shipped files that a dataset was begun with. Format 1 does not record them, and had only one release."""
+    """Return the shipped files that a dataset was begun with. Format 1 lacks them, but had only one release."""
     if manifest["format_version"] == 1:
         return json.loads((SHIPPED / "configs/presets-0.1.0.json").read_bytes())
     return manifest["presets"]

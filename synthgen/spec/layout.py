@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from synthgen.spec.scene_file import Unit
 from synthgen.spec.values import (
@@ -12,18 +12,21 @@ from synthgen.spec.values import (
     Positive,
     Section,
     Whole,
+    brackets_optional,
     constant,
-    listed,
+    in_range,
     name_or_file,
     problem,
     uniform,
-    within,
 )
 
 SOLIDS = ("box", "cylinder", "sphere", "cone")
 # These lie flat on the support, and other things may stand on them.
 LITTER = ("paper", "cable", "gravel")
-MOST_COPIES = 100
+_MAX_COPIES = 100  # Of one thing. Every copy that a scene may hold costs time and memory in all scenes.
+
+
+BopId = Annotated[Whole, Field(ge=1, le=999_999)]  # BOP's file names have six digits.
 
 
 class Base(Section):
@@ -44,13 +47,15 @@ class ToolDown(Section):
     reach_m: Positive
     """The tip is spread evenly over the part of this disc, around the base, that the arm can reach."""
     height_mm: NonNegative
-    """Of the tip above the support."""
+    """The height of the tip above the support."""
     heading_deg: Number = uniform(0, 360)
     offset_mm: Number = uniform(-60, 60)
-    """With `three_steps`: of the first object from the tip, drawn along the heading and across it."""
+    """With `three_steps`: the offset of the first object from the tip, drawn along the heading and across it."""
 
 
 class RobotPlacement(Section):
+    """Where the robot stands, and how its joints are set."""
+
     base: Base = Base()
     pose: Literal["random", "tool_down", "three_steps"]
     """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`
@@ -64,11 +69,13 @@ class RobotPlacement(Section):
 
     @property
     def steps(self) -> int:
-        """Poses in each scene."""
+        """The number of poses that the robot takes in each scene."""
         return 3 if self.pose == "three_steps" else 1
 
 
 class Size(Section):
+    """The extent of a built-in shape along each of its axes."""
+
     stream = "Size"
 
     x: Positive
@@ -89,14 +96,14 @@ class Place(Section):
     reachable: bool = False
     """Keep only places above which the tool can point down."""
     heading_deg: Number = uniform(0, 360)
-    tilt_deg: Annotated[Number, within(0, 45)] = constant(0)
-    """Away from the resting pose, in a random direction."""
+    tilt_deg: Annotated[Number, in_range(0, 45)] = constant(0)
+    """The tilt away from the resting pose, in a random direction."""
     lift_mm: NonNegative = constant(0)
-    """Of the lowest point above the support."""
+    """The height of the lowest point above the support."""
 
 
 class Symmetry(Section):
-    """Turns about an axis through the mesh's centroid that leave it looking the same."""
+    """Rotations about an axis through the mesh's centroid that leave it looking the same."""
 
     axis: Literal["x", "y", "z"] = "z"
     order: Annotated[Whole, Field(ge=2, le=360)] | Literal["continuous"]
@@ -105,7 +112,8 @@ class Symmetry(Section):
     @property
     def turn(self) -> tuple[int, float]:
         """The axis' index, and the order as a number."""
-        return "xyz".index(self.axis), math.inf if self.order == "continuous" else self.order
+        order = math.inf if self.order == "continuous" else self.order
+        return "xyz".index(self.axis), order
 
 
 class Thing(Section):
@@ -115,26 +123,23 @@ class Thing(Section):
 
     shape: Annotated[
         tuple[Annotated[str, name_or_file(*SOLIDS, *LITTER)], ...],
-        BeforeValidator(listed),
+        brackets_optional(str),
         Field(min_length=1),
     ]
     """box, cylinder, sphere, cone, paper, cable, gravel, or a mesh file. From a list, one is drawn."""
-    count: Annotated[Number, within(0, MOST_COPIES)] = constant(1)
-    """Rounded to a whole number."""
+    count: Annotated[Number, in_range(0, _MAX_COPIES)] = constant(1)
+    """The number of copies in a scene, rounded to a whole number."""
     size_mm: Size | None = None
-    """Of a built-in shape. One distribution in place of x, y and z is drawn for each of them."""
+    """The size of a built-in shape. One distribution in place of x, y and z is drawn for each of them."""
     unit: Unit = "m"
-    """Of a mesh file's coordinates."""
+    """The unit of a mesh file's coordinates."""
     scale: Positive = constant(1)
     upright: bool = False
     """Stand a mesh with its z axis up, and not in any pose that it can rest in."""
-    symmetry: Annotated[tuple[Symmetry, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = ()
+    symmetry: Annotated[tuple[Symmetry, ...], brackets_optional(dict)] = ()
     keypoints_mm: tuple[tuple[float, float, float], ...] | None = None
-    """In the mesh's frame. By default the corners of its bounding box."""
-    bop_id: Annotated[
-        tuple[Annotated[Whole, Field(ge=1, le=999_999)], ...],
-        BeforeValidator(lambda ids: [ids] if isinstance(ids, str | int) else ids),
-    ] = ()
+    """Points to label, in the mesh's frame. By default they are the corners of its bounding box."""
+    bop_id: Annotated[tuple[BopId, ...], brackets_optional(str, int)] = ()
     """The object's number in a BOP export, one for each shape. By default a file like obj_000005.ply keeps its own."""
     place: Place
 
@@ -147,7 +152,7 @@ class Thing(Section):
         return data | {"size_mm": dict.fromkeys("xyz", size)}
 
     @model_validator(mode="after")
-    def _sized(self) -> Self:
+    def _keys_fit_shapes(self) -> Self:
         built_in = [shape for shape in self.shape if shape in SOLIDS + LITTER]
         if built_in and self.size_mm is None:
             raise problem(f"a {built_in[0]} needs a size_mm.")
@@ -160,6 +165,11 @@ class Thing(Section):
         return self
 
     @property
-    def most(self) -> int:
-        """The number of copies that a scene can hold."""
+    def min_copies(self) -> int:
+        """The number of copies that every scene holds."""
+        return round(self.count.support[0])
+
+    @property
+    def max_copies(self) -> int:
+        """The largest number of copies that a scene can hold."""
         return round(self.count.support[1])

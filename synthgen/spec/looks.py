@@ -13,14 +13,16 @@ from synthgen.spec.values import (
     Share,
     Whole,
     constant,
+    in_range,
     uniform,
-    within,
 )
 
-Temperature = Annotated[Number, within(1500, 20000)]
+Temperature = Annotated[Number, in_range(1500, 20000)]
 
 
 class Textures(Section):
+    """The textures that materials draw from."""
+
     stream = "Textures"
 
     folder: Folder | None = None
@@ -46,16 +48,16 @@ class Material(Section):
     rotation_deg: Number = uniform(0, 360)
     contrast: Share = constant(1)
     hue_deg: Number = uniform(0, 360)
-    """Of the plain colour: 0 is red, 120 green, 240 blue."""
+    """The hue of the plain colour: 0 is red, 120 green, 240 blue."""
     saturation: Share = uniform(0, 0.6)
-    """Of the plain colour."""
+    """The saturation of the plain colour."""
     value: Share = uniform(0.25, 0.95)
-    """Of the plain colour."""
+    """The value of the plain colour, as in HSV."""
     tint: Share = constant(0)
     """How far a random hue colours the surface."""
     brightness: NonNegative = constant(1)
     specular: Share = constant(0.2)
-    roughness: Annotated[Number, within(0.1, 1)] = constant(0.5)
+    roughness: Annotated[Number, in_range(0.1, 1)] = constant(0.5)
     each_link: Share = constant(0)
     """The chance that each link, or each copy of an object, has a material of its own."""
     keep: Share = constant(0)
@@ -70,15 +72,17 @@ class Light(Section):
     stream = "Light"
 
     azimuth_deg: Number = uniform(0, 360)
-    elevation_deg: Annotated[Number, within(5, 90)]
+    elevation_deg: Annotated[Number, in_range(5, 90)]
     temperature_k: Temperature = constant(6500)
     strength: NonNegative
     """At 1, a white surface that faces the light comes out white."""
-    softness_deg: Annotated[Number, within(0, 45)] = constant(2)
+    softness_deg: Annotated[Number, in_range(0, 45)] = constant(2)
     """The light's angular diameter."""
 
 
 class Ambient(Section):
+    """The light that comes from all around."""
+
     stream = "Ambient"
 
     strength: NonNegative
@@ -88,16 +92,22 @@ class Ambient(Section):
 
 
 class Raster(Section):
+    """Settings of the raster engine."""
+
     mesh_error_px: float = Field(0.5, ge=0, le=10)
     """How far a simplified mesh may be from the full one in the colour image. With 0, the full one is drawn."""
 
 
 class Cycles(Section):
+    """Settings of the Cycles engine."""
+
     samples: Whole = Field(4, ge=1, le=65536)
     """Paths for each pixel, before denoising."""
 
 
 class Backgrounds(Section):
+    """Pictures that are shown behind the scene."""
+
     stream = "Backgrounds"
 
     folder: Folder | None = None

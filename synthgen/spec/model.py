@@ -11,16 +11,18 @@ from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, R
 from synthgen.spec.optics import Camera, Image
 from synthgen.spec.passes import Pass
 from synthgen.spec.scene_file import SceneFile
-from synthgen.spec.tree import locate
-from synthgen.spec.values import Section, Whole, listed, problem
+from synthgen.spec.tree import where_typed
+from synthgen.spec.values import Section, Whole, brackets_optional, problem
 
-FIXTURES = ("robot", "floor", "walls", "table", "mount")
-MOST_SCENES = 10**9 - 1  # a scene's index has nine digits in a member's name
-MOST_LIGHTS = 4
+FIXTURES = ("robot", "floor", "walls", "table", "mount")  # What has a material without being an object or distractor.
+MOST_SCENES = 10**9 - 1  # A scene's index has nine digits in the names of a shard's members.
+MOST_LIGHTS = 4  # The raster engine's shader has room for this many.
+_MAX_VIEWS = 100  # A view's index has two digits in those names.
+_RESERVED_NAMES = {*FIXTURES, "base", "tip", "tool", "links", "default"}
 
 
 def _without_nulls(entries: Any) -> Any:
-    """`name: null` takes away an entry that the extended preset has."""
+    """Drop the entries that are null. This is how `name: null` takes away an entry that the extended preset has."""
     if isinstance(entries, dict):
         return {name: entry for name, entry in entries.items() if entry is not None}
     return {} if entries is None else entries
@@ -30,11 +32,13 @@ Removable = BeforeValidator(_without_nulls)
 
 
 class Labels(Section):
+    """What is written beside each image."""
+
     target: Literal["object_in_base", "object_from_tool", "tool_in_image", "parts", "none"]
     """What the task predicts. The object is the first one in `objects`. `parts` are a jointed object's poses."""
-    extras: Annotated[tuple[Literal["links", "boxes", "keypoints"], ...], BeforeValidator(listed)] = ()
+    extras: Annotated[tuple[Literal["links", "boxes", "keypoints"], ...], brackets_optional(str)] = ()
     """Heavier fields: an entry for every link, 2D boxes, keypoints with their visibility."""
-    passes: Annotated[tuple[Pass, ...], BeforeValidator(listed)] = ()
+    passes: Annotated[tuple[Pass, ...], brackets_optional(str)] = ()
     """Rendered whatever --passes says."""
 
 
@@ -65,94 +69,133 @@ class Spec(Section):
     backgrounds: Backgrounds = Backgrounds()
     raster: Raster = Raster()
     cycles: Cycles = Cycles()
-    randomizers: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    randomizers: Annotated[tuple[str, ...], brackets_optional(str)] = ()
     """`module:function` or `file.py:function`, called on every scene. This runs that code."""
 
-    _typed: Any = PrivateAttr(None)  # the merged YAML, whose keys know where they were typed
-    _request: Any = PrivateAttr(None)  # the preset's file and the overrides that were loaded
-    _preset_files: Any = PrivateAttr(default_factory=dict)  # the shipped files that were read for them
+    _typed: Any = PrivateAttr(None)  # The merged YAML, whose keys know where they were typed.
+    _request: Any = PrivateAttr(None)  # The preset's file and the overrides that were loaded.
+    _preset_files: Any = PrivateAttr(default_factory=dict)  # The shipped files that were read for them.
 
     @property
     def views(self) -> int:
-        """Images of each scene: every camera at the first step, then every camera at the next."""
+        """The number of images of each scene: every camera at the first step, then every camera at the next."""
         return self.robot.steps * self.camera.count
 
     def error(self, key: str, message: str) -> InputError:
-        """An error about the dotted `key` that says where it was typed."""
-        where = locate(self._typed, [int(step) if step.isdigit() else step for step in key.split(".")])
+        """Return an error about the dotted `key` that says where it was typed."""
+        path = [int(step) if step.isdigit() else step for step in key.split(".")]
+        where = where_typed(self._typed, path)
         return InputError(f"{where}: {key}: {message}" if where else f"{key}: {message}")
 
     def material(self, name: str) -> Material:
-        """The default material, with what the preset says about `name` laid over it."""
-        own = self.materials.get(name, Material())
-        changes = {key: getattr(own, key) for key in own.model_fields_set}
+        """Return the default material, with what the preset says about `name` laid over it."""
+        specific = self.materials.get(name, Material())
+        changes = {key: getattr(specific, key) for key in specific.model_fields_set}
         return self.materials.get("default", Material()).model_copy(update=changes)
 
     def resolved(self) -> dict[str, Any]:
-        """The spec as JSON data that loads as the same spec."""
+        """Return the spec as JSON data that loads as the same spec."""
         data = self.model_dump(mode="json")
         data["materials"] = {name: self.material(name).model_dump(mode="json") for name in self.materials}
         return data
 
     @model_validator(mode="after")
-    def _names_are_distinct(self) -> Self:
-        if self.validation_every == 1:
-            raise problem("must be 0, or 2 or more.", "validation_every")
-        if self.views > 100:  # a view's index has two digits
-            raise problem(f"a scene holds at most 100 views, not {self.views}.", "camera", "views")
-        taken = {*FIXTURES, "base", "tip", "tool", "links", "default"}
-        for section in ("objects", "distractors"):
-            for name, thing in getattr(self, section).items():
-                if not re.fullmatch(r"\w[\w -]*", name):
-                    raise problem("a name holds letters, digits, spaces, _ and - only.", section, name)
-                if clash := taken.intersection(copy_names(name, thing)):
-                    raise problem(f"the name '{min(clash)}' is taken.", section, name)
-                taken.update(copy_names(name, thing))
-                if thing.place.around == "tool" and self.robot.pose != "tool_down":
-                    raise problem("needs robot.pose: tool_down.", section, name, "place", "around")
-        return self
-
-    @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        def check(name: str, valid: list[str], *key: str) -> None:
-            if name not in valid:
-                raise problem(f"nothing is called '{name}'. {suggest(name, valid)}", *key)
-
-        always = [name for name, thing in self.objects.items() if round(thing.count.support[0]) >= 1]
-        check(self.camera.aim.at, ["base", "tip", "robot", *always], "camera", "aim", "at")
-        if self.camera.fan and self.camera.fan.toward:
-            check(self.camera.fan.toward, always, "camera", "fan", "toward")
-        if self.robot.pose == "three_steps" and self.labels.target != "object_in_base":
-            raise problem("three_steps needs labels.target: object_in_base.", "robot", "pose")
-        for name in self.camera.keep.in_frame:
-            check(name, ["base", "tip", "robot", *always], "camera", "keep", "in_frame")
-        for name in self.camera.keep.visible:
-            check(name, ["tool", "robot", "links", *always], "camera", "keep", "visible")
-        for i, camera in enumerate(self.camera.calibrated):
-            cx, cy, image = camera.K[0][2], camera.K[1][2], self.image
-            if not (0 < cx < image.width and 0 < cy < image.height):
-                size = f"{image.width} x {image.height}. Set image.width and image.height to the size that K is for."
-                raise problem(
-                    f"its centre ({cx:g}, {cy:g}) is outside an image of {size}", "camera", "calibrated", i, "K"
-                )
-        for name in self.materials:
-            check(name, ["default", *FIXTURES, *self.objects, *self.distractors], "materials", name)
-            material = self.material(name)
-            if material.keep.support[1] + material.jitter.support[1] > 1 + 1e-9:
-                raise problem("keep and jitter add up to more than 1.", "materials", name)
-        if self.labels.target.startswith("object") and next(iter(self.objects), None) not in always:
-            raise problem("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
-        if self.labels.target == "object_from_tool" and self.robot.pose != "tool_down":
-            raise problem("needs robot.pose: tool_down.", "labels", "target")
-        if self.scene.robot.kind == "object" and (self.robot.pose != "random" or self.labels.target == "tool_in_image"):
-            raise problem(
-                "an object has no tool to pose or to find. Start from the preset jointed.", "scene", "robot", "kind"
-            )
-        if self.labels.target == "parts" and self.scene.robot.kind != "object":
-            raise problem("needs scene.robot.kind: object.", "labels", "target")
+    def _sections_agree(self) -> Self:
+        _check_counts(self)
+        _check_things(self)
+        _check_camera_names(self)
+        _check_principal_points(self)
+        _check_materials(self)
+        _check_target(self)
         return self
 
 
 def copy_names(name: str, thing: Thing) -> list[str]:
-    """The names of a thing's copies in labels and masks: `block`, `block_2`, `block_3`..."""
-    return [name if copy == 0 else f"{name}_{copy + 1}" for copy in range(thing.most)]
+    """Return the names of a thing's copies in labels and masks: `block`, `block_2`, `block_3` and so on."""
+    return [name if copy == 0 else f"{name}_{copy + 1}" for copy in range(thing.max_copies)]
+
+
+def _objects_in_every_scene(spec: Spec) -> list[str]:
+    return [name for name, thing in spec.objects.items() if thing.min_copies >= 1]
+
+
+def _check_name(name: str, valid: list[str], *path: str) -> None:
+    if name not in valid:
+        raise problem(f"nothing is called '{name}'. {suggest(name, valid)}", *path)
+
+
+def _check_counts(spec: Spec) -> None:
+    if spec.validation_every == 1:
+        raise problem("must be 0, or 2 or more.", "validation_every")
+    if spec.views > _MAX_VIEWS:
+        raise problem(f"a scene holds at most {_MAX_VIEWS} views, not {spec.views}.", "camera", "views")
+
+
+def _check_things(spec: Spec) -> None:
+    """Check that the objects and distractors have distinct names, and places that can exist."""
+    taken = set(_RESERVED_NAMES)
+    for section, things in (("objects", spec.objects), ("distractors", spec.distractors)):
+        for name, thing in things.items():
+            if not re.fullmatch(r"\w[\w -]*", name):
+                raise problem("a name holds letters, digits, spaces, _ and - only.", section, name)
+            names = copy_names(name, thing)
+            clashes = taken.intersection(names)
+            if clashes:
+                raise problem(f"the name '{min(clashes)}' is taken.", section, name)
+            taken.update(names)
+            if thing.place.around == "tool" and spec.robot.pose != "tool_down":
+                raise problem("needs robot.pose: tool_down.", section, name, "place", "around")
+
+
+def _check_camera_names(spec: Spec) -> None:
+    """Check that whatever the camera aims at, or must see, is there in every scene."""
+    camera = spec.camera
+    objects = _objects_in_every_scene(spec)
+    points = ["base", "tip", "robot", *objects]
+    _check_name(camera.aim.at, points, "camera", "aim", "at")
+    if camera.fan and camera.fan.toward:
+        _check_name(camera.fan.toward, objects, "camera", "fan", "toward")
+    if spec.robot.pose == "three_steps" and spec.labels.target != "object_in_base":
+        raise problem("three_steps needs labels.target: object_in_base.", "robot", "pose")
+    for name in camera.keep.in_frame:
+        _check_name(name, points, "camera", "keep", "in_frame")
+    for name in camera.keep.visible:
+        _check_name(name, ["tool", "robot", "links", *objects], "camera", "keep", "visible")
+
+
+def _check_principal_points(spec: Spec) -> None:
+    width, height = spec.image.width, spec.image.height
+    for index, camera in enumerate(spec.camera.calibrated):
+        cx, cy = camera.K[0][2], camera.K[1][2]
+        if not (0 < cx < width and 0 < cy < height):
+            message = (
+                f"its centre ({cx:g}, {cy:g}) is outside an image of {width} x {height}. "
+                "Set image.width and image.height to the size that K is for."
+            )
+            raise problem(message, "camera", "calibrated", index, "K")
+
+
+def _check_materials(spec: Spec) -> None:
+    for name in spec.materials:
+        _check_name(name, ["default", *FIXTURES, *spec.objects, *spec.distractors], "materials", name)
+        material = spec.material(name)
+        _, max_keep = material.keep.support
+        _, max_jitter = material.jitter.support
+        if max_keep + max_jitter > 1 + 1e-9:
+            raise problem("keep and jitter add up to more than 1.", "materials", name)
+
+
+def _check_target(spec: Spec) -> None:
+    """Check that the scene holds what the labels are about."""
+    target = spec.labels.target
+    first_object = next(iter(spec.objects), None)
+    is_jointed_object = spec.scene.robot.kind == "object"
+    if target.startswith("object") and first_object not in _objects_in_every_scene(spec):
+        raise problem("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
+    if target == "object_from_tool" and spec.robot.pose != "tool_down":
+        raise problem("needs robot.pose: tool_down.", "labels", "target")
+    if is_jointed_object and (spec.robot.pose != "random" or target == "tool_in_image"):
+        message = "an object has no tool to pose or to find. Start from the preset jointed."
+        raise problem(message, "scene", "robot", "kind")
+    if target == "parts" and not is_jointed_object:
+        raise problem("needs scene.robot.kind: object.", "labels", "target")

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from synthgen.geometry.camera import check_intrinsics
 from synthgen.geometry.transforms import is_rotation
@@ -14,26 +14,28 @@ from synthgen.spec.values import (
     Section,
     Share,
     Whole,
+    brackets_optional,
     constant,
-    listed,
+    in_range,
     problem,
     uniform,
-    within,
 )
 
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Names = Annotated[tuple[str, ...], brackets_optional(str)]
 Vector = tuple[float, float, float]
 Row = tuple[float, float, float, float]
 
 
 class Image(Section):
+    """The size of the images in pixels, and how they are encoded."""
+
     stream = "Image"
 
     width: Whole = Field(ge=16, le=4096)
     height: Whole = Field(ge=16, le=4096)
     format: Literal["jpg", "png"] = "jpg"
-    quality: Annotated[Number, within(1, 100)] = constant(90)
-    """Of the JPEG encoding."""
+    quality: Annotated[Number, in_range(1, 100)] = constant(90)
+    """The quality of the JPEG encoding."""
 
 
 class Aim(Section):
@@ -53,7 +55,7 @@ class Fan(Section):
     stream = "Fan"
 
     apart_deg: Number
-    """Between neighbours, seen from the base."""
+    """The angle between neighbouring cameras, seen from the base."""
     toward: str | None = None
     """An object from whose bearing the azimuth is counted."""
 
@@ -73,7 +75,7 @@ class Calibrated(Section):
     """A camera of known intrinsics and pose, in OpenCV's axes: x right, y down, z forward."""
 
     K: tuple[Vector, Vector, Vector]
-    """For an image of image.width by image.height."""
+    """The camera matrix, for an image of image.width by image.height."""
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
     """k1, k2, p1, p2, k3."""
     link: str | None = None
@@ -87,7 +89,8 @@ class Calibrated(Section):
             check_intrinsics(self.K)
         except ValueError as error:
             raise problem(f"{error}.", "K") from None
-        if not is_rotation(np.array(self.link_from_camera)[:3, :3]) or self.link_from_camera[3] != (0, 0, 0, 1):
+        rotation = np.array(self.link_from_camera)[:3, :3]
+        if not is_rotation(rotation) or self.link_from_camera[3] != (0, 0, 0, 1):
             raise problem("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
         return self
 
@@ -99,7 +102,7 @@ class Jitter(Section):
 
     position_mm: Number = constant(0)
     rotation_deg: Number = constant(0)
-    focal_percent: Annotated[Number, within(-50, 50)] = constant(0)
+    focal_percent: Annotated[Number, in_range(-50, 50)] = constant(0)
 
 
 class Lens(Section):
@@ -108,7 +111,7 @@ class Lens(Section):
     stream = "Lens"
 
     principal_point_px: Number = constant(0)
-    """Drawn for each axis."""
+    """The offset from the image's centre, drawn for each axis."""
     k1: Number = constant(0)
     k2: Number = constant(0)
     p1: Number = constant(0)
@@ -121,15 +124,15 @@ class Effects(Section):
 
     stream = "Effects"
 
-    exposure_ev: Annotated[Number, within(-5, 5)] = constant(0)
-    white_balance_k: Annotated[Number, within(2000, 20000)] = constant(6500)
+    exposure_ev: Annotated[Number, in_range(-5, 5)] = constant(0)
+    white_balance_k: Annotated[Number, in_range(2000, 20000)] = constant(6500)
     """The colour temperature that comes out white."""
     vignetting: Share = constant(0)
     """The share of light lost in the corners."""
-    blur_px: Annotated[Number, within(0, 20)] = constant(0)
-    """The standard deviation of a Gaussian."""
-    noise: Annotated[Number, within(0, 0.25)] = constant(0)
-    """The standard deviation, where 1 is white."""
+    blur_px: Annotated[Number, in_range(0, 20)] = constant(0)
+    """The standard deviation of a Gaussian blur."""
+    noise: Annotated[Number, in_range(0, 0.25)] = constant(0)
+    """The standard deviation of each pixel's noise, where 1 is white."""
 
 
 class DepthSensor(Section):
@@ -137,21 +140,23 @@ class DepthSensor(Section):
 
     stream = "DepthSensor"
 
-    noise_mm: Annotated[Number, within(0, 50)] = constant(1.5)
+    noise_mm: Annotated[Number, in_range(0, 50)] = constant(1.5)
     """The standard deviation at 1 m. It grows with the square of the distance."""
-    step_mm: Annotated[Number, within(0, 50)] = constant(2.85)
-    """Between the depths that can be told at 1 m. It grows likewise."""
-    lateral_px: Annotated[Number, within(0, 10)] = constant(0.6)
+    step_mm: Annotated[Number, in_range(0, 50)] = constant(2.85)
+    """The quantization step at 1 m. It also grows with the square of the distance."""
+    lateral_px: Annotated[Number, in_range(0, 10)] = constant(0.6)
     """The standard deviation of where a pixel's depth is taken, which frays edges."""
     edge_holes: Share = constant(0.5)
     """The share of the pixels within two of a step in depth that are lost."""
-    grazing_deg: Annotated[Number, within(10, 90)] = constant(80)
+    grazing_deg: Annotated[Number, in_range(10, 90)] = constant(80)
     """A surface whose normal is further than this from the line of sight is lost."""
     near_m: NonNegative = constant(0.2)
     far_m: Positive = constant(10)
 
 
 class Camera(Section):
+    """Where the cameras stand, what they look at, and their lenses and sensors."""
+
     stream = "Camera"
 
     views: Whole = Field(1, ge=1, le=100)
@@ -168,7 +173,7 @@ class Camera(Section):
     """The sensor's size across the image's shorter side."""
     zoom: Positive = constant(1)
     """Multiplies the focal length."""
-    calibrated: Annotated[tuple[Calibrated, ...], BeforeValidator(lambda v: [v] if isinstance(v, dict) else v)] = ()
+    calibrated: Annotated[tuple[Calibrated, ...], brackets_optional(dict)] = ()
     """Cameras that take the place of the random one described above."""
     jitter: Jitter = Jitter()
     lens: Lens = Lens()
@@ -181,10 +186,10 @@ class Camera(Section):
         """Whether any camera can have lens distortion. If not, engines draw through a pinhole."""
         if self.calibrated:
             return any(any(camera.distortion) for camera in self.calibrated)
-        lens = self.lens
-        return any(any(number.support) for number in (lens.k1, lens.k2, lens.p1, lens.p2, lens.k3))
+        coefficients = (self.lens.k1, self.lens.k2, self.lens.p1, self.lens.p2, self.lens.k3)
+        return any(coefficient.support != (0, 0) for coefficient in coefficients)
 
     @property
     def count(self) -> int:
-        """Cameras in each scene."""
+        """The number of cameras in each scene."""
         return self.views * max(len(self.calibrated), 1)

@@ -4,19 +4,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from synthgen.spec.values import Folder, Number, Positive, Section, constant, name_or_file, problem, within
+from synthgen.spec.values import Folder, Number, Positive, Section, constant, in_range, name_or_file, problem
 
 Unit = Literal["m", "cm", "mm", "in"]
-OBJECTS = "laptop", "cabinet", "cupboard", "train"
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+OBJECTS = ("laptop", "cabinet", "cupboard", "train")  # The jointed objects that are shipped.
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}  # In one of each unit.
 
 
 class Room(Section):
+    """The floor, the walls and the ceiling."""
+
     stream = "Room"
 
-    size_m: Annotated[Number, within(1, 100)]
+    size_m: Annotated[Number, in_range(1, 100)]
     """The side of the square floor."""
-    height_m: Annotated[Number, within(1, 100)]
+    height_m: Annotated[Number, in_range(1, 100)]
 
 
 class Table(Section):
@@ -26,7 +28,7 @@ class Table(Section):
 
     length_m: Positive
     width_m: Positive
-    height_m: Annotated[Number, within(0.1, 5)]
+    height_m: Annotated[Number, in_range(0.1, 5)]
     x_m: Number = constant(0)
     """The middle of the top, from the robot's base."""
     y_m: Number = constant(0)
@@ -34,10 +36,12 @@ class Table(Section):
 
 
 class Mount(Section):
+    """What the robot's base is fixed to."""
+
     kind: Literal["floor", "pedestal", "wall"] = "floor"
     """`floor` is the table's top where there is a table. From a wall, the base's z axis is level."""
     height_m: float = Field(0.0, ge=0, le=10)
-    """Of the base above the support."""
+    """The height of the base above the support."""
 
     @model_validator(mode="after")
     def _height_fits_kind(self) -> Self:
@@ -47,6 +51,8 @@ class Mount(Section):
 
 
 class Robot(Section):
+    """The robot arm, or the jointed object that takes its place."""
+
     model: Annotated[str, name_or_file("irb120", *OBJECTS)]
     """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF or xacro file."""
     kind: Literal["arm", "object"] = "arm"
@@ -64,15 +70,19 @@ class Robot(Section):
 
 
 class Tool(Section):
+    """What is mounted at the end of the arm."""
+
     model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
     """`clamp`, `none`, or a URDF, xacro or mesh file. `auto` is the clamp, unless the robot has fingers."""
     unit: Unit = "m"
-    """Of a mesh file's coordinates."""
+    """The unit of a mesh file's coordinates."""
     tip_mm: tuple[float, float, float] | None = None
     """The point between the fingertips, from where the tool is mounted. By default the far end."""
 
 
 class SceneFile(Section):
+    """What stands in the world."""
+
     room: Room
     table: Table | None = None
     robot: Robot
@@ -80,6 +90,7 @@ class SceneFile(Section):
 
     @model_validator(mode="after")
     def _object_has_no_tool(self) -> Self:
-        if self.robot.kind == "object" and (self.robot.tool_link or self.tool.model not in ("auto", "none")):
+        asks_for_tool = self.robot.tool_link or self.tool.model not in ("auto", "none")
+        if self.robot.kind == "object" and asks_for_tool:
             raise problem("an object carries no tool. Leave out scene.tool and the tool link.", "robot", "kind")
         return self

@@ -7,12 +7,12 @@ from synthgen.errors import InputError
 from synthgen.spec.history import is_shipped, presets_of
 from synthgen.spec.load import load_with
 from synthgen.spec.model import Spec
-from synthgen.spec.tree import locate
+from synthgen.spec.tree import where_typed
 from synthgen.spec.values import Number, Section
 
 
 def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
-    """`spec.resolved()`, less the keys that did not yet exist when `recorded` was resolved.
+    """Return `spec.resolved()` without the keys that did not yet exist when `recorded` was resolved.
 
     Such a key stays if the user has set it, since the job then asks for something that the dataset does not have.
     """
@@ -22,7 +22,7 @@ def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_presets_of(spec: Spec, manifest: Mapping[str, Any]) -> Spec | None:
-    """What the command that gave `spec` meant when a dataset was begun, or None if that cannot be told."""
+    """Load the command that gave `spec` again, with the presets that a dataset was begun with. None if that fails."""
     if spec._request is None:
         return None
     preset, overrides = spec._request
@@ -35,12 +35,15 @@ def with_presets_of(spec: Spec, manifest: Mapping[str, Any]) -> Spec | None:
 
 
 def is_users_choice(spec: Spec, path: list[Any]) -> bool:
-    """Whether a key was typed in the user's own file or on the command line."""
-    return not is_shipped(locate(spec._typed, path))
+    """Return whether the key at `path` was typed in the user's own file or on the command line."""
+    return not is_shipped(where_typed(spec._typed, path))
 
 
 def _drop_newer_keys(spec: Spec, node: Any, resolved: Any, recorded: Any, path: list[Any]) -> None:
-    """`node` is the part of `spec` at `path`, and `resolved` and `recorded` are the same part as JSON data."""
+    """Delete from `resolved` the keys that `recorded` lacks, unless the user chose a value other than the default.
+
+    `node` is the part of `spec` at `path`, and `resolved` and `recorded` are the same part as JSON data.
+    """
     if isinstance(node, Number) or type(resolved) is not type(recorded):
         return
     children: list[tuple[Any, Any]] = []
@@ -59,5 +62,6 @@ def _drop_newer_keys(spec: Spec, node: Any, resolved: Any, recorded: Any, path: 
 
 
 def _code_named_by(spec: Spec) -> tuple[Any, ...]:
+    """Return the settings that can make synthgen run code: the randomizers, and whatever selects a xacro."""
     robot = spec.scene.robot
     return spec.randomizers, robot.model, robot.packages, robot.xacro_args, spec.scene.tool.model

@@ -20,10 +20,14 @@ from pydantic_core import PydanticCustomError
 from synthgen.errors import suggest
 from synthgen.spec.tree import DISTRIBUTIONS
 
+PRESET_ERROR = "preset"  # Pydantic's type for our own errors, whose messages are shown as they are.
+_MAX_STDS_FROM_MEAN = 5  # A range further out holds less than a millionth of a normal, and is surely a mistake.
+_MAX_WHOLE = 1e20  # This keeps `1e999999` from becoming an integer of a million digits.
+
 
 def problem(message: str, *below: str | int) -> PydanticCustomError:
-    """A validation error, about the key `below` the value being validated if one is given."""
-    return PydanticCustomError("preset", "{message}", {"message": message, "below": below})
+    """Return a validation error to raise. `below` is the path from the value being validated to the key at fault."""
+    return PydanticCustomError(PRESET_ERROR, "{message}", {"message": message, "below": below})
 
 
 class Section(BaseModel):
@@ -37,15 +41,17 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        given = {}
+        for key, value in data.items():
             if key not in cls.model_fields:
                 hint = "Put a space after the colon." if ":" in key else suggest(key, cls.model_fields)
                 raise problem(f"unknown key. {hint}", key)
-        if isinstance(data, dict):  # `key: null`, or a section with nothing in it, means the default
-            return {
-                key: value for key, value in data.items() if value is not None or not _is_optional_section(cls, key)
-            }
-        return data
+            # `key: null`, or a section with nothing in it, means the default.
+            if value is not None or not _is_optional_section(cls, key):
+                given[key] = value
+        return given
 
 
 def _is_optional_section(model: type[BaseModel], key: str) -> bool:
@@ -53,19 +59,20 @@ def _is_optional_section(model: type[BaseModel], key: str) -> bool:
     return isinstance(default, Section | dict | tuple) and not isinstance(default, Number)
 
 
-def _pair(value: Any) -> Any:
+def _check_is_pair(value: Any) -> Any:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise problem("expected [low, high]. Decimals take a point, not a comma.")
     return value
 
 
-def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
-    if pair[0] > pair[1]:
-        raise problem(f"the range is reversed. Did you mean [{pair[1]:g}, {pair[0]:g}]?")
+def _check_is_ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    low, high = pair
+    if low > high:
+        raise problem(f"the range is reversed. Did you mean [{high:g}, {low:g}]?")
     return pair
 
 
-Range = Annotated[tuple[float, float], BeforeValidator(_pair), AfterValidator(_ordered)]
+Range = Annotated[tuple[float, float], BeforeValidator(_check_is_pair), AfterValidator(_check_is_ordered)]
 
 
 class Normal(Section):
@@ -80,7 +87,8 @@ class Normal(Section):
     def _has_mass(self) -> Self:
         if self.min >= self.max:
             raise problem(f"the range is reversed or empty: min is {self.min:g} and max is {self.max:g}.")
-        if not self.min - 5 * self.std < self.mean < self.max + 5 * self.std:
+        margin = _MAX_STDS_FROM_MEAN * self.std
+        if not self.min - margin < self.mean < self.max + margin:
             raise problem("[min, max] lies more than five standard deviations from the mean.")
         return self
 
@@ -108,7 +116,8 @@ class Number(Section):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in DISTRIBUTIONS) != 1:
+        kinds_given = [kind for kind in DISTRIBUTIONS if getattr(self, kind) is not None]
+        if len(kinds_given) != 1:
             raise problem(f"give a number, or exactly one of {', '.join(DISTRIBUTIONS)}.")
         if self.log_uniform and self.log_uniform[0] <= 0:
             raise problem("both ends must be above zero.", "log_uniform")
@@ -118,11 +127,13 @@ class Number(Section):
 
     @model_serializer(mode="wrap")
     def _as_typed(self, serialize: Any) -> Any:
+        """Write only the keys that are set, and a constant as a bare number."""
         given = {key: value for key, value in serialize(self).items() if value is not None}
         return given["constant"] if given.keys() == {"constant"} else given
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> Any:
+        """Let the JSON Schema accept a bare number too."""
         schema = handler(core_schema)
         handler.resolve_ref_schema(schema)["type"] = ["number", "object"]
         return schema
@@ -136,32 +147,38 @@ class Number(Section):
         return min(values), max(values)
 
     def quantile(self, u: np.ndarray) -> np.ndarray:
-        """The values, before `times`, that uniform draws in (0, 1) stand for."""
+        """Map uniform draws in (0, 1) to values, before `times`, through the inverse of the distribution function."""
         low, high = self.support
         if self.log_uniform:
             return low * (high / low) ** u
         if self.normal:
             from scipy.special import ndtr, ndtri
 
-            mean, std = self.normal.mean, self.normal.std
-            first, last = ndtr((low - mean) / std), ndtr((high - mean) / std)
-            return np.clip(mean + std * ndtri(first + u * (last - first)), low, high)
+            mean = self.normal.mean
+            std = self.normal.std
+            cdf_low = ndtr((low - mean) / std)
+            cdf_high = ndtr((high - mean) / std)
+            standard_scores = ndtri(cdf_low + u * (cdf_high - cdf_low))
+            return np.clip(mean + std * standard_scores, low, high)
         if self.choice:
             cumulative = np.cumsum(self.weights or [1.0] * len(self.choice))
-            return np.array(self.choice)[np.searchsorted(cumulative, u * cumulative[-1], side="right")]
+            chosen = np.searchsorted(cumulative, u * cumulative[-1], side="right")
+            return np.array(self.choice)[chosen]
         return low + u * (high - low)
 
 
 def constant(value: float) -> Number:
+    """Return a Number that is always `value`."""
     return Number(constant=value)
 
 
 def uniform(low: float, high: float) -> Number:
+    """Return a Number that is drawn uniformly from [low, high]."""
     return Number(uniform=(low, high))
 
 
-def within(low: float, high: float = np.inf) -> AfterValidator:
-    """Holds every value of a distribution to [low, high]."""
+def in_range(low: float, high: float = np.inf) -> AfterValidator:
+    """Return a validator that refuses a Number which can take a value outside [low, high]."""
 
     def check(number: Number) -> Number:
         for value in number.support:
@@ -173,51 +190,66 @@ def within(low: float, high: float = np.inf) -> AfterValidator:
     return AfterValidator(check)
 
 
-Positive = Annotated[Number, within(1e-6)]
-NonNegative = Annotated[Number, within(0)]
-Share = Annotated[Number, within(0, 1)]
+Positive = Annotated[Number, in_range(1e-6)]
+NonNegative = Annotated[Number, in_range(0)]
+Share = Annotated[Number, in_range(0, 1)]
 
 
 def whole(value: Any) -> Any:
-    """Lets a whole number be typed as `6e5`."""
+    """Convert text such as `6e5` to an int if it is a whole number other than zero. Return anything else unchanged."""
+    if not isinstance(value, str):
+        return value
     try:
-        number = Decimal(value) if isinstance(value, str) else None
+        number = Decimal(value)
     except InvalidOperation:
         return value
-    return int(number) if number and number.is_finite() and abs(number) < 1e20 and number % 1 == 0 else value
+    if number and number.is_finite() and abs(number) < _MAX_WHOLE and number % 1 == 0:
+        return int(number)
+    return value
 
 
 Whole = Annotated[int, BeforeValidator(whole)]
 
 
-def existing(value: str, folder: bool = False) -> str:
-    """The absolute form of a path, which is relative to the file that it was typed in."""
-    path = (getattr(value, "folder", Path.cwd()) / os.path.expanduser(value)).resolve()
-    kind = "folder" if folder else "file"
-    if path.is_dir() if folder else path.is_file():
+def _existing_path(value: str, is_folder: bool = False) -> str:
+    """Check that a path exists, and make it absolute. It is relative to the file that it was typed in."""
+    typed_in = getattr(value, "folder", Path.cwd())
+    path = (typed_in / os.path.expanduser(value)).resolve()
+    is_right_kind = path.is_dir() if is_folder else path.is_file()
+    if is_right_kind:
         return str(path)
+    kind = "folder" if is_folder else "file"
     if path.exists():
         raise problem(f"{path} is not a {kind}.")
-    beside = sorted(p.name for p in path.parent.glob("*") if p.is_dir() == folder)
-    raise problem(f"no such {kind}: {path}. {suggest(path.name, beside) if beside else ''}")
+    neighbours = sorted(other.name for other in path.parent.glob("*") if other.is_dir() == is_folder)
+    hint = suggest(path.name, neighbours) if neighbours else ""
+    raise problem(f"no such {kind}: {path}. {hint}")
 
 
 def name_or_file(*names: str) -> BeforeValidator:
-    """Accepts one of the built-in `names`, or the path of a file."""
+    """Return a validator that accepts one of the built-in `names`, or the path of a file."""
 
     def check(value: Any) -> Any:
         if not isinstance(value, str) or value in names:
             return value
         if not Path(value).suffix and "/" not in value:
             raise problem(f"'{value}' is neither a file nor a built-in name. {suggest(value, names)}")
-        return existing(value)
+        return _existing_path(value)
 
     return BeforeValidator(check)
 
 
-Folder = Annotated[str, BeforeValidator(lambda v: existing(v, folder=True) if isinstance(v, str) else v)]
+def _existing_folder(value: Any) -> Any:
+    return _existing_path(value, is_folder=True) if isinstance(value, str) else value
 
 
-def listed(value: Any) -> Any:
-    """Lets a list of one be typed without its brackets."""
-    return [value] if isinstance(value, str) else value
+Folder = Annotated[str, BeforeValidator(_existing_folder)]
+
+
+def brackets_optional(*item_types: type) -> BeforeValidator:
+    """Return a validator that lets a list of one item, of any of these types, be typed without its brackets."""
+
+    def wrap(value: Any) -> Any:
+        return [value] if isinstance(value, item_types) else value
+
+    return BeforeValidator(wrap)
