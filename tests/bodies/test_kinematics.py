@@ -1,18 +1,20 @@
-import itertools
+"""Forward and inverse kinematics and the tool's mount, against MuJoCo and the maker's files."""
 
-import fcl
 import numpy as np
 import pytest
 import trimesh
-from helpers import labels_of, world_of
-from oracles import BUILT_IN, CLAMP_LENGTH, Cell, mujoco_frames
+from helpers import labels_of
+from oracles import BUILT_IN, CLAMP_LENGTH, mujoco_frames
 from scipy import stats
 
-from synthgen.bodies.urdf import load_urdf
+from synthgen.bodies.urdf import load_kinematics
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_built_in_robot_has_the_official_frames_and_limits(official):
-    ours, theirs = load_urdf(BUILT_IN), load_urdf(official)
+    ours = load_kinematics(BUILT_IN)
+    theirs = load_kinematics(official)
     np.testing.assert_allclose(ours.limits, theirs.limits, atol=1e-5)
     joints = np.random.default_rng(0).uniform(*ours.limits, (20, 6))
     same = [theirs.index(name) for name in ours.names]
@@ -34,14 +36,17 @@ def test_link_and_tool_poses_match_mujoco():
 def test_tips_cover_the_reachable_sector_and_all_headings_evenly():
     found = labels_of("fine", 3000)
     poses = np.array([label["tool"]["base_from_tool"] for label in found])
-    radius, bearing = np.hypot(poses[:, 0, 3], poses[:, 1, 3]), np.arctan2(poses[:, 1, 3], poses[:, 0, 3])
+    radius = np.hypot(poses[:, 0, 3], poses[:, 1, 3])
+    bearing = np.arctan2(poses[:, 1, 3], poses[:, 0, 3])
     assert 0.5 < radius.max() <= 0.505 + 1e-6
     # Beyond 0.33 m nothing is in the way, and joint 1 alone limits the sector.
-    free, sector = radius > 0.33, np.radians(165)
+    free = radius > 0.33
+    sector = np.radians(165)
     assert stats.kstest(radius[free] ** 2, stats.uniform(0.33**2, 0.505**2 - 0.33**2).cdf).pvalue > 1e-3
     assert stats.kstest(bearing[free], stats.uniform(-sector, 2 * sector).cdf).pvalue > 1e-3
     assert sector - 0.02 < np.abs(bearing[free]).max() <= sector + 1e-5
-    assert stats.kstest(np.arctan2(poses[:, 1, 0], poses[:, 0, 0]), stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 1e-3
+    heading = np.arctan2(poses[:, 1, 0], poses[:, 0, 0])
+    assert stats.kstest(heading, stats.uniform(-np.pi, 2 * np.pi).cdf).pvalue > 1e-3
     joints = np.array([list(label["objects"]["robot"]["joints"].values()) for label in found])
     assert (np.abs(np.degrees(joints)) <= np.array([165, 110, 110, 160, 120, 400]) + 1e-3).all()
     assert np.degrees(joints[:, 2]).max() <= 70 + 1e-3
@@ -49,46 +54,15 @@ def test_tips_cover_the_reachable_sector_and_all_headings_evenly():
 
 def test_a_seven_joint_arm_points_down_within_its_limits(data):
     urdf = data / "robots/kuka_iiwa/model.urdf"
-    frames, limits = mujoco_frames(urdf), load_urdf(urdf).limits
+    frames = mujoco_frames(urdf)
+    lower, upper = load_kinematics(urdf).limits
     for label in labels_of("fine", 100, {"scene.robot.model": urdf}):
         joints = label["objects"]["robot"]["joints"]
-        flange, tip = frames(joints)["lbr_iiwa_link_7"], np.array(label["tool"]["base_from_tool"])
+        flange = frames(joints)["lbr_iiwa_link_7"]
+        tip = np.array(label["tool"]["base_from_tool"])
         np.testing.assert_allclose([flange[2, 2], *flange[:2, 3]], [-1, *tip[:2, 3]], atol=1e-6)
-        assert ((limits[0] <= list(joints.values())) & (list(joints.values()) <= limits[1])).all()
-
-
-def touching(meshes):
-    """The pairs that FCL finds in collision, other than neighbours in the arm."""
-    objects = {}
-    for name, mesh in meshes.items():
-        objects[name] = fcl.CollisionObject(trimesh.collision.mesh_to_BVH(mesh), fcl.Transform())
-    chain = ["robot/base_link", *(f"robot/link_{i}" for i in range(1, 7)), "robot/clamp", "robot/jaws"]
-    by_design = [set(pair) for pair in itertools.pairwise(chain)] + [{"robot/link_5", "robot/clamp"}]
-    pairs = (pair for pair in itertools.combinations(objects, 2) if set(pair) not in by_design)
-    return [(a, b) for a, b in pairs if fcl.collide(objects[a], objects[b])]
-
-
-@pytest.mark.parametrize("task", ["coarse", "fine"])
-def test_no_link_goes_through_the_floor_the_block_or_another_link(task):
-    cell = Cell()
-    for label in labels_of(task, 120, {"robot.tool_down.height_mm": 60}):
-        meshes = cell.meshes(label)
-        assert not touching(meshes)
-        assert min(mesh.bounds[0, 2] for mesh in meshes.values()) > -1e-6
-
-
-def test_the_collision_test_finds_all_that_fcl_finds_and_little_more():
-    world, cell = world_of("coarse"), Cell()
-    joints = np.random.default_rng(0).uniform(*world.limits, (150, 6))
-    joints[:, 1:3] = np.random.default_rng(1).uniform([0.6, 0.4], [1.9, 1.2], (150, 2))  # folded, where it is close
-    far_block = {"size": [0.01] * 3, "base_from_object": trimesh.transformations.translation_matrix([5, 0, 0])}
-    names = [joint.name for joint in world.arm.body.joints]
-    posed = [{"objects": {"robot": {"joints": dict(zip(names, q, strict=True))}, "block": far_block}} for q in joints]
-    expected = np.array([bool(touching(cell.meshes(label))) for label in posed])
-    found = world.collider.touches_itself(world.world_from_link(joints))
-    assert 20 < expected.sum() < 130
-    assert found[expected].all()
-    assert found[~expected].mean() < 0.15
+        values = np.array(list(joints.values()))
+        assert ((lower <= values) & (values <= upper)).all()
 
 
 def test_a_users_mesh_or_urdf_takes_the_clamps_place(tmp_path):

@@ -7,12 +7,14 @@ import pytest
 import trimesh
 from helpers import samples_of
 
-from synthgen import InputError
 from synthgen.bodies.levels import levels
 from synthgen.bodies.mesh import Mesh, bare, joined
 from synthgen.bodies.mesh_files import read_in_metres
 
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("error::RuntimeWarning"),
+]
 
 
 def mesh_of(*pieces):
@@ -21,7 +23,8 @@ def mesh_of(*pieces):
 
 def distances(points, mesh):
     surface = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
-    return np.concatenate([trimesh.proximity.closest_point_naive(surface, some)[1] for some in np.split(points, 10)])
+    batches = np.array_split(points, min(len(points), 10))
+    return np.concatenate([trimesh.proximity.closest_point_naive(surface, batch)[1] for batch in batches])
 
 
 def spread_over(mesh, count=600):
@@ -35,16 +38,24 @@ def sheet(cells, left=0.0, color=(180, 180, 180), height=0.003):
     return replace(mesh, uv=mesh.vertices[:, :2].copy())
 
 
+def two_sided_sheet():
+    front = sheet(20)
+    return bare([replace(front, faces=np.vstack([front.faces, front.faces[:, ::-1]]))])
+
+
+def inside_out_ball():
+    ball = trimesh.creation.icosphere(3, 0.1)
+    return mesh_of(trimesh.Trimesh(ball.vertices, ball.faces[:, ::-1]))
+
+
 SHAPES = {
     "ring": lambda: mesh_of(trimesh.creation.torus(0.1, 0.03, 48, 24)),
     "slivers": lambda: mesh_of(trimesh.creation.annulus(0.01, 0.04, 0.4, sections=300)),
     "open": lambda: bare([sheet(30)]),
     "flat": lambda: bare([sheet(60, height=0)]),
     "fan": lambda: mesh_of(trimesh.creation.cone(0.05, 0.02, sections=3000)),
-    "two-sided": lambda: bare([replace(one := sheet(20), faces=np.vstack([one.faces, one.faces[:, ::-1]]))]),
-    "inside out": lambda: mesh_of(
-        trimesh.Trimesh((ball := trimesh.creation.icosphere(3, 0.1)).vertices, ball.faces[:, ::-1])
-    ),
+    "two-sided": two_sided_sheet,
+    "inside out": inside_out_ball,
 }
 
 
@@ -52,7 +63,8 @@ SHAPES = {
 def test_every_level_is_as_near_to_the_mesh_as_it_says(name):
     mesh = SHAPES[name]()
     found = levels(mesh)
-    errors, counts = [level.error for level in found], [len(level.faces) for level in found]
+    errors = [level.error for level in found]
+    counts = [len(level.faces) for level in found]
     assert errors == sorted(errors) and errors[0] == 0
     assert counts == sorted(counts, reverse=True) and counts[-1] < 150
     for level in found[-1:0:-3]:
@@ -79,7 +91,8 @@ def test_a_level_that_has_lost_a_needle_says_so(host):
     body = trimesh.creation.icosphere(3, top) if top else sheet(25, left=-0.05)
     needle = trimesh.creation.cylinder(0.0002, segment=[[0, 0.01, top - 0.01], [0, 0.01, top + 0.05]], sections=8)
     found = levels(mesh_of(body, needle))
-    away = np.array([distances(np.tile([0, 0.01, top + 0.05], (10, 1)), level)[0] for level in found])
+    needle_tip = np.array([[0, 0.01, top + 0.05]])
+    away = np.array([distances(needle_tip, level)[0] for level in found])
     assert away[-1] > 0.03
     assert (away <= 3.3 * np.array([level.error for level in found]) + 0.0004).all()
 
@@ -94,18 +107,9 @@ def test_a_smooth_painting_on_a_flat_sheet_is_not_simplified_away():
 def test_a_textures_slip_over_a_flat_sheet_counts_as_error():
     mesh = sheet(30, height=0)
     level = levels(replace(mesh, uv=(10 * mesh.uv) ** 2), keep_appearance=True)[-1]
-    middles, uv = level.vertices[level.faces].mean(axis=1), level.uv[level.faces].mean(axis=1)
+    middles = level.vertices[level.faces].mean(axis=1)
+    uv = level.uv[level.faces].mean(axis=1)
     assert 0.001 < np.median(np.linalg.norm(uv - (10 * middles[:, :2]) ** 2, axis=1)) / 10 < level.error
-
-
-@pytest.mark.parametrize(
-    ("corners", "cause"),
-    [([[0, 0, 0], [1, 1, 0], [2, 2, 0]], "holds no triangles"), (np.eye(3) + 5e5, "from its origin")],
-)
-def test_a_mesh_that_cannot_be_drawn_is_refused(tmp_path, corners, cause):
-    trimesh.Trimesh(corners, [[0, 1, 2]], process=False).export(tmp_path / "part.obj")
-    with pytest.raises(InputError, match=cause):
-        read_in_metres(tmp_path / "part.obj", 0.1)
 
 
 def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
@@ -116,7 +120,8 @@ def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
     assert len(found[-1].faces) < len(found[0].faces) / 4
     for level in found:
         np.testing.assert_allclose(level.uv, level.vertices[:, :2], atol=1e-6)
-        corners, colors = level.vertices[level.faces], level.colors[level.faces]
+        corners = level.vertices[level.faces]
+        colors = level.colors[level.faces]
         assert ((colors[..., 2] == 200) == (corners[..., 0].mean(axis=1, keepdims=True) > 0.1)).all()
         green = corners[(colors[..., 1] == 200).any(axis=1)]
         assert len(green) and np.linalg.norm(green[..., :2] - 0.05, axis=-1).max() < 0.02
@@ -135,7 +140,8 @@ def test_any_heap_of_triangles_has_finite_levels(seed):
 
 def test_a_robot_in_its_own_colours_looks_as_its_full_meshes_do():
     changes = {"materials.robot.keep": 1, "image.format": "png"}
-    simplified, full = (samples_of("coarse", 6, changes | {"raster.mesh_error_px": error}) for error in (0.5, 0))
+    simplified = samples_of("coarse", 6, changes | {"raster.mesh_error_px": 0.5})
+    full = samples_of("coarse", 6, changes | {"raster.mesh_error_px": 0})
     differences = np.array(
         [np.abs(a.image.astype(int) - b.image).max(axis=2) for a, b in zip(simplified, full, strict=True)]
     )

@@ -29,6 +29,7 @@ DOCUMENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DOCUMENTS)
 def test_yaml_beyond_a_limit_is_refused_in_a_file_and_in_set(tmp_path, name):
     text, message = DOCUMENTS[name]
@@ -83,6 +84,7 @@ def test_a_loop_of_links_is_refused(tmp_path, reader, links):
         READERS[reader](tmp_path / "top")
 
 
+@pytest.mark.slow
 def test_links_that_multiply_without_a_loop_are_refused(tmp_path):
     for level in range(31):
         (tmp_path / str(level)).mkdir()

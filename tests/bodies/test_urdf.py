@@ -1,3 +1,5 @@
+"""Loading URDFs, xacros and their mesh files, against PyBullet and Assimp."""
+
 import json
 
 import numpy as np
@@ -6,6 +8,7 @@ import trimesh
 
 from synthgen import InputError
 from synthgen.bodies.arm import find_tool_link
+from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.bodies.urdf import load_urdf
 
 ORACLES = (
@@ -37,11 +40,15 @@ def load(folder, inside, name="robot.urdf", **options):
 
 def bounds(body, link=None):
     poses = body.forward(np.zeros(len(body.joints)))
-    chosen = [(pose, k) for pose, k in zip(poses, body.links, strict=True) if link in (None, k.name)]
-    points = np.vstack([trimesh.transform_points(mesh.vertices, pose) for pose, k in chosen for mesh in k.meshes])
+    vertices = []
+    for pose, candidate in zip(poses, body.links, strict=True):
+        if link in (None, candidate.name):
+            vertices += [trimesh.transform_points(mesh.vertices, pose) for mesh in candidate.meshes]
+    points = np.vstack(vertices)
     return np.array([points.min(axis=0), points.max(axis=0)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ORACLES.split())
 def test_real_robots_match_pybullet_and_assimp(data, name):
     oracle = json.loads((data / f"oracles/{name}.json").read_text())
@@ -63,8 +70,10 @@ def test_real_robots_match_pybullet_and_assimp(data, name):
     ],
 )
 def test_real_xacros_equal_their_expansions(data, xacro, urdf):
-    ours, expanded = (load_urdf(next(data.glob(pattern))) for pattern in (xacro, urdf))
-    assert (ours.names, ours.joints) == (expanded.names, expanded.joints)
+    ours = load_urdf(next(data.glob(xacro)))
+    expanded = load_urdf(next(data.glob(urdf)))
+    assert ours.names == expanded.names
+    assert ours.joints == expanded.joints
     np.testing.assert_allclose(bounds(ours), bounds(expanded), atol=1e-9)
 
 
@@ -143,6 +152,16 @@ def test_a_truncated_mesh_is_refused(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_bytes(whole[: len(whole) * 3 // 4])
     with pytest.raises(InputError, match="truncated"):
         load(tmp_path, mesh_link(f"a.{suffix}"))
+
+
+@pytest.mark.parametrize(
+    ("corners", "cause"),
+    [([[0, 0, 0], [1, 1, 0], [2, 2, 0]], "holds no triangles"), (np.eye(3) + 5e5, "from its origin")],
+)
+def test_a_mesh_that_cannot_be_drawn_is_refused(tmp_path, corners, cause):
+    trimesh.Trimesh(corners, [[0, 1, 2]], process=False).export(tmp_path / "part.obj")
+    with pytest.raises(InputError, match=cause):
+        read_in_metres(tmp_path / "part.obj", 0.1)
 
 
 def test_five_million_triangles_are_refused_without_being_read(tmp_path):

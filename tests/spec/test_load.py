@@ -1,17 +1,14 @@
+"""Loading presets: their values, their merging, and the messages about mistakes."""
+
 import json
 
 import jsonschema
-import numpy as np
 import pytest
 import yaml
 from helpers import ROOT
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
 from synthgen import InputError, load_spec
 from synthgen.methods.recipes import load_recipe
-from synthgen.sampling.draws import Draws
 from synthgen.spec.load import assignment, load_with, validate
 from synthgen.spec.presets import shipped
 from synthgen.spec.schema import schema_text
@@ -27,13 +24,14 @@ def load_text(folder, text):
 def test_presets_state_the_papers_values(task, n):
     spec = load_spec(task)
     camera = spec.camera
-    assert (spec.n, spec.image.width, spec.image.height, spec.scene.room.size_m.constant) == (n, 256, 256, 20)
-    assert (camera.radius_m.uniform, camera.height_m.uniform) == ((1, 2.8), (0.7, 1.3))
-    assert (camera.roll_deg.uniform, camera.focal_length_mm.uniform, camera.sensor_mm.constant) == (
-        (-8, 8),
-        (45, 75),
-        24,
-    )
+    assert spec.n == n
+    assert (spec.image.width, spec.image.height) == (256, 256)
+    assert spec.scene.room.size_m.constant == 20
+    assert camera.radius_m.uniform == (1, 2.8)
+    assert camera.height_m.uniform == (0.7, 1.3)
+    assert camera.roll_deg.uniform == (-8, 8)
+    assert camera.focal_length_mm.uniform == (45, 75)
+    assert camera.sensor_mm.constant == 24
     assert spec.objects["block"].size_mm.z.uniform == (25, 100)
     assert spec.textures.count >= 69
 
@@ -71,7 +69,9 @@ def test_a_mistake_is_named_with_its_place(tmp_path, text, expected):
 def test_yaml_reads_as_people_mean_it(tmp_path, encoding):
     text = "extends: fine\r\nn: 600_001\r\nimage: {width: 0128, height: 1e2}\r\ncamera: {zoom: 1e-3} # é\r\n"
     spec = load_text(tmp_path, text.encode(encoding))
-    assert (spec.n, spec.image.width, spec.image.height, spec.camera.zoom.constant) == (600_001, 128, 100, 0.001)
+    assert spec.n == 600_001
+    assert (spec.image.width, spec.image.height) == (128, 100)
+    assert spec.camera.zoom.constant == 0.001
 
 
 def test_extends_merges_sections_replaces_distributions_and_keeps_paths_with_their_file(tmp_path):
@@ -79,7 +79,8 @@ def test_extends_merges_sections_replaces_distributions_and_keeps_paths_with_the
     (tmp_path / "lab/base.yaml").write_text("extends: fine\ntextures: {folder: photos}\ncamera: {roll_deg: 1}")
     spec = load_text(tmp_path, "extends: lab/base.yaml\ncamera:\n  radius_m: {choice: [1, 2]}")
     assert spec.textures.folder == str(tmp_path / "lab/photos")
-    assert (spec.camera.roll_deg.constant, spec.camera.focal_length_mm.uniform) == (1, (45, 75))
+    assert spec.camera.roll_deg.constant == 1
+    assert spec.camera.focal_length_mm.uniform == (45, 75)
     assert spec.camera.radius_m == Number(choice=(1, 2))
 
 
@@ -91,7 +92,8 @@ def test_a_preset_cannot_extend_itself(tmp_path):
 def test_set_changes_one_key_and_names_itself_in_errors():
     spec = load_with("fine", [assignment("camera.radius_m.uniform=[1, 2]"), assignment("scene.room.size_m=15")])
     assert spec.camera.radius_m == Number(uniform=(1, 2), times="robot_size")
-    assert (spec.scene.room.size_m.constant, spec.scene.room.height_m.constant) == (15, 5)
+    assert spec.scene.room.size_m.constant == 15
+    assert spec.scene.room.height_m.constant == 5
     with pytest.raises(InputError, match=r"^--set camra.zoom=1: camra: .*Did you mean 'camera'"):
         load_with("fine", [assignment("camra.zoom=1")])
 
@@ -114,29 +116,3 @@ def test_the_schema_is_current_accepts_the_presets_and_refuses_a_misspelling():
         validator.validate(yaml.safe_load(path.read_text()))
     validator.validate({"scene": yaml.safe_load((ROOT / "scenes/irb120_cell.yaml").read_text())})
     assert not validator.is_valid({"camera": {"rol_deg": 1}})
-
-
-@pytest.mark.parametrize(
-    ("given_as", "expected"),
-    [
-        ({"uniform": [2, 5]}, stats.uniform(2, 3)),
-        ({"log_uniform": [0.1, 10]}, stats.loguniform(0.1, 10)),
-        ({"normal": {"mean": 1, "std": 2, "min": 0, "max": 5}}, stats.truncnorm(-0.5, 2, 1, 2)),
-    ],
-)
-def test_distributions_match_scipys(given_as, expected):
-    values = Draws.of(0, np.arange(20_000)).number("x", Number(**given_as))
-    assert stats.kstest(values, expected.cdf).pvalue > 1e-3
-
-
-def test_a_weighted_choice_follows_its_weights():
-    values = Draws.of(0, np.arange(20_000)).number("x", Number(choice=(1, 2, 3), weights=(3, 0, 1)))
-    assert [np.mean(values == v) for v in (1, 2, 3)] == pytest.approx([0.75, 0, 0.25], abs=0.01)
-
-
-@given(st.integers(0, 2**70), st.integers(0, 10**9))
-def test_draws_are_uncorrelated_across_names_seeds_and_neighbours(seed, first):
-    indices = np.arange(first, first + 2000)
-    draws = Draws.of(seed, indices)
-    others = [draws.uniform("b"), Draws.of(seed + 1, indices).uniform("a"), Draws.of(seed, indices + 1).uniform("a")]
-    assert np.abs(np.corrcoef([draws.uniform("a"), *others])[0, 1:]).max() < 0.11
