@@ -1,5 +1,6 @@
 """Collision tests, against FCL."""
 
+import functools
 import itertools
 
 import fcl
@@ -12,15 +13,22 @@ from oracles import Cell
 pytestmark = pytest.mark.slow
 
 
+def boxes_overlap(first, second):
+    return (first.bounds[0] <= second.bounds[1]).all() and (second.bounds[0] <= first.bounds[1]).all()
+
+
 def touching(meshes):
     """The pairs that FCL finds in collision, other than neighbours in the arm."""
-    objects = {}
-    for name, mesh in meshes.items():
-        objects[name] = fcl.CollisionObject(trimesh.collision.mesh_to_BVH(mesh), fcl.Transform())
+
+    @functools.cache  # Building a tree takes most of the time, so it is done only for meshes that come close.
+    def fcl_object(name):
+        return fcl.CollisionObject(trimesh.collision.mesh_to_BVH(meshes[name]), fcl.Transform())
+
     chain = ["robot/base_link", *(f"robot/link_{i}" for i in range(1, 7)), "robot/clamp", "robot/jaws"]
     by_design = [set(pair) for pair in itertools.pairwise(chain)] + [{"robot/link_5", "robot/clamp"}]
-    pairs = (pair for pair in itertools.combinations(objects, 2) if set(pair) not in by_design)
-    return [(a, b) for a, b in pairs if fcl.collide(objects[a], objects[b])]
+    pairs = [pair for pair in itertools.combinations(meshes, 2) if set(pair) not in by_design]
+    close = [(a, b) for a, b in pairs if boxes_overlap(meshes[a], meshes[b])]
+    return [(a, b) for a, b in close if fcl.collide(fcl_object(a), fcl_object(b))]
 
 
 @pytest.mark.parametrize("task", ["coarse", "fine"])
