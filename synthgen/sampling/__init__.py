@@ -1,1 +1,4 @@
-"""From a Spec to scenes and their labels."""
+"""Draws random scenes from a spec, and computes their labels. Nothing here renders.
+
+`build` loads a spec's files into a `World`. `sampler` draws batches of `Scene`s from it, and `labels` describes them.
+"""

@@ -25,68 +25,48 @@ from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
 from synthgen.spec.scene_file import METRES
 
-_LARGEST_OBJECT = 10  # metres, for a jointed one
-_STARTS = 30_000
-_PLAUSIBLE = 0.002, 3.0  # metres, for an object or a tool
+# Metres. Most mesh formats have no unit, so a size beyond these limits is taken for a wrong unit.
+_MIN_MESH_SIZE = 0.002
+_MAX_MESH_SIZE = 3.0
+_MAX_JOINTED_OBJECT_SIZE = 10
+_IK_START_COUNT = 30_000  # With more initial guesses, one lies nearer to each goal, but they take longer to search.
+_LIMIT_TOLERANCE = 0.01  # Degrees or millimetres by which a preset may pass a joint's limit, which it gives rounded.
+_BASE_TOLERANCE = 2e-4  # Metres by which a base's mesh may reach below its frame before the robot is lifted.
+_POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coordinates out of the base's pose.
 
 
 def build_world(spec: Spec) -> World:
-    """Slow the first time for a model, since its levels of detail are built; they are cached."""
+    """Load the robot, the meshes and the pictures of a spec. Raises InputError if they do not fit it.
+
+    This is slow the first time for a model, since its levels of detail are built. They are cached.
+    """
     inputs: dict[str, str] = {}
     arm = load_arm(spec, inputs)
-    limits = _limits(spec, arm.body)
-    _check_links(spec, arm)
+    limits = _narrow_joint_limits(spec, arm.body)
+    _check_cameras_against_arm(spec, arm)
     inputs.update(randomizers.digests(spec))
-    shapes: list[Shape] = []
-    parts: list[Part] = []
-    pivots: dict[int, np.ndarray] = {}
 
-    def add(meshes: tuple[Mesh, ...], group: str) -> int:
-        material = spec.material(group)
-        shapes.append(prepare(meshes, own_looks=material.keep.support[1] + material.jitter.support[1] > 0))
-        return len(shapes) - 1
+    builder = _PartsBuilder(spec)
+    object_models = builder.load_things("objects", inputs)
+    distractor_models = builder.load_things("distractors", inputs)
+    link_shapes = builder.add_links(arm.body)
+    builder.add_copies(spec.objects, object_models, labelled=True)
+    builder.add_copies(spec.distractors, distractor_models, labelled=False)
+    builder.add_fixtures()
 
-    def model(name: str, thing: Thing, group: str, key: str) -> ThingModel:
-        if name in SOLIDS + LITTER:
-            variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
-            added = tuple(add((mesh,), group) for mesh in variants)
-            return ThingModel(name, added, np.eye(3)[None], np.ones(1))
-        shape = add(_sized_meshes(spec, key, name, thing.unit, thing.scale.support[1]), group)
-        for declared in thing.symmetry:
-            if (off := symmetry.asymmetry(shapes[shape].mesh, declared.turn)) > symmetry.TOLERANCE:
-                message = f"{name} has no such symmetry about {declared.axis}: it moves by {off:.0%} of its size."
-                raise spec.error(f"{key}.symmetry", message)
-            pivots[shape] = symmetry.pivot(shapes[shape].mesh)
-        rotations, chances = (np.eye(3)[None], np.ones(1)) if thing.upright else resting_poses(shapes[shape])
-        return ThingModel(name, (shape,), rotations, chances, tuple(s.turn for s in thing.symmetry))
+    world_from_base = _base_pose(spec, arm)
+    start_joints = spread_within(limits, _IK_START_COUNT)
+    start_tip_poses = world_from_base @ arm.body.pose_of(arm.tip, start_joints)
 
-    slots = []
-    things = []
-    for section in ("objects", "distractors"):
-        for name, thing in getattr(spec, section).items():
-            models = []
-            for index, shape_name in enumerate(thing.shape):
-                with recording(shape_key(f"{section}.{name}", index), inputs):
-                    models.append(model(shape_name, thing, name, f"{section}.{name}"))
-            things.append((section, name, thing, models))
-    for index, link in enumerate(tqdm(arm.body.links, "Preparing meshes, once", delay=2, leave=False, disable=None)):
-        if link.meshes:
-            parts.append(Part(f"robot/{link.name}", "robot", add(link.meshes, "robot"), index))
-    link_shapes = {part.link: shapes[part.shape] for part in parts}
-    for section, name, thing, models in things:
-        for copy, copy_name in enumerate(copy_names(name, thing)):
-            slots.append(Slot(len(parts), copy, thing, tuple(models), labelled=section == "objects"))
-            parts.append(Part(copy_name, name))
-    fixtures = [("mount", primitives.solid("box"))] * (spec.scene.robot.mount.kind != "floor")
-    fixtures += [("walls", primitives.walls()), ("floor", primitives.floor())]
-    fixtures += [("table", primitives.table_frame()), ("table", primitives.floor())] * bool(spec.scene.table)
-    parts += [Part(name, name, add((mesh,), name)) for name, mesh in fixtures]
-
-    world_from_base = _mounted(spec, arm)
-    joints = spread_within(limits, _STARTS)
-    textures, backgrounds, panoramas = _pictures(spec)
+    textures = _load_textures(spec)
+    backgrounds = _load_backgrounds(spec)
+    panoramas = pictures.panoramas_from(Path(spec.ambient.hdri)) if spec.ambient.hdri else pictures.Pictures()
     inputs["textures"] = textures.digest
-    inputs |= {name: p.digest for name, p in (("backgrounds", backgrounds), ("hdri", panoramas)) if p}
+    if backgrounds:
+        inputs["backgrounds"] = backgrounds.digest
+    if panoramas:
+        inputs["hdri"] = panoramas.digest
+
     return World(
         spec=spec,
         arm=arm,
@@ -94,11 +74,11 @@ def build_world(spec: Spec) -> World:
         world_from_base=world_from_base,
         limits=limits,
         collider=Collider(arm, link_shapes),
-        starts=Starts(joints, world_from_base @ arm.body.pose_of(arm.tip, joints), arm.length),
-        shapes=tuple(shapes),
-        middles=np.array([pivots.get(i, shape.bounds.mean(axis=0)) for i, shape in enumerate(shapes)]),
-        parts=tuple(parts),
-        slots=tuple(slots),
+        starts=Starts(start_joints, start_tip_poses, arm.length),
+        shapes=tuple(builder.shapes),
+        shape_centres=np.array(builder.shape_centres),
+        parts=tuple(builder.parts),
+        slots=tuple(builder.slots),
         textures=textures,
         backgrounds=backgrounds,
         panoramas=panoramas,
@@ -106,99 +86,214 @@ def build_world(spec: Spec) -> World:
     )
 
 
+class _PartsBuilder:
+    """Collects a world's shapes, parts and slots, which are numbered in the order in which they are added."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self.shapes: list[Shape] = []
+        self.shape_centres: list[np.ndarray] = []
+        self.parts: list[Part] = []
+        self.slots: list[Slot] = []
+
+    def load_things(self, section: str, digests: dict[str, str]) -> dict[str, tuple[ThingModel, ...]]:
+        """Add the shapes of the spec's `objects` or `distractors`, and return each thing's models by its name."""
+        models_by_name = {}
+        for name, thing in getattr(self._spec, section).items():
+            key = f"{section}.{name}"
+            models = []
+            for index, shape_name in enumerate(thing.shape):
+                with recording(shape_key(key, index), digests):
+                    if shape_name in SOLIDS + LITTER:
+                        models.append(self._add_built_in_model(shape_name, name))
+                    else:
+                        models.append(self._add_mesh_model(shape_name, thing, name, key))
+            models_by_name[name] = tuple(models)
+        return models_by_name
+
+    def add_links(self, body: Body) -> dict[int, Shape]:
+        """Add a part for each link that has meshes, and return their shapes by the link's index."""
+        link_shapes = {}
+        for index, link in enumerate(tqdm(body.links, "Preparing meshes, once", delay=2, leave=False, disable=None)):
+            if link.meshes:
+                shape = self._add_shape(link.meshes, "robot")
+                self.parts.append(Part(f"robot/{link.name}", group="robot", shape=shape, link=index))
+                link_shapes[index] = self.shapes[shape]
+        return link_shapes
+
+    def add_copies(self, things: dict[str, Thing], models: dict[str, tuple[ThingModel, ...]], labelled: bool) -> None:
+        """Add a part and a slot for every copy of these things that a scene can hold."""
+        for name, thing in things.items():
+            for copy, copy_name in enumerate(copy_names(name, thing)):
+                slot = Slot(part=len(self.parts), copy=copy, thing=thing, models=models[name], labelled=labelled)
+                self.slots.append(slot)
+                self.parts.append(Part(copy_name, group=name))
+
+    def add_fixtures(self) -> None:
+        """Add the robot's mount, the room and the table. The support comes last."""
+        if self._spec.scene.robot.mount.kind != "floor":
+            self._add_fixture("mount", primitives.solid("box"))
+        self._add_fixture("walls", primitives.walls())
+        self._add_fixture("floor", primitives.floor())
+        if self._spec.scene.table:
+            self._add_fixture("table", primitives.table_frame())
+            self._add_fixture("table", primitives.floor())
+
+    def _add_fixture(self, name: str, mesh: Mesh) -> None:
+        self.parts.append(Part(name, group=name, shape=self._add_shape((mesh,), name)))
+
+    def _add_shape(self, meshes: tuple[Mesh, ...], group: str) -> int:
+        material = self._spec.material(group)
+        may_keep_own_colors = material.keep.support[1] + material.jitter.support[1] > 0
+        shape = prepare(meshes, own_looks=may_keep_own_colors)
+        self.shapes.append(shape)
+        self.shape_centres.append(shape.bounds.mean(axis=0))
+        return len(self.shapes) - 1
+
+    def _add_built_in_model(self, name: str, group: str) -> ThingModel:
+        variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
+        shapes = tuple(self._add_shape((mesh,), group) for mesh in variants)
+        return ThingModel(name, shapes, rest_rotations=np.eye(3)[None], rest_probabilities=np.ones(1))
+
+    def _add_mesh_model(self, file: str, thing: Thing, group: str, key: str) -> ThingModel:
+        meshes = _read_mesh_file(self._spec, key, file, thing.unit, max_scale=thing.scale.support[1])
+        index = self._add_shape(meshes, group)
+        shape = self.shapes[index]
+        for declared in thing.symmetry:
+            mismatch = symmetry.asymmetry(shape.mesh, declared.turn)
+            if mismatch > symmetry.TOLERANCE:
+                message = f"{file} has no such symmetry about {declared.axis}: it moves by {mismatch:.0%} of its size."
+                raise self._spec.error(f"{key}.symmetry", message)
+        if thing.symmetry:
+            self.shape_centres[index] = symmetry.pivot(shape.mesh)
+        if thing.upright:
+            rotations = np.eye(3)[None]
+            probabilities = np.ones(1)
+        else:
+            rotations, probabilities = resting_poses(shape)
+        return ThingModel(
+            name=file,
+            shapes=(index,),
+            rest_rotations=rotations,
+            rest_probabilities=probabilities,
+            symmetries=tuple(declared.turn for declared in thing.symmetry),
+        )
+
+
 def shape_key(thing: str, index: int) -> str:
-    """The key in a manifest's `inputs` for one of the shapes of a thing, such as `objects.part`."""
+    """Return the key in a manifest's `inputs` for one of the shapes of a thing, such as `objects.part`."""
     return f"{thing}.shape.{index}"
 
 
 def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
     """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
     robot = spec.scene.robot
-    tool = spec.scene.tool
     with recording("robot", digests):
         body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
     if robot.kind == "object":
         return without_tool(body)
     try:
-        link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
+        tool_link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
     except InputError as error:
-        raise spec.error("scene.robot.tool_link" if robot.tool_link else "scene.robot.model", str(error)) from None
-    model = tool.model if tool.model != "auto" else "none" if has_fingers(body, link) else "clamp"
+        key = "scene.robot.tool_link" if robot.tool_link else "scene.robot.model"
+        raise spec.error(key, str(error)) from None
+
+    tool_model = spec.scene.tool.model
+    if tool_model == "auto":
+        tool_model = "none" if has_fingers(body, tool_link) else "clamp"
     with recording("tool", digests):
-        if model == "none":
-            mounted = None
-        elif (path := model_file(model)).suffix.lower() not in FORMATS:
-            mounted = load_urdf(path, robot.packages, robot.xacro_args)
-        else:
-            mounted = Body((Link("tool", meshes=_sized_meshes(spec, "scene.tool", model, tool.unit)),))
-    return assemble(body, link, robot.approach, mounted, None if tool.tip_mm is None else np.array(tool.tip_mm) / 1000)
+        tool = _load_tool(spec, tool_model)
+    tip_mm = spec.scene.tool.tip_mm
+    tip = None if tip_mm is None else np.array(tip_mm) / 1000
+    return assemble(body, tool_link, robot.approach, tool, tip)
 
 
-def _sized_meshes(spec: Spec, key: str, file: str, unit: str, scale: float = 1.0) -> tuple[Mesh, ...]:
-    """A mesh file in metres. Most formats have no unit, so an absurd size is refused."""
+def _load_tool(spec: Spec, model: str) -> Body | None:
+    """Load a tool from a mesh file or a URDF."""
+    if model == "none":
+        return None
+    path = model_file(model)
+    if path.suffix.lower() in FORMATS:
+        meshes = _read_mesh_file(spec, "scene.tool", model, spec.scene.tool.unit)
+        return Body((Link("tool", meshes=meshes),))
+    return load_urdf(path, spec.scene.robot.packages, spec.scene.robot.xacro_args)
+
+
+def _read_mesh_file(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:
+    """Return a file's meshes in metres. An absurd size is refused as an error in the spec's `key`."""
     meshes = read_in_metres(Path(file), METRES[unit])
-    size = np.ptp(joined(meshes).bounds, axis=0).max() * scale
-    if not _PLAUSIBLE[0] <= size <= _PLAUSIBLE[1]:
+    size = np.ptp(joined(meshes).bounds, axis=0).max() * max_scale
+    if not _MIN_MESH_SIZE <= size <= _MAX_MESH_SIZE:
         raise spec.error(
             key,
-            f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_PLAUSIBLE[0]} to {_PLAUSIBLE[1]} m. "
+            f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_MIN_MESH_SIZE} to {_MAX_MESH_SIZE} m. "
             f"Set {key}.unit to the file's unit: {', '.join(METRES)}.",
         )
     return meshes
 
 
-def _limits(spec: Spec, body: Body) -> np.ndarray:
+def _narrow_joint_limits(spec: Spec, body: Body) -> np.ndarray:
+    """Return the (2, J) limits in radians or metres, narrowed to the ranges that the spec gives."""
     limits = body.limits
-    for key, unit, slides in (("joints_deg", np.pi / 180, False), ("joints_mm", 1e-3, True)):
-        index = {joint.name: i for i, joint in enumerate(body.joints) if joint.slides == slides}
+    for key, unit, kind in (("joints_deg", np.pi / 180, "revolute"), ("joints_mm", 1e-3, "prismatic")):
+        is_prismatic = kind == "prismatic"
+        columns = {joint.name: column for column, joint in enumerate(body.joints) if joint.slides == is_prismatic}
         for name, number in getattr(spec.robot, key).items():
-            if name not in index:
-                kind = "prismatic" if slides else "revolute"
-                raise spec.error(f"robot.{key}.{name}", f"no such {kind} joint. {suggest(name, index)}")
-            lower, upper = limits[:, index[name]] / unit
-            if number.support[0] < lower - 0.01 or number.support[1] > upper + 0.01:
+            if name not in columns:
+                raise spec.error(f"robot.{key}.{name}", f"no such {kind} joint. {suggest(name, columns)}")
+            lower, upper = limits[:, columns[name]] / unit
+            lowest, highest = number.support
+            if lowest < lower - _LIMIT_TOLERANCE or highest > upper + _LIMIT_TOLERANCE:
                 raise spec.error(f"robot.{key}.{name}", f"goes beyond the joint's limits, {lower:.5g} to {upper:.5g}.")
-            limits[:, index[name]] = np.clip(number.support, lower, upper) * unit
+            limits[:, columns[name]] = np.clip(number.support, lower, upper) * unit
     return limits
 
 
-def _check_links(spec: Spec, arm: Arm) -> None:
-    valid = arm.body.names
-    for i, camera in enumerate(spec.camera.calibrated):
-        if camera.link is not None and camera.link not in valid:
-            raise spec.error(f"camera.calibrated.{i}.link", f"no such link. {suggest(camera.link, valid)}")
+def _check_cameras_against_arm(spec: Spec, arm: Arm) -> None:
+    link_names = arm.body.names
+    for index, camera in enumerate(spec.camera.calibrated):
+        if camera.link is not None and camera.link not in link_names:
+            raise spec.error(f"camera.calibrated.{index}.link", f"no such link. {suggest(camera.link, link_names)}")
     if "tool" in spec.camera.keep.visible and not arm.tool_links:
         raise spec.error("camera.keep.visible", "the tool has nothing to draw, so it can never be visible.")
 
 
-def _mounted(spec: Spec, arm: Arm) -> np.ndarray:
-    """`world_from_base`. The robot stands on its lowest fixed mesh, wherever a `world` link has put that."""
-    body, mount = arm.body, spec.scene.robot.mount
-    poses = body.forward(body.limits.mean(axis=0))
-    fixed = [apply(poses[i], m.vertices) for i, link in enumerate(body.links) if body.head(i) == 0 for m in link.meshes]
-    foot = poses[arm.foot, :3, 3].copy()
-    lowest = min((points[:, 2].min() for points in fixed), default=foot[2])
-    foot[2] = round(lowest, 5) if lowest < foot[2] - 2e-4 else foot[2]
-    if spec.scene.robot.kind == "object":  # its origin may be at a corner, and the scene is laid out around it
-        foot[:2] = body.bounds(body.limits.mean(axis=0)).mean(axis=0)[:2].round(5)
-        foot[2] = round(lowest, 5)
-        if arm.length > _LARGEST_OBJECT:
-            message = f"this object is {arm.length:.3g} m across, and may be {_LARGEST_OBJECT} m. Are its units metres?"
-            raise spec.error("scene.robot.model", message)
-    turn = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
-    return rigid(turn, Z * mount.height_m) @ rigid(None, -foot)
+def _base_pose(spec: Spec, arm: Arm) -> np.ndarray:
+    """Return `world_from_base`. The robot stands on its lowest fixed mesh, wherever a `world` link has put that."""
+    body = arm.body
+    mid_joints = body.limits.mean(axis=0)
+    base_from_link = body.forward(mid_joints)
+    bottoms = []
+    for index, link in enumerate(body.links):
+        if body.head(index) == 0:  # The link is fixed to the root.
+            bottoms += [apply(base_from_link[index], mesh.vertices)[:, 2].min() for mesh in link.meshes]
+
+    foot = base_from_link[arm.foot, :3, 3].copy()  # The point, in the base's frame, that goes onto the mount.
+    bottom = min(bottoms, default=foot[2])
+    if spec.scene.robot.kind == "object":
+        if arm.length > _MAX_JOINTED_OBJECT_SIZE:
+            message = f"this object is {arm.length:.3g} m across, and may be {_MAX_JOINTED_OBJECT_SIZE} m."
+            raise spec.error("scene.robot.model", f"{message} Are its units metres?")
+        # An object's origin may be at a corner, but the scene is laid out around its centre.
+        foot[:2] = body.bounds(mid_joints).mean(axis=0)[:2].round(_POSITION_DECIMALS)
+        foot[2] = round(bottom, _POSITION_DECIMALS)
+    elif bottom < foot[2] - _BASE_TOLERANCE:
+        foot[2] = round(bottom, _POSITION_DECIMALS)
+
+    mount = spec.scene.robot.mount
+    rotation = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
+    return rigid(rotation, Z * mount.height_m) @ rigid(None, -foot)
 
 
-def _pictures(spec: Spec) -> tuple[pictures.Pictures, pictures.Pictures, pictures.Pictures]:
+def _load_textures(spec: Spec) -> pictures.Pictures:
     textures = spec.textures
-    own, backgrounds, hdri = textures.folder, spec.backgrounds.folder, spec.ambient.hdri
-    size, none = (spec.image.width, spec.image.height), pictures.Pictures()
-    return (
-        pictures.textures_from(Path(own))
-        if own
-        else pictures.generated(textures.seed, textures.count, textures.families),
-        pictures.backgrounds_from(Path(backgrounds), *size)
-        if backgrounds
-        else pictures.painted_rooms(textures.seed, spec.backgrounds.painted, *size),
-        pictures.panoramas_from(Path(hdri)) if hdri else none,
-    )
+    if textures.folder:
+        return pictures.textures_from(Path(textures.folder))
+    return pictures.generated_textures(textures.seed, textures.count, textures.families)
+
+
+def _load_backgrounds(spec: Spec) -> pictures.Pictures:
+    width, height = spec.image.width, spec.image.height
+    if spec.backgrounds.folder:
+        return pictures.backgrounds_from(Path(spec.backgrounds.folder), width, height)
+    return pictures.painted_rooms(spec.textures.seed, spec.backgrounds.painted, width, height)

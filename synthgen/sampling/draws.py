@@ -1,6 +1,7 @@
 """Random numbers that depend on the seed, the scene's index and the value's name, and on nothing else.
 
-A scene is therefore the same in any batch, and changing one key of a preset leaves the other draws alone.
+A scene is therefore the same in any batch, and changing one key of a preset leaves the other draws alone. There is no
+state that advances: asking twice under one name gives the same numbers. Changing a name changes every dataset.
 """
 
 import functools
@@ -12,31 +13,49 @@ import numpy as np
 
 from synthgen.spec.values import Number, Section
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_INCREMENT = np.uint64(0x9E3779B97F4A7C15)  # SplitMix64's step: 2**64 divided by the golden ratio.
+_MANTISSA_BITS = 52  # Of a float64.
 
 
-def _mixed(state: np.ndarray) -> np.ndarray:
-    """SplitMix64's output function."""
+def _mix_bits(state: np.ndarray) -> np.ndarray:
+    """Apply SplitMix64's output function."""
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return state ^ (state >> np.uint64(31))
 
 
 @functools.lru_cache(maxsize=8192)
-def _hashed(name: str) -> np.uint64:
-    return np.uint64(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), "little"))
+def _hash_name(name: str) -> np.uint64:
+    hashed = hashlib.blake2b(name.encode(), digest_size=8).digest()
+    return np.uint64(int.from_bytes(hashed, "little"))
+
+
+def size_factor(number: Number, robot_size: float) -> float:
+    """Return what a preset's number is multiplied by: the robot's size if it says `times: robot_size`, or else 1."""
+    return robot_size if number.times else 1.0
+
+
+def _si_factor(key: str) -> float:
+    """Return what turns the value of a preset's key into metres or radians."""
+    if key.endswith("_mm"):
+        return 1e-3
+    if key.endswith("_deg"):
+        return np.pi / 180
+    return 1.0
 
 
 @dataclass(frozen=True)
 class Draws:
-    """One stream for each row of a batch."""
+    """One random stream for each of the n rows of a batch. A draw has shape (n,), or (n, count) given a `count`."""
 
-    state: np.ndarray
+    state: np.ndarray  # (n,) uint64
     robot_size: float = 1.0
 
     @classmethod
     def of(cls, seed: int, indices: np.ndarray, robot_size: float = 1.0) -> "Draws":
-        return cls(_mixed(indices.astype(np.uint64) * _GOLDEN + _hashed(f"seed {seed}")), robot_size)
+        """Return the streams of the scenes with these (n,) indices."""
+        state = indices.astype(np.uint64) * _INCREMENT + _hash_name(f"seed {seed}")
+        return cls(_mix_bits(state), robot_size)
 
     def __len__(self) -> int:
         return len(self.state)
@@ -44,38 +63,42 @@ class Draws:
     def __getitem__(self, rows: np.ndarray) -> "Draws":
         return Draws(self.state[rows], self.robot_size)
 
-    def under(self, name: object) -> "Draws":
-        """Streams independent of these."""
-        return Draws(_mixed(self.state ^ _hashed(str(name))), self.robot_size)
+    def fork(self, name: str | int) -> "Draws":
+        """Return streams that are independent of these, and of their forks under other names."""
+        return Draws(_mix_bits(self.state ^ _hash_name(str(name))), self.robot_size)
 
-    def under_each(self, names: Iterable[object]) -> "Draws":
-        """As `under`, for several names: the first row under each of them, then the second row, and so on."""
-        hashes = np.array([_hashed(str(name)) for name in names])
-        return Draws(_mixed(self.state[:, None] ^ hashes).ravel(), self.robot_size)
+    def fork_each(self, names: Iterable[str | int]) -> "Draws":
+        """Fork under k names at once. The n * k rows are the first row under each name, then the second, and so on."""
+        hashes = np.array([_hash_name(str(name)) for name in names])
+        return Draws(_mix_bits(self.state[:, None] ^ hashes).ravel(), self.robot_size)
 
     def uniform(self, name: str, count: int | None = None) -> np.ndarray:
-        """(n,) or (n, count) numbers in (0, 1)."""
-        steps = np.arange(1, 2 if count is None else count + 1, dtype=np.uint64) * _GOLDEN
-        bits = _mixed(self.under(name).state[:, None] + steps) >> np.uint64(12)
-        values = (bits + 0.5) * 2.0**-52
+        """Draw numbers strictly between 0 and 1."""
+        columns = 1 if count is None else count
+        steps = np.arange(1, columns + 1, dtype=np.uint64) * _INCREMENT
+        bits = _mix_bits(self.fork(name).state[:, None] + steps) >> np.uint64(64 - _MANTISSA_BITS)
+        values = (bits + 0.5) * 2.0**-_MANTISSA_BITS
         return values[:, 0] if count is None else values
 
     def integer(self, name: str, below: int, count: int | None = None) -> np.ndarray:
+        """Draw whole numbers from 0 to `below` - 1."""
         return (self.uniform(name, count) * below).astype(int)
 
     def number(self, name: str, number: Number, count: int | None = None) -> np.ndarray:
-        factor = self.robot_size if number.times else 1.0
+        """Draw from a preset's distribution, in the unit in which it is written."""
+        factor = size_factor(number, self.robot_size)
         if number.constant is not None:
-            return np.full(len(self) if count is None else (len(self), count), number.constant * factor)
+            shape = (len(self),) if count is None else (len(self), count)
+            return np.full(shape, number.constant * factor)
         return number.quantile(self.uniform(name, count)) * factor
 
     def get(self, section: Section, key: str, count: int | None = None) -> np.ndarray:
-        """A draw of a section's number, in metres or radians if its key ends in `_mm` or `_deg`."""
-        unit = 1e-3 if key.endswith("_mm") else np.pi / 180 if key.endswith("_deg") else 1.0
-        return self.number(f"{section.stream}.{key}", getattr(section, key), count) * unit
+        """Draw the value of a key in a preset's section. Keys that end in `_mm` or `_deg` give metres or radians."""
+        return self.number(f"{section.stream}.{key}", getattr(section, key), count) * _si_factor(key)
 
     def in_disc(self, name: str, radius: np.ndarray) -> np.ndarray:
-        """(n, 3) points spread evenly over discs at z = 0."""
-        u = self.uniform(name, 2)
-        distance, angle = radius * np.sqrt(u[:, 0]), 2 * np.pi * u[:, 1]
+        """Draw (n, 3) points evenly from discs of (n,) radii around the origin, at z = 0."""
+        uniform = self.uniform(name, 2)
+        distance = radius * np.sqrt(uniform[:, 0])
+        angle = 2 * np.pi * uniform[:, 1]
         return np.column_stack([distance * np.cos(angle), distance * np.sin(angle), np.zeros(len(self))])

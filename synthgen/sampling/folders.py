@@ -1,4 +1,4 @@
-"""Walks a user's folder, links included."""
+"""Lists the files in a user's folder, following symbolic links without being trapped by them."""
 
 import errno
 import os
@@ -9,33 +9,36 @@ from pathlib import Path
 
 from synthgen.errors import InputError
 
-MOST_ROUTES = 1000  # Links to links can multiply the routes to one folder without ever forming a loop.
+_MAX_ROUTES = 1000  # Links to links can multiply the routes to one folder without ever forming a loop.
 
 
 def files_below(top: Path) -> list[Path]:
-    """The regular files in and below a folder, sorted, by every route that links give. Hidden ones are left out."""
+    """Return the regular files in and below a folder, sorted, by every route that links give.
+
+    Hidden files are left out, and so, with a warning, are dangling links. Raises InputError for a loop of links.
+    """
     files: list[Path] = []
     dangling: list[Path] = []
-    routes: Counter[Path] = Counter()
+    route_counts: Counter[Path] = Counter()
     # Each folder comes with its real path, and with the real folders that hold any part of the route to it.
     pending: list[tuple[Path, Path, set[Path]]] = [(top, top.resolve(), set())]
     while pending:
-        folder, real_folder, passed = pending.pop()
-        passed = passed | {real_folder, *real_folder.parents}
+        folder, real_folder, ancestors = pending.pop()
+        ancestors = ancestors | {real_folder, *real_folder.parents}
         for path in _visible_entries(folder):
-            mode = _mode(path)
+            mode = _file_mode(path)
             if mode is None:
                 dangling.append(path)
             elif stat.S_ISREG(mode):
                 files.append(path)
             elif stat.S_ISDIR(mode):
-                real = (real_folder / path.name).resolve()
-                if real in passed:
-                    raise InputError(f"{path} is a loop of links: it leads back to {real}. Remove the link.")
-                routes[real] += 1
-                if routes[real] > MOST_ROUTES:
-                    raise InputError(f"Links in {top} lead to {real} by more than {MOST_ROUTES:,} routes.")
-                pending.append((path, real, passed))
+                real_path = (real_folder / path.name).resolve()
+                if real_path in ancestors:
+                    raise InputError(f"{path} is a loop of links: it leads back to {real_path}. Remove the link.")
+                route_counts[real_path] += 1
+                if route_counts[real_path] > _MAX_ROUTES:
+                    raise InputError(f"Links in {top} lead to {real_path} by more than {_MAX_ROUTES:,} routes.")
+                pending.append((path, real_path, ancestors))
     if dangling:
         message = f"Left out {len(dangling):,} link(s) in {top} whose target is out of reach, such as {min(dangling)}."
         warnings.warn(message, stacklevel=2)
@@ -50,8 +53,8 @@ def _visible_entries(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith(".")]
 
 
-def _mode(path: Path) -> int | None:
-    """The `st_mode` of what a path leads to, or None if it leads nowhere."""
+def _file_mode(path: Path) -> int | None:
+    """Return the `st_mode` of what a path leads to, or None if it leads nowhere."""
     try:
         return path.stat().st_mode
     except OSError as error:

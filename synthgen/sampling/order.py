@@ -1,68 +1,75 @@
-"""The order in which things get their places: those with the least choice go first."""
+"""Decides the order in which things get their places: those with the least freedom go first."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.sampling.world import Slot, World
-from synthgen.spec.layout import LITTER, SOLIDS
+from synthgen.sampling.draws import size_factor
+from synthgen.sampling.world import Slot, World, is_litter
 from synthgen.spec.values import Number
 
-_TIGHT = 9  # A thing that can move by no more than twice its length along each axis has this much room.
-_QUANTILES = np.linspace(0.05, 0.95, 10)
+# A thing with no more freedom than this goes before the arm. It can move by twice its length along each axis.
+_MAX_TIGHT_FREEDOM = 9
+_QUANTILES = np.linspace(0.05, 0.95, 10)  # A distribution's values at these are averaged to estimate its mean.
 
 
 class PlacementOrder(NamedTuple):
+    """A world's slots, by when they are placed."""
+
     before_arm: list[Slot]  # The arm is drawn again until it is clear of these.
-    carried: Slot | None  # A target that is placed around the tool moves with each draw of the arm.
+    with_arm: Slot | None  # A target that is placed around the tool moves with each draw of the arm.
     after_arm: list[Slot]
 
 
-def placing_order(world: World) -> PlacementOrder:
-    target = world.slots[0] if world.spec.labels.target.startswith("object") else None
-    rooms = {world.parts[slot.part].group: _room(world, slot) for slot in world.slots if slot.copy == 0}
+def placement_order(world: World) -> PlacementOrder:
+    """Return the order. The target and the things with a tight place around the base come before the arm."""
+    freedom_by_group = {world.parts[slot.part].group: _freedom(world, slot) for slot in world.slots if slot.copy == 0}
 
-    def room(slot: Slot) -> float:
-        return rooms[world.parts[slot.part].group]
+    def freedom(slot: Slot) -> float:
+        return freedom_by_group[world.parts[slot.part].group]
 
     before_arm = []
-    carried = None
+    with_arm = None
     after_arm = []
-    for slot in sorted(world.slots, key=room):
-        around_base = slot.thing.place.around == "base"
-        if around_base and (slot is target or room(slot) <= _TIGHT):
+    for slot in sorted(world.slots, key=freedom):
+        is_target = slot is world.target_slot
+        is_around_base = slot.thing.place.around == "base"
+        if is_around_base and (is_target or freedom(slot) <= _MAX_TIGHT_FREEDOM):
             before_arm.append(slot)
-        elif slot is target:
-            carried = slot
+        elif is_target:
+            with_arm = slot
         else:
             after_arm.append(slot)
-    return PlacementOrder(before_arm, carried, after_arm)
+    return PlacementOrder(before_arm, with_arm, after_arm)
 
 
-def _room(world: World, slot: Slot) -> float:
-    """The area that a thing may cover, in squares of its own length. It is 1 at a fixed place."""
-    thing = slot.thing
-    if all(shape in LITTER for shape in thing.shape):
+def _freedom(world: World, slot: Slot) -> float:
+    """Return the area that a thing may come to cover, in squares of its own length. It is 1 at a fixed place."""
+    if is_litter(slot.thing):
         return np.inf  # Litter collides with nothing.
+    place = slot.thing.place
+    length = _typical_length(world, slot)
+    diameter = 2 * _mean(world, place.radius_m)
+    freedom = 1.0
+    for offset in (place.x_mm, place.y_mm):
+        offset_range = np.ptp(offset.support) * size_factor(offset, world.robot_size) / 1000
+        freedom *= 1 + (diameter + offset_range) / length
+    return float(freedom)
 
-    def factor(number: Number) -> float:
-        return world.robot_size if number.times else 1.0
 
-    def mean(number: Number) -> float:
-        value = number.quantile(_QUANTILES).mean() if number.constant is None else number.constant
-        return float(value) * factor(number)
-
+def _typical_length(world: World, slot: Slot) -> float:
+    """Return the mean length, in metres, of the longer side of a thing's footprint."""
+    thing = slot.thing
     lengths = []
     for model in slot.models:
-        if thing.size_mm and model.name in SOLIDS + LITTER:
-            lengths.append(max(mean(thing.size_mm.x), mean(thing.size_mm.y)) / 1000)
+        if thing.size_mm and model.is_built_in:
+            lengths.append(max(_mean(world, thing.size_mm.x), _mean(world, thing.size_mm.y)) / 1000)
         else:
             extent = np.ptp(world.bounds[model.shapes[0]], axis=0)
             lengths.append(extent[:2].max() if thing.upright else extent.max())
-    length = np.mean(lengths) * mean(thing.scale)
+    return float(np.mean(lengths)) * _mean(world, thing.scale)
 
-    room = 1.0
-    for offset in (thing.place.x_mm, thing.place.y_mm):
-        span = 2 * mean(thing.place.radius_m) + np.ptp(offset.support) * factor(offset) / 1000
-        room *= 1 + span / length
-    return float(room)
+
+def _mean(world: World, number: Number) -> float:
+    mean = number.quantile(_QUANTILES).mean() if number.constant is None else number.constant
+    return float(mean) * size_factor(number, world.robot_size)

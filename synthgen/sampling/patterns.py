@@ -1,6 +1,11 @@
-"""Procedural textures that tile, in families."""
+"""Paints procedural textures that tile.
+
+Each painter takes a random generator, and returns (SIDE, SIDE, 3) RGB values from about 0 to 1. Its numbers were chosen
+for their looks. Datasets depend on them, and on the order of the calls to the generator.
+"""
 
 import colorsys
+import itertools
 from collections.abc import Callable
 
 import cv2
@@ -8,185 +13,276 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-SIDE = 512
-_Y, _X = (np.indices((SIDE, SIDE), dtype=np.float32) + 0.5) / SIDE
+SIDE = 512  # Pixels.
+_Y, _X = (np.indices((SIDE, SIDE), dtype=np.float32) + 0.5) / SIDE  # The pixels' centres, from 0 to 1.
+_SUBPIXEL_BITS = 4  # OpenCV takes a polygon's corners as fixed-point numbers.
 
 
-def pattern(seed: int, index: int, families: str = "training") -> np.ndarray:
-    """Texture number `index`, as (SIDE, SIDE, 3) uint8. The families take turns."""
+def paint_texture(seed: int, index: int, families: str = "training") -> np.ndarray:
+    """Return texture number `index` as (SIDE, SIDE, 3) uint8. The painters in `FAMILIES[families]` take turns."""
     rng = np.random.default_rng([seed, index])
-    image = FAMILIES[families][index % len(FAMILIES[families])](rng)
+    painters = FAMILIES[families]
+    image = painters[index % len(painters)](rng)
     return (np.clip(image, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
-def _field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1.0) -> np.ndarray:
-    """Gaussian noise of unit variance, whose spectrum falls by `slope` beyond `cycles` a side."""
-    frequency = np.hypot(fft.fftfreq(SIDE, 1 / SIDE)[:, None], fft.rfftfreq(SIDE, 1 / SIDE) * stretch)
-    spectrum = fft.rfft2(rng.standard_normal((SIDE, SIDE), np.float32))
-    noise = fft.irfft2(spectrum * ((1 + (frequency / cycles) ** 2) ** (-slope / 2)).astype(np.float32))
-    return (noise - noise.mean()) / noise.std()
+def _noise_field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1.0) -> np.ndarray:
+    """Return (SIDE, SIDE) Gaussian noise of unit variance.
+
+    Its spectrum is flat up to `cycles` a side, and then falls with the power `slope`. So fewer cycles give larger
+    blobs, and a steeper slope gives smoother ones. They are `stretch` times as long along x as along y.
+    """
+    frequency_y = fft.fftfreq(SIDE, 1 / SIDE)[:, None]
+    frequency_x = fft.rfftfreq(SIDE, 1 / SIDE) * stretch
+    frequency = np.hypot(frequency_y, frequency_x)
+    low_pass = (1 + (frequency / cycles) ** 2) ** (-slope / 2)
+    white_spectrum = fft.rfft2(rng.standard_normal((SIDE, SIDE), np.float32))
+    field = fft.irfft2(white_spectrum * low_pass.astype(np.float32))
+    return (field - field.mean()) / field.std()
 
 
-def _color(rng: Generator, hue: float | None = None, saturation: float = 0.85, darkest: float = 0.25) -> np.ndarray:
+def _random_color(
+    rng: Generator, hue: float | None = None, max_saturation: float = 0.85, min_value: float = 0.25
+) -> np.ndarray:
+    """Return a (3,) RGB colour close to `hue`, which is in turns, or by default of any hue."""
     hue = rng.random() if hue is None else rng.normal(hue, 0.02) % 1
-    return np.array(colorsys.hsv_to_rgb(hue, saturation * rng.random(), rng.uniform(darkest, 0.97)), np.float32)
+    saturation = max_saturation * rng.random()
+    value = rng.uniform(min_value, 0.97)
+    return np.array(colorsys.hsv_to_rgb(hue, saturation, value), np.float32)
 
 
-def _palette(rng: Generator, count: int) -> np.ndarray:
-    return np.array([_color(rng) for _ in range(count)])
+def _random_palette(rng: Generator, count: int) -> np.ndarray:
+    return np.array([_random_color(rng) for _ in range(count)])
 
 
-def _mix(a: np.ndarray, b: np.ndarray, share: np.ndarray) -> np.ndarray:
-    return a + (b - a) * np.clip(share, 0, 1)[..., None]
+def _mix(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Blend two colours or images. The result is `first` where `weight` is 0 or less, and `second` from 1 on."""
+    return first + (second - first) * np.clip(weight, 0, 1)[..., None]
 
 
-def _grained(rng: Generator, image: np.ndarray, amount: float) -> np.ndarray:
-    return image * (1 + amount * _field(rng, rng.uniform(3, 30), rng.uniform(0.6, 1.1)))[..., None]
+def _add_grain(rng: Generator, image: np.ndarray, std: float) -> np.ndarray:
+    """Vary the brightness with fine noise of this relative standard deviation."""
+    grain = _noise_field(rng, cycles=rng.uniform(3, 30), slope=rng.uniform(0.6, 1.1))
+    return image * (1 + std * grain)[..., None]
 
 
-def _cells(rng: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """A Voronoi diagram of count x count cells: each pixel's cell, and its distance from the border."""
-    sites = rng.uniform(0.05, 0.95, (count, count, 2)).astype(np.float32)
-    x, y = (
-        (_X + 0.1 / count * _field(rng, count, 3)) * count,
-        (_Y + 0.1 / count * _field(rng, count, 3)) * count,
-    )
-    column, row = np.floor(x).astype(int), np.floor(y).astype(int)
-    first, second, cell = np.full_like(x, 9), np.full_like(x, 9), np.zeros_like(row)
-    for i, j in np.ndindex(3, 3):
-        near = (row + i - 1) % count * count + (column + j - 1) % count
-        site = sites.reshape(-1, 2)[near]
-        distance = np.hypot(column + j - 1 + site[..., 0] - x, row + i - 1 + site[..., 1] - y)
-        second = np.minimum(second, np.maximum(first, distance))
-        cell, first = np.where(distance < first, near, cell), np.minimum(first, distance)
-    return cell, second - first
+def _voronoi_cells(rng: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pixel's cell among count x count, and a measure of its distance from the cell's border, in cells."""
+    sites = rng.uniform(0.05, 0.95, (count**2, 2)).astype(np.float32)  # One lies in each square of a grid.
+    # The noise makes the borders wavy.
+    x = (_X + 0.1 / count * _noise_field(rng, count, 3)) * count
+    y = (_Y + 0.1 / count * _noise_field(rng, count, 3)) * count
+    column = np.floor(x).astype(int)
+    row = np.floor(y).astype(int)
+
+    nearest = np.full_like(x, np.inf)
+    second_nearest = np.full_like(x, np.inf)
+    cell = np.zeros_like(row)
+    for down, right in itertools.product((-1, 0, 1), repeat=2):
+        neighbour = (row + down) % count * count + (column + right) % count
+        site = sites[neighbour]
+        distance = np.hypot(column + right + site[..., 0] - x, row + down + site[..., 1] - y)
+        second_nearest = np.minimum(second_nearest, np.maximum(nearest, distance))
+        cell = np.where(distance < nearest, neighbour, cell)
+        nearest = np.minimum(nearest, distance)
+    return cell, second_nearest - nearest
 
 
-def _courses(rows: int, columns: int, stagger: float) -> tuple[np.ndarray, np.ndarray]:
-    """Rectangles laid in rows: each pixel's rectangle, and its distance in pixels from the nearest joint."""
+def _rectangular_cells(rows: int, columns: int, stagger: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return each pixel's rectangle, and its distance in pixels from the nearest joint.
+
+    Every other row is shifted by `stagger` times a rectangle's length.
+    """
     row = (_Y * rows).astype(int)
-    along = _X * columns + stagger * (row % 2)
-    edge = np.minimum((0.5 - np.abs(along % 1 - 0.5)) / columns, (0.5 - np.abs(_Y * rows % 1 - 0.5)) / rows)
-    return row * columns + along.astype(int) % columns, edge * SIDE
+    along_row = _X * columns + stagger * (row % 2)
+    to_end = (0.5 - np.abs(along_row % 1 - 0.5)) / columns
+    to_side = (0.5 - np.abs(_Y * rows % 1 - 0.5)) / rows
+    cell = row * columns + along_row.astype(int) % columns
+    return cell, np.minimum(to_end, to_side) * SIDE
 
 
 def noise(rng: Generator) -> np.ndarray:
-    cycles, slope = np.exp(rng.uniform(0.5, 3.8)), rng.uniform(1.1, 2.6)
-    a, b, c = _palette(rng, 3)
-    image = _mix(a, b, 0.5 + rng.uniform(0.25, 1.5) * _field(rng, cycles, slope))
-    return _grained(rng, _mix(image, c, _field(rng, cycles * 2, slope) - 0.4), 0.04)
+    """Paint clouds of two colours, with smaller patches of a third."""
+    cycles = np.exp(rng.uniform(0.5, 3.8))
+    slope = rng.uniform(1.1, 2.6)
+    first, second, third = _random_palette(rng, 3)
+    contrast = rng.uniform(0.25, 1.5)
+    image = _mix(first, second, 0.5 + contrast * _noise_field(rng, cycles, slope))
+    patches = _noise_field(rng, cycles * 2, slope) - 0.4
+    return _add_grain(rng, _mix(image, third, patches), 0.04)
 
 
 def wood(rng: Generator) -> np.ndarray:
+    """Paint brown planks with wavy growth rings and long fibres."""
     light = np.array(colorsys.hsv_to_rgb(rng.uniform(0.05, 0.11), rng.uniform(0.3, 0.7), rng.uniform(0.45, 0.9)))
-    planks = 2 * int(rng.integers(1, 5))
-    plank, edge = _courses(planks, 1, 0.4)
-    rings = _Y * rng.integers(14, 40) + 0.8 * _field(rng, 4, 3.5, stretch=4) + rng.random(planks)[plank]
-    grain = 0.55 * (rings % 1) ** 2 + 0.16 * _field(rng, 80, 1.2, stretch=20)
-    shade = rng.uniform(0.82, 1.1, planks)[plank] * (np.clip(edge / 1.5, 0.4, 1) if planks > 2 else 1)
-    return _mix(light, light * [0.55, 0.45, 0.4], grain + 0.15) * shade[..., None]
+    dark = light * [0.55, 0.45, 0.4]
+    plank_count = 2 * int(rng.integers(1, 5))  # Staggered rows tile only if their number is even.
+    plank, to_joint = _rectangular_cells(plank_count, 1, stagger=0.4)
+
+    ring_count = rng.integers(14, 40)
+    waves = 0.8 * _noise_field(rng, 4, 3.5, stretch=4)
+    ring_phase = _Y * ring_count + waves + rng.random(plank_count)[plank]
+    fibres = _noise_field(rng, 80, 1.2, stretch=20)
+    darkness = 0.55 * (ring_phase % 1) ** 2 + 0.16 * fibres
+
+    shade = rng.uniform(0.82, 1.1, plank_count)[plank]
+    if plank_count > 2:
+        shade = shade * np.clip(to_joint / 1.5, 0.4, 1)  # The joints are dark lines.
+    return _mix(light, dark, darkness + 0.15) * shade[..., None]
 
 
 def stone(rng: Generator) -> np.ndarray:
-    base = _mix(_color(rng, saturation=0.3, darkest=0.4), _color(rng, saturation=0.3), 0.3 + 0.2 * _field(rng, 3))
-    veins = np.exp(-np.abs(_field(rng, 3, 2.1)) * rng.uniform(4, 14))
-    flecks = _field(rng, 90, 2.5) - rng.uniform(0.6, 3)
-    return _grained(rng, _mix(_mix(base, _color(rng, saturation=0.4), veins), base * 0.3, 2 * flecks), 0.04)
+    """Paint marble or granite: a pale ground with thin veins and dark flecks."""
+    first = _random_color(rng, max_saturation=0.3, min_value=0.4)
+    second = _random_color(rng, max_saturation=0.3)
+    ground = _mix(first, second, 0.3 + 0.2 * _noise_field(rng, 3))
+    veins = np.exp(-np.abs(_noise_field(rng, 3, 2.1)) * rng.uniform(4, 14))  # They follow the noise's zero crossings.
+    flecks = _noise_field(rng, 90, 2.5) - rng.uniform(0.6, 3)  # The higher the threshold, the fewer there are.
+    image = _mix(ground, _random_color(rng, max_saturation=0.4), veins)
+    image = _mix(image, ground * 0.3, 2 * flecks)
+    return _add_grain(rng, image, 0.04)
 
 
 def gravel(rng: Generator) -> np.ndarray:
+    """Paint sand-coloured pebbles that darken toward their borders."""
     count = int(np.exp(rng.uniform(2, 3.7)))
-    cell, border = _cells(rng, count)
-    colors = _color(rng, 0.09, 0.35, 0.5) * rng.uniform(0.55, 1.15, (count**2, 1)) + rng.normal(0, 0.02, (count**2, 3))
-    return _grained(rng, colors[cell] * np.clip(0.25 + 1.7 * np.sqrt(border), 0, 1)[..., None], 0.07)
+    pebble, to_border = _voronoi_cells(rng, count)
+    base_color = _random_color(rng, hue=0.09, max_saturation=0.35, min_value=0.5)
+    brightness = rng.uniform(0.55, 1.15, (count**2, 1))
+    colors = base_color * brightness + rng.normal(0, 0.02, (count**2, 3))
+    shade = np.clip(0.25 + 1.7 * np.sqrt(to_border), 0, 1)
+    return _add_grain(rng, colors[pebble] * shade[..., None], 0.07)
 
 
 def brick(rng: Generator) -> np.ndarray:
+    """Paint red to yellow bricks with ragged edges, in grey mortar."""
     rows = 2 * int(rng.integers(3, 10))
-    cell, edge = _courses(rows, max(rows // 3, 2), 0.5)
+    cell, to_joint = _rectangular_cells(rows, max(rows // 3, 2), stagger=0.5)
     clay = np.array(colorsys.hsv_to_rgb(rng.uniform(0, 0.12), rng.uniform(0.15, 0.7), rng.uniform(0.4, 0.8)))
     colors = clay * rng.uniform(0.7, 1.15, (cell.max() + 1, 1))
-    joint = edge + 0.5 * _field(rng, 40) - rng.uniform(1, 3)
-    return _grained(rng, _mix(_color(rng, saturation=0.15), colors[cell], joint), 0.09)
+    raggedness = 0.5 * _noise_field(rng, 40)
+    joint_half_width = rng.uniform(1, 3)
+    mortar = _random_color(rng, max_saturation=0.15)
+    image = _mix(mortar, colors[cell], to_joint + raggedness - joint_half_width)
+    return _add_grain(rng, image, 0.09)
 
 
 def tiles(rng: Generator) -> np.ndarray:
+    """Paint square tiles in grout: a chequerboard, a mosaic of four colours, or all of one colour."""
     count = 2 * int(rng.integers(1, 9))
-    cell, edge = _courses(count, count, 0.0)
-    palette = _palette(rng, 4)
-    checker = (np.arange(count**2) + np.arange(count**2) // count) % 2
-    choice = (checker, rng.integers(0, 4, count**2), 0 * checker)[rng.integers(3)]
-    colors = palette[choice] * rng.uniform(0.92, 1.05, (count**2, 1))
-    return _grained(rng, _mix(_color(rng, saturation=0.2), colors[cell], edge - rng.uniform(0.5, 2.5)), 0.025)
+    cell, to_joint = _rectangular_cells(count, count, stagger=0.0)
+    palette = _random_palette(rng, 4)
+    row, column = np.divmod(np.arange(count**2), count)
+    chequered = (row + column) % 2
+    mosaic = rng.integers(0, 4, count**2)
+    plain = np.zeros(count**2, int)
+    layouts = [chequered, mosaic, plain]
+    layout = layouts[rng.integers(len(layouts))]
+    colors = palette[layout] * rng.uniform(0.92, 1.05, (count**2, 1))
+    grout = _random_color(rng, max_saturation=0.2)
+    joint_half_width = rng.uniform(0.5, 2.5)
+    return _add_grain(rng, _mix(grout, colors[cell], to_joint - joint_half_width), 0.025)
 
 
 def cloth(rng: Generator) -> np.ndarray:
+    """Paint a plain or twill weave, whose threads are dyed in 16 bands as in a tartan."""
     threads = int(rng.choice([48, 64, 96, 128]))
-    palette = _palette(rng, int(rng.integers(1, 5)))
-    dye = np.repeat(palette[rng.integers(0, len(palette), 16)], threads // 16, axis=0)
-    column, row = (_X * threads).astype(int), (_Y * threads).astype(int)
-    over = (column + row) // int(rng.integers(1, 3)) % 2 == 0
-    roundness = np.abs(np.sin(np.pi * threads * np.where(over, _X, _Y)))
-    return _grained(rng, dye[np.where(over, column, row)] * (0.65 + 0.4 * roundness)[..., None], 0.06)
+    palette = _random_palette(rng, int(rng.integers(1, 5)))
+    band_colors = palette[rng.integers(0, len(palette), 16)]
+    thread_colors = np.repeat(band_colors, threads // 16, axis=0)
+    column = (_X * threads).astype(int)
+    row = (_Y * threads).astype(int)
+    threads_passed_over = int(rng.integers(1, 3))
+    column_on_top = (column + row) // threads_passed_over % 2 == 0
+    roundness = np.abs(np.sin(np.pi * threads * np.where(column_on_top, _X, _Y)))
+    image = thread_colors[np.where(column_on_top, column, row)] * (0.65 + 0.4 * roundness)[..., None]
+    return _add_grain(rng, image, 0.06)
 
 
 def stripes(rng: Generator) -> np.ndarray:
-    palette, repeats = _palette(rng, int(rng.integers(2, 6))), int(rng.integers(2, 14))
-    bend = (0.0, np.abs(_Y * 4 % 1 - 0.5), 0.25 * _field(rng, 3, 3.5))[rng.integers(3)]
-    band = np.searchsorted(np.sort(rng.random(len(palette) - 1)), (_X * repeats + bend) % 1)
-    return _grained(rng, cv2.GaussianBlur(palette[band], (3, 3), 0.6), 0.03)
+    """Paint repeating bands of random widths, which are straight, zigzag or wavy."""
+    palette = _random_palette(rng, int(rng.integers(2, 6)))
+    repeats = int(rng.integers(2, 14))
+    zigzag = np.abs(_Y * 4 % 1 - 0.5)
+    wavy = 0.25 * _noise_field(rng, 3, 3.5)
+    bends = (0.0, zigzag, wavy)
+    bend = bends[rng.integers(len(bends))]
+    band_edges = np.sort(rng.random(len(palette) - 1))
+    band = np.searchsorted(band_edges, (_X * repeats + bend) % 1)
+    antialiased = cv2.GaussianBlur(palette[band], (3, 3), 0.6)
+    return _add_grain(rng, antialiased, 0.03)
 
 
 def dead_leaves(rng: Generator) -> np.ndarray:
-    """Overlapping shapes with sizes that follow a power law, as in natural images."""
-    palette = _palette(rng, int(rng.integers(3, 14)))
+    """Paint overlapping triangles, squares or discs, whose sizes follow a power law as in natural images."""
+    palette = _random_palette(rng, int(rng.integers(3, 14)))
     image = np.full((SIDE, SIDE, 3), palette[0] * 255, np.uint8)
-    angles = np.linspace(0, 2 * np.pi, int(rng.choice([3, 4, 20])), endpoint=False)
-    for radius in np.minimum(rng.uniform(4, 10) / np.sqrt(rng.uniform(1e-6, 1, 1500)), 110):
-        turned = angles + rng.uniform(0, 2 * np.pi)
-        outline = radius * np.column_stack([np.cos(turned), np.sin(turned)]) + rng.uniform(0, SIDE, 2)
-        color = (palette[rng.integers(len(palette))] * rng.uniform(190, 260)).tolist()
-        wraps = [(0, SIDE if low < SIDE / 2 else -SIDE) for low in outline.mean(axis=0)]
-        for shift in ((x, y) for x in wraps[0] for y in wraps[1]):
-            cv2.fillConvexPoly(image, ((outline + shift) * 16).astype(np.int32), color, cv2.LINE_AA, 4)
+    corner_count = int(rng.choice([3, 4, 20]))
+    corner_angles = np.linspace(0, 2 * np.pi, corner_count, endpoint=False)
+    min_radius = rng.uniform(4, 10)
+    radii = np.minimum(min_radius / np.sqrt(rng.uniform(1e-6, 1, 1500)), 110)
+    for radius in radii:
+        angles = corner_angles + rng.uniform(0, 2 * np.pi)
+        outline = radius * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.uniform(0, SIDE, 2)
+        color = palette[rng.integers(len(palette))] * rng.uniform(190, 260)
+        # What leaves the image over its nearer borders comes back in over the opposite ones.
+        shift_x, shift_y = np.where(outline.mean(axis=0) < SIDE / 2, SIDE, -SIDE)
+        for shift in itertools.product((0, shift_x), (0, shift_y)):
+            corners = ((outline + shift) * 2**_SUBPIXEL_BITS).astype(np.int32)
+            cv2.fillConvexPoly(image, corners, color.tolist(), cv2.LINE_AA, _SUBPIXEL_BITS)
     return image / np.float32(255)
 
 
 def gradient(rng: Generator) -> np.ndarray:
-    a, b, c = _palette(rng, 3)
-    image = _mix(a, b, 0.5 + 0.5 * np.sin(2 * np.pi * _X * rng.integers(1, 3)))
-    return _mix(image, c, 0.25 + 0.3 * _field(rng, 1.2, 5))
+    """Paint one or two smooth waves between two colours, with a soft cloud of a third."""
+    first, second, third = _random_palette(rng, 3)
+    wave = np.sin(2 * np.pi * _X * rng.integers(1, 3))
+    image = _mix(first, second, 0.5 + 0.5 * wave)
+    return _mix(image, third, 0.25 + 0.3 * _noise_field(rng, 1.2, 5))
 
 
 def near_plain(rng: Generator) -> np.ndarray:
-    stains = 1 + rng.uniform(0.005, 0.03) * _field(rng, 2, 1.8)
-    return _grained(rng, _color(rng, saturation=0.35, darkest=0.35) * stains[..., None], rng.uniform(0.005, 0.03))
+    """Paint one muted colour with faint stains, like a painted wall."""
+    stains = 1 + rng.uniform(0.005, 0.03) * _noise_field(rng, 2, 1.8)
+    color = _random_color(rng, max_saturation=0.35, min_value=0.35)
+    return _add_grain(rng, color * stains[..., None], rng.uniform(0.005, 0.03))
 
 
 def scuffed(rng: Generator) -> np.ndarray:
-    """A pale laminate with smudges, scratches and specks."""
+    """Paint a pale laminate with smudges, scratches and specks."""
     marks = np.zeros((SIDE, SIDE), np.uint8)
     for _ in range(60):
-        start, stroke = rng.uniform(60, SIDE - 60, 2), rng.normal(0, rng.choice([0.5, 8, 25]), 2)
-        ends = (tuple(point.astype(int).tolist()) for point in (start, start + stroke))
-        cv2.line(marks, *ends, int(rng.uniform(20, 110)), 1, cv2.LINE_AA)
-    wear = 1 - 0.12 * (_field(rng, 5, 2.2) - 0.8).clip(0, 2) - marks / 255
-    return _color(rng, 0.11, saturation=0.25, darkest=0.7) * wear[..., None]
+        start = rng.uniform(60, SIDE - 60, 2)  # Marks do not wrap around, so they start away from the borders.
+        typical_length = rng.choice([0.5, 8, 25])
+        end = start + rng.normal(0, typical_length, 2)
+        darkness = int(rng.uniform(20, 110))
+        cv2.line(marks, start.astype(int).tolist(), end.astype(int).tolist(), darkness, 1, cv2.LINE_AA)
+    smudges = (_noise_field(rng, 5, 2.2) - 0.8).clip(0, 2)
+    shade = 1 - 0.12 * smudges - marks / 255
+    return _random_color(rng, hue=0.11, max_saturation=0.25, min_value=0.7) * shade[..., None]
 
 
 def chipboard(rng: Generator) -> np.ndarray:
-    flakes = np.maximum(_field(rng, 25, 2, stretch=5), _field(rng, 25, 2, stretch=5).T)
-    return _color(rng, 0.1, saturation=0.45, darkest=0.6) * (0.9 + 0.1 * flakes)[..., None]
+    """Paint pale flakes of wood that lie across each other."""
+    flakes_along_x = _noise_field(rng, 25, 2, stretch=5)
+    flakes_along_y = _noise_field(rng, 25, 2, stretch=5).T
+    shade = 0.9 + 0.1 * np.maximum(flakes_along_x, flakes_along_y)
+    return _random_color(rng, hue=0.1, max_saturation=0.45, min_value=0.6) * shade[..., None]
 
 
 def dirt(rng: Generator) -> np.ndarray:
-    """Sand with patches of soil and grit, in relief."""
-    sand, soil = np.array([[0.74, 0.66, 0.53], [0.42, 0.34, 0.27]]) * rng.uniform(0.85, 1.1)
-    height = _field(rng, 6, 1.3)
-    relief = 1 + 0.2 * (height - np.roll(height, 2, axis=0)) - 0.5 * (_field(rng, 90, 3) - 1.6).clip(0, 1)
-    return _mix(sand, soil, 0.35 + 0.4 * _field(rng, 3, 1.6)) * relief[..., None]
+    """Paint sand with patches of soil and grit, in relief."""
+    brightness = rng.uniform(0.85, 1.1)
+    sand = np.array([0.74, 0.66, 0.53]) * brightness
+    soil = np.array([0.42, 0.34, 0.27]) * brightness
+    height = _noise_field(rng, 6, 1.3)
+    slope = height - np.roll(height, 2, axis=0)
+    grit = (_noise_field(rng, 90, 3) - 1.6).clip(0, 1)
+    shade = 1 + 0.2 * slope - 0.5 * grit
+    return _mix(sand, soil, 0.35 + 0.4 * _noise_field(rng, 3, 1.6)) * shade[..., None]
 
 
+# The painters for each value of a preset's `textures.families`.
 FAMILIES: dict[str, tuple[Callable[[Generator], np.ndarray], ...]] = {
     "training": (noise, wood, stone, gravel, brick, tiles, cloth, stripes, dead_leaves, gradient, near_plain, noise),
     "indoor": (scuffed, chipboard),

@@ -1,6 +1,10 @@
-"""Draws the robot's joints: at random, or so that the tool points down."""
+"""Draws the robot's joints: at random, or so that the tool points down.
 
-from collections.abc import Callable, Iterator
+Each public function rejects the candidates that have no valid pose, and returns (n, J) joints for the n that stay.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,106 +15,156 @@ from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
-_STARTS = 8
-_RESTS = 1e-5  # metres by which rounding may put a wheel that stands on the support into it
-_UNREACHED = "the tool cannot point down there within the joint limits (robot.tool_down)"
+_IK_STARTS = 8  # Initial guesses for each goal. A goal is given up only after all, so hard places are not left out.
+_IK_ROUNDS = (slice(0, 1), slice(1, 3), slice(3, _IK_STARTS))  # A goal that one round solves skips the later guesses.
+_SUPPORT_TOLERANCE = 1e-5  # Metres by which rounding may put a wheel that stands on the support into it.
+_UNREACHABLE = "the tool cannot point down there within the joint limits (robot.tool_down)"
 
 
-def random_joints(world: World, draws: Draws) -> np.ndarray:
-    """(n, J), uniform within the limits except where the spec says otherwise."""
+class _CollisionCheck(NamedTuple):
+    reason: str
+    collides: Callable[[np.ndarray, np.ndarray], np.ndarray]  # From (n,) rows and their links' poses to an (n,) mask.
+
+
+def draw_random_pose(world: World, scenes: Scene, draws: Draws, candidates: Candidates) -> np.ndarray:
+    """Draw every joint independently."""
+    return _reject_collisions(world, scenes, _draw_joints(world, draws), candidates)
+
+
+def draw_tool_down_pose(
+    world: World, scenes: Scene, draws: Draws, candidates: Candidates, above: np.ndarray | None = None
+) -> np.ndarray:
+    """Point the tool straight down, at a drawn height and heading, `above` (n, 3) points or else at a drawn place."""
+    spec = world.spec.robot.tool_down
+    on_support = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above * [1, 1, 0]
+    tip_position = on_support + Z * draws.get(spec, "height_mm")[:, None]
+    world_from_goal = ik.pointing_down(tip_position, draws.get(spec, "heading_deg"))
+    starts = _draw_ik_starts(world, draws, world_from_goal)
+
+    checks = _collision_checks(world, scenes)
+    base_from_goal = invert(world.world_from_base) @ world_from_goal
+    joints, progress = _solve_without_collisions(world, candidates.rows, base_from_goal, starts, checks)
+    reasons = [_UNREACHABLE] + [check.reason for check in checks]
+    for hurdle, reason in enumerate(reasons):
+        kept = candidates.reject(progress == hurdle, reason)
+        progress = progress[kept]
+        joints = joints[kept]
+    return joints
+
+
+def draw_tool_down_near(
+    world: World, scenes: Scene, draws: Draws, candidates: Candidates, points: np.ndarray
+) -> np.ndarray:
+    """Point the tool down so that (n, 3) points lie at a drawn horizontal offset from the tip."""
+    spec = world.spec.robot.tool_down
+    world_from_heading = rigid(rotation_about(Z, draws.get(spec, "heading_deg")))
+    along, across = draws.get(spec, "offset_mm", 2).T
+    offset = rotate(world_from_heading, vectors(along, across, 0.0)[:, None])[:, 0]
+    return draw_tool_down_pose(world, scenes, draws, candidates, above=points - offset)
+
+
+def turn_tool(world: World, scenes: Scene, joints: np.ndarray, candidates: Candidates) -> np.ndarray:
+    """From joints that point the tool down, find those that add 90 degrees to its heading."""
+    world_from_tip = world.world_from_link(joints)[:, -1]
+    world_from_goal = ik.pointing_down(world_from_tip[:, :3, 3], heading(world_from_tip) + np.pi / 2)
+    turned, converged = _solve_ik(world, invert(world.world_from_base) @ world_from_goal, joints)
+    candidates.reject(~converged, "the tool cannot turn by 90 degrees there")
+    return _reject_collisions(world, scenes, turned[converged], candidates)
+
+
+def _draw_joints(world: World, draws: Draws) -> np.ndarray:
+    """Draw (n, J) joints, uniformly within their limits except where the spec gives a distribution."""
     lower, upper = world.limits
     joints = lower + draws.uniform("joints", len(lower)) * (upper - lower)
-    for given, unit in ((world.spec.robot.joints_deg, np.pi / 180), (world.spec.robot.joints_mm, 1e-3)):
-        for j, joint in enumerate(world.arm.body.joints):
-            if joint.name in given:
-                joints[:, j] = np.clip(draws.number(joint.name, given[joint.name]) * unit, lower[j], upper[j])
+    for distributions, unit in ((world.spec.robot.joints_deg, np.pi / 180), (world.spec.robot.joints_mm, 1e-3)):
+        for column, joint in enumerate(world.arm.body.joints):
+            if joint.name in distributions:
+                values = draws.number(joint.name, distributions[joint.name]) * unit
+                joints[:, column] = np.clip(values, lower[column], upper[column])
     return joints
 
 
-def faults(world: World, scenes: Scene) -> Iterator[tuple[str, Callable[[np.ndarray, np.ndarray], np.ndarray]]]:
-    """What can be wrong with an arm's pose: a reason, and a test on (rows, world_from_link)."""
-    collider = world.collider
-    yield (
-        "a link goes through the floor or the table",
-        lambda _, poses: collider.lowest(poses, collider.moving) < -_RESTS,
-    )
-    yield "a link goes through another link", lambda _, poses: collider.touches_itself(poses)
-    if "mount" in scenes.names:
-        mount = scenes.part("mount")
-        # The first moving link turns just above the mount, well within the test's margin.
-        links = [link for link in collider.moving if world.arm.body.head(world.arm.body.links[link].parent) != 0]
+def _draw_ik_starts(world: World, draws: Draws, world_from_goal: np.ndarray) -> np.ndarray:
+    """Return (n, _IK_STARTS, J) initial guesses whose tips are near the goals, in random order.
 
-        def hits_mount(rows: np.ndarray, poses: np.ndarray) -> np.ndarray:
-            box = scenes.world_from_part[rows, 0, mount]
-            return collider.touches_box(poses, links, box, scenes.scale[rows, mount] / 2)
-
-        yield "a link goes through the pedestal or the wall (scene.robot.mount)", hits_mount
-
-
-def pose_at_random(world: World, scenes: Scene, draws: Draws, tried: Candidates) -> np.ndarray:
-    """Joints for the candidates that stay."""
-    return _faultless(world, scenes, random_joints(world, draws), tried)
-
-
-def _faultless(world: World, scenes: Scene, joints: np.ndarray, tried: Candidates) -> np.ndarray:
-    poses = world.world_from_link(joints)
-    for why, test in faults(world, scenes):
-        kept = tried.reject(test(tried.rows, poses), why)
-        joints, poses = joints[kept], poses[kept]
-    return joints
-
-
-def point_beside(world: World, scenes: Scene, draws: Draws, tried: Candidates, points: np.ndarray) -> np.ndarray:
-    """As `point_down`, with the (n, 3) points at a drawn offset from the tip."""
-    spec = world.spec.robot.tool_down
-    turn = rigid(rotation_about(Z, draws.get(spec, "heading_deg")))
-    offset = vectors(*draws.get(spec, "offset_mm", 2).T, 0.0)
-    return point_down(world, scenes, draws, tried, points - rotate(turn, offset[:, None])[:, 0])
-
-
-def turn_tool(world: World, scenes: Scene, joints: np.ndarray, tried: Candidates) -> np.ndarray:
-    """From joints that point the tool down, those that add 90 degrees to its heading, for the candidates that stay."""
-    tip = world.world_from_link(joints)[:, -1]
-    goals = invert(world.world_from_base) @ ik.pointing_down(tip[:, :3, 3], heading(tip) + np.pi / 2)
-    turned, good = ik.solve(world.arm.body, world.arm.tip, goals, joints, world.limits, world.arm.length)
-    tried.reject(~good, "the tool cannot turn by 90 degrees there")
-    return _faultless(world, scenes, turned[good], tried)
-
-
-def point_down(
-    world: World, scenes: Scene, draws: Draws, tried: Candidates, above: np.ndarray | None = None
-) -> np.ndarray:
-    """Joints that point the tool down above (n, 3) points, or at a drawn place, for the candidates that stay.
-
-    A goal is given up only after several starts, so that hard places are as common as easy ones.
+    The joints that do not move the tip, such as a gripper's, are drawn at random.
     """
-    spec, body = world.spec.robot.tool_down, world.arm.body
-    place = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above * [1, 1, 0]
-    goals = ik.pointing_down(place + Z * draws.get(spec, "height_mm")[:, None], draws.get(spec, "heading_deg"))
-    order = np.argsort(draws.uniform("start", _STARTS), axis=1)
-    starts = np.take_along_axis(world.starts.near(goals, _STARTS), order[..., None], axis=1)
-    joints = random_joints(world, draws)
-    in_chain = np.isin(np.arange(len(body.joints)), [body.links[i].joint for i in body.chain(world.arm.tip)])
-    starts = np.where(in_chain, starts, joints[:, None])
-    goals = invert(world.world_from_base) @ goals
-    tests = list(faults(world, scenes))
-    passed = np.zeros(len(goals), int)  # the most checks that any start has passed
-    for first, last in ((0, 1), (1, 3), (3, _STARTS)):
-        todo = np.flatnonzero(passed <= len(tests))
-        if not len(todo):
+    body = world.arm.body
+    order = np.argsort(draws.uniform("start", _IK_STARTS), axis=1)
+    starts = np.take_along_axis(world.starts.near(world_from_goal, _IK_STARTS), order[..., None], axis=1)
+    chain_joints = [body.links[link].joint for link in body.chain(world.arm.tip)]
+    moves_tip = np.isin(np.arange(len(body.joints)), chain_joints)
+    return np.where(moves_tip, starts, _draw_joints(world, draws)[:, None])
+
+
+def _solve_ik(world: World, base_from_goal: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return ik.solve(world.arm.body, world.arm.tip, base_from_goal, starts, world.limits, world.arm.length)
+
+
+def _solve_without_collisions(
+    world: World, rows: np.ndarray, base_from_goal: np.ndarray, starts: np.ndarray, checks: list[_CollisionCheck]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve for each goal from one start after another, until a solution passes all the checks.
+
+    Returns the (n, J) joints, and the (n,) number of hurdles that each goal's best start cleared. The first hurdle is
+    to converge, and the others are the checks. The joints are valid only where all were cleared.
+    """
+    all_cleared = 1 + len(checks)
+    progress = np.zeros(len(base_from_goal), int)
+    joints = np.zeros_like(starts[:, 0])
+    for guesses in _IK_ROUNDS:
+        unsolved = np.flatnonzero(progress < all_cleared)
+        if not len(unsolved):
             break
-        owner = np.repeat(todo, last - first)
-        begin = starts[todo, first:last].reshape(len(owner), -1)
-        found, good = ik.solve(body, world.arm.tip, goals[owner], begin, world.limits, world.arm.length)
-        found, owner = found[good], owner[good]
-        poses = world.world_from_link(found)
-        for count, (_, test) in enumerate(tests, 1):
-            passed[owner] = np.maximum(passed[owner], count)
-            good = ~test(tried.rows[owner], poses)
-            found, owner, poses = found[good], owner[good], poses[good]
-        owner, earliest = np.unique(owner, return_index=True)
-        passed[owner], joints[owner] = len(tests) + 1, found[earliest]
-    for count, why in enumerate([_UNREACHED, *(why for why, _ in tests)]):
-        kept = tried.reject(passed == count, why)
-        passed, joints = passed[kept], joints[kept]
+        goals = np.repeat(unsolved, guesses.stop - guesses.start)  # The goal that each solution belongs to.
+        round_starts = starts[unsolved, guesses].reshape(len(goals), -1)
+        solutions, converged = _solve_ik(world, base_from_goal[goals], round_starts)
+        solutions = solutions[converged]
+        goals = goals[converged]
+        world_from_link = world.world_from_link(solutions)
+        for cleared, check in enumerate(checks, 1):
+            progress[goals] = np.maximum(progress[goals], cleared)
+            is_free = ~check.collides(rows[goals], world_from_link)
+            solutions = solutions[is_free]
+            goals = goals[is_free]
+            world_from_link = world_from_link[is_free]
+        solved, first_solution = np.unique(goals, return_index=True)
+        progress[solved] = all_cleared
+        joints[solved] = solutions[first_solution]
+    return joints, progress
+
+
+def _reject_collisions(world: World, scenes: Scene, joints: np.ndarray, candidates: Candidates) -> np.ndarray:
+    world_from_link = world.world_from_link(joints)
+    for check in _collision_checks(world, scenes):
+        kept = candidates.reject(check.collides(candidates.rows, world_from_link), check.reason)
+        joints = joints[kept]
+        world_from_link = world_from_link[kept]
     return joints
+
+
+def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
+    """Return the tests of an arm's pose against the support, against itself and against its mount."""
+    collider = world.collider
+    body = world.arm.body
+
+    def hits_support(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+        return collider.lowest(world_from_link, collider.moving) < -_SUPPORT_TOLERANCE
+
+    def hits_itself(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+        return collider.touches_itself(world_from_link)
+
+    def hits_mount(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+        mount = scenes.part("mount")
+        # The first moving link is left out, since it turns just above the mount, well within the test's margin.
+        links = [link for link in collider.moving if body.head(body.links[link].parent) != 0]
+        world_from_mount = scenes.world_from_part[rows, 0, mount]
+        return collider.touches_box(world_from_link, links, world_from_mount, scenes.scale[rows, mount] / 2)
+
+    checks = [
+        _CollisionCheck("a link goes through the floor or the table", hits_support),
+        _CollisionCheck("a link goes through another link", hits_itself),
+    ]
+    if "mount" in scenes.names:
+        checks.append(_CollisionCheck("a link goes through the pedestal or the wall (scene.robot.mount)", hits_mount))
+    return checks

@@ -1,4 +1,4 @@
-"""Bounded rejection sampling that keeps count of why candidates fail."""
+"""Rejection sampling over a batch of scenes, with a bounded number of tries and a count of why candidates fail."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,93 +7,110 @@ from typing import Any
 
 import numpy as np
 
-_HOPELESS = 2500  # failures without one success, after which a pilot gives up
+MAX_TRIES = 100  # For one stage of a scene. After these, the whole scene is drawn again.
+NO_SCENE = -1  # For `Tally.watch`, when no randomizer is running.
+_MAX_PILOT_FAILURES = 2500  # A pilot run gives up on a stage after this many draws without one success.
+_CAUSES_LISTED = 3  # In a message. More would bury the main one.
 
 
 @dataclass
 class Tally:
-    """What was drawn and what was rejected, by stage (`arm`, `camera`, a thing's name) and constraint."""
+    """Counts what was drawn and what was rejected, by stage (`arm`, `camera`, a thing's name) and constraint."""
 
-    pilot: bool = False  # a pilot may give up early, which makes its scenes depend on their batch
-    watch: Callable[[int], None] = lambda scene: None  # told of each round (-1), and of each scene in a user's hands
+    is_pilot: bool = False  # A pilot run may give up early, which makes its scenes depend on their batch.
+    # A heartbeat. It gets NO_SCENE in each round of draws, and a scene's index before a user's randomizer runs on it.
+    watch: Callable[[int], None] = lambda scene: None
     scenes: int = 0
-    redrawn: int = 0  # scenes that were drawn more than once
-    drawn: Counter[str] = field(default_factory=Counter)
-    rejected: Counter[tuple[str, str]] = field(default_factory=Counter)
-    exhausted: Counter[str] = field(default_factory=Counter)
-    asked: Counter[str] = field(default_factory=Counter)  # copies of each distractor, in the scenes that were kept
-    missing: Counter[str] = field(default_factory=Counter)  # those of them that found no place
+    redrawn: int = 0  # Scenes that were drawn more than once.
+    drawn: Counter[str] = field(default_factory=Counter)  # Candidates, by stage.
+    rejected: Counter[tuple[str, str]] = field(default_factory=Counter)  # Candidates, by stage and reason.
+    exhausted: Counter[str] = field(default_factory=Counter)  # Scenes that ran out of tries, by stage.
+    asked: Counter[str] = field(default_factory=Counter)  # Copies of each distractor, in the scenes that were kept.
+    missing: Counter[str] = field(default_factory=Counter)  # Those of the copies that found no place.
 
     def summary(self) -> dict[str, Any]:
-        """As JSON data."""
-        stages = {stage: {"drawn": count, "rejected": {}} for stage, count in sorted(self.drawn.items())}
-        for (stage, why), count in sorted((+self.rejected).items()):
-            stages[stage]["rejected"][why] = count  # type: ignore[index]
-        shortfalls = {
-            name: {"asked": self.asked[name], "missing": self.missing[name]} for name in sorted(+self.missing)
-        }
+        """Return the counts as JSON data, as a shard's receipt holds them."""
+        stages: dict[str, dict[str, Any]] = {}
+        for stage, count in sorted(self.drawn.items()):
+            stages[stage] = {"drawn": count, "rejected": {}}
+        for (stage, reason), count in sorted(self.rejected.items()):
+            if count:
+                stages[stage]["rejected"][reason] = count
+        shortfalls = {}
+        for name, missing in sorted(self.missing.items()):
+            if missing:
+                shortfalls[name] = {"asked": self.asked[name], "missing": missing}
         return {"scenes": self.scenes, "redrawn": self.redrawn, "stages": stages, "shortfalls": shortfalls}
 
-    def worst(self) -> str:
-        """The constraints that rejected the most, in the stage that most often ran out of tries."""
-        return self.causes(self.exhausted.most_common(1)[0][0])
+    def explain_worst_stage(self) -> str:
+        """Return `explain` of the stage that most often ran out of tries."""
+        stage, _ = self.exhausted.most_common(1)[0]
+        return self.explain(stage)
 
-    def causes(self, stage: str) -> str:
-        """The constraints that rejected the most in one stage."""
-        causes = [(why, count) for (at, why), count in self.rejected.most_common() if at == stage and count]
-        listed = "; ".join(f"{count / self.drawn[stage]:.0%}: {why}" for why, count in causes[:3])
-        return f"Of {self.drawn[stage]:,} draws of the {stage}, these failed. {listed}."
+    def explain(self, stage: str) -> str:
+        """Return a message that lists the constraints that rejected the most candidates in one stage."""
+        causes = []
+        for (rejected_in, reason), count in self.rejected.most_common():
+            if rejected_in == stage and count:
+                causes.append(f"{count / self.drawn[stage]:.0%}: {reason}")
+        return f"Of {self.drawn[stage]:,} draws of the {stage}, these failed. {'; '.join(causes[:_CAUSES_LISTED])}."
 
 
 class Candidates:
-    """Draws for some rows of a batch, in rising order. A row may have several. Constraints take them away."""
+    """The candidates of one round of draws that no constraint has rejected yet."""
 
     def __init__(self, rows: np.ndarray, attempt: int, stage: str, tally: Tally) -> None:
-        self.rows = rows
-        self.numbers = np.arange(len(rows))  # where those that are left stood at first
+        self.rows = rows  # Each candidate's row in the batch, in rising order. A row may have several.
+        self.ids = np.arange(len(rows))  # Each candidate's position before any was rejected.
         self.attempt = attempt
         self._stage = stage
         self._tally = tally
 
-    def reject(self, failed: np.ndarray, why: str) -> np.ndarray:
-        """Drop the rows marked in `failed`. Returns the mask of those that stay."""
-        self._tally.rejected[self._stage, why] += int(failed.sum())
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def reject(self, failed: np.ndarray, reason: str) -> np.ndarray:
+        """Drop the candidates that are marked in `failed`. Returns the mask of those that stay."""
+        self._tally.rejected[self._stage, reason] += int(failed.sum())
         return self._keep(~failed)
 
     def keep_first(self, count: int) -> np.ndarray:
         """Drop all but each row's first `count` candidates, as if never drawn. Returns the mask of those that stay."""
-        rank = np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows)
-        self._tally.drawn[self._stage] -= int((rank >= count).sum())
-        return self._keep(rank < count)
+        rank_in_row = np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows)
+        self._tally.drawn[self._stage] -= int((rank_in_row >= count).sum())
+        return self._keep(rank_in_row < count)
 
     def _keep(self, kept: np.ndarray) -> np.ndarray:
         self.rows = self.rows[kept]
-        self.numbers = self.numbers[kept]
+        self.ids = self.ids[kept]
         return kept
 
 
-def redraw(
+def draw_until_accepted(
     rows: np.ndarray,
-    tries: int,
+    max_tries: int,
     stage: str,
     tally: Tally,
     draw: Callable[[Candidates], None],
-    needed: bool = True,
+    is_last_resort: bool = True,
 ) -> np.ndarray:
-    """Call `draw` until every row has passed or `tries` are spent. Returns the rows that passed.
+    """Call `draw` until every row has passed or `max_tries` are spent. Returns the rows that passed.
 
-    `draw` writes its candidates into the batch, and rejects those that break a constraint.
+    `draw` writes its candidates into the batch, and rejects those that break a constraint. Rows that never pass are
+    counted as exhausted, unless `is_last_resort` is false because the caller has another way to try.
     """
-    left, drawn = rows, 0
-    for attempt in range(tries):
-        if not len(left) or (tally.pilot and len(left) == len(rows) and drawn > _HOPELESS):
+    pending = rows
+    drawn = 0
+    for attempt in range(max_tries):
+        is_hopeless = tally.is_pilot and len(pending) == len(rows) and drawn > _MAX_PILOT_FAILURES
+        if not len(pending) or is_hopeless:
             break
-        drawn += len(left)
-        tally.watch(-1)
-        candidates = Candidates(left, attempt, stage, tally)
+        drawn += len(pending)
+        tally.watch(NO_SCENE)
+        candidates = Candidates(pending, attempt, stage, tally)
         draw(candidates)
-        left = np.setdiff1d(left, candidates.rows, assume_unique=True)
+        pending = np.setdiff1d(pending, candidates.rows, assume_unique=True)
     tally.drawn[stage] += drawn
-    if needed and len(left):
-        tally.exhausted[stage] += len(left)
-    return np.setdiff1d(rows, left, assume_unique=True)
+    if is_last_resort and len(pending):
+        tally.exhausted[stage] += len(pending)
+    return np.setdiff1d(rows, pending, assume_unique=True)

@@ -1,4 +1,4 @@
-"""From a world, a seed and indices to scenes."""
+"""Draws batches of scenes from a world, and checks beforehand that its constraints can be met."""
 
 import warnings
 from collections.abc import Sequence
@@ -6,20 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen.errors import InputError
-from synthgen.sampling import looks, randomizers
+from synthgen.sampling import appearance, randomizers
 from synthgen.sampling.arrange import Arrangement
 from synthgen.sampling.cameras import place_cameras
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Tally
-from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Cameras, Scene
-from synthgen.sampling.world import World
-from synthgen.spec.layout import LITTER
+from synthgen.sampling.scene import ABSENT, DEPTH_SENSOR_KEYS, Cameras, Scene
+from synthgen.sampling.world import World, is_litter
 
-PILOT = 200
-_LEAST_MET = 0.02  # the share of a pilot's scenes that must be found at the first draw
-_MOST_MISSING = 0.01  # the share of a distractor's copies that may find no place without a warning
-_MOST_LITTER_MISSING = 0.1  # the same for litter, which a small table in a shipped benchmark at times has no room for
-_REDRAWS = 2000  # enough for a spec that meets _LEAST_MET never to fail in a billion scenes
+_PILOT_SCENES = 200  # More would measure the rates below more exactly, and delay the start of every job.
+_MIN_ACCEPTED_SHARE = 0.02  # Of the trial scenes, at their first draw. A spec that falls below it is refused.
+_MAX_REDRAWS = 2000  # Enough for a spec that meets _MIN_ACCEPTED_SHARE never to fail in a billion scenes.
+_MAX_REDRAWN_SHARE = 0.01  # Of the trial scenes. More than this skews the distribution enough for a warning.
+_MAX_MISSING_SHARE = 0.01  # Of a distractor's copies, that may find no place without a warning.
+_MAX_MISSING_LITTER_SHARE = 0.1  # The same for litter. A small table in a shipped benchmark at times has no room.
 
 
 class SkewWarning(UserWarning):
@@ -31,84 +31,108 @@ class ShortfallWarning(UserWarning):
 
 
 def sample(world: World, seed: int, indices: Sequence[int] | np.ndarray, tally: Tally | None = None) -> Scene:
-    """A batch of scenes. Each is a function of the world, the seed and its index alone."""
-    tally = Tally() if tally is None else tally
+    """Return the batch of scenes with these indices. Each is a function of the world, the seed and its index alone.
+
+    What was drawn and rejected on the way is added to `tally`.
+    """
+    if tally is None:
+        tally = Tally()
     indices = np.asarray(indices, np.int64)
     draws = Draws.of(seed, indices, world.robot_size)
-    scenes, found = _first_draw(world, draws, indices, tally)
-    left = np.setdiff1d(np.arange(len(indices)), found)
+    scenes, accepted = _draw_once(world, draws, indices, tally)
+    pending = np.setdiff1d(np.arange(len(indices)), accepted)
     tally.scenes += len(indices)
-    tally.redrawn += len(left)
-    for attempt in range(_REDRAWS):
-        if not len(left):
+    tally.redrawn += len(pending)
+    for attempt in range(_MAX_REDRAWS):
+        if not len(pending):
             break
-        again, found = _first_draw(world, draws[left].under(attempt), indices[left], tally)
-        scenes[left[found]] = again[found]
-        left = np.delete(left, found)
+        redrawn, accepted = _draw_once(world, draws[pending].fork(attempt), indices[pending], tally)
+        scenes[pending[accepted]] = redrawn[accepted]
+        pending = np.delete(pending, accepted)
     else:
-        raise InputError(f"Scene {indices[left[0]]} cannot meet the spec in {_REDRAWS} tries. {tally.worst()}")
-    _finish(world, scenes, draws, tally)
+        raise InputError(
+            f"Scene {indices[pending[0]]} cannot meet the spec in {_MAX_REDRAWS} tries. {tally.explain_worst_stage()}"
+        )
+
+    if world.spec.randomizers:
+        randomizers.run_randomizers(world, scenes, draws, tally.watch)
+        scenes.visible[:] = np.nan  # What was measured while placing the cameras may no longer hold.
+    _remove_room_before_backgrounds(world, scenes)
     return scenes
 
 
 def pilot(world: World) -> Tally:
-    """Try the spec on a few scenes: refuse it if it cannot be met, and warn if it barely can or only in part."""
-    tally, indices = Tally(pilot=True), np.arange(PILOT)
-    draws = Draws.of(0, indices, world.robot_size)
-    _, found = _first_draw(world, draws, indices, tally)
-    if len(found) < _LEAST_MET * PILOT:
-        raise InputError(f"This spec cannot be met: {len(found)} of {PILOT} trial scenes could. {tally.worst()}")
-    if (redrawn := 1 - len(found) / PILOT) > 0.01:
-        message = f"{redrawn:.0%} of scenes must be drawn again, which skews their distribution. {tally.worst()}"
-        warnings.warn(message, SkewWarning, stacklevel=2)
+    """Try the spec on a few scenes, and return their tally.
+
+    Raises InputError if the spec cannot be met. Warns if it barely can, or if distractors find too few places.
+    """
+    tally = Tally(is_pilot=True)
+    indices = np.arange(_PILOT_SCENES)
+    _, accepted = _draw_once(world, Draws.of(0, indices, world.robot_size), indices, tally)
+    if len(accepted) < _MIN_ACCEPTED_SHARE * _PILOT_SCENES:
+        raise InputError(
+            f"This spec cannot be met: {len(accepted)} of {_PILOT_SCENES} trial scenes could. "
+            f"{tally.explain_worst_stage()}"
+        )
+
+    redrawn_share = 1 - len(accepted) / _PILOT_SCENES
+    if redrawn_share > _MAX_REDRAWN_SHARE:
+        message = f"{redrawn_share:.0%} of scenes must be drawn again, which skews their distribution."
+        warnings.warn(f"{message} {tally.explain_worst_stage()}", SkewWarning, stacklevel=2)
+
     for name, missing in tally.missing.items():
         asked = tally.asked[name]
-        is_litter = all(shape in LITTER for shape in world.spec.distractors[name].shape)
-        if missing > asked * (_MOST_LITTER_MISSING if is_litter else _MOST_MISSING):
+        max_share = _MAX_MISSING_LITTER_SHARE if is_litter(world.spec.distractors[name]) else _MAX_MISSING_SHARE
+        if missing > asked * max_share:
             message = (
-                f"distractors.{name} falls short: in {len(found)} trial scenes, {missing:,} of {asked:,} copies "
-                f"({missing / asked:.0%}) found no place and were left out. {tally.causes(name)}"
+                f"distractors.{name} falls short: in {len(accepted)} trial scenes, {missing:,} of {asked:,} copies "
+                f"({missing / asked:.0%}) found no place and were left out. {tally.explain(name)}"
             )
             warnings.warn(message, ShortfallWarning, stacklevel=2)
     return tally
 
 
-def _finish(world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
-    if world.spec.randomizers:
-        randomizers.run(world, scenes, draws, tally.watch)
-        scenes.visible[:] = np.nan
-    shown = np.flatnonzero(scenes.background >= 0)[:, None]
-    scenes.shape[shown, world.room_parts[:-1]] = -1
+def _remove_room_before_backgrounds(world: World, scenes: Scene) -> None:
+    """Take away the room, other than the support, in the scenes where it would hide a background picture."""
+    rows = np.flatnonzero(scenes.background != ABSENT)
+    scenes.shape[rows[:, None], world.room_parts[:-1]] = ABSENT
 
 
-def _first_draw(world: World, draws: Draws, indices: np.ndarray, tally: Tally) -> tuple[Scene, np.ndarray]:
-    """One draw of every scene, and the rows in which it met every constraint."""
-    n, views, parts = len(indices), world.spec.views, len(world.parts)
+def _draw_once(world: World, draws: Draws, indices: np.ndarray, tally: Tally) -> tuple[Scene, np.ndarray]:
+    """Draw every scene once. Returns the batch, and the rows of it that met every constraint."""
+    count = len(indices)
+    views = world.spec.views
+    parts = len(world.parts)
     scenes = Scene(
         names=world.names,
         index=indices.copy(),
-        joints=np.zeros((n, views, len(world.arm.body.joints))),
-        shape=np.tile([part.shape for part in world.parts], (n, 1)),
-        scale=np.ones((n, parts, 3)),
-        world_from_part=np.tile(np.eye(4), (n, views, parts, 1, 1)),
-        materials=looks.draw_materials(world, draws, indices),
-        lights=looks.draw_lights(world, draws),
-        cameras=Cameras(
-            camera_from_world=np.zeros((n, views, 4, 4)),
-            K=np.zeros((n, views, 3, 3)),
-            distortion=np.zeros((n, views, 5)),
-            gain=np.ones((n, views, 3)),
-            vignetting=np.zeros((n, views)),
-            blur=np.zeros((n, views)),
-            noise=np.zeros((n, views)),
-            noise_seed=np.zeros((n, views), int),
-            depth_sensor=np.zeros((n, views, len(DEPTH_SENSOR_KEYS))),
-            quality=np.zeros((n, views), int),
-        ),
-        background=looks.draw_backgrounds(world, draws, indices),
-        visible=np.full((n, views, parts), np.nan),
+        joints=np.zeros((count, views, len(world.arm.body.joints))),
+        shape=np.tile([part.shape for part in world.parts], (count, 1)),
+        scale=np.ones((count, parts, 3)),
+        world_from_part=np.tile(np.eye(4), (count, views, parts, 1, 1)),
+        materials=appearance.draw_materials(world, draws, indices),
+        lights=appearance.draw_lights(world, draws),
+        cameras=_blank_cameras(count, views),
+        background=appearance.draw_backgrounds(world, draws, indices),
+        visible=np.full((count, views, parts), np.nan),
     )
     arrangement = Arrangement(world, scenes, draws, tally)
-    rows = place_cameras(world, scenes, draws, arrangement.run(), tally)
+    rows = arrangement.place_everything()
+    rows = place_cameras(world, scenes, draws, rows, tally)
     arrangement.count_distractors(rows)
     return scenes, rows
+
+
+def _blank_cameras(count: int, views: int) -> Cameras:
+    return Cameras(
+        camera_from_world=np.zeros((count, views, 4, 4)),
+        K=np.zeros((count, views, 3, 3)),
+        distortion=np.zeros((count, views, 5)),
+        gain=np.ones((count, views, 3)),
+        vignetting=np.zeros((count, views)),
+        blur=np.zeros((count, views)),
+        noise=np.zeros((count, views)),
+        noise_seed=np.zeros((count, views), int),
+        depth_sensor=np.zeros((count, views, len(DEPTH_SENSOR_KEYS))),
+        quality=np.zeros((count, views), int),
+    )

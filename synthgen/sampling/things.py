@@ -1,118 +1,136 @@
-"""Draws an object's or a distractor's shape, size and resting pose."""
+"""Draws an object's or a distractor's shape, size, resting pose and place.
+
+A thing's pose has two factors. Its "stand" is a frame on the support, with z up, below the thing's centre. How the
+thing rests in that frame is drawn once for a scene. Where the stand is, and its heading, are drawn until it fits.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from synthgen.geometry.transforms import Z, heading, rigid, rotation_about, vectors, wrap
-from synthgen.sampling.draws import Draws
-from synthgen.sampling.fixtures import on_support
+from synthgen.sampling.draws import Draws, size_factor
+from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
-from synthgen.spec.layout import LITTER, SOLIDS
+from synthgen.spec.layout import LITTER, Size
 from synthgen.spec.values import Number
 
-_SHEET = 3e-4  # metres: paper lies this far above the support, so that depth tells them apart
+_PAPER_LIFT = 3e-4  # Metres. Paper lies this far above the support, so that a depth buffer tells them apart.
 
 
 @dataclass
-class Resting(Arrays):
-    """A thing at rest on the support, with its middle above the origin of a frame called its stand."""
+class RestingThing(Arrays):
+    """A thing at rest in its stand's frame, in each of n scenes."""
 
-    shape: np.ndarray
-    scale: np.ndarray  # (3,)
-    stand_from_part: np.ndarray  # (4, 4)
-    stand_from_box: np.ndarray  # (4, 4) of an upright box around it
-    half_size: np.ndarray  # (3,) of that box
-    solid: np.ndarray  # whether it collides
-    period: np.ndarray  # headings are brought into [0, period)
+    shape: np.ndarray  # (n,) index into the world's shapes
+    scale: np.ndarray  # (n, 3)
+    stand_from_part: np.ndarray  # (n, 4, 4)
+    stand_from_box: np.ndarray  # (n, 4, 4) of an upright box around it
+    half_size: np.ndarray  # (n, 3) of that box
+    is_solid: np.ndarray  # (n,) whether it collides, which litter does not
+    period: np.ndarray  # (n,) its heading is brought into [0, period)
 
 
-def draw_resting(world: World, slot: Slot, draws: Draws) -> Resting:
-    thing, n = slot.thing, len(draws)
-    chosen = draws.integer("model", len(slot.models))
-    shape, scale, rotation = np.zeros(n, int), np.ones((n, 3)), np.zeros((n, 3, 3))
-    for i, model in enumerate(slot.models):
-        rows = np.flatnonzero(chosen == i)
-        own = draws[rows]
-        shape[rows] = np.array(model.shapes)[own.integer("variant", len(model.shapes))]
-        cumulative = np.cumsum(model.chances)
-        rotation[rows] = model.rotations[np.searchsorted(cumulative, own.uniform("rest") * cumulative[-1])]
-        if model.name in SOLIDS + LITTER:
+def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
+    """Draw all of a thing that does not depend on its place: its shape, its size and how it lies."""
+    thing = slot.thing
+    count = len(draws)
+    model_index = draws.integer("model", len(slot.models))
+    shape = np.zeros(count, int)
+    scale = np.ones((count, 3))
+    rotation = np.zeros((count, 3, 3))
+    for index, model in enumerate(slot.models):
+        rows = np.flatnonzero(model_index == index)
+        model_draws = draws[rows]
+        shape[rows] = np.array(model.shapes)[model_draws.integer("variant", len(model.shapes))]
+        cumulative = np.cumsum(model.rest_probabilities)
+        rest_index = np.searchsorted(cumulative, model_draws.uniform("rest") * cumulative[-1])
+        rotation[rows] = model.rest_rotations[rest_index]
+        if model.is_built_in:
             assert thing.size_mm  # The spec requires it of a built-in shape.
-            size = vectors(*(own.get(thing.size_mm, axis) for axis in "xyz")) / 1000
-            size[:, :2] = -np.sort(-size[:, :2], axis=1)  # x is the longer side
-            if model.name in ("cylinder", "cone", "sphere"):
-                size[:, 1 : 3 if model.name == "sphere" else 2] = size[:, :1]
-            scale[rows] = size
+            scale[rows] = _draw_built_in_size(model.name, thing.size_mm, model_draws)
     scale *= draws.get(thing, "scale")[:, None]
-    toward = 2 * np.pi * draws.uniform("tilt toward")
-    rotation = (
-        rotation_about(vectors(np.cos(toward), np.sin(toward), 0.0), draws.get(thing.place, "tilt_deg")) @ rotation
-    )
 
-    middle = (rotation @ (world.middles[shape] * scale)[..., None])[..., 0]
-    low, high = np.zeros((2, n, 3))
-    for index in np.unique(shape):
-        rows = shape == index
-        corners = (rotation[rows] * scale[rows, None]) @ world.shapes[index].hull.T
-        low[rows], high[rows] = corners.min(axis=2), corners.max(axis=2)
-    names = np.array([model.name for model in slot.models])[chosen]
-    lift = draws.get(thing.place, "lift_mm") + _SHEET * (names == "paper")
-    shift = vectors(-middle[:, 0], -middle[:, 1], lift - low[:, 2])
-    return Resting(
+    tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")
+    tilt_axis = vectors(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
+    rotation = rotation_about(tilt_axis, draws.get(thing.place, "tilt_deg")) @ rotation
+
+    # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
+    model_names = np.array([model.name for model in slot.models])[model_index]
+    lift = draws.get(thing.place, "lift_mm") + np.where(model_names == "paper", _PAPER_LIFT, 0.0)
+    centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
+    low, high = _rotated_bounds(world, shape, scale, rotation)
+    translation = vectors(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
+    return RestingThing(
         shape=shape,
         scale=scale,
-        stand_from_part=rigid(rotation, shift),
-        stand_from_box=rigid(None, shift + (low + high) / 2),
+        stand_from_part=rigid(rotation, translation),
+        stand_from_box=rigid(None, translation + (low + high) / 2),
         half_size=(high - low) / 2,
-        solid=~np.isin(names, LITTER),
-        period=np.where(names == "box", np.pi, 2 * np.pi),
+        is_solid=~np.isin(model_names, LITTER),
+        period=np.where(model_names == "box", np.pi, 2 * np.pi),
     )
 
 
-def draw_stand(slot: Slot, period: np.ndarray, turning: Draws, moving: Draws, world_from_tip: np.ndarray) -> np.ndarray:
-    """`world_from_stand`. The heading comes from `turning` and the position from `moving`."""
+def _draw_built_in_size(shape_name: str, size_mm: Size, draws: Draws) -> np.ndarray:
+    """Draw (n, 3) sizes in metres. The side along x is never shorter than that along y, and round shapes stay round."""
+    size = vectors(draws.get(size_mm, "x"), draws.get(size_mm, "y"), draws.get(size_mm, "z")) / 1000
+    size[:, :2] = np.sort(size[:, :2], axis=1)[:, ::-1]
+    if shape_name in ("cylinder", "cone", "sphere"):
+        size[:, 1] = size[:, 0]
+    if shape_name == "sphere":
+        size[:, 2] = size[:, 0]
+    return size
+
+
+def _rotated_bounds(
+    world: World, shape: np.ndarray, scale: np.ndarray, rotation: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n, 3) lower and upper corners of the bounds of shapes that are scaled and then rotated."""
+    low = np.zeros((len(shape), 3))
+    high = np.zeros((len(shape), 3))
+    for index in np.unique(shape):
+        rows = shape == index
+        vertices = (rotation[rows] * scale[rows, None]) @ world.shapes[index].hull.T
+        low[rows] = vertices.min(axis=2)
+        high[rows] = vertices.max(axis=2)
+    return low, high
+
+
+def draw_stand(
+    slot: Slot, period: np.ndarray, heading_draws: Draws, position_draws: Draws, world_from_tip: np.ndarray
+) -> np.ndarray:
+    """Draw a place for a thing, and return it as (n, 4, 4) `world_from_stand`."""
     place = slot.thing.place
-    position = moving.in_disc("place", moving.get(place, "radius_m"))
-    position += vectors(moving.get(place, "x_mm"), moving.get(place, "y_mm"), 0.0)
-    angle = turning.get(place, "heading_deg")
+    position = position_draws.in_disc("place", position_draws.get(place, "radius_m"))
+    position += vectors(position_draws.get(place, "x_mm"), position_draws.get(place, "y_mm"), 0.0)
+    angle = heading_draws.get(place, "heading_deg")
     if place.around == "tool":
-        position = _below_tool(position[:, None], world_from_tip)[:, 0]
+        position = _from_frame_below_tip(position[:, None], world_from_tip)[:, 0]
         angle = angle + heading(world_from_tip)
     return rigid(rotation_about(Z, wrap(angle, period)), position)
 
 
-def _below_tool(points: np.ndarray, world_from_tip: np.ndarray) -> np.ndarray:
-    """(n, k, 3) points in the frame on the support below the tip, expressed in the world."""
-    turn = rotation_about(Z, heading(world_from_tip))[:, None]
-    return (turn @ points[..., None])[..., 0] + world_from_tip[:, None, :3, 3] * [1, 1, 0]
+def _from_frame_below_tip(points: np.ndarray, world_from_tip: np.ndarray) -> np.ndarray:
+    """Express in the world (n, k, 3) points of the frame that lies on the support below the tip, with its heading."""
+    rotation = rotation_about(Z, heading(world_from_tip))[:, None]
+    origin = world_from_tip[:, None, :3, 3] * [1, 1, 0]
+    return (rotation @ points[..., None])[..., 0] + origin
 
 
-def disc_is_on_support(
-    slot: Slot, scenes: Scene, rows: np.ndarray, draws: Draws, world_from_tip: np.ndarray
+def is_region_over_support(
+    world: World, slot: Slot, scenes: Scene, rows: np.ndarray, world_from_tip: np.ndarray
 ) -> np.ndarray:
-    """Whether every place that the thing's middle can be drawn at lies above the floor or the table."""
+    """Return (n,): whether every place at which the thing's centre can be drawn lies over the floor or the table."""
     place = slot.thing.place
 
-    def ends(number: Number) -> np.ndarray:
-        return np.array(number.support) * (draws.robot_size if number.times else 1.0)
+    def extremes(number: Number) -> np.ndarray:
+        return np.array(number.support) * size_factor(number, world.robot_size)
 
-    offsets = np.array([[x, y, 0.0] for x in ends(place.x_mm) for y in ends(place.y_mm)]) / 1000
-    middles = np.broadcast_to(offsets, (len(rows), 4, 3))
+    corners = np.array([[x, y, 0.0] for x in extremes(place.x_mm) for y in extremes(place.y_mm)]) / 1000
+    disc_centres = np.broadcast_to(corners, (len(rows), 4, 3))
     if place.around == "tool":
-        middles = _below_tool(middles, world_from_tip)
-    return on_support(scenes, rows, middles, margin=ends(place.radius_m)[1])
-
-
-def overlap(pose_a: np.ndarray, half_a: np.ndarray, pose_b: np.ndarray, half_b: np.ndarray) -> np.ndarray:
-    """Whether upright boxes, broadcast against each other, overlap: no side of either separates them."""
-    apart = pose_b[..., :3, 3] - pose_a[..., :3, 3]
-    touching = np.abs(apart[..., 2]) < half_a[..., 2] + half_b[..., 2]
-    turn = heading(pose_b) - heading(pose_a)
-    cosine, sine = np.abs(np.cos(turn)), np.abs(np.sin(turn))
-    for pose, own, other in ((pose_a, half_a, half_b), (pose_b, half_b, half_a)):
-        for axis in range(2):
-            along = np.abs(apart[..., 0] * pose[..., 0, axis] + apart[..., 1] * pose[..., 1, axis])
-            touching &= along < own[..., axis] + other[..., axis] * cosine + other[..., 1 - axis] * sine
-    return touching
+        disc_centres = _from_frame_below_tip(disc_centres, world_from_tip)
+    _, max_radius = extremes(place.radius_m)
+    return is_over_support(scenes, rows, disc_centres, margin=max_radius)

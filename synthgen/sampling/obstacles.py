@@ -1,0 +1,74 @@
+"""Keeps an upright bounding box for each solid part that has been placed, and tests new boxes against them."""
+
+import numpy as np
+
+from synthgen.geometry.transforms import heading
+
+
+class Obstacles:
+    """The boxes of P parts in each of n scenes. They are turned about the vertical only."""
+
+    def __init__(self, scene_count: int, part_count: int) -> None:
+        self.world_from_box = np.tile(np.eye(4), (scene_count, part_count, 1, 1))
+        self.half_size = np.zeros((scene_count, part_count, 3))
+        self.is_solid = np.zeros((scene_count, part_count), bool)  # False for litter, and until a part is placed.
+
+    def put(
+        self,
+        rows: np.ndarray,
+        part: int,
+        world_from_box: np.ndarray,
+        half_size: np.ndarray,
+        is_solid: np.ndarray | bool,
+    ) -> None:
+        """Record a part's box in these rows of the batch."""
+        self.world_from_box[rows, part] = world_from_box
+        self.half_size[rows, part] = half_size
+        self.is_solid[rows, part] = is_solid
+
+    def overlap(
+        self, rows: np.ndarray, world_from_box: np.ndarray, half_size: np.ndarray, ignored_part: int
+    ) -> np.ndarray:
+        """Return (k,): whether each of k upright boxes overlaps a solid part of the scene in its row."""
+        parts = np.flatnonzero(self.is_solid.any(axis=0))
+        parts = parts[parts != ignored_part]
+        part_half_sizes = self.half_size[:, parts]
+        half_x = part_half_sizes[..., 0]
+        half_y = part_half_sizes[..., 1]
+
+        # These arrays have a row for each box and a column for each part.
+        dx, dy, dz = (
+            self.world_from_box[:, parts, axis, 3][rows] - world_from_box[:, axis, 3, None] for axis in range(3)
+        )
+        squared_distance = dx**2 + dy**2
+        heights_overlap = np.abs(dz) < part_half_sizes[rows, :, 2] + half_size[:, 2, None]
+        can_collide = self.is_solid[:, parts][rows] & heights_overlap
+
+        # The circles inside and around the footprints settle most pairs cheaply.
+        inner_radii = np.minimum(half_x, half_y)[rows] + np.minimum(half_size[:, :1], half_size[:, 1:2])
+        outer_radii = np.hypot(half_x, half_y)[rows] + np.hypot(half_size[:, :1], half_size[:, 1:2])
+        collides = (can_collide & (squared_distance < inner_radii**2)).any(axis=1)
+        is_undecided = can_collide & (squared_distance < outer_radii**2) & ~collides[:, None]
+
+        boxes, columns = np.nonzero(is_undecided)
+        others = (rows[boxes], parts[columns])
+        pair_overlaps = _boxes_overlap(
+            world_from_box[boxes], half_size[boxes], self.world_from_box[others], self.half_size[others]
+        )
+        collides[boxes[pair_overlaps]] = True
+        return collides
+
+
+def _boxes_overlap(pose_a: np.ndarray, half_a: np.ndarray, pose_b: np.ndarray, half_b: np.ndarray) -> np.ndarray:
+    """Return whether pairs of upright boxes overlap, by the separating axis test."""
+    offset = pose_b[..., :3, 3] - pose_a[..., :3, 3]
+    overlaps = np.abs(offset[..., 2]) < half_a[..., 2] + half_b[..., 2]
+    angle = heading(pose_b) - heading(pose_a)
+    cosine = np.abs(np.cos(angle))
+    sine = np.abs(np.sin(angle))
+    for pose, half, other_half in ((pose_a, half_a, half_b), (pose_b, half_b, half_a)):
+        for axis in range(2):
+            distance = np.abs(offset[..., 0] * pose[..., 0, axis] + offset[..., 1] * pose[..., 1, axis])
+            reach = half[..., axis] + other_half[..., axis] * cosine + other_half[..., 1 - axis] * sine
+            overlaps &= distance < reach
+    return overlaps
