@@ -1,24 +1,26 @@
-"""What a user's randomizer can see of a scene, and which of its changes are refused."""
+"""What a user's randomizer can see of a scene, what its changes do, and which are refused."""
 
 import numpy as np
 import pytest
-from helpers import world_of
-from oracles import BUILT_IN, mujoco_frames
+import shapely
+from helpers import labels_of, samples_of, world_of
+from oracles import BUILT_IN, box_outline, mujoco_frames
 
 from synthgen import InputError
 from synthgen.sampling.sampler import sample
 
 WRIST = {"K": [[200, 0, 120], [0, 200, 130], [0, 0, 1]], "link": "link_6", "link_from_camera": np.eye(4).tolist()}
+FEW_BACKGROUNDS = {"backgrounds.painted": 3}
 
 
 def scenes_with(folder, *bodies):
+    """Return scenes 4 and 5 after one randomizer for each of these function bodies."""
     file = folder / "mine.py"
     functions = [f"def step{i}(scene, rng):\n    {body}\n" for i, body in enumerate(bodies)]
     file.write_text("import numpy as np\n" + "".join(functions))
     names = [f"{file}:step{i}" for i in range(len(bodies))]
-    return sample(
-        world_of("coarse", {"randomizers": names, "camera.calibrated": WRIST, "camera.keep": None}), 0, [4, 5]
-    )
+    world = world_of("coarse", {"randomizers": names, "camera.calibrated": WRIST, "camera.keep": None})
+    return sample(world, 0, [4, 5])
 
 
 @pytest.mark.parametrize("together", [True, False])
@@ -64,3 +66,37 @@ def test_whole_arrays_may_be_replaced(tmp_path):
 def test_a_change_that_would_give_wrong_labels_is_refused(tmp_path, body, cause):
     with pytest.raises(InputError, match=f"mine.py:step0 failed on scene 4: .*{cause}"):
         scenes_with(tmp_path, body)
+
+
+@pytest.mark.slow
+def test_a_randomizers_changes_reach_the_pixels_and_the_labels(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def lift(scene, rng):\n"
+        "    block = scene.part('block')\n"
+        "    scene.world_from_part[:, block, 2, 3] += rng.uniform(0.02, 0.03)\n"
+        "    scene.joints[:, 5] += 1\n"
+    )
+    frames = mujoco_frames(BUILT_IN)
+    samples = samples_of("fine", 4, {"randomizers": f"{tmp_path}/mine.py:lift"}, passes="mask")
+    for old, made in zip(labels_of("fine", 4), samples, strict=True):
+        new = made.label
+        old_height = old["objects"]["block"]["base_from_object"][2][3]
+        new_height = new["objects"]["block"]["base_from_object"][2][3]
+        assert 0.02 < new_height - old_height < 0.03
+        tool = frames(new["objects"]["robot"]["joints"])["tool0"]
+        np.testing.assert_allclose(np.array(new["tool"]["base_from_tool"])[:3, :3], tool[:3, :3], atol=1e-9)
+        assert new["target"]["theta"] == pytest.approx((old["target"]["theta"] + 1) % np.pi)
+        rows, columns = np.nonzero(made.mask == world_of("fine").mask_ids["block"])
+        assert shapely.contains_xy(box_outline(new).buffer(0.05), columns, rows).all()
+
+
+@pytest.mark.slow
+def test_a_wrist_camera_keeps_its_lens_and_follows_a_randomizer(tmp_path):
+    (tmp_path / "turn.py").write_text("def turn(scene, rng):\n    scene.joints[:, 0] *= 0.5\n")
+    camera = {"K": [[200, 0, 120], [0, 200, 130], [0, 0, 1]], "link": "tool0", "link_from_camera": np.eye(4).tolist()}
+    rig = {"camera.calibrated": camera, "camera.keep": None, "randomizers": f"{tmp_path}/turn.py:turn"}
+    for label in labels_of("fine-robust", 3, rig | FEW_BACKGROUNDS):
+        assert label["tool"]["pixel"] == pytest.approx([120, 130])
+        assert "distortion" not in label["camera"]
+    with pytest.raises(InputError, match="outside an image of 100 x 256"):
+        world_of("fine", rig | {"image.width": 100})

@@ -1,16 +1,22 @@
 """Distractors get the places that the preset asks for, or the user is told."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
 import shapely
-from helpers import world_of
+from helpers import SMALL, invoke, world_of
+from release import FIXTURES
 
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.sampler import ShortfallWarning, pilot, sample
+from synthgen.viewing.report import report
+
+pytestmark = pytest.mark.slow
 
 BIN = {"shape": "box", "size_mm": {"x": 300, "y": 300, "z": 250}, "place": {"x_mm": 380, "heading_deg": 0}}
+FEW_BACKGROUNDS = {"backgrounds.painted": 3}
 
 
 def crowd(count):
@@ -53,7 +59,7 @@ def test_the_block_the_arm_and_loose_things_avoid_a_bin_at_a_fixed_place(task):
 
 def test_litter_finds_a_table_that_is_smaller_than_its_disc():
     paper = {"shape": "paper", "count": 3, "size_mm": {"x": 100, "y": 80, "z": 1}, "place": {"radius_m": 2.5}}
-    world = world_of("lab-marker", {"distractors.paper": paper})
+    world = world_of("lab-marker", {"distractors.paper": paper, "backgrounds.painted": 3})
     assert present(world, sample(world, 0, range(30)), "paper").all()
 
 
@@ -70,3 +76,25 @@ def test_a_distractor_that_leaves_the_target_no_room_makes_way():
     world = world_of("coarse", {"distractors.bin": BIN, "objects.block.place": {"radius_m": 0.1, "x_mm": 380}})
     with pytest.warns(ShortfallWarning, match="bin falls short.* 200 of 200 copies"):
         pilot(world)
+
+
+@pytest.mark.filterwarnings("error::synthgen.sampling.sampler.SkewWarning")
+@pytest.mark.parametrize("task", ["coarse", "tool", "fine"])
+def test_robust_presets_hold_every_kind_of_clutter_on_the_table(task):
+    world = world_of(f"{task}-robust", FEW_BACKGROUNDS)
+    pilot(world)
+    scenes = sample(world, 0, range(100))
+    for name in ("clutter", "paper", "cable", "gravel"):
+        assert 0.1 < (scenes.shape[:, scenes.part(name)] >= 0).mean() < 1
+    tilt = np.degrees(np.arccos(scenes.world_from_part[:, 0, scenes.part("block"), 2, 2].clip(-1, 1)))
+    assert set(np.round(tilt, 3)) == {0, 1, 2, 4}
+
+
+@pytest.mark.filterwarnings("ignore:distractors.cube falls short")
+def test_the_report_counts_the_distractors_that_fell_short(tmp_path):
+    # Three cubes have one and the same place, so that two are left out of each scene.
+    cubes = "distractors.cube={shape: box, count: 3, size_mm: 50, place: {x_mm: 900, radius_m: 0}}"
+    invoke("render", *SMALL, "--set", cubes, "--n", 6, "--shard-size", 4, "--workers", 1, "--out", tmp_path / "data")
+    text = re.sub(r"<[^>]*>", " ", report(tmp_path / "data"))
+    assert re.search(r"fell short.*cube +18 +12 +66.7%", text, re.DOTALL)
+    assert "fell short" not in report(FIXTURES / "every_pass")

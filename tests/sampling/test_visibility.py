@@ -20,6 +20,7 @@ def wrist_camera(x, z):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("x", "z"), [(0, -0.002), (0.04, 0.02)])
 def test_a_wrist_camera_sees_the_parts_that_its_mask_shows(x, z):
     ids = world_of("fine", wrist_camera(x, z)).mask_ids

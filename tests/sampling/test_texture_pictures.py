@@ -1,3 +1,5 @@
+"""Generated textures, and those from a user's folder."""
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -6,21 +8,22 @@ from scipy.spatial.distance import pdist
 from synthgen import InputError
 from synthgen.sampling import pictures
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.patterns import pattern
+from synthgen.sampling.patterns import paint_texture
 
 
 def pixels(library):
     return [np.asarray(Image.open(library.path(i)), float) for i in range(len(library))]
 
 
+@pytest.mark.slow
 def test_generated_textures_differ_widely_and_follow_their_seed():
-    textures = np.array([image[::8, ::8] for image in pixels(pictures.generated(0, 96))]).reshape(96, -1, 3)
+    textures = np.array([image[::8, ::8] for image in pixels(pictures.generated_textures(0, 96))]).reshape(96, -1, 3)
     assert pdist(textures.reshape(96, -1), "cityblock").min() / textures[0].size > 3
     contrast = textures.std(axis=1).mean(axis=1)
     assert (contrast < 8).sum() >= 5
     assert (contrast > 30).sum() >= 20
-    np.testing.assert_array_equal(pattern(5, 1), pattern(5, 1))
-    assert np.abs(pattern(5, 1).astype(int) - pattern(6, 1)).mean() > 3
+    np.testing.assert_array_equal(paint_texture(5, 1), paint_texture(5, 1))
+    assert np.abs(paint_texture(5, 1).astype(int) - paint_texture(6, 1)).mean() > 3
 
 
 def test_photographs_of_any_mode_keep_their_colour(tmp_path):

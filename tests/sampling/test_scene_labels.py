@@ -1,15 +1,12 @@
-"""Labels where a lens bows edges or the tool is behind the camera, and the report of what a scene lacks."""
+"""Boxes, keypoints and the tool's pixel, also where a lens bows edges or the tool is behind the camera."""
 
-import re
+import itertools
 
 import numpy as np
 import pytest
 import trimesh
-from helpers import SMALL, invoke, labels_of
-from oracles import project
-from release import FIXTURES
-
-from synthgen.viewing.report import report
+from helpers import labels_of, samples_of, world_of
+from oracles import box_outline, project
 
 K = [[400, 0, 319.5], [0, 400, 239.5], [0, 0, 1]]
 BAR = trimesh.creation.box([0.5, 0.06, 0.04])
@@ -19,6 +16,29 @@ DUMBBELL = trimesh.util.concatenate(
 )
 
 
+@pytest.mark.slow
+def test_boxes_and_keypoints_agree_with_the_mask():
+    ids = world_of("coarse").mask_ids
+    for made in samples_of("coarse", 15, {"labels.extras": ["links", "boxes", "keypoints"]}, passes="mask,depth"):
+        label = made.label
+        block = label["objects"]["block"]
+        links = label["objects"]["robot"]["links"]
+        assert block["box"] == pytest.approx(box_outline(label).bounds, abs=1e-4)
+        corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * block["size"]
+        corners = trimesh.transform_points(corners, np.array(block["base_from_object"]))
+        keypoints = np.array(block["keypoints"])
+        np.testing.assert_allclose(keypoints[:, :2], project(label, corners), atol=1e-6)
+        if block["visible"] == 1 and keypoints[:, 2].all():
+            assert (keypoints[:, 2] == 2).sum() in (6, 7)
+        for name, link in links.items():
+            rows, columns = np.nonzero(made.mask == ids[f"robot/{name}"])
+            left, top, right, bottom = link["box"]
+            assert ((left - 0.01 < columns) & (columns < right + 0.01)).all()
+            assert ((top - 0.01 < rows) & (rows < bottom + 0.01)).all()
+            assert link["visible"] > 0 or len(rows) < 0.05 * (right - left) * (bottom - top)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("mesh", [BAR, DUMBBELL], ids=["bar", "dumbbell"])
 @pytest.mark.parametrize("distortion", [(-0.3, 0.1, 0, 0, 0), (0.2, 0, 0.01, -0.02, 0)])
 def test_a_box_is_the_tightest_around_edges_that_a_lens_bows(mesh, distortion, tmp_path):
@@ -56,11 +76,10 @@ def test_a_tip_behind_the_camera_has_no_pixel_and_a_target_outside_the_image():
     assert behind.keys() == ahead.keys()
 
 
-@pytest.mark.filterwarnings("ignore:distractors.cube falls short")
-def test_the_report_counts_the_distractors_that_fell_short(tmp_path):
-    # Three cubes have one and the same place, so that two are left out of each scene.
-    cubes = "distractors.cube={shape: box, count: 3, size_mm: 50, place: {x_mm: 900, radius_m: 0}}"
-    invoke("render", *SMALL, "--set", cubes, "--n", 6, "--shard-size", 4, "--workers", 1, "--out", tmp_path / "data")
-    text = re.sub(r"<[^>]*>", " ", report(tmp_path / "data"))
-    assert re.search(r"fell short.*cube +18 +12 +66.7%", text, re.DOTALL)
-    assert "fell short" not in report(FIXTURES / "every_pass")
+@pytest.mark.slow
+def test_the_tool_target_is_the_tips_place_in_a_non_square_image():
+    for label in labels_of("tool", 200, {"image.width": 320, "image.height": 180}):
+        (pixel,) = project(label, [np.array(label["tool"]["base_from_tool"])[:3, 3]])
+        np.testing.assert_allclose(label["tool"]["pixel"], pixel, atol=1e-6)
+        np.testing.assert_allclose(list(label["target"].values()), (pixel + 0.5) / [320, 180], atol=1e-8)
+        assert all(0.0625 < value < 0.9375 for value in label["target"].values())
