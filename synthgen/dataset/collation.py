@@ -12,14 +12,17 @@ _TORCH_COLLATE = "torch.utils.data._utils.collate"
 
 
 def register_collation(sample_type: type) -> None:
-    """Does nothing unless the program has imported PyTorch, which reading a dataset must not pay for."""
+    """Teach PyTorch's default collation to batch this type.
+
+    It does nothing unless the program has imported PyTorch, which reading a dataset must not pay for.
+    """
     functions = getattr(sys.modules.get(_TORCH_COLLATE), "default_collate_fn_map", None)
     if functions is not None:
         functions.setdefault(sample_type, _collate_samples)
 
 
 def _collate_samples(samples: Sequence[Any], *, collate_fn_map: Any) -> Any:
-    """The usual form of a batch, with a (B,) tensor for each number of the padded labels.
+    """Return the usual form of a batch, with a (B,) tensor for each number of the padded labels.
 
     A worker hands each tensor's memory over as an open file, and a label with many objects has more numbers than a
     process may have open files. So the numbers of one type are rows of one tensor.
@@ -29,14 +32,16 @@ def _collate_samples(samples: Sequence[Any], *, collate_fn_map: Any) -> Any:
     columns: dict[type, list[Sequence[Any]]] = defaultdict(list)
 
     def gather(values: Sequence[Any]) -> None:
-        if kind := _number_type(values):
+        kind = _number_type(values)
+        if kind is not None:
             columns[kind].append(values)
 
     _transpose(padded, gather)
-    rows = {kind: iter(torch_collate.default_convert(np.array(found, kind))) for kind, found in columns.items()}
+    rows = {kind: iter(torch_collate.default_convert(np.array(table, kind))) for kind, table in columns.items()}
 
     def collate(values: Sequence[Any]) -> Any:
-        if kind := _number_type(values):
+        kind = _number_type(values)
+        if kind is not None:
             return next(rows[kind])
         return torch_collate.collate(values, collate_fn_map=collate_fn_map)
 
@@ -53,14 +58,17 @@ def _with_padded_label(sample: Any) -> dict[str, Any]:
 
 
 def _number_type(values: Sequence[Any]) -> type | None:
+    """Return the narrowest of bool, int and float that holds all values, or None if they are not all numbers."""
     kinds = set(map(type, values))
     if not kinds <= {bool, int, float}:
         return None
-    return float if float in kinds else int if int in kinds else bool
+    if float in kinds:
+        return float
+    return int if int in kinds else bool
 
 
 def _transpose(values: Sequence[Any], leaf: Callable[[Sequence[Any]], Any]) -> Any:
-    """From B nested dicts and lists to one, whose leaves are `leaf` of the B values.
+    """Turn B nested dicts and lists into one, whose leaves are `leaf` of the B values.
 
     What the samples of different datasets do not share stays a list of B values, with None where one lacks it.
     """

@@ -13,6 +13,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from synthgen.dataset.manifest import can_distort
+from synthgen.dataset.spec_values import discrete_values, extreme_values
+
 Label = dict[str, Any]
 _Section = dict[str, Any]  # of the resolved spec
 
@@ -32,31 +35,36 @@ class Padding:
     """What the labels of one dataset can lack."""
 
     objects: dict[str, Label | None]  # every copy in order, with its placeholder if it can be absent
-    boxes: bool
-    distortion: bool
+    boxes: bool  # whether labels have 2D boxes, which a part that reaches behind the camera lacks
+    distortion: bool  # whether a lens can distort
     usual_theta_period: float | None  # radians; None if the period is the same in every scene
 
     @classmethod
     def of(cls, spec: _Section, robot_size: float, target_ranges: dict[str, list[float]]) -> "Padding":
-        """The arguments are the manifest's entries of those names."""
+        """Return a dataset's padding. The arguments are the manifest's entries of those names."""
         extras = spec["labels"]["extras"]
         randomized = bool(spec["randomizers"])  # A randomizer can remove or resize any object, and change the lens.
         objects: dict[str, Label | None] = {}
         for name, thing in spec["objects"].items():
-            fewest = 0 if randomized else round(min(_limits(thing["count"], robot_size)))
-            most = round(max(_limits(thing["count"])))
-            for copy in range(most):
+            min_count = 0 if randomized else round(min(extreme_values(thing["count"], robot_size)))
+            max_count = round(max(extreme_values(thing["count"])))
+            for copy in range(max_count):
                 copy_name = f"{name}_{copy + 1}" if copy else name
-                objects[copy_name] = None if copy < fewest else _absent_object(thing, extras)
+                objects[copy_name] = None if copy < min_count else _absent_object(thing, extras)
         period = None
         if "theta" in target_ranges:
             target = next(iter(spec["objects"].values()))
             if randomized or _period_can_vary(target, robot_size):
                 period = float(target_ranges["theta"][1])
-        return cls(objects, "boxes" in extras, randomized or _can_distort(spec["camera"]), period)
+        return cls(
+            objects=objects,
+            boxes="boxes" in extras,
+            distortion=randomized or can_distort(spec),
+            usual_theta_period=period,
+        )
 
     def pad(self, label: Label) -> Label:
-        """A label with a placeholder for all that it lacks. The one that is given stays as it is."""
+        """Return the label with a placeholder for all that it lacks. The one that is given stays as it is."""
         padded = label | {"objects": self._pad_objects(label["objects"])}
         if self.distortion and "distortion" not in label["camera"]:
             padded["camera"] = label["camera"] | {"distortion": _NO_DISTORTION}
@@ -90,24 +98,26 @@ class Padding:
 
 
 def load_label(stored: bytes | memoryview) -> Label:
-    """A stored label without its placeholders."""
+    """Parse a stored label, and return it without its placeholders."""
     label = orjson.loads(stored)
     objects = label["objects"]
     for name, entry in list(objects.items()):
         if not entry.pop("present", True):
             del objects[name]
-    for entry in (*objects.values(), *objects["robot"].get("links", {}).values(), label.get("tool", {})):
+    links = objects["robot"].get("links", {})
+    for entry in (*objects.values(), *links.values(), label.get("tool", {})):
         if entry.get("box") == _NO_BOX:
             del entry["box"]
     if label["camera"].get("distortion") == _NO_DISTORTION:
         del label["camera"]["distortion"]
-    if _USUAL_PERIOD in label and label.pop(_USUAL_PERIOD) == label["theta_period"]:
+    usual_period = label.pop(_USUAL_PERIOD, None)
+    if usual_period is not None and usual_period == label["theta_period"]:
         del label["theta_period"]
     return label
 
 
 def strip_placeholders(stored: bytes) -> bytes:
-    """As `load_label`, but to JSON. A label that has no placeholder is not parsed."""
+    """Return a stored label's JSON without its placeholders. A label that has no placeholder is not parsed."""
     if any(sign in stored for sign in _SIGNS_OF_PADDING):
         return orjson.dumps(load_label(stored))
     return stored
@@ -127,6 +137,7 @@ def _absent_object(thing: _Section, extras: list[str]) -> Label:
     if "boxes" in extras:
         entry["box"] = _NO_BOX
     if "keypoints" in extras:
+        # The default keypoints are the eight corners of its box.
         count = 8 if thing["keypoints_mm"] is None else len(thing["keypoints_mm"])
         entry["keypoints"] = [[0.0, 0.0, 0]] * count
     entry["present"] = False
@@ -137,37 +148,13 @@ def _is_mesh(shape: str) -> bool:
     return os.path.isabs(shape)
 
 
-def _can_distort(camera: _Section) -> bool:
-    if camera["calibrated"]:
-        return any(any(calibrated["distortion"]) for calibrated in camera["calibrated"])
-    return any(any(_limits(camera["lens"][key])) for key in ("k1", "k2", "p1", "p2", "k3"))
-
-
 def _period_can_vary(thing: _Section, robot_size: float) -> bool:
     """Whether the target's symmetry about the vertical can depend on its shape, its size or the side it lies on."""
     if len(set(thing["shape"])) > 1 or thing["symmetry"]:
         return True
     if thing["shape"][0] != "box":
         return False
-    lengths = _choices(thing["size_mm"]["x"], robot_size)
-    widths = _choices(thing["size_mm"]["y"], robot_size)
+    lengths = discrete_values(thing["size_mm"]["x"], robot_size)
+    widths = discrete_values(thing["size_mm"]["y"], robot_size)
     can_be_square = bool(lengths & widths)
     return can_be_square and len(lengths | widths) > 1
-
-
-def _choices(number: float | _Section, robot_size: float) -> set[float]:
-    """The values that a number of the spec takes again and again. A continuous distribution has none."""
-    values = {round(value, 6) for value in _limits(number, robot_size)}
-    is_choice = isinstance(number, dict) and "choice" in number
-    return values if is_choice or len(values) == 1 else set()
-
-
-def _limits(number: float | _Section, robot_size: float = 1.0) -> list[float]:
-    """The ends of the range of a number of the spec, or all of its choices."""
-    if not isinstance(number, dict):
-        return [number]
-    if "normal" in number:
-        values = [number["normal"]["min"], number["normal"]["max"]]
-    else:
-        values = number.get("uniform") or number.get("log_uniform") or number.get("choice") or [number["constant"]]
-    return [value * robot_size for value in values] if "times" in number else list(values)

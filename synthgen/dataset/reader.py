@@ -6,7 +6,7 @@ import os
 import zlib
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,15 @@ from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import read_receipt, survey
 from synthgen.errors import DatasetError, InputError, suggest
 
-_INDEXED_FILES = 64_000_000  # whose offsets are kept, at 12 bytes each, once their shard has been read from
-_Index = tuple[list[str], dict[str, np.ndarray]]
+# Once a shard has been read from, the places of its files are kept. At 12 bytes a file, this limit is 768 MB.
+_MAX_INDEXED_FILES = 64_000_000
+
+
+class _ShardIndex(NamedTuple):
+    """Where a shard's files lie in its tars."""
+
+    suffixes: list[str]  # of each sample's files, in order
+    tables: dict[str, np.ndarray]  # for each split, (samples, files, 3): the offset, the size and the CRC-32
 
 
 class Dataset:
@@ -42,32 +49,29 @@ class Dataset:
     ) -> None:
         if split not in (*SPLITS, "all"):
             raise InputError(f"No split is called '{split}'. {suggest(split, (*SPLITS, 'all'))}")
-        self.split, self._store = split, open_store(location)
+        self.split = split
+        self._store = open_store(location)
         self.manifest = read_manifest(self._store)
-        self._layout = layout = layout_of(self.manifest)
-        self.passes = tuple(self.manifest["passes"] if passes is None else passes)
-        for name in set(self.passes) - set(self.manifest["passes"]):
-            raise InputError(f"{self._store} has no pass '{name}'. {suggest(name, self.manifest['passes'])}")
-        found = survey(self._store, layout)
-        lacking = {shard: fault for shard, fault in found.faults.items() if shards is None or shard in shards}
-        if lacking and not partial:
-            shard, fault = next(iter(lacking.items()))
-            raise DatasetError(
-                f"{self._store} lacks {len(found.faults):,} of its {layout.shards:,} shards (shard {shard}: {fault}). "
-                "Run the same `synthgen render` again to finish it. To use only the shards that are there, give "
-                "`train` or `export` --partial, or in Python partial=True."
-            )
-        self._receipts = found.done
-        self.shards = sorted(found.done if shards is None else found.done.keys() & shards)
-        starts = np.array(self.shards, np.int64) * layout.shard_size
-        counts = layout.before(split, np.minimum(starts + layout.shard_size, layout.n)) - layout.before(split, starts)
-        self._firsts: list[int] = [0, *np.cumsum(counts * layout.views).tolist()]
-        self._wanted = {"jpg", "png", "json", *(f"{name}.png" for name in self.passes)}
-        self._indices: dict[int, _Index] = {}
-        self._latest: tuple[int, _Index] | None = None
+        self._layout = layout_of(self.manifest)
+
+        stored_passes = self.manifest["passes"]
+        self.passes = tuple(stored_passes if passes is None else passes)
+        for name in self.passes:
+            if name not in stored_passes:
+                raise InputError(f"{self._store} has no pass '{name}'. {suggest(name, stored_passes)}")
+        self._default_suffixes = {"jpg", "png", "json", *(f"{name}.png" for name in self.passes)}
+
+        state = survey(self._store, self._layout)
+        if not partial:
+            self._require_shards(state.faults, shards)
+        self._receipts = state.done
+        self.shards = sorted(state.done if shards is None else state.done.keys() & shards)
+        self._shard_starts = self._count_samples()
+        self._indices: dict[int, _ShardIndex] = {}
+        self._latest_index: tuple[int, _ShardIndex] | None = None
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        return self._shard_starts[-1]
 
     def __getitem__(self, index: int) -> Sample:
         sample = decode(self.files(index))
@@ -86,71 +90,112 @@ class Dataset:
         return Padding.of(self.manifest["spec"], self.manifest["robot_size"], self.manifest["target_ranges"])
 
     def label(self, index: int) -> dict[str, Any]:
-        """A sample's label, without reading its image."""
+        """Return a sample's label, without reading its image."""
         return load_label(self.files(index, {"json"})["json"])
 
     def files(self, index: int, suffixes: Collection[str] | None = None) -> dict[str, memoryview]:
-        """A sample's files as stored, by suffix (`jpg`, `json`, `mask.png`...), checked against their checksums."""
-        layout, position = self._layout, operator.index(index)
-        position += len(self) * (position < 0)
-        if not 0 <= position < len(self):
-            raise IndexError(f"Sample {index} of a split with {len(self):,}.")
-        at = bisect.bisect_right(self._firsts, position) - 1
-        shard, (rank, view) = self.shards[at], divmod(position - self._firsts[at], layout.views)
-        start = shard * layout.shard_size
-        scene = layout.nth(self.split, layout.before(self.split, start) + rank)
+        """Return a sample's files as stored, by suffix (`jpg`, `json`, `mask.png`...). Their checksums are verified.
+
+        By default they are the image, the label and this reader's `passes`.
+        """
+        shard, scene, view = self._locate(index)
+        layout = self._layout
         split = layout.split_of(scene)
-        names, tables = self._indices.get(shard) or self._index(shard)
-        entries = tables[split][(layout.before(split, scene) - layout.before(split, start)) * layout.views + view]
-        wanted = self._wanted if suffixes is None else suffixes
-        chosen: list[Any] = [
-            (name, *entry) for name, entry in zip(names, entries.tolist(), strict=True) if name in wanted
-        ]
-        first, last = chosen[0][1], chosen[-1][1] + chosen[-1][2]
-        span = memoryview(self._store.read(tar_name(split, shard), first, last - first))
-        files = {name: span[offset - first : offset - first + size] for name, offset, size, _ in chosen}
-        for name, _, _, checksum in chosen:
-            if zlib.crc32(files[name]) != checksum:
-                raise self._damaged(f"{sample_key(scene, view)}.{name} in {tar_name(split, shard)} is damaged")
+        rank_in_tar = layout.before(split, scene) - layout.before(split, shard * layout.shard_size)
+        stored_suffixes, tables = self._indices.get(shard) or self._index(shard)
+        places = tables[split][rank_in_tar * layout.views + view].tolist()
+        wanted = self._default_suffixes if suffixes is None else suffixes
+        entries = [entry for entry in zip(stored_suffixes, places, strict=True) if entry[0] in wanted]
+
+        # A sample's files lie together, so one read fetches them all.
+        _, (start, _, _) = entries[0]
+        _, (last_offset, last_size, _) = entries[-1]
+        data = memoryview(self._store.read(tar_name(split, shard), start, last_offset + last_size - start))
+        files = {}
+        for suffix, (offset, size, checksum) in entries:
+            file = data[offset - start : offset - start + size]
+            if zlib.crc32(file) != checksum:
+                raise self._damage_error(f"{sample_key(scene, view)}.{suffix} in {tar_name(split, shard)} is damaged")
+            files[suffix] = file
         return files
 
     def encoded_labels(self, shard: int) -> list[bytes]:
-        """The JSON labels, without placeholders, of one of `shards`. Each of its tars is opened only once."""
-        names, tables = self._index(shard)
+        """Return the JSON labels, without placeholders, of one of `shards`. Each of its tars is opened only once."""
+        suffixes, tables = self._index(shard)
         labels = []
         for split, table in tables.items():
             with self._store.open(tar_name(split, shard)) as file:
-                for offset, size, checksum in table[:, names.index("json")].tolist():
+                for offset, size, checksum in table[:, suffixes.index("json")].tolist():
                     file.seek(offset)
-                    labels.append(file.read(size))
-                    if zlib.crc32(labels[-1]) != checksum:
-                        raise self._damaged(f"a label in {tar_name(split, shard)} is damaged")
-        return [strip_placeholders(label) for label in labels]
+                    stored = file.read(size)
+                    if zlib.crc32(stored) != checksum:
+                        raise self._damage_error(f"a label in {tar_name(split, shard)} is damaged")
+                    labels.append(strip_placeholders(stored))
+        return labels
 
     def receipt(self, shard: int) -> dict[str, Any]:
-        """What was recorded when one of `shards` was written."""
+        """Return what was recorded when one of `shards` was written."""
         try:
             return read_receipt(self._store, self._receipts[shard])
         except DatasetError as error:
-            raise self._damaged(str(error)) from None
+            raise self._damage_error(str(error)) from None
 
-    def _index(self, shard: int) -> _Index:
-        """A shard's suffixes, and for each split the offset, size and checksum of every sample's files."""
-        if (latest := self._latest) and latest[0] == shard:
+    def _require_shards(self, faults: dict[int, str], shards: Collection[int] | None) -> None:
+        """Raise if one of `shards`, which by default are all, has a fault."""
+        for shard, fault in faults.items():
+            if shards is None or shard in shards:
+                raise DatasetError(
+                    f"{self._store} lacks {len(faults):,} of its {self._layout.shards:,} shards "
+                    f"(shard {shard}: {fault}). "
+                    "Run the same `synthgen render` again to finish it. To use only the shards that are there, give "
+                    "`train` or `export` --partial, or in Python partial=True."
+                )
+
+    def _count_samples(self) -> list[int]:
+        """Return the index of the first sample of each of `shards`, followed by the number of all samples."""
+        layout = self._layout
+        starts = np.array(self.shards, np.int64) * layout.shard_size
+        stops = np.minimum(starts + layout.shard_size, layout.n)
+        scene_counts = layout.before(self.split, stops) - layout.before(self.split, starts)
+        return [0, *np.cumsum(scene_counts * layout.views).tolist()]
+
+    def _locate(self, index: int) -> tuple[int, int, int]:
+        """Return the shard, the scene and the view of a sample. A negative index counts from the end."""
+        length = self._shard_starts[-1]
+        position = operator.index(index)
+        if position < 0:
+            position += length
+        if not 0 <= position < length:
+            raise IndexError(f"There is no sample {index} in a split with {length:,}.")
+        layout = self._layout
+        slot = bisect.bisect_right(self._shard_starts, position) - 1
+        shard = self.shards[slot]
+        rank_in_shard, view = divmod(position - self._shard_starts[slot], layout.views)
+        rank = layout.before(self.split, shard * layout.shard_size) + rank_in_shard
+        return shard, layout.nth(self.split, rank), view
+
+    def _index(self, shard: int) -> _ShardIndex:
+        """Read a shard's index from its receipt, and keep it if there is room. The latest one is always kept."""
+        latest = self._latest_index  # Another thread may replace it at any time.
+        if latest is not None and latest[0] == shard:
             return latest[1]
-        receipt, kind = self.receipt(shard), np.uint32 if max(self._receipts[shard].sizes) < 2**32 else np.int64
-        names = receipt["members"]
-        tables = {
-            split: np.array([tar["offsets"], tar["sizes"], tar["crc32"]], kind).T.reshape(-1, len(names), 3)
-            for split, tar in receipt["tars"].items()
-        }
-        # Under a shuffle no shard is worth more than another, so nothing is evicted, and threads need no lock.
-        if len(self._indices) * self._layout.shard_size * self._layout.views * len(names) < _INDEXED_FILES:
-            self._indices[shard] = names, tables
-        self._latest = shard, (names, tables)
-        return names, tables
+        receipt = self.receipt(shard)
+        suffixes = receipt["members"]
+        dtype = np.uint32 if max(self._receipts[shard].sizes) < 2**32 else np.int64
+        tables = {}
+        for split, tar in receipt["tars"].items():
+            columns = np.array([tar["offsets"], tar["sizes"], tar["crc32"]], dtype)
+            tables[split] = columns.T.reshape(-1, len(suffixes), 3)
+        index = _ShardIndex(suffixes, tables)
 
-    def _damaged(self, what: str) -> DatasetError:
+        # Under a shuffle every shard is as likely as another, so nothing is evicted, and threads need no lock.
+        files_per_shard = self._layout.shard_size * self._layout.views * len(suffixes)
+        if len(self._indices) * files_per_shard < _MAX_INDEXED_FILES:
+            self._indices[shard] = index
+        self._latest_index = (shard, index)
+        return index
+
+    def _damage_error(self, what: str) -> DatasetError:
         return DatasetError(f"{self._store}: {what}. Run `synthgen verify --repair` on it.")
 
 
@@ -160,6 +205,8 @@ def held_out(
     passes: Collection[str] | None = None,
     partial: bool = False,
 ) -> Dataset:
-    """The split to test on. By default that is `validation`, or `train` where that is all there is."""
+    """Return the split to test on. By default that is `validation`, or `train` where that is all there is."""
     data = Dataset(location, split or "validation", passes=passes, partial=partial)
-    return data if split or len(data) else Dataset(location, "train", passes=passes, partial=partial)
+    if split or len(data):
+        return data
+    return Dataset(location, "train", passes=passes, partial=partial)

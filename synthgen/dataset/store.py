@@ -11,12 +11,19 @@ from typing import IO, Any
 
 from synthgen.errors import InputError, SynthgenError
 
-_PARTIAL = ".partial"
+_DRAFTS_FOLDER = ".partial"
+_DRAFT_BUFFER_BYTES = 1 << 20  # A sample's files are small, and are gathered into fewer, larger writes.
+_UUID_LENGTH = 32  # hexadecimal digits
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)  # Some mounts, such as exFAT and SMB, have none.
+_STORAGE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG)  # These are no mistake in the user's input.
 
 
 def open_store(location: str | os.PathLike[str]) -> "Store":
+    """Return the store for a folder or a URL. Nothing is read or created yet."""
     location = os.fspath(location).removeprefix("file://")
-    return Remote(location.rstrip("/")) if "://" in location else Store(os.path.abspath(os.path.expanduser(location)))
+    if "://" in location:
+        return Remote(location.rstrip("/"))
+    return Store(os.path.abspath(os.path.expanduser(location)))
 
 
 class Store:
@@ -29,77 +36,90 @@ class Store:
         return self.root
 
     def read(self, name: str, start: int = 0, size: int | None = None) -> bytes:
+        """Return `size` bytes of a file from `start` on, or without a size the whole file."""
         with open(f"{self.root}/{name}", "rb", buffering=0) as file:
             return file.readall() if size is None else os.pread(file.fileno(), size, start)
 
     def open(self, name: str) -> Any:
+        """Return a file, open for reading bytes."""
         return open(f"{self.root}/{name}", "rb")
 
     def names(self, folder: str) -> list[str]:
+        """Return the names in a folder. One that does not exist is empty."""
         try:
             return os.listdir(f"{self.root}/{folder}")
         except FileNotFoundError:
             return []
 
     def sizes(self, folder: str) -> dict[str, int]:
-        found = {}
+        """Return the size in bytes of each file in a folder, by its name."""
+        sizes = {}
         for name in self.names(folder):
             with contextlib.suppress(FileNotFoundError):
-                found[name] = os.stat(f"{self.root}/{folder}/{name}").st_size
-        return found
+                sizes[name] = os.stat(f"{self.root}/{folder}/{name}").st_size
+        return sizes
 
     def remove(self, name: str) -> None:
+        """Remove a file, if it is there."""
         Path(self.root, name).unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def draft(self, label: str) -> Iterator[IO[bytes]]:
-        """A file to write and then `publish`. `label` tells what it was for if this process is killed."""
-        path = Path(self.root, _PARTIAL, f"{label}.{uuid.uuid4().hex}")
+        """Yield a file to write and then `publish`. `label` tells what it was for if this process is killed."""
+        path = Path(self.root, _DRAFTS_FOLDER, f"{label}.{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("xb", buffering=1 << 20)
+        file = path.open("xb", buffering=_DRAFT_BUFFER_BYTES)
         try:
             yield file
         finally:
-            with contextlib.suppress(OSError):  # on a full disk, closing tries to write the buffer again
+            with contextlib.suppress(OSError):  # On a full disk, closing tries to write the buffer again.
                 file.close()
             path.unlink(missing_ok=True)
 
     def publish(self, draft: IO[bytes], name: str, overwrite: bool = True) -> None:
-        """Without `overwrite`, raises FileExistsError unless this call is the one that makes the file."""
+        """Give a draft its name. Without `overwrite`, raise FileExistsError unless this call makes the file."""
         draft.flush()
         os.fsync(draft.fileno())
         path = Path(self.root, name)
         path.parent.mkdir(exist_ok=True)
         if not overwrite:
             try:
-                return os.link(draft.name, path)
-            except OSError as error:  # some mounts, such as exFAT and SMB, have no hard links
-                if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS) or path.exists():
-                    raise FileExistsError(path) if path.exists() else error from None
+                os.link(draft.name, path)  # Unlike a rename, this fails if the file exists.
+                return
+            except OSError as error:
+                if path.exists():
+                    raise FileExistsError(path) from None
+                if error.errno not in _NO_HARD_LINKS:
+                    raise
         os.replace(draft.name, path)
 
     def write(self, name: str, data: bytes, label: str, overwrite: bool = True) -> None:
+        """Write a whole file, by way of a draft with this label."""
         with self.draft(label) as draft:
             draft.write(data)
             self.publish(draft, name, overwrite)
 
     def drafts(self) -> dict[str, str]:
-        """The label of each draft, by its name in the store."""
-        named = ((name, name.rpartition(".")) for name in self.names(_PARTIAL))
-        return {f"{_PARTIAL}/{name}": label for name, (label, _, token) in named if len(token) == 32}
+        """Return the label of each draft, by its name in the store."""
+        labels = {}
+        for name in self.names(_DRAFTS_FOLDER):
+            label, _, token = name.rpartition(".")
+            if len(token) == _UUID_LENGTH:
+                labels[f"{_DRAFTS_FOLDER}/{name}"] = label
+        return labels
 
     @contextlib.contextmanager
-    def explained(self, doing: str) -> Iterator[None]:
-        """Turn a failure of the storage into a message."""
+    def explained(self, action: str) -> Iterator[None]:
+        """Turn a failure of the storage into an error that begins "Cannot {action}" and names the store."""
         try:
             yield
         except OSError as error:
-            kind = SynthgenError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EFBIG) else InputError
-            raise kind(f"Cannot {doing} {self}: {error.strerror or error}.") from error
+            error_type = SynthgenError if error.errno in _STORAGE_FAULTS else InputError
+            raise error_type(f"Cannot {action} {self}: {error.strerror or error}.") from error
 
 
 class Remote(Store):
-    """Anything that fsspec can reach, such as `s3://bucket/folder`."""
+    """Anything that fsspec can reach, such as `s3://bucket/folder`. The methods are described in `Store`."""
 
     @property
     def _fs(self) -> Any:
@@ -136,7 +156,7 @@ class Remote(Store):
 
     @contextlib.contextmanager
     def draft(self, label: str) -> Iterator[IO[bytes]]:
-        """Local and nameless, since a file opened on the store would be published even after an exception."""
+        """The draft is local and nameless, since a file opened on the store is published even after an exception."""
         with tempfile.TemporaryFile() as file:
             yield file
 
@@ -149,11 +169,11 @@ class Remote(Store):
         return {}
 
     @contextlib.contextmanager
-    def explained(self, doing: str) -> Iterator[None]:
+    def explained(self, action: str) -> Iterator[None]:
         try:
-            with super().explained(doing):
+            with super().explained(action):
                 yield
-        except Exception as error:  # credentials and connections fail with the driver's own exceptions
+        except Exception as error:  # Credentials and connections fail with the driver's own exceptions.
             if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):
                 raise
-            raise InputError(f"Cannot {doing} {self}: {error}.") from error
+            raise InputError(f"Cannot {action} {self}: {error}.") from error

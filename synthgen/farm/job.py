@@ -1,5 +1,6 @@
 """A job: all that a worker needs to turn a scene's index into the same bytes as any other worker."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import distributions
@@ -9,18 +10,21 @@ import numpy as np
 
 import synthgen
 from synthgen.dataset.layout import Layout
-from synthgen.dataset.manifest import DEPTH_SCALE, FORMAT, FORMAT_VERSION, Manifest
+from synthgen.dataset.manifest import FORMAT, FORMAT_VERSION, Manifest
 from synthgen.errors import InputError, suggest
 from synthgen.files import source_digest
+from synthgen.passes.depth import DEPTH_SCALE
+from synthgen.passes.registry import PASSES, load_pass
 from synthgen.render.engines import DEVICES, ENGINES
 from synthgen.render.frame import Device
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
-from synthgen.spec.passes import PASSES
 from synthgen.spec.values import Number
 
-_SHAPES_PIXELS = ("geometry", "images.py", "bodies", "sampling", "render", "spec/values.py")
-_WRITES_BYTES = ("dataset/png.py", "dataset/sample.py", "dataset/writer.py", "farm/members.py")
+# The source that decides a sample's pixels and labels, and that which turns them into bytes.
+_RENDERING_SOURCE = ("geometry", "images.py", "noise.py", "bodies", "sampling", "render", "passes", "spec/values.py")
+_ENCODING_SOURCE = ("dataset/png.py", "dataset/sample.py", "dataset/padding.py", "dataset/writer.py", "farm/members.py")
+_DIGEST_LENGTH = 16  # Hexadecimal digits. Enough to tell two versions apart, and short enough to print.
 _LIBRARIES = (
     "numpy",
     "scipy",
@@ -35,20 +39,23 @@ _LIBRARIES = (
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """What to render, and with which engine. It does not say how many scenes, or where they go."""
+
     world: World
     seed: int
-    passes: tuple[str, ...]
-    engine: str
-    device: str
+    passes: tuple[str, ...]  # in the order of PASSES
+    engine: str  # one of ENGINES
+    device: str  # one of DEVICES
     format_version: int = FORMAT_VERSION  # A job that adds to an older dataset writes that format.
 
     @property
     def drawn(self) -> tuple[str, ...]:
-        """The passes that the engine makes. The sensor's depth comes from the true one."""
-        return tuple(dict.fromkeys(name.removeprefix("sensor_") for name in self.passes))
+        """The geometry buffers that the engine must fill for the job's passes."""
+        buffers = [buffer for name in self.passes for buffer in load_pass(name).buffers]
+        return tuple(dict.fromkeys(buffers))
 
     def maker(self, device: Device) -> dict[str, Any]:
-        """What a shard's receipt says of the software and the device that rendered it."""
+        """Return what a shard's receipt says of the software and the device that rendered it."""
         return {
             "versions": versions(),
             "libraries": libraries(),
@@ -59,7 +66,7 @@ class Job:
         }
 
     def manifest(self, layout: Layout, device: Device | None = None) -> Manifest:
-        """Without a device, it lacks the keys that depend on one."""
+        """Return the manifest of this job's dataset. Without a device, it lacks the keys that depend on one."""
         world = self.world
         manifest: dict[str, Any] = {
             "format": FORMAT,
@@ -83,54 +90,78 @@ class Job:
             "spec": world.spec.resolved(),
             "presets": world.spec._preset_files,
         }
-        return manifest | (
-            {"device": device.kind, "blender": device.blender, "renderer": device.name} if device else {}
-        )
+        if device:
+            manifest |= {"device": device.kind, "blender": device.blender, "renderer": device.name}
+        return manifest
 
 
 def versions() -> dict[str, str]:
-    """`code` changes with any edit that could change a sample, between releases too."""
-    return {"synthgen": synthgen.__version__, "code": source_digest(*_SHAPES_PIXELS, *_WRITES_BYTES)[:16]}
+    """Return synthgen's release, and as `code` a digest that changes with any edit that could change a sample."""
+    code = source_digest(*_RENDERING_SOURCE, *_ENCODING_SOURCE)
+    return {"synthgen": synthgen.__version__, "code": code[:_DIGEST_LENGTH]}
 
 
 def libraries() -> dict[str, str]:
-    """The versions of those whose output is in a sample's bytes."""
-    return {name: found.version for name in _LIBRARIES for found in list(distributions(name=name))[:1]}
+    """Return the version of each installed library whose output is in a sample's bytes."""
+    installed = {}
+    for name in _LIBRARIES:
+        distribution = next(iter(distributions(name=name)), None)
+        if distribution is not None:
+            installed[name] = distribution.version
+    return installed
 
 
 def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str) -> Job:
-    """Check the options, load the spec's files and try it on a few scenes."""
+    """Check the options, load the spec's files, try it on a few scenes, and return the job.
+
+    `passes` are names, or one string of them with commas between. The spec's own passes are added.
+    """
     from synthgen.sampling.build import build_world
     from synthgen.sampling.sampler import pilot
 
-    asked = [name.strip() for name in passes.split(",") if name.strip()] if isinstance(passes, str) else list(passes)
-    for kind, names, valid in (
-        ("pass", asked, PASSES),
-        ("engine", [engine], ENGINES),
-        ("device", [device], DEVICES),
-    ):
-        for name in names:
-            if name not in valid:
-                raise InputError(f"No {kind} is called '{name}'. {suggest(name, valid)}")
-    asked, world = [*asked, *spec.labels.passes], build_world(spec)
-    if any(name.endswith("depth") for name in asked) and _farthest(world) > 65535 * DEPTH_SCALE:
-        raise spec.error(
-            "scene.room.size_m",
-            f"the depth pass ends at {65535 * DEPTH_SCALE:.1f} m, short of this room's far corner.",
-        )
+    if isinstance(passes, str):
+        passes = [name.strip() for name in passes.split(",") if name.strip()]
+    requested = [*passes, *spec.labels.passes]
+    for name in requested:
+        _check_name("pass", name, PASSES)
+    _check_name("engine", engine, ENGINES)
+    _check_name("device", device, DEVICES)
+    ordered_passes = tuple(name for name in PASSES if name in requested)
+
+    world = build_world(spec)
+    _check_depth_range(world, ordered_passes)
     pilot(world)
-    return Job(world, int(seed), tuple(name for name in PASSES if name in asked), engine, device)
+    return Job(world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device)
 
 
-def _farthest(world: World) -> float:
-    """The most that a corner of the room can be from a camera."""
+def _check_name(kind: str, name: str, valid: tuple[str, ...]) -> None:
+    if name not in valid:
+        raise InputError(f"No {kind} is called '{name}'. {suggest(name, valid)}")
 
-    def most(*numbers: Number) -> float:
-        return max(abs(end) * (world.robot_size if n.times else 1) for n in numbers for end in n.support)
 
-    spec, room = world.spec, world.spec.scene.room
-    across = 2**0.5 * most(room.size_m)
+def _check_depth_range(world: World, passes: Iterable[str]) -> None:
+    """Raise if the room is deeper than one of the passes can store."""
+    max_depth = min((load_pass(name).max_depth_m for name in passes), default=math.inf)
+    if _max_corner_distance(world) > max_depth:
+        raise world.spec.error(
+            "scene.room.size_m", f"the depth pass ends at {max_depth:.1f} m, short of this room's far corner."
+        )
+
+
+def _max_corner_distance(world: World) -> float:
+    """Return an upper bound, in metres, on the distance from a camera to a corner of the room."""
+
+    def max_magnitude(number: Number) -> float:
+        scale = world.robot_size if number.times else 1
+        return max(abs(end) * scale for end in number.support)
+
+    spec = world.spec
+    room = spec.scene.room
+    diagonal = 2**0.5 * max_magnitude(room.size_m)
+    horizontal = diagonal
+    # A calibrated camera, or one that a randomizer moves, can be anywhere in the room.
     if not spec.camera.calibrated and not spec.randomizers:
-        aside = 2**0.5 * most(spec.robot.base.x_m, spec.robot.base.y_m) + most(spec.camera.radius_m)
-        across = min(across, across / 2 + aside)
-    return float(np.hypot(across, most(room.height_m)))
+        base_offset = max(max_magnitude(spec.robot.base.x_m), max_magnitude(spec.robot.base.y_m))
+        camera_from_centre = 2**0.5 * base_offset + max_magnitude(spec.camera.radius_m)
+        horizontal = min(diagonal, diagonal / 2 + camera_from_centre)
+    return float(np.hypot(horizontal, max_magnitude(room.height_m)))

@@ -1,11 +1,11 @@
-"""From an engine's frame to a sample's files."""
+"""Turns an engine's frame into a sample's files."""
 
 import functools
 
 from synthgen.dataset.padding import Padding
-from synthgen.dataset.sample import Members, encode
+from synthgen.dataset.sample import Members, encode_image_and_label, encode_passes
 from synthgen.farm.job import Job
-from synthgen.render.depth_sensor import sensed
+from synthgen.passes.interface import PassInputs
 from synthgen.render.frame import Frame
 from synthgen.sampling.labels import Label
 from synthgen.sampling.scene import Scene
@@ -13,15 +13,16 @@ from synthgen.sampling.world import World
 
 
 def members_of(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
-    at, cameras = (frame.row, frame.view), scenes.cameras
-    passes = {
-        k: sensed(frame.passes["depth"], cameras[at]) if k == "sensor_depth" else frame.passes[k] for k in job.passes
-    }
-    if job.format_version >= 2:
-        label = _padding_of(job.world).pad(label)
-    return encode(
-        frame.image, label, passes, job.world.spec.image.format, int(cameras.quality[at]), len(job.world.mask_ids)
-    )
+    """Return the encoded image, label and passes of one frame of the batch `scenes`, by their suffixes."""
+    world = job.world
+    if job.format_version >= 2:  # Format 1 stores no placeholders.
+        label = _padding_of(world).pad(label)
+    jpeg_quality = int(scenes.cameras.quality[frame.row, frame.view])
+    members = encode_image_and_label(frame.image, label, world.spec.image.format, jpeg_quality)
+    if job.passes:
+        inputs = PassInputs(frame.buffers, frame.camera, max_mask_id=len(world.mask_ids))
+        members |= encode_passes(job.passes, inputs)
+    return members
 
 
 @functools.lru_cache(maxsize=1)

@@ -21,19 +21,23 @@ INSTALL_HINT = (
     f"  sudo apt-get install {(SHIPPED / 'assets/debian-packages.txt').read_text()}"
     "If they are there and a GPU's driver is at fault, try --device cpu."
 )
-PATIENCE = {"raster": 120.0, "cycles": 3600.0}  # seconds without a frame, after which a worker counts as hung
-_MESA = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
+# Seconds without a frame, after which a worker counts as hung. Both are far above a frame's usual time.
+PATIENCE = {"raster": 120.0, "cycles": 3600.0}
+_BLENDER_PYTHONS = ("3.11", "3.13")  # Blender publishes each release for one Python only.
+_MAX_LLVMPIPE_THREADS = 4  # Only drawing runs on them, so further cores are better spent on further workers.
+_THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+_MESA_EGL_VENDOR = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
 _MESA_DRIVER_CHOICES = ("GALLIUM_DRIVER", "MESA_LOADER_DRIVER_OVERRIDE")
 
 
 def require_blender() -> None:
-    """Say what to do where bpy is not installed, without importing it."""
+    """Raise an InputError that says what to do if bpy is not installed. This does not import it."""
     if importlib.util.find_spec("bpy"):
         return
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         cause = "synthgen renders on x86-64 Linux only. Render there"
-    elif python in ("3.11", "3.13"):
+    elif python in _BLENDER_PYTHONS:
         cause = "it is not installed. Run `pip install bpy`"
     else:
         cause = (
@@ -44,7 +48,7 @@ def require_blender() -> None:
 
 
 def import_blender() -> None:
-    """Call it only in a worker process."""
+    """Import bpy, or raise a RenderError that names the libraries that it needs. Call it only in a worker."""
     try:
         import bpy  # noqa: F401
     except ImportError as error:
@@ -52,14 +56,16 @@ def import_blender() -> None:
 
 
 def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
-    """All variables of a worker process that has `threads` cores to itself, and a folder that is removed after it."""
+    """Return all environment variables for a worker process.
+
+    The worker has `threads` cores to itself, and `scratch` is a folder that is removed after it.
+    """
     variables = dict(os.environ)
-    # Idle BLAS threads spin. With no threads of its own, llvmpipe draws on the caller's.
-    variables |= dict.fromkeys(
-        ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
-    )
-    variables["LP_NUM_THREADS"] = str(min(threads, 4) if threads > 1 else 0)
-    variables |= {"TMPDIR": scratch, "BLENDER_USER_RESOURCES": scratch}  # keeps the user's own settings out
+    variables |= dict.fromkeys(_THREAD_COUNTS, "1")  # Idle BLAS threads spin.
+    # With no threads of its own, llvmpipe draws on the caller's.
+    variables["LP_NUM_THREADS"] = str(min(threads, _MAX_LLVMPIPE_THREADS) if threads > 1 else 0)
+    variables["TMPDIR"] = scratch
+    variables["BLENDER_USER_RESOURCES"] = scratch  # This keeps the user's own settings out.
 
     # Blender 5.3 takes Vulkan wherever it finds a driver, and bpy ignores the preference for OpenGL. Through Vulkan
     # it leaks memory with every frame, and reads back more channels than were asked. So it must find no driver.
@@ -71,20 +77,20 @@ def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
             variables.pop(name, None)
     if device == "cpu":
         variables["LIBGL_ALWAYS_SOFTWARE"] = "1"
-        if _MESA.exists():
-            variables["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(_MESA)
+        if _MESA_EGL_VENDOR.exists():
+            variables["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(_MESA_EGL_VENDOR)
     return variables
 
 
-def create(name: str, world: "World", passes: tuple[str, ...], device: str, threads: int) -> "Engine":
-    """Imports Blender: call it only in a worker process."""
+def create(name: str, world: "World", buffers: tuple[str, ...], device: str, threads: int) -> "Engine":
+    """Return an engine that fills these geometry buffers. This imports Blender, so call it only in a worker."""
     if name == "cycles":
         from synthgen.render.cycles.engine import CyclesEngine
 
-        return CyclesEngine(world, passes, device, threads)
+        return CyclesEngine(world, buffers, device, threads)
     from synthgen.render.raster.engine import RasterEngine
 
-    return RasterEngine(world, passes)
+    return RasterEngine(world, buffers)
 
 
 def save_blend(path: str) -> None:

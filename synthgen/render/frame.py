@@ -6,26 +6,27 @@ from typing import Protocol
 
 import numpy as np
 
-from synthgen.sampling.scene import Scene
+from synthgen.sampling.scene import Cameras, Scene
 
 
 @dataclass
 class Frame:
-    """One view of one scene. The arrays are the sink's only until it returns."""
+    """One view of one scene. The engine reuses the arrays as soon as the sink has returned."""
 
     row: int  # of the scene in its batch
     view: int
-    image: np.ndarray  # (H, W, 3 or 4) uint8 sRGB; a fourth channel means nothing
-    # mask (H, W) ids; depth (H, W) metres, 0 for nothing; normals (H, W, 3) in the camera's frame;
-    # coords (H, W, 3) from 0 to 1 across each part's bounds
-    passes: dict[str, np.ndarray]
+    camera: Cameras  # of this one view
+    image: np.ndarray  # (H, W, 3 or 4) uint8 sRGB. A fourth channel means nothing.
+    buffers: dict[str, np.ndarray]  # the geometry buffers, which synthgen/passes/interface.py describes
 
 
 @dataclass(frozen=True)
 class Device:
+    """What an engine renders on."""
+
     kind: str  # "cpu" or "gpu"
     name: str
-    blender: str
+    blender: str  # its version
 
 
 Sink = Callable[[Frame], None]

@@ -1,4 +1,6 @@
-"""Lens distortion. Engines draw through a pinhole onto a canvas, which is then bent into the image."""
+"""Lens distortion. Engines draw through a pinhole onto a canvas, which is then warped into the image."""
+
+import math
 
 import cv2
 import numpy as np
@@ -7,44 +9,61 @@ from synthgen.geometry.camera import image_corners, rays
 from synthgen.sampling.scene import Cameras
 from synthgen.spec.model import Spec
 
-_OVERSCAN = 1.125  # makes up for the sharpness that resampling takes
-_STEPS = 80  # across a focal length, at which the bend is computed. Between them it is off by about 0.01 px
+_OVERSCAN = 1.125  # The canvas is this much larger than the image, to make up for the sharpness that warping takes.
+_BORDER_POINTS = 8  # On each side of the image, to find the field of view. The sides are gentle curves.
+_MARGIN_PX = 1  # On each side of the canvas, for interpolation.
+# The warp is computed on a grid with this many cells in a focal length. Between its points it is off by about 0.01 px.
+_CELLS_PER_FOCAL_LENGTH = 80
+_MAX_CELL_PX = 16  # Larger cells would save next to no time.
+_UNDISTORT_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)  # iterations, and pixels
 
 
 def canvas_size(spec: Spec) -> tuple[int, int]:
+    """Return the width and height that an engine draws at. Without distortion they are the image's."""
     factor = _OVERSCAN if spec.camera.distorts else 1
     return round(spec.image.width * factor), round(spec.image.height * factor)
 
 
 def canvas_intrinsics(spec: Spec, cameras: Cameras) -> np.ndarray:
-    """(..., 3, 3): the pinhole whose canvas just holds all that each camera sees."""
+    """Return (..., 3, 3): for each camera, the K of the pinhole whose canvas just holds all that the camera sees."""
     if not spec.camera.distorts:
         return cameras.K
     corners = image_corners(spec.image.width, spec.image.height)
-    border = np.linspace(corners, np.roll(corners, 1, axis=0), 8, endpoint=False).reshape(-1, 2)
-    seen = rays(border, cameras.K, cameras.distortion)[..., :2]
-    low, high = seen.min(axis=-2), seen.max(axis=-2)
+    border = np.linspace(corners, np.roll(corners, 1, axis=0), _BORDER_POINTS, endpoint=False).reshape(-1, 2)
+    normalized = rays(border, cameras.K, cameras.distortion)[..., :2]
+    low = normalized.min(axis=-2)
+    high = normalized.max(axis=-2)
+
     size = np.array(canvas_size(spec))
-    focal = ((size - 2) / (high - low)).min(axis=-1, keepdims=True)
+    focal = ((size - 2 * _MARGIN_PX) / (high - low)).min(axis=-1, keepdims=True)
     K = cameras.K.copy()
-    K[..., [0, 1], [0, 1]], K[..., :2, 2] = focal, (size - 1) / 2 - focal * (low + high) / 2
+    K[..., [0, 1], [0, 1]] = focal
+    K[..., :2, 2] = (size - 1) / 2 - focal * (low + high) / 2
     return K
 
 
-def pinhole_places(camera: Cameras, pinhole_K: np.ndarray, width: int, height: int) -> np.ndarray:
-    """(H, W, 2) float32: where a pinhole camera sees what each of this camera's pixels does."""
-    step = int(np.clip(camera.K[0, 0] / _STEPS, 1, 16)) if camera.distortion.any() else 16
-    # cv2.resize puts coarse sample i at the centre of fine pixels [i * step, (i + 1) * step).
-    columns, rows = (np.arange(-1, -(-side // step) + 1) * step + (step - 1) / 2 for side in (width, height))
-    grid = np.stack(np.meshgrid(columns, rows), axis=-1)
-    until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)
-    undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # one function since OpenCV 5
-    coarse = undistort(grid.reshape(-1, 1, 2), camera.K, camera.distortion, R=None, P=pinhole_K, criteria=until)
-    fine = cv2.resize(coarse.reshape(grid.shape).astype(np.float32), None, fx=step, fy=step)
-    return fine[step : step + height, step : step + width]
+def undistorted_pixels(camera: Cameras, pinhole_K: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Return (H, W, 2) float32: for each pixel of one camera, the pixel at which a pinhole sees the same ray."""
+    cell = _MAX_CELL_PX
+    if camera.distortion.any():
+        cell = int(np.clip(camera.K[0, 0] / _CELLS_PER_FOCAL_LENGTH, 1, _MAX_CELL_PX))
+    grid = np.stack(np.meshgrid(_cell_centres(width, cell), _cell_centres(height, cell)), axis=-1)
+    undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # They are one function since OpenCV 5.
+    points = grid.reshape(-1, 1, 2)
+    coarse = undistort(points, camera.K, camera.distortion, R=None, P=pinhole_K, criteria=_UNDISTORT_CRITERIA)
+    fine = cv2.resize(coarse.reshape(grid.shape).astype(np.float32), None, fx=cell, fy=cell)
+    return fine[cell : cell + height, cell : cell + width]
+
+
+def _cell_centres(length: int, cell: int) -> np.ndarray:
+    """Return the centres of the cells that cover `length` pixels, and of one more cell at each end.
+
+    cv2.resize puts coarse sample i at the centre of the fine pixels [i * cell, (i + 1) * cell).
+    """
+    return np.arange(-1, math.ceil(length / cell) + 1) * cell + (cell - 1) / 2
 
 
 def bend(canvas: np.ndarray, canvas_K: np.ndarray, camera: Cameras, width: int, height: int) -> np.ndarray:
-    """The image of one distorting camera, from its canvas."""
-    source = pinhole_places(camera, canvas_K, width, height)
+    """Warp a canvas into the image of one distorting camera, and return that image."""
+    source = undistorted_pixels(camera, canvas_K, width, height)
     return cv2.remap(canvas, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

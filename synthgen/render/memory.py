@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
+from synthgen.passes.registry import PASSES, load_pass
 from synthgen.render import lens
-from synthgen.render.library import MOST_LOADED
+from synthgen.render.picture_cache import MAX_LOADED
 from synthgen.resources import LEAST_WORKER_BYTES
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
@@ -15,7 +16,6 @@ _BACKGROUND_BYTES = 3 * _MB
 _CANVAS_PIXEL_BYTES = {"raster": 100, "cycles": 200}
 _TILE_PIXELS = 2048 * 2048  # Cycles traces a larger image one tile at a time.
 _TILE_PIXEL_BYTES = 200
-_PASS_PIXEL_BYTES = {"mask": 15, "depth": 20, "sensor_depth": 50, "normals": 35, "coords": 35}
 _TRIANGLE_BYTES = 500
 _TEXEL_BYTES = 40  # of a model's own texture
 _PANORAMA_BYTES = _MB  # once it is shrunk
@@ -23,28 +23,31 @@ _PANORAMA_EXPANSION = 16  # from its file to the two copies in floats that exist
 
 
 def peak_bytes(spec: Spec, passes: str | Iterable[str], engine: str, world: World | None = None) -> int:
-    """A worker's peak memory. With the spec's `world`, its meshes and panoramas are counted too."""
-    asked = [name.strip() for name in passes.split(",")] if isinstance(passes, str) else passes
+    """Return a worker's peak memory in bytes. With the spec's `world`, its meshes and panoramas are counted too."""
+    if isinstance(passes, str):
+        passes = [name.strip() for name in passes.split(",")]
     # An unknown pass or engine counts nothing here, and is refused when the job is made.
-    pass_bytes = sum(_PASS_PIXEL_BYTES.get(name, 0) for name in {*asked, *spec.labels.passes})
+    known_passes = {*passes, *spec.labels.passes}.intersection(PASSES)
+    pass_bytes = sum(load_pass(name).bytes_per_pixel for name in known_passes)
     canvas_width, canvas_height = lens.canvas_size(spec)
 
     total = _BLENDER_BYTES
     total += canvas_width * canvas_height * _CANVAS_PIXEL_BYTES.get(engine, 0)
     total += spec.image.width * spec.image.height * pass_bytes
-    total += _loaded(spec.textures.folder, spec.textures.count) * _TEXTURE_BYTES
-    total += _loaded(spec.backgrounds.folder, spec.backgrounds.painted) * _BACKGROUND_BYTES
+    total += _max_loaded(spec.textures.folder, spec.textures.count) * _TEXTURE_BYTES
+    total += _max_loaded(spec.backgrounds.folder, spec.backgrounds.painted) * _BACKGROUND_BYTES
     if engine == "cycles":
         total += min(canvas_width * canvas_height, _TILE_PIXELS) * _TILE_PIXEL_BYTES
     if world is not None:
         total += _mesh_bytes(world)
-        total += _panorama_bytes(world) if engine == "cycles" else 0
+        if engine == "cycles":
+            total += _panorama_bytes(world)
     return max(total, LEAST_WORKER_BYTES)
 
 
-def _loaded(folder: object, generated: int) -> int:
-    """The most pictures of a library that a worker holds."""
-    return MOST_LOADED if folder else min(generated, MOST_LOADED)
+def _max_loaded(folder: object, generated: int) -> int:
+    """Return how many pictures a worker holds at most: of a folder if one is given, or else of the generated ones."""
+    return MAX_LOADED if folder else min(generated, MAX_LOADED)
 
 
 def _mesh_bytes(world: World) -> int:

@@ -1,48 +1,39 @@
-"""Blur, vignetting, exposure, white balance and noise, the same for every engine."""
+"""A colour camera's blur, vignetting, exposure, white balance and noise, the same for every engine."""
 
 import functools
-import math
 
 import cv2
 import numpy as np
 
+from synthgen.noise import noise_field
 from synthgen.sampling.scene import Cameras
 
-_GAMMA = 2.2
-_NOISE_SLACK = 1 << 20
+_GAMMA = 2.2  # The power law that is closest to sRGB.
+_MIN_BLUR_PX = 0.2  # A Gaussian with a smaller standard deviation changes no 8-bit value.
 
 
 def develop(image: np.ndarray, camera: Cameras) -> np.ndarray:
-    """The uint8 image, of three or four channels, as one camera records it."""
-    if camera.blur > 0.2:
+    """Return an (H, W, 3 or 4) uint8 image as one camera records it."""
+    if camera.blur > _MIN_BLUR_PX:
         image = cv2.GaussianBlur(image, (0, 0), float(camera.blur))
     if camera.vignetting or (camera.gain != 1).any():
         # With a pure power law, a gain in linear light is a gain in the encoded values too.
-        gain = np.append(camera.gain ** (1 / _GAMMA), 1.0)
-        edge = (1 - float(camera.vignetting)) ** (1 / _GAMMA)
-        falloff = cv2.convertScaleAbs(_radius_squared(image.shape), alpha=edge - 1, beta=255)
-        image = cv2.transform(cv2.multiply(image, falloff, scale=1 / 255), np.diag(gain[: image.shape[2]]))
+        corner_gain = (1 - float(camera.vignetting)) ** (1 / _GAMMA)
+        falloff = cv2.convertScaleAbs(_radius_squared(image.shape), alpha=corner_gain - 1, beta=255)
+        image = cv2.multiply(image, falloff, scale=1 / 255)
+        channel_gains = np.append(camera.gain ** (1 / _GAMMA), 1.0)
+        image = cv2.transform(image, np.diag(channel_gains[: image.shape[2]]))
     if camera.noise:
         noise = noise_field(image.shape, int(camera.noise_seed))
         image = cv2.addWeighted(image, 1.0, noise, 255 * float(camera.noise), 0.0, dtype=cv2.CV_8U)
     return image
 
 
-def noise_field(shape: tuple[int, ...], seed: int) -> np.ndarray:
-    """Standard normal float32 values, which must not be written to."""
-    start, size = seed % _NOISE_SLACK, math.prod(shape)
-    return _noise(size)[start : start + size].reshape(shape)
-
-
 @functools.cache
 def _radius_squared(shape: tuple[int, ...]) -> np.ndarray:
-    """From 0 at the centre to 255 in the corners."""
-    y, x = (np.arange(side, dtype=np.float32) - (side - 1) / 2 for side in shape[:2])
+    """Return an image of this shape that runs from 0 at the centre to 255 in the corners."""
+    height, width, channels = shape
+    x = np.arange(width, dtype=np.float32) - (width - 1) / 2
+    y = np.arange(height, dtype=np.float32) - (height - 1) / 2
     squared = y[:, None] ** 2 + x**2
-    return np.repeat((255 * squared / squared.max())[..., None], shape[2], axis=2)
-
-
-@functools.cache
-def _noise(size: int) -> np.ndarray:
-    """Each image reads this from its own offset: drawing it afresh would take as long as the render."""
-    return np.random.default_rng(0).standard_normal(size + _NOISE_SLACK, np.float32)
+    return np.repeat((255 * squared / squared.max())[..., None], channels, axis=2)

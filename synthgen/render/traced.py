@@ -1,4 +1,7 @@
-"""Label passes from one ray through each pixel's centre. It follows any lens, and needs no GPU."""
+"""Fills the geometry buffers with one ray through each pixel's centre. This follows any lens, and needs no GPU.
+
+A ray is (x, y, 1) in the camera's frame, so the distance along it is the depth.
+"""
 
 from collections.abc import Collection
 
@@ -7,112 +10,193 @@ import numpy as np
 from synthgen.bodies.mesh import area_vectors
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import apply, box_corners, dot, invert, unit, vectors
-from synthgen.render.lens import pinhole_places
+from synthgen.render.lens import undistorted_pixels
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
-_PAD = 1e-5  # of a box's size, for rounding
+_BOX_PADDING = 1e-5  # A bounding box is grown by this share of its size, for rounding.
 _BAND_PIXELS = 1 << 20  # Rays are cast this many at a time, since each takes a few hundred bytes on its way.
+_BEHIND_ALL = 1e9  # Metres. A sort key beyond the depth of any part.
 
 
-def trace_passes(world: World, scenes: Scene, row: int, view: int, passes: Collection[str]) -> dict[str, np.ndarray]:
-    if not passes:
+def trace_passes(world: World, scenes: Scene, row: int, view: int, buffers: Collection[str]) -> dict[str, np.ndarray]:
+    """Return the named geometry buffers of one view of a batch's scene."""
+    if not buffers:
         return {}
-    scene, size = scenes[row], (world.spec.image.width, world.spec.image.height)
+    scene = scenes[row]
     camera = scene.cameras[view]
-    x, y = np.ascontiguousarray(np.moveaxis(pinhole_places(camera, np.eye(3), *size), 2, 0))
-    poses = camera.camera_from_world @ scene.world_from_part[view]
+    width, height = world.spec.image.width, world.spec.image.height
+    normalized = undistorted_pixels(camera, np.eye(3), width, height)
+    x, y = np.ascontiguousarray(np.moveaxis(normalized, 2, 0))
+    camera_from_part = camera.camera_from_world @ scene.world_from_part[view]
     if x.size <= _BAND_PIXELS:
-        return _trace(world, scene, poses, x, y, passes)
-    found: dict[str, np.ndarray] = {}
-    band_height = _BAND_PIXELS // x.shape[1]
-    for top in range(0, len(x), band_height):
+        return _BandTracer(world, scene, camera_from_part, x, y).trace(buffers)
+
+    whole: dict[str, np.ndarray] = {}
+    band_height = _BAND_PIXELS // width
+    for top in range(0, height, band_height):
         rows = slice(top, top + band_height)
-        for name, band in _trace(world, scene, poses, x[rows], y[rows], passes).items():
-            if name not in found:
-                found[name] = np.empty((len(x), *band.shape[1:]), band.dtype)
-            found[name][rows] = band
-    return found
+        for name, band in _BandTracer(world, scene, camera_from_part, x[rows], y[rows]).trace(buffers).items():
+            if name not in whole:
+                whole[name] = np.empty((height, *band.shape[1:]), band.dtype)
+            whole[name][rows] = band
+    return whole
 
 
-def _trace(
-    world: World, scene: Scene, poses: np.ndarray, x: np.ndarray, y: np.ndarray, passes: Collection[str]
-) -> dict[str, np.ndarray]:
-    """The passes along the rays (x, y, 1). `poses` are the parts' in the camera's frame."""
-    local_from_camera = invert(poses)[:, :3] / scene.scale[..., None]
-    corners = apply(poses, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
-    cut = world.cut_parts(corners[..., 2])
-    depth, owner, face = _nearest(world, scene, corners, cut, local_from_camera, x, y)
-    depth[owner < 0] = 0
-    found = {"mask": np.array([*map(world.mask_ids.get, world.names), 0], np.uint16)[owner], "depth": depth}
-    if {"normals", "coords"} & set(passes):
-        found |= dict(zip(("normals", "coords"), np.zeros((2, *x.shape, 3), np.float32), strict=True))
-        for part in np.flatnonzero(np.bincount(owner[owner >= 0])):
-            here, shape = np.nonzero(owner == part), world.shapes[scene.shape[part]]
-            rays, matrix = vectors(x[here], y[here], 1.0), local_from_camera[part]
-            if "normals" in passes:
-                faces, which = np.unique(face[here], return_inverse=True)
-                mesh = world.outside(scene.shape[part]).mesh if cut[part] else shape.mesh
-                normal = unit(area_vectors(mesh.vertices[mesh.faces[faces]]) @ matrix[:, :3])[which]
-                found["normals"][here] = normal * -np.sign(dot(normal, rays))[:, None]
-            found["coords"][here] = (apply(matrix, rays * depth[here][:, None]) - shape.bounds[0]) * shape.per_extent
-    return {name: found[name] for name in passes}
+class _BandTracer:
+    """Casts the (H, W) rays (x, y, 1) at the P parts of one scene, and keeps each ray's nearest hit."""
+
+    def __init__(self, world: World, scene: Scene, camera_from_part: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
+        self._world = world
+        self._scene = scene
+        self._x = x
+        self._y = y
+        # (P, 3, 4), into the coordinates of each part's unscaled mesh.
+        self._mesh_from_camera = invert(camera_from_part)[:, :3] / scene.scale[..., None]
+        # (P, 8, 3), of the bounding boxes in the camera's frame.
+        self._corners = apply(camera_from_part, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
+        self._is_cut = world.cut_parts(self._corners[..., 2])
+
+        self._depth = np.full(x.shape, np.inf, np.float32)
+        self._part = np.full(x.shape, -1, np.int32)
+        # The faces of a part that the near plane cuts are numbered as in its `Outside`.
+        self._face = np.full(x.shape, -1, np.int32)
+
+    def trace(self, buffers: Collection[str]) -> dict[str, np.ndarray]:
+        """Cast the rays, and return the named buffers."""
+        self._cast_at_all_parts()
+        self._depth[self._part < 0] = 0
+        # A ray that hit nothing has the part -1, and so gets the last id, 0.
+        part_ids = np.array([self._world.mask_ids[name] for name in self._world.names] + [0], np.uint16)
+        filled = {"mask": part_ids[self._part], "depth": self._depth}
+        if "normals" in buffers or "coords" in buffers:
+            filled |= self._surface_buffers(with_normals="normals" in buffers)
+        return {name: filled[name] for name in buffers}
+
+    def _cast_at_all_parts(self) -> None:
+        rows, columns = self._covered_rows_and_columns()
+        reaches_ahead = self._corners[..., 2].max(axis=1) > NEAR
+        in_view = (self._scene.shape >= 0) & reaches_ahead & columns.any(axis=1) & rows.any(axis=1)
+        walls = self._scene.part("walls")
+        walls_are_behind_all = self._walls_enclose(walls, in_view)
+        for part in self._casting_order():
+            if in_view[part]:
+                window = _slice_around(rows[part]), _slice_around(columns[part])
+                self._cast_at_part(part, window, is_behind_all=part == walls and walls_are_behind_all)
+
+    def _covered_rows_and_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return (P, H) and (P, W): the rows and columns whose rays may meet each part's bounding box."""
+        projected = self._corners[..., :2] / self._corners[..., 2:].clip(NEAR)
+        # A box that reaches behind the camera can cover any pixel.
+        wholly_ahead = self._corners[..., 2:].min(axis=1) > NEAR
+        low = np.where(wholly_ahead, projected.min(axis=1), -np.inf)
+        high = np.where(wholly_ahead, projected.max(axis=1), np.inf)
+        columns = (self._x.max(axis=0) >= low[:, :1]) & (self._x.min(axis=0) <= high[:, :1])
+        rows = (self._y.max(axis=1) >= low[:, 1:]) & (self._y.min(axis=1) <= high[:, 1:])
+        return rows, columns
+
+    def _casting_order(self) -> list[int]:
+        """Return the support first, since it hides the most, then the parts from near to far, and last the room."""
+        keys = self._corners[..., 2].mean(axis=1)
+        keys[self._world.room_parts] = _BEHIND_ALL - np.array(self._world.room_parts)
+        keys[-1] = -np.inf
+        return np.argsort(keys).tolist()
+
+    def _walls_enclose(self, walls: int, in_view: np.ndarray) -> bool:
+        """Return whether all other parts in view lie within the walls, whose mesh is a unit cube on the floor."""
+        others = in_view.copy()
+        others[walls] = False
+        corners = apply(self._mesh_from_camera[walls], self._corners[others])
+        return bool((np.abs(corners[..., :2]) < 0.5 + _BOX_PADDING).all() and (corners[..., 2] < 1).all())
+
+    def _cast_at_part(self, part: int, window: tuple[slice, slice], is_behind_all: bool) -> None:
+        """Record the part for the rays of `window` that hit it first. Only rays that enter its box are cast."""
+        # These are views, so writing to them records a hit.
+        nearest_depth = self._depth[window]
+        nearest_part = self._part[window]
+        nearest_face = self._face[window]
+        if is_behind_all and not np.isinf(nearest_depth).any():
+            return
+
+        shape = self._scene.shape[part]
+        mesh = self._world.shapes[shape].mesh
+        origin = self._mesh_from_camera[part, :, 3]
+        x, y = self._x[window], self._y[window]
+        components = [a * x + b * y + c for a, b, c in self._mesh_from_camera[part, :, :3].tolist()]
+        entry_depth, exit_depth = _intersect_box(mesh.bounds, origin, components)
+        if is_behind_all:
+            can_be_nearest = np.isinf(nearest_depth)
+        else:
+            can_be_nearest = entry_depth < nearest_depth * np.float32(1 - 4 * _BOX_PADDING)
+        candidates = (entry_depth <= exit_depth) & can_be_nearest
+
+        if part in self._world.room_parts and not np.ptp(mesh.bounds[:, 2]):
+            # A floor or a table's top is flat and fills its box, so entering the box is hitting it.
+            nearest_depth[candidates] = entry_depth[candidates]
+            nearest_part[candidates] = part
+            nearest_face[candidates] = 0
+            return
+        rows, columns = np.nonzero(candidates)
+        if not len(rows):
+            return
+
+        directions = np.column_stack([component[candidates] for component in components])
+        on_near_plane = np.float32(origin) + np.float32(NEAR) * directions
+        cast = self._world.outside(shape).cast if self._is_cut[part] else mesh.cast
+        distances, faces = cast(on_near_plane, directions)
+        depths = distances + NEAR
+        is_nearer = depths < nearest_depth[rows, columns]
+        pixels = rows[is_nearer], columns[is_nearer]
+        nearest_depth[pixels] = depths[is_nearer]
+        nearest_part[pixels] = part
+        nearest_face[pixels] = faces[is_nearer]
+
+    def _surface_buffers(self, with_normals: bool) -> dict[str, np.ndarray]:
+        """Return the `normals` and `coords` of the hits. Without `with_normals`, the normals stay zero."""
+        normals = np.zeros((*self._x.shape, 3), np.float32)
+        coords = np.zeros((*self._x.shape, 3), np.float32)
+        for part in np.flatnonzero(np.bincount(self._part[self._part >= 0])).tolist():
+            pixels = np.nonzero(self._part == part)
+            rays = vectors(self._x[pixels], self._y[pixels], 1.0)
+            if with_normals:
+                face_normals = self._face_normals(part, self._face[pixels])
+                normals[pixels] = face_normals * -np.sign(dot(face_normals, rays))[:, None]
+            shape = self._world.shapes[self._scene.shape[part]]
+            points = apply(self._mesh_from_camera[part], rays * self._depth[pixels][:, None])
+            coords[pixels] = (points - shape.bounds[0]) * shape.per_extent
+        return {"normals": normals, "coords": coords}
+
+    def _face_normals(self, part: int, faces: np.ndarray) -> np.ndarray:
+        """Return the (n, 3) unit normals of a part's (n,) faces, in the camera's frame."""
+        shape = self._scene.shape[part]
+        mesh = self._world.outside(shape).mesh if self._is_cut[part] else self._world.shapes[shape].mesh
+        distinct, inverse = np.unique(faces, return_inverse=True)
+        in_mesh = area_vectors(mesh.vertices[mesh.faces[distinct]])
+        # Normals transform with the inverse transpose.
+        return unit(in_mesh @ self._mesh_from_camera[part, :, :3])[inverse]
 
 
-def _nearest(
-    world: World,
-    scene: Scene,
-    corners: np.ndarray,
-    cut: np.ndarray,
-    local_from_camera: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For the rays (x, y, 1): the depth, the part and the face. A ray is cast only at parts whose boxes it enters.
+def _slice_around(flags: np.ndarray) -> slice:
+    """Return the shortest slice that holds every true entry."""
+    indices = np.flatnonzero(flags)
+    return slice(indices[0], indices[-1] + 1)
 
-    The (P, 8, 3) `corners` are those of the boxes. The faces of a `cut` part are numbered as in its `Outside`.
+
+def _intersect_box(
+    bounds: np.ndarray, origin: np.ndarray, components: list[np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the depths at which rays enter and leave a (2, 3) box, by the slab method.
+
+    `components` are the x, y and z of the rays' directions. A ray that misses leaves before it enters.
     """
-    depth, (owner, face) = np.full(x.shape, np.inf, np.float32), np.full((2, *x.shape), -1, np.int32)
-    ahead, places = corners[..., 2].min(axis=1) > NEAR, corners[..., :2] / corners[..., 2:].clip(NEAR)
-    low, high = np.where(ahead[:, None], [places.min(axis=1), places.max(axis=1)], [[[-np.inf]], [[np.inf]]])
-    columns = (x.max(axis=0) >= low[:, :1]) & (x.min(axis=0) <= high[:, :1])
-    rows = (y.max(axis=1) >= low[:, 1:]) & (y.min(axis=1) <= high[:, 1:])
-    shown = (scene.shape >= 0) & (corners[..., 2].max(axis=1) > NEAR) & columns.any(axis=1) & rows.any(axis=1)
-    # The support first, since it hides the most. Then from near to far, and last the room around it all.
-    order = corners[..., 2].mean(axis=1)
-    order[world.room_parts] = 1e9 - np.array(world.room_parts)
-    order[-1] = -np.inf
-    walls = scene.part("walls")
-    inner = apply(local_from_camera[walls], corners[shown & (np.arange(len(shown)) != walls)])
-    enclosed = (np.abs(inner[..., :2]) < 0.5 + _PAD).all() and (inner[..., 2] < 1).all()
-    for part in (part for part in np.argsort(order).tolist() if shown[part]):
-        area = tuple(slice(*np.flatnonzero(each[part])[[0, -1]] + [0, 1]) for each in (rows, columns))
-        mesh, matrix, nearest = world.shapes[scene.shape[part]].mesh, local_from_camera[part], depth[area]
-        around = part == walls and enclosed  # and so behind all else
-        if around and not (open_ := np.isinf(nearest)).any():
-            continue
-        steps = [a * x[area] + b * y[area] + c for a, b, c in matrix[:, :3].tolist()]
-        enters, leaves = _crossing(mesh.bounds, matrix[:, 3], steps)
-        tried = (enters <= leaves) & (open_ if around else enters < nearest * np.float32(1 - 4 * _PAD))
-        if part in world.room_parts and not np.ptp(mesh.bounds[:, 2]):  # a floor or a table's top is all of its box
-            nearest[tried], owner[area][tried], face[area][tried] = enters[tried], part, 0
-        elif len((chosen := np.nonzero(tried))[0]):
-            directions = np.column_stack([step[tried] for step in steps])
-            cast = world.outside(scene.shape[part]).cast if cut[part] else mesh.cast
-            distance, hit = cast(np.float32(matrix[:, 3]) + np.float32(NEAR) * directions, directions)
-            nearer = (distance := distance + NEAR) < nearest[chosen]
-            won = chosen[0][nearer], chosen[1][nearer]
-            nearest[won], owner[area][won], face[area][won] = distance[nearer], part, hit[nearer]
-    return depth, owner, face
-
-
-def _crossing(bounds: np.ndarray, origin: np.ndarray, steps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The depths at which rays enter and leave a box, given their steps along each of its axes."""
-    enters, leaves = np.full_like(steps[0], NEAR), np.full_like(steps[0], np.inf)
-    sides = (bounds + _PAD * np.ptp(bounds, axis=0) * [[-1], [1]] - origin).T.tolist()
+    padded = bounds + _BOX_PADDING * np.ptp(bounds, axis=0) * [[-1], [1]]
+    slabs = (padded - origin).T.tolist()
+    entry_depth = np.full_like(components[0], NEAR)
+    exit_depth = np.full_like(components[0], np.inf)
     with np.errstate(divide="ignore", invalid="ignore"):
-        for (low, high), step in zip(sides, steps, strict=True):
-            first, second = low / step, high / step
-            np.maximum(enters, np.minimum(first, second), out=enters)
-            np.minimum(leaves, np.maximum(first, second), out=leaves)
-    return enters, leaves
+        for (low, high), component in zip(slabs, components, strict=True):
+            at_low = low / component
+            at_high = high / component
+            np.maximum(entry_depth, np.minimum(at_low, at_high), out=entry_depth)
+            np.minimum(exit_depth, np.maximum(at_low, at_high), out=exit_depth)
+    return entry_depth, exit_depth

@@ -1,6 +1,6 @@
-"""The names of the label passes, in the order in which a sample holds them. It imports nothing slow, for `--help`."""
+"""The names of the label passes, from `synthgen.passes.registry`."""
 
-from typing import Literal, get_args
+from synthgen.passes.registry import PASSES
+from synthgen.passes.registry import PassName as Pass
 
-Pass = Literal["mask", "depth", "sensor_depth", "normals", "coords"]
-PASSES: tuple[str, ...] = get_args(Pass)
+__all__ = ["PASSES", "Pass"]

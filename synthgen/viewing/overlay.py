@@ -1,7 +1,8 @@
 """Draws a sample's label on its image, from the label alone."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,44 +10,67 @@ import numpy as np
 from synthgen.dataset.sample import Sample
 from synthgen.geometry.camera import NEAR, project
 from synthgen.geometry.transforms import apply, box_corners
+from synthgen.passes.registry import load_pass
 
-_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
-_AXES = ((255, 70, 70), (70, 230, 70), (80, 130, 255))
-_BOX = (255, 230, 0)
+# Pairs of the corners that `box_corners` returns. Those whose indices differ in one bit share an edge.
+_BOX_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
+
+_BOX_COLOR = (255, 230, 0)
+_AXIS_COLORS = ((255, 70, 70), (70, 230, 70), (80, 130, 255))
+# The lengths of the axes, in proportion to what they mark.
+_BASE_AXIS_M = 0.15
+_LINK_AXIS_M = 0.05
+_TOOL_AXIS_M = 0.035
+_POINTS_PER_LINE = 5  # A lens bends straight lines, so each is drawn in pieces.
+_SUBPIXEL_BITS = 4  # OpenCV takes fixed-point coordinates.
+_MAX_COORDINATE_PX = 1e5  # A line that reaches further is left out, well before those coordinates overflow.
 
 
 def with_label(sample: Sample) -> np.ndarray:
-    """A yellow box around each object, and the axes of the base, tool and labelled links: x red, y green, z blue."""
-    image, label = sample.image.copy(), sample.label
-    camera = label["camera"]
-    lens = [np.array(camera[key]) for key in ("camera_from_base", "K")] + [np.array(camera.get("distortion", [0] * 5))]
+    """Return a copy of the image with the label drawn on it.
 
-    def line(pose: Sequence[Sequence[float]], ends: np.ndarray, color: tuple[int, ...]) -> None:
-        pixels, depth = project(apply(np.array(pose), np.linspace(ends[0], ends[1], 5)), *lens)
-        if depth.min() > NEAR and np.abs(pixels).max() < 1e5:
-            cv2.polylines(image, [np.round(pixels * 16).astype(np.int32)], False, color, 1, cv2.LINE_AA, 4)
-
+    Each object gets a yellow box. The base, the tool and the labelled links get axes: x red, y green and z blue.
+    """
+    image = sample.image.copy()
+    label = sample.label
     for entry in label["objects"].values():
         if "size" in entry:
             corners = box_corners(np.outer([-0.5, 0.5], entry["size"])) + entry.get("centre", 0.0)
-            for edge in _EDGES:
-                line(entry["base_from_object"], corners[list(edge)], _BOX)
-    frames = [(np.eye(4).tolist(), 0.15)] + ([(label["tool"]["base_from_tool"], 0.035)] if "tool" in label else [])
-    frames += [(link["base_from_link"], 0.05) for link in label["objects"]["robot"].get("links", {}).values()]
-    for pose, size in frames:
-        for axis, color in zip(np.eye(3), _AXES, strict=True):
-            line(pose, np.array([0 * axis, size * axis]), color)
+            base_from_object = np.array(entry["base_from_object"])
+            for start, end in _BOX_EDGES:
+                _draw_line(image, label["camera"], base_from_object, corners[start], corners[end], _BOX_COLOR)
+    for base_from_frame, length in _marked_frames(label):
+        for axis, color in zip(np.eye(3), _AXIS_COLORS, strict=True):
+            _draw_line(image, label["camera"], base_from_frame, np.zeros(3), length * axis, color)
     return image
 
 
 def pass_picture(sample: Sample, name: str) -> np.ndarray:
-    """A pass in colours that a person can read."""
-    values = sample[name]
-    if name == "mask":
-        hue = (values.astype(int) * 47 % 180).astype(np.uint8)
-        return cv2.cvtColor(np.dstack([hue, 130 + hue % 3 * 50, (values > 0) * np.uint8(235)]), cv2.COLOR_HSV2RGB)
-    if name.endswith("depth"):
-        nearness = np.divide(1, values, out=np.zeros_like(values), where=values > 0)
-        levels = cv2.normalize(nearness, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-        return cv2.applyColorMap(levels, cv2.COLORMAP_TURBO)[..., ::-1]
-    return np.round(255 * (values if name == "coords" else values * [0.5, -0.5, -0.5] + 0.5)).astype(np.uint8)
+    """Return one of a sample's passes as an (H, W, 3) uint8 RGB picture that a person can read."""
+    return load_pass(name).draw(sample[name])
+
+
+def _marked_frames(label: dict[str, Any]) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield the pose in the base of each frame that gets axes, and their length in metres."""
+    yield np.eye(4), _BASE_AXIS_M
+    if "tool" in label:
+        yield np.array(label["tool"]["base_from_tool"]), _TOOL_AXIS_M
+    for link in label["objects"]["robot"].get("links", {}).values():
+        yield np.array(link["base_from_link"]), _LINK_AXIS_M
+
+
+def _draw_line(
+    image: np.ndarray,
+    camera: dict[str, Any],
+    base_from_frame: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    color: tuple[int, int, int],
+) -> None:
+    """Draw the line between two points of a frame, unless it reaches behind the label's `camera`."""
+    points = apply(base_from_frame, np.linspace(start, end, _POINTS_PER_LINE))
+    distortion = np.array(camera.get("distortion", [0] * 5))
+    pixels, depths = project(points, np.array(camera["camera_from_base"]), np.array(camera["K"]), distortion)
+    if depths.min() > NEAR and np.abs(pixels).max() < _MAX_COORDINATE_PX:
+        fixed_point = np.round(pixels * 2**_SUBPIXEL_BITS).astype(np.int32)
+        cv2.polylines(image, [fixed_point], False, color, thickness=1, lineType=cv2.LINE_AA, shift=_SUBPIXEL_BITS)

@@ -1,4 +1,4 @@
-"""Pictures side by side."""
+"""Lays pictures out side by side, as a contact sheet."""
 
 import math
 from collections.abc import Iterable
@@ -7,36 +7,51 @@ import numpy as np
 from PIL import Image
 
 from synthgen.dataset.sample import Sample
-from synthgen.spec.passes import PASSES
+from synthgen.passes.registry import PASSES
 from synthgen.viewing.overlay import pass_picture, with_label
 
-_GAP = 2
-_LARGEST_TILE = 512
+_GAP_PX = 2
+_MAX_TILE_PX = 512  # Larger pictures are shrunk, to keep the sheet quick to open.
+_ASPECT_RATIO = 1.5  # The sheet's width over its height comes close to this, which suits a screen.
 
 
 def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image:
-    """Each sample's image, followed by its passes."""
-    return _sheet(
-        [with_label(sample) if labels else sample.image] + [pass_picture(sample, k) for k in PASSES if k in sample]
-        for sample in samples
-    )
+    """Return a sheet with each sample's image, followed by its passes. With `labels`, they are drawn on the image."""
+    return _lay_out([_tiles_of(sample, labels) for sample in samples])
 
 
 def tiled(pictures: Iterable[np.ndarray]) -> Image.Image:
-    return _sheet([picture] for picture in pictures)
+    """Return a sheet of (H, W, 3) uint8 RGB pictures."""
+    return _lay_out([[_tile(picture)] for picture in pictures])
 
 
-def _sheet(given: Iterable[list[np.ndarray]]) -> Image.Image:
-    """The pictures of a group stay in one row. Each is shrunk as it comes, so that the large ones are not all held."""
-    groups = []
-    for pictures in given:
-        groups.append([Image.fromarray(picture) for picture in pictures])
-        for tile in groups[-1]:
-            tile.thumbnail((_LARGEST_TILE, _LARGEST_TILE))
+def _tiles_of(sample: Sample, labels: bool) -> list[Image.Image]:
+    pictures = [with_label(sample) if labels else sample.image]
+    pictures += [pass_picture(sample, name) for name in PASSES if name in sample]
+    return [_tile(picture) for picture in pictures]
+
+
+def _tile(picture: np.ndarray) -> Image.Image:
+    """Each picture is shrunk as it comes, so that the large ones are not all held at once."""
+    tile = Image.fromarray(picture)
+    tile.thumbnail((_MAX_TILE_PX, _MAX_TILE_PX))
+    return tile
+
+
+def _lay_out(groups: list[list[Image.Image]]) -> Image.Image:
+    """Paste the tiles into a grid. The groups are of equal length, and each stays in one row."""
     tiles = [tile for group in groups for tile in group]
-    (width, height), each = (max(tile.size[axis] for tile in tiles) + _GAP for axis in (0, 1)), len(groups[0])
-    columns = each * min(max(round(math.sqrt(1.5 * len(tiles) * height / width) / each), 1), len(groups))
-    sheet = Image.new("RGB", (columns * width - _GAP, math.ceil(len(tiles) / columns) * height - _GAP), "white")
-    for i, tile in enumerate(tiles):
-        sheet.paste(tile, (i % columns * width, i // columns * height))
+    cell_width = max(tile.width for tile in tiles) + _GAP_PX
+    cell_height = max(tile.height for tile in tiles) + _GAP_PX
+
+    group_size = len(groups[0])
+    ideal_columns = math.sqrt(_ASPECT_RATIO * len(tiles) * cell_height / cell_width)
+    groups_per_row = min(max(round(ideal_columns / group_size), 1), len(groups))
+    columns = group_size * groups_per_row
+    rows = math.ceil(len(tiles) / columns)
+
+    sheet = Image.new("RGB", (columns * cell_width - _GAP_PX, rows * cell_height - _GAP_PX), "white")
+    for index, tile in enumerate(tiles):
+        row, column = divmod(index, columns)
+        sheet.paste(tile, (column * cell_width, row * cell_height))
     return sheet

@@ -1,4 +1,4 @@
-"""The Cycles engine: path-traced, denoised colour. Its label passes are ray cast, and so unfiltered."""
+"""The Cycles engine: path-traced, denoised colour. Its geometry buffers are ray cast, and so unfiltered."""
 
 import tempfile
 from collections.abc import Callable, Iterable
@@ -18,87 +18,123 @@ from synthgen.render.traced import trace_passes
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
-_BACKENDS = ("OPTIX", "CUDA", "HIP", "ONEAPI")
+_GPU_BACKENDS = ("OPTIX", "CUDA", "HIP", "ONEAPI")  # in order of preference
+_MAX_PATH_LENGTH = 1023  # Characters in Blender's buffer for a path.
 
 
 class CyclesEngine:
-    def __init__(self, world: World, passes: tuple[str, ...], device: str, threads: int) -> None:
-        self._world, self._passes = world, passes
-        self._stage = BlenderScene(world, lens.canvas_size(world.spec))
-        self._scene = scene = bpy.context.scene
-        scene.render.engine, scene.view_settings.view_transform = "CYCLES", "Standard"
-        scene.render.dither_intensity, scene.render.film_transparent = 0, bool(world.backgrounds)
-        scene.render.image_settings.file_format, scene.render.image_settings.color_mode = "TIFF", "RGBA"
-        scene.render.image_settings.color_depth, scene.render.image_settings.tiff_codec = "8", "NONE"
-        scene.render.filepath = str(Path(tempfile.gettempdir(), "frame.tif"))
-        scene.render.threads_mode, scene.render.threads = "FIXED", threads
+    """Renders each view with one call of Cycles, on a GPU unless `device` is "cpu" or there is none."""
+
+    def __init__(self, world: World, buffers: tuple[str, ...], device: str, threads: int) -> None:
+        self._world = world
+        self._buffers = buffers
+        self._blender_scene = BlenderScene(world, lens.canvas_size(world.spec))
+        scene = bpy.context.scene
+        scene.render.engine = "CYCLES"
+        scene.render.threads_mode = "FIXED"
+        scene.render.threads = threads
+        self._frame_file = str(Path(tempfile.gettempdir(), "frame.tif"))
+        _configure_output(scene, self._frame_file, transparent=bool(world.backgrounds))
         self._device = _choose_device(scene, device)
-        tune(scene, world.spec.cycles.samples)
+        _configure_sampling(scene, world.spec.cycles.samples)
 
     def run(self, scenes: Callable[[Device], Iterable[Scene]], sink: Sink) -> None:
-        world, spec = self._world, self._world.spec
+        """Call `scenes` with the device, and pass every view of its batches to `sink`, in order."""
+        spec = self._world.spec
         for batch in scenes(self._device):
             K = lens.canvas_intrinsics(spec, batch.cameras)
             for row, view in np.ndindex(len(batch), spec.views):
-                scene, camera = batch[row], batch.cameras[row, view]
-                self._stage.pose(scene, view, K[row, view])
-                image = self._traced(int(scene.background))
+                scene = batch[row]
+                camera = batch.cameras[row, view]
+                self._blender_scene.pose(scene, view, K[row, view])
+                image = self._render(int(scene.background))
                 if spec.camera.distorts:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
-                sink(Frame(row, view, develop(image, camera), trace_passes(world, batch, row, view, self._passes)))
+                image = develop(image, camera)
+                buffers = trace_passes(self._world, batch, row, view, self._buffers)
+                sink(Frame(row=row, view=view, camera=camera, image=image, buffers=buffers))
 
-    def _traced(self, background: int) -> np.ndarray:
+    def _render(self, background: int) -> np.ndarray:
+        """Return the posed view as (H, W, 4) uint8 RGBA, over a background photograph unless its index is -1."""
         bpy.ops.render.render(write_still=True)
-        pixels = cv2.cvtColor(cv2.imread(self._scene.render.filepath, cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA)
+        pixels = cv2.cvtColor(cv2.imread(self._frame_file, cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA)
         if background < 0:
             return pixels
-        photo = cv2.resize(cv2.imread(str(self._world.backgrounds.path(background))), pixels.shape[1::-1])
+        height, width = pixels.shape[:2]
+        photograph = cv2.imread(str(self._world.backgrounds.path(background)))
+        photograph = cv2.cvtColor(cv2.resize(photograph, (width, height)), cv2.COLOR_BGR2RGBA)
         alpha = pixels[..., 3] / np.float32(255)
-        return cv2.blendLinear(pixels, cv2.cvtColor(photo, cv2.COLOR_BGR2RGBA), alpha, 1 - alpha)
-
-
-def tune(scene: Any, samples: int) -> None:
-    """Spend the time where it lowers the error most. benchmarks/path_tracing.py measures the trade."""
-    cycles = scene.cycles
-    scene.render.use_persistent_data = True
-    cycles.samples, cycles.use_adaptive_sampling, cycles.use_light_tree = samples, False, False
-    cycles.max_bounces, cycles.diffuse_bounces, cycles.glossy_bounces = 4, 3, 2
-    cycles.transparent_max_bounces = MOST_LAYERS
-    cycles.caustics_reflective = cycles.caustics_refractive = False
-    cycles.use_denoising, cycles.denoising_prefilter, cycles.denoising_quality = True, "FAST", "FAST"
+        return cv2.blendLinear(pixels, photograph, alpha, 1 - alpha)
 
 
 def save_blend(path: str) -> None:
-    """The view last rendered, with its images inside the file."""
-    for thing in [thing for thing in bpy.data.objects if thing.hide_render]:
-        bpy.data.objects.remove(thing)
+    """Save the view that was last rendered, with its images inside the file."""
+    hidden = [blender_object for blender_object in bpy.data.objects if blender_object.hide_render]
+    for blender_object in hidden:
+        bpy.data.objects.remove(blender_object)
     bpy.data.orphans_purge(do_recursive=True)
     for image in bpy.data.images:
         if image.type != "RENDER_RESULT":
             image.pack()
-            _set_path(image, "filepath_raw", f"//{image.name}")
+            _replace_path(image, "filepath_raw", f"//{image.name}")
             for packed in image.packed_files:
-                _set_path(packed, "filepath", f"//{image.name}")
+                _replace_path(packed, "filepath", f"//{image.name}")
     bpy.context.scene.render.threads_mode = "AUTO"
-    _set_path(bpy.context.scene.render, "filepath", "//")
-    bpy.context.preferences.filepaths.save_version = 0
+    _replace_path(bpy.context.scene.render, "filepath", "//")
+    bpy.context.preferences.filepaths.save_version = 0  # Blender would keep an older file as .blend1.
     bpy.ops.wm.save_as_mainfile(filepath=path, compress=True, relative_remap=False)
 
 
-def _set_path(owner: Any, name: str, path: str) -> None:
+def _replace_path(owner: Any, name: str, path: str) -> None:
     """Blender saves a path's whole buffer, so the end of the old path is wiped first. People share these files."""
-    setattr(owner, name, " " * 1023)
+    setattr(owner, name, " " * _MAX_PATH_LENGTH)
     setattr(owner, name, path)
 
 
-def _choose_device(scene: Any, wanted: str) -> Device:
+def _configure_output(scene: Any, path: str, transparent: bool) -> None:
+    """Have each frame written to `path` as an uncompressed 8-bit sRGB TIFF, without tone mapping or dither."""
+    scene.view_settings.view_transform = "Standard"
+    scene.render.dither_intensity = 0
+    scene.render.film_transparent = transparent
+    settings = scene.render.image_settings
+    settings.file_format = "TIFF"
+    settings.color_mode = "RGBA"
+    settings.color_depth = "8"
+    settings.tiff_codec = "NONE"
+    scene.render.filepath = path
+
+
+def _configure_sampling(scene: Any, samples: int) -> None:
+    """Spend the time where it lowers the error most. benchmarks/path_tracing.py measures the trade."""
+    scene.render.use_persistent_data = True
+    cycles = scene.cycles
+    cycles.samples = samples
+    cycles.use_adaptive_sampling = False
+    cycles.use_light_tree = False
+    cycles.max_bounces = 4
+    cycles.diffuse_bounces = 3
+    cycles.glossy_bounces = 2
+    cycles.transparent_max_bounces = MOST_LAYERS
+    cycles.caustics_reflective = False
+    cycles.caustics_refractive = False
+    cycles.use_denoising = True
+    cycles.denoising_prefilter = "FAST"
+    cycles.denoising_quality = "FAST"
+
+
+def _choose_device(scene: Any, requested: str) -> Device:
+    """Select the first GPU that Cycles finds, unless the processor is requested, and return what was selected."""
+    processor = Device("cpu", "Cycles on the processor", bpy.app.version_string)
+    if requested == "cpu":
+        return processor
     preferences = bpy.context.preferences.addons["cycles"].preferences
-    for backend in _BACKENDS if wanted != "cpu" else ():
+    for backend in _GPU_BACKENDS:
         gpus = [device for device in preferences.get_devices_for_type(backend) if device.type == backend]
         if gpus:
             preferences.compute_device_type = backend
             for device in preferences.devices:
                 device.use = device.id == gpus[0].id
-            scene.cycles.device, scene.cycles.denoising_use_gpu = "GPU", True
+            scene.cycles.device = "GPU"
+            scene.cycles.denoising_use_gpu = True
             return Device("gpu", f"{gpus[0].name} through {backend}", bpy.app.version_string)
-    return Device("cpu", "Cycles on the processor", bpy.app.version_string)
+    return processor

@@ -9,83 +9,109 @@ import numpy as np
 from synthgen.bodies.shape import Look
 from synthgen.sampling.scene import Materials
 
+_GAMMA = 2.2  # The power law that is closest to sRGB.
+_NODE_SPACING = 200  # In the node editor's units, so that the nodes of a saved scene do not overlap.
 
-def texture_image(path: Path) -> Any:
-    """Its values are left as they are stored: the material mixes colours before it decodes them."""
+
+def load_texture(path: Path) -> Any:
+    """Return a Blender image whose values stay as they are stored. The material mixes colours before decoding them."""
     image = bpy.data.images.load(str(path))
     image.colorspace_settings.name = "Non-Color"
     return image
 
 
-def own_image(look: Look) -> Any:
-    image = bpy.data.images.new("own", look.pixels.shape[1], look.pixels.shape[0], alpha=True)
+def load_model_texture(look: Look) -> Any:
+    """Return such an image of a texture from a model's file."""
+    height, width = look.pixels.shape[:2]
+    image = bpy.data.images.new("own", width, height, alpha=True)
     image.colorspace_settings.name = "Non-Color"
-    rgba = np.pad(look.pixels[::-1], ((0, 0), (0, 0), (0, 1)), constant_values=255)  # Blender's rows run upward
+    rgba = np.pad(look.pixels[::-1], ((0, 0), (0, 0), (0, 1)), constant_values=255)  # Blender's rows run upward.
     image.pixels.foreach_set((rgba / np.float32(255)).ravel())
     return image
 
 
-class Nodes:
+class NodeBuilder:
+    """Empties a tree of shader nodes, and then adds nodes to it."""
+
     def __init__(self, tree: Any) -> None:
         self._tree = tree
         tree.nodes.clear()
 
     def add(self, kind: str, *inputs: Any, **settings: Any) -> Any:
-        """A node whose first inputs are linked to these sockets or nodes, or set to these values."""
+        """Add and return a `ShaderNode{kind}`. Each of its first inputs is given as a node, a socket or a value."""
         node = self._tree.nodes.new(f"ShaderNode{kind}")
-        node.location = 200 * len(self._tree.nodes), 0
+        node.location = (_NODE_SPACING * len(self._tree.nodes), 0)
         for name, value in settings.items():
             setattr(node, name, value)
         for socket, source in zip(node.inputs, inputs, strict=False):
-            if isinstance(source, bpy.types.Node | bpy.types.NodeSocket):
-                self._tree.links.new(source.outputs[0] if isinstance(source, bpy.types.Node) else source, socket)
+            if isinstance(source, bpy.types.Node):
+                self._tree.links.new(source.outputs[0], socket)
+            elif isinstance(source, bpy.types.NodeSocket):
+                self._tree.links.new(source, socket)
             else:
                 socket.default_value = source
         return node
+
+    def mesh_attribute(self, name: str, output: str = "Vector") -> Any:
+        """Add a node that reads one of the attributes that blender_scene.py gives a mesh, and return its socket."""
+        return self.add("Attribute", attribute_name=f"mesh_{name}").outputs[output]
 
 
 class CyclesMaterial:
     """The same colour model and box mapping as the raster engine's, on a Principled BSDF.
 
-    With `cut`, the camera sees through the inner sides of faces. They still block and reflect light.
+    With `has_model_look`, the colours and texture coordinates are those of the model's file.
+    With `is_cut`, the camera sees through the inner sides of faces. They still block and reflect light.
     """
 
-    def __init__(self, name: str, own: bool, cut: bool) -> None:
+    def __init__(self, name: str, has_model_look: bool, is_cut: bool) -> None:
         self.material = bpy.data.materials.new(name)
-        add = Nodes(self.material.node_tree).add
+        self._has_model_look = has_model_look
+        nodes = NodeBuilder(self.material.node_tree)
 
-        def attribute(name: str) -> Any:
-            return add("Attribute", attribute_name=f"mesh_{name}").outputs["Vector"]
+        uv = nodes.mesh_attribute("uv")
+        if not has_model_look:
+            uv = self._add_box_mapping(nodes, offset=uv)
+        self._texture = nodes.add("TexImage", uv)
+        self._gain_and_offset = nodes.add("VectorMath", self._texture, operation="MULTIPLY_ADD")
+        color = self._gain_and_offset
+        if has_model_look:
+            color = nodes.add("VectorMath", color, nodes.mesh_attribute("color"), operation="MULTIPLY")
+        color = nodes.add("VectorMath", color, (1, 1, 1), operation="MINIMUM")
+        linear_color = nodes.add("Gamma", color, _GAMMA)
+        self._bsdf = nodes.add("BsdfPrincipled", linear_color)
+        shader = _hide_inner_sides(nodes, self._bsdf) if is_cut else self._bsdf
+        nodes.add("OutputMaterial", shader)
 
-        uv, self._own = attribute("uv"), own
-        if not own:
-            self._metres = add("VectorMath", add("TexCoord").outputs["Object"], operation="MULTIPLY")
-            along = [add("VectorMath", self._metres, attribute(axis), operation="DOT_PRODUCT") for axis in "uv"]
-            flat = add("CombineXYZ", *(node.outputs["Value"] for node in along))
-            uv = self._mapping = add("Mapping", add("VectorMath", flat, uv, operation="ADD"))
-        self._image = add("TexImage", uv)
-        color = self._mix = add("VectorMath", self._image, operation="MULTIPLY_ADD")
-        if own:
-            color = add("VectorMath", color, attribute("color"), operation="MULTIPLY")
-        color = add("Gamma", add("VectorMath", color, (1, 1, 1), operation="MINIMUM"), 2.2)
-        self._surface = add("BsdfPrincipled", color)
-        shader = self._surface
-        if cut:
-            one_sided = add("Attribute", attribute_name="mesh_one_sided").outputs["Fac"]
-            inner = add("Math", add("NewGeometry").outputs["Backfacing"], one_sided, operation="MULTIPLY")
-            unseen = add("Math", inner, add("LightPath").outputs["Is Camera Ray"], operation="MULTIPLY")
-            shader = add("MixShader", unseen, shader, add("BsdfTransparent"))
-        add("OutputMaterial", shader)
+    def set(self, values: Materials, scale: np.ndarray, image: Any) -> None:
+        """Take one part's material values, its (3,) scale and the Blender image of its texture."""
+        contrast = 1.0 if self._has_model_look else values.contrast
+        self._texture.image = image
+        self._gain_and_offset.inputs[1].default_value = values.tint * contrast
+        self._gain_and_offset.inputs[2].default_value = values.tint * values.color * (1 - contrast)
+        self._bsdf.inputs["Roughness"].default_value = values.roughness
+        self._bsdf.inputs["Specular IOR Level"].default_value = values.specular
+        if not self._has_model_look:
+            self._scaled_position.inputs[1].default_value = scale / values.tile
+            self._mapping.inputs["Rotation"].default_value = (0, 0, values.rotation)
+            self._mapping.inputs["Location"].default_value = (*values.shift, 0)
 
-    def set(self, drawn: Materials, scale: Any, image: Any) -> None:
-        """`drawn` is one part's."""
-        contrast = 1.0 if self._own else drawn.contrast
-        self._image.image = image
-        self._mix.inputs[1].default_value = drawn.tint * contrast
-        self._mix.inputs[2].default_value = drawn.tint * drawn.color * (1 - contrast)
-        self._surface.inputs["Roughness"].default_value = drawn.roughness
-        self._surface.inputs["Specular IOR Level"].default_value = drawn.specular
-        if not self._own:
-            self._metres.inputs[1].default_value = scale / drawn.tile
-            self._mapping.inputs["Rotation"].default_value = 0, 0, drawn.rotation
-            self._mapping.inputs["Location"].default_value = *drawn.shift, 0
+    def _add_box_mapping(self, nodes: NodeBuilder, offset: Any) -> Any:
+        """Return the node that gives texture coordinates from a point's position along its face's two axes."""
+        position = nodes.add("TexCoord").outputs["Object"]
+        self._scaled_position = nodes.add("VectorMath", position, operation="MULTIPLY")
+        u = nodes.add("VectorMath", self._scaled_position, nodes.mesh_attribute("u"), operation="DOT_PRODUCT")
+        v = nodes.add("VectorMath", self._scaled_position, nodes.mesh_attribute("v"), operation="DOT_PRODUCT")
+        uv = nodes.add("CombineXYZ", u.outputs["Value"], v.outputs["Value"])
+        self._mapping = nodes.add("Mapping", nodes.add("VectorMath", uv, offset, operation="ADD"))
+        return self._mapping
+
+
+def _hide_inner_sides(nodes: NodeBuilder, shader: Any) -> Any:
+    """Return a shader that is transparent where a camera ray meets the back of a one-sided face."""
+    is_one_sided = nodes.mesh_attribute("one_sided", "Fac")
+    is_back = nodes.add("NewGeometry").outputs["Backfacing"]
+    is_inner = nodes.add("Math", is_back, is_one_sided, operation="MULTIPLY")
+    is_camera_ray = nodes.add("LightPath").outputs["Is Camera Ray"]
+    is_hidden = nodes.add("Math", is_inner, is_camera_ray, operation="MULTIPLY")
+    return nodes.add("MixShader", is_hidden, shader, nodes.add("BsdfTransparent"))

@@ -1,4 +1,8 @@
-"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, the support, the label passes."""
+"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, the support, and the geometry buffers.
+
+The support is the floor or the table's top, and is a scene's last part. It fills most of an image, so it is shaded
+only once a pixel, and the supersampled parts are laid over it.
+"""
 
 import functools
 from collections.abc import Collection, Iterable
@@ -7,165 +11,214 @@ from typing import Any
 import gpu
 import numpy as np
 
-from synthgen.render.library import Library
-from synthgen.render.raster import atlas, resources
-from synthgen.render.raster.plan import PART_FLOATS, VIEW_FLOATS, Plan
+from synthgen.render.picture_cache import PictureCache
+from synthgen.render.raster import resources
+from synthgen.render.raster.atlas import atlas_uniform
+from synthgen.render.raster.plan import DrawPlan
 from synthgen.render.raster.shaders import Shaders
+from synthgen.render.raster.shadows import NARROW_BLUR, shadow_map_side
 from synthgen.render.raster.target import RenderTarget
+from synthgen.render.raster.uniforms import PART_FLOATS, VIEW_FLOATS
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
-_CLEAR = (0.0, 0.0, 0.0, 0.0)
+_TRANSPARENT = (0.0, 0.0, 0.0, 0.0)
+_SUPPORT_GRID_CELLS = 4  # Along each side of the image. The support's highlight is computed at the grid's vertices.
+_CONTACT_COARSENESS = 3  # Contact shadows are always blurred, so their meshes may have this many times the error.
 
 
 class Painter:
-    """Must be made and used inside a render engine's `render`, where there is a GPU context."""
+    """Must be made and used inside a render engine's `render`, where there is a GPU context.
 
-    def __init__(self, world: World, size: tuple[int, int], passes: Collection[str]) -> None:
-        self._world, self._passes = world, passes
-        self._geometry = bool({"normals", "coords"} & set(passes))
-        self._shaders = Shaders(len(world.spec.lights))
-        self.shadow_side = int(np.clip(9 * max(size) // 16, 128, 2048)) * 2
-        self._shadow = RenderTarget((self.shadow_side,) * 2, "RGBA8", depth="16")
-        self._blurred = RenderTarget((self.shadow_side // 2,) * 2, "RGBA8")
-        self._supersampled = RenderTarget((2 * size[0], 2 * size[1]), "RGBA8", depth="32F")
-        self._image = RenderTarget(size, "RGBA8")
-        self._labels = RenderTarget(size, "RG32F", *["RGBA32F"] * 2 * self._geometry, depth="32F") if passes else None
-        self._view = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
-        self._parts = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
-        self._screen = resources.batch(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
-        self._grid = resources.screen_grid(4)
-        self._meshes = resources.Meshes()
-        self._textures = Library(world.textures, resources.texture)
-        self._backgrounds = Library(world.backgrounds, resources.picture)
-        self._own_texture = functools.cache(resources.own_texture)
+    `size` is the canvas' width and height, and `buffers` names the geometry buffers that `paint_buffers` returns.
+    """
+
+    def __init__(self, world: World, size: tuple[int, int], buffers: Collection[str]) -> None:
+        self._world = world
+        self._buffers = buffers
+        self._with_surface_buffers = "normals" in buffers or "coords" in buffers
+        self._support = len(world.parts) - 1
         spec = world.spec
-        self._anything_below = bool(spec.scene.table or spec.randomizers or world.backgrounds)
+        self._can_be_below_support = bool(spec.scene.table or spec.randomizers or world.backgrounds)
+        self._shaders = Shaders(len(spec.lights))
 
-    def paint(self, scenes: Scene, row: int, plan: Plan) -> np.ndarray:
-        """The (H, W, 4) image of the plan's view of a scene."""
-        self._view.update(plan.views[row])
-        for part in {*plan.drawn[row], *plan.casters[row], len(self._parts) - 1}:
-            self._parts[part].update(plan.parts[row, part])
-        shapes, textures = scenes.shape[row].tolist(), scenes.materials.texture[row].tolist()
+        width, height = size
+        self.shadow_side = side = shadow_map_side(size)
+        self._sharp_shadows = RenderTarget((side, side), "RGBA8", depth="16")
+        self._blurred_shadows = RenderTarget((side // NARROW_BLUR, side // NARROW_BLUR), "RGBA8")
+        self._supersampled = RenderTarget((2 * width, 2 * height), "RGBA8", depth="32F")
+        self._image = RenderTarget(size, "RGBA8")
+        self._geometry = None
+        if buffers:
+            # The first texture holds the mask and the depth. The others hold the normals and the coords.
+            formats = ["RG32F", "RGBA32F", "RGBA32F"] if self._with_surface_buffers else ["RG32F"]
+            self._geometry = RenderTarget(size, *formats, depth="32F")
+
+        self._view_block = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
+        self._part_blocks = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
+        self._screen_triangle = resources.screen_triangle()
+        self._screen_grid = resources.screen_grid(_SUPPORT_GRID_CELLS)
+        self._meshes = resources.GpuMeshes()
+        self._textures = PictureCache(world.textures, resources.upload_texture)
+        self._backgrounds = PictureCache(world.backgrounds, resources.upload_background)
+        self._model_texture = functools.cache(resources.upload_model_texture)
+
+    def paint(self, scenes: Scene, row: int, plan: DrawPlan) -> np.ndarray:
+        """Draw the plan's view of a scene, and return it as (H, W, 4) uint8. The next call overwrites the array."""
+        self._view_block.update(plan.view_blocks[row])
+        for part in {*plan.in_view[row], *plan.casters[row], self._support}:
+            self._part_blocks[part].update(plan.part_blocks[row, part])
+        shapes = scenes.shape[row].tolist()
+        textures = scenes.materials.texture[row].tolist()
+        keeps_model_look = scenes.materials.own[row].tolist()
+        background = int(scenes.background[row])
+
         gpu.state.depth_mask_set(True)
         self._paint_shadows(shapes, row, plan)
         with self._supersampled.buffer.bind():
-            self._paint_parts(shapes, textures, scenes.materials.own[row].tolist(), row, plan)
-            if scenes.background[row] >= 0:
-                gpu.state.face_culling_set("NONE")
-                self._fill(self._shaders.background, self._screen, image=self._backgrounds[int(scenes.background[row])])
+            self._paint_parts(shapes, textures, keeps_model_look, row, plan)
+            if background >= 0:
+                self._paint_background(background)
         with self._image.buffer.bind():
-            self._paint_support(textures[-1], plan.blur[row])
+            self._paint_support(textures[self._support], plan.shadow_blur[row])
             return self._image.read(0, 4, "UBYTE")
 
-    def paint_labels(self, scenes: Scene, row: int, plan: Plan) -> dict[str, np.ndarray]:
-        """The passes of the view just painted, from the full meshes at one sample a pixel."""
-        if self._labels is None:
+    def paint_buffers(self, scenes: Scene, row: int, plan: DrawPlan) -> dict[str, np.ndarray]:
+        """Return the geometry buffers of the view just painted, from the full meshes at one sample a pixel."""
+        target = self._geometry
+        if target is None:
             return {}
-        with self._labels.buffer.bind():
-            self._paint_labels(self._labels, scenes.shape[row].tolist(), plan.drawn[row], plan.cut[row])
-            label = self._labels.read(0, 2, "FLOAT")
-            passes = {"mask": label[..., 0], "depth": label[..., 1]}
-            for slot, name in enumerate(("normals", "coords"), 1):
-                if name in self._passes:
-                    passes[name] = self._labels.read(slot, 3, "FLOAT")
-        return {name: passes[name] for name in self._passes}
+        with target.buffer.bind():
+            self._paint_labels(target, scenes.shape[row].tolist(), plan.in_view[row], plan.is_cut[row])
+            id_and_depth = target.read(0, 2, "FLOAT")
+            filled = {"mask": id_and_depth[..., 0], "depth": id_and_depth[..., 1]}
+            if "normals" in self._buffers:
+                filled["normals"] = target.read(1, 3, "FLOAT")
+            if "coords" in self._buffers:
+                filled["coords"] = target.read(2, 3, "FLOAT")
+        return {name: filled[name] for name in self._buffers}
 
-    def _use(self, shader: Any) -> Any:
+    def _bind(self, shader: Any) -> None:
         shader.bind()
-        shader.uniform_block("view", self._view)
-        return shader
+        shader.uniform_block("view", self._view_block)
 
-    def _textured(self, shader: Any, part: int, texture: Any) -> Any:
-        self._use(shader).uniform_block("part", self._parts[part])
-        shader.uniform_sampler("image", texture)
-        shader.uniform_float("atlas", atlas.measures(texture.width, texture.height))
-        return shader
+    def _bind_textured(self, shader: Any, part: int, atlas: Any) -> None:
+        self._bind(shader)
+        shader.uniform_block("part", self._part_blocks[part])
+        shader.uniform_sampler("image", atlas)
+        shader.uniform_float("atlas", atlas_uniform(atlas.width, atlas.height))
 
-    def _fill(self, shader: Any, mesh: Any, **samplers: Any) -> None:
-        shader.bind()
-        for name, texture in samplers.items():
-            shader.uniform_sampler(name, texture)
-        mesh.draw(shader)
-
-    def _paint_shadows(self, shapes: list[int], row: int, plan: Plan) -> None:
-        def draw(parts: Iterable[int], contact: bool) -> None:
-            shader.uniform_float("contact", contact)
-            for part in parts:
-                shader.uniform_block("part", self._parts[part])
-                level = self._world.shapes[shapes[part]].plain.within(
-                    plan.shadow_tolerance[row][part] * (1 + 2 * contact)
-                )
-                self._meshes.outline(level).draw(shader)
-
-        size, blur = plan.shadow_size[row], plan.blur[row]
-        with self._shadow.buffer.bind():
-            self._shadow.buffer.clear(color=_CLEAR, depth=1.0)
-            gpu.state.viewport_set(0, 0, *size)
-            shader = self._use(self._shaders.shadow)
-            shader.uniform_float("viewport", size)
+    def _paint_shadows(self, shapes: list[int], row: int, plan: DrawPlan) -> None:
+        """Draw the shadow map from the first light, and then a smaller, blurred copy of it."""
+        width, height = plan.shadow_size[row]
+        tolerances = plan.shadow_tolerance[row]
+        with self._sharp_shadows.buffer.bind():
+            self._sharp_shadows.buffer.clear(color=_TRANSPARENT, depth=1.0)
+            gpu.state.viewport_set(0, 0, width, height)
+            self._bind(self._shaders.shadow)
+            self._shaders.shadow.uniform_float("viewport", (width, height))
             # Only the faces turned from the light are drawn, so lit faces cannot shadow themselves.
             gpu.state.face_culling_set("BACK")
             gpu.state.depth_test_set("LESS")
-            draw(plan.casters[row], contact=False)
-            # Contact must show under whatever else casts a shadow there.
+            self._paint_casters(plan.casters[row], shapes, tolerances, contact=False)
+            # Contact goes into the blue channel alone, and must show under whatever else casts a shadow there.
             gpu.state.depth_test_set("NONE")
             gpu.state.color_mask_set(False, False, True, False)
-            draw(plan.standing[row], contact=True)
+            self._paint_casters(plan.on_support[row], shapes, tolerances, contact=True)
             gpu.state.color_mask_set(True, True, True, True)
+
+        blur = plan.shadow_blur[row]
+        blurred_size = (width // blur, height // blur)
         gpu.state.face_culling_set("NONE")
-        with self._blurred.buffer.bind():
-            self._blurred.buffer.clear(color=_CLEAR)
-            gpu.state.viewport_set(0, 0, size[0] // blur, size[1] // blur)
-            shader = self._use(self._shaders.blur(blur))
-            shader.uniform_float("viewport", (size[0] // blur, size[1] // blur))
-            self._fill(shader, self._screen, sharp=self._shadow.colors[0])
+        with self._blurred_shadows.buffer.bind():
+            self._blurred_shadows.buffer.clear(color=_TRANSPARENT)
+            gpu.state.viewport_set(0, 0, *blurred_size)
+            shader = self._shaders.blur(blur)
+            self._bind(shader)
+            shader.uniform_float("viewport", blurred_size)
+            shader.uniform_sampler("sharp", self._sharp_shadows.colors[0])
+            self._screen_triangle.draw(shader)
 
-    def _paint_parts(self, shapes: list[int], textures: list[int], own: list[bool], row: int, plan: Plan) -> None:
-        self._supersampled.buffer.clear(color=_CLEAR, depth=1.0)
+    def _paint_casters(self, parts: Iterable[int], shapes: list[int], tolerances: list[float], contact: bool) -> None:
+        """Draw parts into the shadow map. With `contact`, only where they touch the support."""
+        shader = self._shaders.shadow
+        shader.uniform_float("contact", contact)
+        coarseness = _CONTACT_COARSENESS if contact else 1
+        for part in parts:
+            shader.uniform_block("part", self._part_blocks[part])
+            level = self._world.shapes[shapes[part]].plain.within(tolerances[part] * coarseness)
+            self._meshes.positions_only(level).draw(shader)
+
+    def _paint_parts(
+        self, shapes: list[int], textures: list[int], keeps_model_look: list[bool], row: int, plan: DrawPlan
+    ) -> None:
+        """Shade all parts in view but the support, each with a random texture or with those of its model's file."""
+        self._supersampled.buffer.clear(color=_TRANSPARENT, depth=1.0)
         gpu.state.depth_test_set("LESS")
-        gpu.state.face_culling_set("FRONT")  # with y down, the faces that we see wind the other way
-        for part in plan.drawn[row]:
+        gpu.state.face_culling_set("FRONT")  # With y down, the faces that we see wind the other way.
+        for part in plan.in_view[row]:
             shape = self._world.shapes[shapes[part]]
-            if part == len(shapes) - 1:
-                if self._anything_below:
-                    shader = self._use(self._shaders.opening)
-                    shader.uniform_block("part", self._parts[part])
-                    self._meshes.outline(shape.plain.levels[0]).draw(shader)
+            if part == self._support:
+                if self._can_be_below_support:
+                    self._bind(self._shaders.opening)
+                    self._shaders.opening.uniform_block("part", self._part_blocks[part])
+                    self._meshes.positions_only(shape.plain.levels[0]).draw(self._shaders.opening)
                 continue
-            keeps = own[part] and bool(shape.own)
-            for look in shape.own if keeps else (shape.plain,):
-                texture = self._own_texture(look) if keeps else self._textures[textures[part]]
-                shadowed, magnified = (
-                    plan.shadowed[part],
-                    look.image is not None if keeps else plan.magnified[row][part],
-                )
-                shader = self._textured(self._shaders.surface(keeps, shadowed, magnified), part, texture)
-                if shadowed:
-                    shader.uniform_sampler("shadow_depth", self._shadow.depth)
-                if keeps and plan.cut[row][part]:
-                    level = self._world.outside(shapes[part]).level(look, plan.tolerance[row][part])
-                else:
-                    level = look.within(plan.tolerance[row][part])
-                self._meshes.shaded(level, keeps).draw(shader)
 
-    def _paint_support(self, texture: int, blur: int) -> None:
+            tolerance = plan.tolerance[row][part]
+            shadowed = plan.receives_shadows[part]
+            has_model_look = keeps_model_look[part] and bool(shape.own)
+            for look in shape.own if has_model_look else (shape.plain,):
+                if has_model_look:
+                    atlas = self._model_texture(look)
+                    magnified = look.image is not None
+                else:
+                    atlas = self._textures[textures[part]]
+                    magnified = plan.is_magnified[row][part]
+                if has_model_look and plan.is_cut[row][part]:
+                    level = self._world.outside(shapes[part]).level(look, tolerance)
+                else:
+                    level = look.within(tolerance)
+                shader = self._shaders.surface(has_model_look, shadowed, magnified)
+                self._bind_textured(shader, part, atlas)
+                if shadowed:
+                    shader.uniform_sampler("shadow_depth", self._sharp_shadows.depth)
+                self._meshes.shaded(level, has_model_look).draw(shader)
+
+    def _paint_background(self, background: int) -> None:
+        """Fill the pixels that no part covers with a photograph."""
+        gpu.state.face_culling_set("NONE")
+        photograph = self._backgrounds[background]
+        shader = self._shaders.background
+        shader.bind()
+        shader.uniform_sampler("image", photograph)
+        self._screen_triangle.draw(shader)
+
+    def _paint_support(self, texture: int, shadow_blur: int) -> None:
+        """Shade the support with its shadows, and lay the supersampled parts over it."""
         gpu.state.depth_test_set("NONE")
         gpu.state.face_culling_set("NONE")
-        shader = self._textured(self._shaders.support(blur > 2), -1, self._textures[texture])
-        maps = {"blurred": self._blurred.colors[0]} | ({"sharp": self._shadow.colors[0]} if blur > 2 else {})
-        self._fill(shader, self._grid, supersampled=self._supersampled.colors[0], **maps)
+        wide_penumbra = shadow_blur > NARROW_BLUR
+        shader = self._shaders.support(wide_penumbra)
+        self._bind_textured(shader, self._support, self._textures[texture])
+        shader.uniform_sampler("supersampled", self._supersampled.colors[0])
+        shader.uniform_sampler("blurred", self._blurred_shadows.colors[0])
+        if wide_penumbra:
+            shader.uniform_sampler("sharp", self._sharp_shadows.colors[0])
+        self._screen_grid.draw(shader)
 
-    def _paint_labels(self, target: RenderTarget, shapes: list[int], drawn: list[int], cut: list[bool]) -> None:
+    def _paint_labels(self, target: RenderTarget, shapes: list[int], parts: list[int], is_cut: list[bool]) -> None:
+        """Draw the exact meshes of the parts into the geometry buffers."""
         gpu.state.depth_test_set("LESS")
-        target.buffer.clear(color=_CLEAR, depth=1.0)
-        shader = self._use(self._shaders.labels(self._geometry))
-        for part in drawn:
-            shader.uniform_block("part", self._parts[part])
-            if cut[part]:
+        target.buffer.clear(color=_TRANSPARENT, depth=1.0)
+        with_normals = self._with_surface_buffers
+        shader = self._shaders.labels(with_normals)
+        self._bind(shader)
+        for part in parts:
+            shader.uniform_block("part", self._part_blocks[part])
+            if is_cut[part]:  # The camera must not see its inside.
                 gpu.state.face_culling_set("FRONT")
-                self._meshes.exact(self._world.outside(shapes[part]).culled, self._geometry).draw(shader)
+                self._meshes.exact(self._world.outside(shapes[part]).culled, with_normals).draw(shader)
                 gpu.state.face_culling_set("NONE")
             else:
-                self._meshes.exact(self._world.shapes[shapes[part]].mesh, self._geometry).draw(shader)
+                self._meshes.exact(self._world.shapes[shapes[part]].mesh, with_normals).draw(shader)

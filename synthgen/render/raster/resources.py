@@ -13,67 +13,84 @@ from synthgen.bodies.levels import Level
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.shape import Look
 from synthgen.geometry.transforms import unit, vectors
-from synthgen.render.raster.atlas import atlas
+from synthgen.render.raster.atlas import build_atlas
 
 
-def batch(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
-    layout = gpu.types.GPUVertFormat()
+class GpuMeshes:
+    """Caches a GPUBatch for each way in which a mesh is drawn."""
+
+    def __init__(self) -> None:
+        self.shaded = functools.cache(_upload_shaded)
+        self.positions_only = functools.cache(_upload_positions)
+        self.exact = functools.cache(_upload_exact)
+
+
+def screen_triangle() -> Any:
+    """Return a GPUBatch of one triangle that covers the viewport."""
+    return _upload_triangles(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
+
+
+def screen_grid(cells: int) -> Any:
+    """Return a GPUBatch that covers the viewport with `cells` by `cells` squares."""
+    steps = np.linspace(-1, 1, cells + 1)
+    grid = Mesh.grid(vectors(steps[:, None], steps, 0.0))
+    return _upload_triangles(grid.faces, position=grid.vertices)
+
+
+def upload_background(path: Path) -> Any:
+    """Return a GPUTexture of a JPEG file, without mip levels."""
+    return _upload_pixels(simplejpeg.decode_jpeg(path.read_bytes()))
+
+
+def upload_texture(path: Path) -> Any:
+    """Return a GPUTexture with the atlas of a JPEG file."""
+    return _upload_pixels(build_atlas(simplejpeg.decode_jpeg(path.read_bytes())))
+
+
+def upload_model_texture(look: Look) -> Any:
+    """Return a GPUTexture with the atlas of a texture from a model's file."""
+    return _upload_pixels(build_atlas(look.pixels))
+
+
+def _upload_pixels(pixels: np.ndarray) -> Any:
+    """Upload (H, W, 3) uint8 pixels. Blender takes only floats."""
+    height, width = pixels.shape[:2]
+    floats = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) * np.float32(1 / 255)
+    return gpu.types.GPUTexture((width, height), format="RGBA8", data=gpu.types.Buffer("FLOAT", floats.shape, floats))
+
+
+def _upload_shaded(level: Level, with_model_look: bool) -> Any:
+    """For the colour image. A normal's fourth component is the axis along which the texture is projected."""
+    attributes = {"position": level.vertices, "normal": np.column_stack([level.normals, level.axes])}
+    if with_model_look:
+        attributes["color"] = level.colors / 255
+        attributes["uv"] = level.uv
+    return _upload_triangles(level.faces, **attributes)
+
+
+def _upload_positions(level: Level) -> Any:
+    """For shadows. Vertices that differ only in their normals are merged."""
+    distinct, inverse = distinct_rows(level.vertices)
+    return _upload_triangles(inverse[level.faces], position=level.vertices[distinct])
+
+
+def _upload_exact(mesh: Mesh, with_normals: bool) -> Any:
+    """For the geometry buffers. The normals are those of the faces, so faces share no vertices."""
+    if not with_normals:
+        return _upload_triangles(mesh.faces, position=mesh.vertices)
+    normals = np.repeat(unit(area_vectors(mesh.triangles)), 3, axis=0)
+    return _upload_triangles(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
+
+
+def _upload_triangles(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
+    """Return a GPUBatch with (n, k) vertex attributes. Without faces, every three vertices are a triangle."""
+    vertex_format = gpu.types.GPUVertFormat()
     for name, values in attributes.items():
-        layout.attr_add(id=name, comp_type="F32", len=values.shape[1], fetch_mode="FLOAT")
-    vertices = gpu.types.GPUVertBuf(layout, len(attributes["position"]))
+        vertex_format.attr_add(id=name, comp_type="F32", len=values.shape[1], fetch_mode="FLOAT")
+    vertices = gpu.types.GPUVertBuf(vertex_format, len(attributes["position"]))
     for name, values in attributes.items():
         vertices.attr_fill(name, np.ascontiguousarray(values, np.float32))
     if faces is None:
         return gpu.types.GPUBatch(type="TRIS", buf=vertices)
     indices = gpu.types.GPUIndexBuf(type="TRIS", seq=np.ascontiguousarray(faces, np.int32))
     return gpu.types.GPUBatch(type="TRIS", buf=vertices, elem=indices)
-
-
-def screen_grid(cells: int) -> Any:
-    steps = np.linspace(-1, 1, cells + 1)
-    grid = Mesh.grid(vectors(steps[:, None], steps, 0.0))
-    return batch(grid.faces, position=grid.vertices)
-
-
-class Meshes:
-    def __init__(self) -> None:
-        self.shaded = functools.cache(self._shaded)
-        self.outline = functools.cache(self._outline)
-        self.exact = functools.cache(self._exact)
-
-    @staticmethod
-    def _shaded(level: Level, own: bool) -> Any:
-        looks = {"color": level.colors / 255, "uv": level.uv} if own else {}
-        return batch(level.faces, position=level.vertices, normal=np.column_stack([level.normals, level.axes]), **looks)
-
-    @staticmethod
-    def _outline(level: Level) -> Any:
-        first, merged = distinct_rows(level.vertices)
-        return batch(merged[level.faces], position=level.vertices[first])
-
-    @staticmethod
-    def _exact(mesh: Mesh, with_normals: bool) -> Any:
-        if not with_normals:
-            return batch(mesh.faces, position=mesh.vertices)
-        normals = np.repeat(unit(area_vectors(mesh.triangles)), 3, axis=0)
-        return batch(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
-
-
-def uploaded(pixels: np.ndarray) -> Any:
-    """Of (H, W, 3) uint8. Blender takes only floats."""
-    floats = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA) * np.float32(1 / 255)
-    return gpu.types.GPUTexture(
-        pixels.shape[1::-1], format="RGBA8", data=gpu.types.Buffer("FLOAT", floats.shape, floats)
-    )
-
-
-def picture(path: Path) -> Any:
-    return uploaded(simplejpeg.decode_jpeg(path.read_bytes()))
-
-
-def texture(path: Path) -> Any:
-    return uploaded(atlas(simplejpeg.decode_jpeg(path.read_bytes())))
-
-
-def own_texture(look: Look) -> Any:
-    return uploaded(atlas(look.pixels))

@@ -1,4 +1,4 @@
-"""Compiles the programs in glsl/."""
+"""Compiles the programs in glsl/. Blender wants their inputs and outputs declared here, and not in their source."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -7,102 +7,121 @@ from typing import Any
 
 import gpu
 
-from synthgen.render.raster.shadows import CONTACT, FULLY_SOFT
+from synthgen.render.raster.shadows import CONTACT_HEIGHT, FULLY_SOFT_DISTANCE
 
 _FOLDER = Path(__file__).parent / "glsl"
-_LIT = [
-    "VEC3 v_unshadowed",
-    "VEC2 v_key",
-    "flat VEC3 v_light",
-    "flat VEC3 v_gain",
-    "flat VEC3 v_offset",
-    "flat VEC4 v_atlas",
-]
+# What light.glsl hands to shade.glsl and atlas.glsl.
+_LIGHT_VARYINGS = ("VEC3 v_unshadowed", "VEC2 v_key")
+_MATERIAL_VARYINGS = ("flat VEC3 v_light", "flat VEC3 v_gain", "flat VEC3 v_offset", "flat VEC4 v_atlas")
 
 
 class Shaders:
-    """Each variant is compiled when it is first used."""
+    """The programs for scenes with this many lights. Those with variants compile each when it is first used."""
 
     def __init__(self, lights: int) -> None:
-        self._lights = {"LIGHTS": lights}
-        self.surface, self.support = functools.cache(self._surface), functools.cache(self._support)
-        self.blur, self.labels = functools.cache(_blur), functools.cache(_labels)
-        self.shadow = _program(
+        self.surface = functools.cache(functools.partial(_compile_surface, lights))
+        self.support = functools.cache(functools.partial(_compile_support, lights))
+        self.blur = functools.cache(_compile_blur)
+        self.labels = functools.cache(_compile_labels)
+        self.shadow = _compile(
             "shadow",
-            "shadow",
-            between=["FLOAT v_distance", "flat FLOAT v_contact"],
+            varyings=["FLOAT v_distance", "flat FLOAT v_contact"],
             constants=["VEC2 viewport", "FLOAT contact"],
-            defines={"FULLY_SOFT": FULLY_SOFT, "CONTACT": CONTACT},
+            defines={"FULLY_SOFT_DISTANCE": FULLY_SOFT_DISTANCE, "CONTACT_HEIGHT": CONTACT_HEIGHT},
         )
-        self.background = _program("screen", "background", between=["VEC2 v_clip"], samplers=["image"])
-        self.opening = _program("opening", "opening")
-
-    def _surface(self, own: bool, shadowed: bool, magnified: bool) -> Any:
-        shadow = ["VEC3 v_shadow", "VEC3 v_pixel", "flat VEC2 v_lookup"]
-        return _program(
-            "surface",
-            "surface",
-            inputs=["VEC4 normal"] + ["VEC3 color", "VEC2 uv"] * own,
-            between=[*_LIT, "VEC2 v_uv"] + shadow * shadowed + ["VEC3 v_color"] * own,
-            samplers=["image"] + ["shadow_depth"] * shadowed,
-            constants=["VEC4 atlas"],
-            defines=self._lights | {"OWN_LOOK": own, "SHADOWED": shadowed, "MAGNIFIED": magnified},
-        )
-
-    def _support(self, wide: bool) -> Any:
-        between = [*_LIT, "VEC3 v_uv", "VEC2 v_shadow", "VEC2 v_screen", "VEC2 v_pixel", "flat FLOAT v_blurred"]
-        return _program(
-            "support",
-            "support",
-            # Its grid is never clipped. In a triangle that is, llvmpipe can make such values NaN.
-            between=[each if each.startswith("flat") else f"no_perspective {each}" for each in between],
-            samplers=["image", "blurred", "supersampled"] + ["sharp"] * wide,
-            constants=["VEC4 atlas"],
-            defines=self._lights | {"WIDE_PENUMBRA": wide},
-        )
+        self.background = _compile("background", varyings=["VEC2 v_clip"], samplers=["image"])
+        self.opening = _compile("opening")
 
 
-def _blur(taps: int) -> Any:
-    between = ["VEC2 v_middle", "flat FLOAT v_texel"]
-    return _program(
-        "blur", "blur", between=between, samplers=["sharp"], constants=["VEC2 viewport"], defines={"TAPS": taps}
+def _compile_surface(lights: int, model_look: bool, shadowed: bool, magnified: bool) -> Any:
+    """Shades a part. With `model_look`, it has the colours and texture coordinates of its model's file."""
+    attributes = ["VEC4 normal"]
+    varyings = [*_LIGHT_VARYINGS, *_MATERIAL_VARYINGS, "VEC2 v_uv"]
+    samplers = ["image"]
+    if shadowed:
+        varyings += ["VEC3 v_shadow", "VEC3 v_pixel", "flat VEC2 v_lookup"]
+        samplers.append("shadow_depth")
+    if model_look:
+        attributes += ["VEC3 color", "VEC2 uv"]
+        varyings.append("VEC3 v_color")
+    return _compile(
+        "surface",
+        attributes=attributes,
+        varyings=varyings,
+        samplers=samplers,
+        constants=["VEC4 atlas"],
+        defines={"LIGHTS": lights, "MODEL_LOOK": model_look, "SHADOWED": shadowed, "MAGNIFIED": magnified},
     )
 
 
-def _labels(geometry: bool) -> Any:
-    """`geometry` says that it is to write normals and coordinates too."""
-    return _program(
-        "labels",
-        "labels",
-        inputs=["VEC3 normal"] * geometry,
-        between=["VEC3 v_seen", "VEC3 v_coords", "VEC3 v_normal", "flat FLOAT v_id"],
-        outputs=["VEC2 out_label"] + ["VEC4 out_normal", "VEC4 out_coords"] * geometry,
-        defines={"GEOMETRY": geometry},
+def _compile_support(lights: int, wide_penumbra: bool) -> Any:
+    """Shades the support. With `wide_penumbra`, it blends the sharp shadow map with the blurred one."""
+    # Its grid is never clipped. In a triangle that is, llvmpipe can make `no_perspective` values NaN.
+    interpolated = [*_LIGHT_VARYINGS, "VEC3 v_uv", "VEC2 v_shadow", "VEC2 v_screen", "VEC2 v_pixel"]
+    varyings = [f"no_perspective {declaration}" for declaration in interpolated]
+    varyings += [*_MATERIAL_VARYINGS, "flat FLOAT v_blurred"]
+    samplers = ["image", "blurred", "supersampled"]
+    if wide_penumbra:
+        samplers.append("sharp")
+    return _compile(
+        "support",
+        varyings=varyings,
+        samplers=samplers,
+        constants=["VEC4 atlas"],
+        defines={"LIGHTS": lights, "WIDE_PENUMBRA": wide_penumbra},
     )
 
 
-def _program(
-    vertex: str,
-    fragment: str,
-    inputs: Sequence[str] = (),
-    between: Sequence[str] = (),
+def _compile_blur(taps: int) -> Any:
+    """Blurs and shrinks the shadow map, with `taps` lookups along each axis."""
+    return _compile(
+        "blur",
+        varyings=["VEC2 v_centre", "flat FLOAT v_texel"],
+        samplers=["sharp"],
+        constants=["VEC2 viewport"],
+        defines={"TAPS": taps},
+    )
+
+
+def _compile_labels(surface_buffers: bool) -> Any:
+    """Writes the mask and the depth, and with `surface_buffers` the normals and the coords too."""
+    attributes = []
+    outputs = ["VEC2 out_label"]
+    if surface_buffers:
+        attributes.append("VEC3 normal")
+        outputs += ["VEC4 out_normal", "VEC4 out_coords"]
+    return _compile(
+        "labels",
+        attributes=attributes,
+        varyings=["VEC3 v_in_camera", "VEC3 v_coords", "VEC3 v_normal", "flat FLOAT v_id"],
+        outputs=outputs,
+        defines={"SURFACE_BUFFERS": surface_buffers},
+    )
+
+
+def _compile(
+    program: str,
+    attributes: Sequence[str] = (),
+    varyings: Sequence[str] = (),
     outputs: Sequence[str] = ("VEC4 out_color",),
     samplers: Sequence[str] = (),
     constants: Sequence[str] = (),
     defines: Mapping[str, float] | None = None,
 ) -> Any:
-    """Declarations are `TYPE name`. A program that defines LIGHTS gets the shared files, and False defines nothing."""
-    info, defines = gpu.types.GPUShaderCreateInfo(), defines or {}
-    info.typedef_source((_FOLDER / "blocks.glsl").read_text())
+    """Return the GPUShader of `program`.vert.glsl and `program`.frag.glsl.
+
+    Declarations are `TYPE name`, and a varying's may begin with its interpolation. Every program has the attribute
+    `position`. A define that is False is left out. A program that defines LIGHTS gets the shared lighting files.
+    """
+    defines = defines or {}
+    info = gpu.types.GPUShaderCreateInfo()
+    info.typedef_source(_read_source("blocks"))
     info.uniform_buf(0, "View", "view")
     info.uniform_buf(1, "Part", "part")
-    for slot, declaration in enumerate(["VEC3 position", *inputs]):
+    for slot, declaration in enumerate(["VEC3 position", *attributes]):
         info.vertex_in(slot, *declaration.split())
-    if between:
-        interface = gpu.types.GPUStageInterfaceInfo("between")
-        for kind, *declared in (f"smooth {declaration}".split()[-3:] for declaration in between):
-            getattr(interface, kind)(*declared)
-        info.vertex_out(interface)
+    if varyings:
+        info.vertex_out(_declare_varyings(varyings))
     for slot, declaration in enumerate(outputs):
         info.fragment_out(slot, *declaration.split())
     for slot, name in enumerate(samplers):
@@ -113,9 +132,24 @@ def _program(
         if value is not False:
             info.define(name, str(value))
 
-    def source(own: str, *shared: str) -> str:
-        return "".join((_FOLDER / f"{name}.glsl").read_text() for name in (*shared * ("LIGHTS" in defines), own))
-
-    info.vertex_source(source(f"{vertex}.vert", "light"))
-    info.fragment_source(source(f"{fragment}.frag", "atlas", "shade"))
+    vertex_source = _read_source(f"{program}.vert")
+    fragment_source = _read_source(f"{program}.frag")
+    if "LIGHTS" in defines:
+        vertex_source = _read_source("light") + vertex_source
+        fragment_source = _read_source("atlas") + _read_source("shade") + fragment_source
+    info.vertex_source(vertex_source)
+    info.fragment_source(fragment_source)
     return gpu.shader.create_from_info(info)
+
+
+def _declare_varyings(varyings: Sequence[str]) -> Any:
+    interface = gpu.types.GPUStageInterfaceInfo("varyings")
+    for declaration in varyings:
+        *qualifiers, glsl_type, name = declaration.split()
+        interpolation = qualifiers[0] if qualifiers else "smooth"
+        getattr(interface, interpolation)(glsl_type, name)
+    return interface
+
+
+def _read_source(name: str) -> str:
+    return (_FOLDER / f"{name}.glsl").read_text()

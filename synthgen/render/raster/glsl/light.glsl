@@ -1,5 +1,6 @@
 /* Light is summed linearly, and as much of it as possible at the vertices: on a CPU, pixels cost the most. */
 
+/* The ambient light, which is brighter from one side, and all lights but the first. None of them casts shadows. */
 vec3 unshadowed_light(vec3 normal)
 {
   vec3 light = view.ambient.rgb * (0.7 + 0.3 * dot(normal, view.ambient_direction.xyz));
@@ -15,11 +16,11 @@ vec3 unshadowed_light(vec3 normal)
   return light;
 }
 
-/* Hands on all that shade.glsl needs. */
-void light(vec3 normal, vec3 to_eye)
+/* Sets all the varyings that shade.glsl and atlas.glsl read. The first light is the key light. */
+void compute_lighting(vec3 normal, vec3 to_camera)
 {
   /* The cosine to the first light, and the highlight's fourth root: (1 - n (1 - c) / 4)^4 is nearly Blinn's c^n. */
-  vec3 halfway = normalize(normalize(to_eye) + view.light_direction[0].xyz);
+  vec3 halfway = normalize(normalize(to_camera) + view.light_direction[0].xyz);
   float root = 1.0 - 0.25 * part.offset.w * (1.0 - dot(normal, halfway));
   v_key = vec2(dot(normal, view.light_direction[0].xyz), root * part.gain.w);
   v_unshadowed = unshadowed_light(normal);
@@ -29,8 +30,8 @@ void light(vec3 normal, vec3 to_eye)
   v_atlas = atlas;
 }
 
-/* Homogeneous metres to homogeneous repeats of the texture. */
-vec2 repeats(vec2 metres, float w)
+/* From metres on a surface to repeats of its texture. Both are homogeneous, with the same w. */
+vec2 texture_uv(vec2 metres, float w)
 {
   return vec2(dot(part.uv_matrix.xy, metres), dot(part.uv_matrix.zw, metres)) + part.uv_shift.xy * w;
 }

@@ -7,22 +7,26 @@ from typing import Any
 
 from synthgen.sampling.pictures import IN_USE, Pictures
 
-MOST_LOADED = IN_USE + 16
+# Neighbouring scenes draw from IN_USE pictures. The spare places keep those loaded while the selection moves on.
+MAX_LOADED = IN_USE + 16
 
 
-class Library:
-    """The most recently used pictures, each as what `load` makes of its file."""
+class PictureCache:
+    """The most recently used pictures, each as what `load` makes of its file. `release` is called on eviction."""
 
     def __init__(
         self, pictures: Pictures, load: Callable[[Path], Any], release: Callable[[Any], None] = lambda loaded: None
     ) -> None:
-        self._pictures, self._load, self._release = pictures, load, release
+        self._pictures = pictures
+        self._load = load
+        self._release = release
         self._loaded: OrderedDict[int, Any] = OrderedDict()
 
     def __getitem__(self, index: int) -> Any:
         if index not in self._loaded:
-            if len(self._loaded) >= MOST_LOADED:
-                self._release(self._loaded.popitem(last=False)[1])
+            if len(self._loaded) >= MAX_LOADED:
+                _, oldest = self._loaded.popitem(last=False)
+                self._release(oldest)
             self._loaded[index] = self._load(self._pictures.path(index))
         self._loaded.move_to_end(index)
         return self._loaded[index]
