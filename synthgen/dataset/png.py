@@ -49,6 +49,6 @@ def _filter_rows(pixels: np.ndarray) -> np.ndarray:
     return filtered
 
 
-def _chunk(kind: bytes, data: bytes) -> bytes:
+def _chunk(kind: bytes, data: bytes | bytearray) -> bytes:
     body = kind + data
     return struct.pack(f">I{len(body)}sI", len(data), body, deflate.crc32(body))

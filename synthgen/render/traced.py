@@ -68,7 +68,7 @@ class _BandTracer:
         self._depth[self._part < 0] = 0
         # A ray that hit nothing has the part -1, and so gets the last id, 0.
         part_ids = np.array([self._world.mask_ids[name] for name in self._world.names] + [0], np.uint16)
-        filled = {"mask": part_ids[self._part], "depth": self._depth}
+        filled: dict[str, np.ndarray] = {"mask": part_ids[self._part], "depth": self._depth}
         if "normals" in buffers or "coords" in buffers:
             filled |= self._surface_buffers(with_normals="normals" in buffers)
         return {name: filled[name] for name in buffers}
