@@ -7,51 +7,19 @@ import sys
 
 import numpy as np
 import orjson
-import pyarrow as pa
 import pyarrow.parquet
 import pytest
-import torch
-import webdataset
-from helpers import labels_of, world_of
+from helpers import labels_of
 from release import FIXTURES
-from torch.utils.data import ConcatDataset, DataLoader, Subset, default_collate
+from varying_labels import EVERYTHING_VARIES, assert_holds, flatten
 
 import synthgen
 from synthgen import Dataset
 from synthgen.dataset import png
-from synthgen.dataset.padding import load_label, strip_placeholders
-from synthgen.farm.job import Job
-from synthgen.farm.members import members_of
 from synthgen.formats.parquet import export_parquet
-from synthgen.render.frame import Frame
-from synthgen.sampling.labels import labels
-from synthgen.sampling.sampler import sample
 
-RARE = {"choice": [0, 1, 2], "weights": [8, 1, 1]}
-WEDGE = {"shape": str(FIXTURES / "cell/wedge.obj"), "unit": "mm", "place": {"radius_m": 0.5}}
-K = [[60, 0, 32], [0, 60, 24], [0, 0, 1]]
-ABOVE = {"K": K, "link_from_camera": [[1, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 1.5], [0, 0, 0, 1]]}
-# The plane of this camera cuts through the robot and the objects.
-AMONG = {"K": K, "link_from_camera": [[0, 0, 1, 0.1], [-1, 0, 0, 0.3], [0, -1, 0, 0.2], [0, 0, 0, 1]]}
-KEEP_ALL = {"camera.keep.in_frame": [], "camera.keep.visible": []}
-EVERYTHING_VARIES = KEEP_ALL | {
-    "image": {"width": 64, "height": 48},
-    "validation_every": 3,
-    "labels.extras": ["links", "boxes", "keypoints"],
-    "objects.block.size_mm": {"x": 50, "y": {"choice": [50, 30], "weights": [1, 5]}, "z": 40},
-    "objects.wedge": WEDGE | {"count": RARE, "keypoints_mm": [[0, 0, 0], [10, 0, 0]]},
-    "camera.calibrated": [ABOVE, AMONG | {"distortion": [0.01, 0, 0, 0, 0]}],
-}
-RANDOMIZER = """
-def change(scene, rng):
-    block = scene.part("block")
-    if rng.random() < 0.5:
-        scene.scale[block, 1] = scene.scale[block, 0]
-    if rng.random() < 0.5:
-        scene.cameras.distortion[:, 0] = 0.01
-    if rng.random() < 0.5:
-        scene.shape[scene.part("wedge")] = -1
-"""
+pytestmark = pytest.mark.slow
+
 HUGGING_FACE = """
 import datasets, json, sys
 import numpy as np
@@ -82,82 +50,10 @@ def varied(tmp_path_factory):
     return out, labels_of("coarse", 18, EVERYTHING_VARIES, seed=5)
 
 
-def flatten(value, path=""):
-    """Each number of a label, or each tensor of a batch, by its path."""
-    if not isinstance(value, dict | list):
-        return {path: value}
-    children = value.items() if isinstance(value, dict) else enumerate(value)
-    return {name: leaf for key, child in children for name, leaf in flatten(child, f"{path}/{key}").items()}
-
-
-def assert_holds(padded, label, tolerance=0):
-    """`padded` has every number of the label, and marks each object that the label lacks. Both are flat."""
-    assert {path: padded[path] for path in label} == pytest.approx(label, abs=tolerance, rel=0)
-    for path in padded:
-        if path.endswith("/visible") and path not in label:
-            assert padded[path] == 0
-            assert padded[path.removesuffix("visible") + "present"] is False
-        if path.endswith("/present"):
-            assert padded[path] == (path.removesuffix("present") + "visible" in label)
-
-
-def stored_labels(world, n, format_version=2):
-    """Pairs of a label and its JSON file, without rendering."""
-    job = Job(world, 1, (), "raster", "cpu", format_version)
-    scenes = sample(world, 1, range(n))
-    for row, views in enumerate(labels(world, scenes)):
-        for view, label in enumerate(views):
-            frame = Frame(row=row, view=view, image=np.zeros((8, 8, 3), np.uint8), passes={})
-            yield label, members_of(job, scenes, frame, label)["json"]
-
-
-def assert_padded_and_restored(world):
-    pairs = list(stored_labels(world, 30))
-    assert len({tuple(flatten(label)) for label, _ in pairs}) > 1
-    assert len({pa.array([json.loads(stored)]).type for _, stored in pairs}) == 1
-    assert len({tuple(flatten(json.loads(stored))) for _, stored in pairs}) == 1
-    for label, stored in pairs:
-        assert_holds(flatten(json.loads(stored)), flatten(label))
-        assert load_label(stored) == label
-        assert strip_placeholders(stored) == orjson.dumps(label)
-
-
-@pytest.mark.parametrize(
-    "overrides",
-    [
-        {"objects.ball": {"shape": "sphere", "size_mm": 30, "count": RARE, "place": {"radius_m": 0.5}}},
-        {"objects.block.shape": ["box", "cylinder"]},
-        {"objects.block.size_mm": {"choice": [30, 60]}},
-        {"camera.lens.k1": {"choice": [0, 0.05]}},
-        KEEP_ALL | {"camera.calibrated": [AMONG], "labels.extras": ["boxes"], "robot.pose": "tool_down"},
-        EVERYTHING_VARIES,
-    ],
-    ids=["count", "shape", "square", "lens", "tool's box", "everything"],
-)
-def test_stored_labels_have_one_schema_and_are_restored_exactly(overrides):
-    assert_padded_and_restored(world_of("coarse", overrides))
-
-
-def test_what_a_randomizer_varies_is_padded_too(tmp_path):
-    (tmp_path / "mine.py").write_text(RANDOMIZER)
-    assert_padded_and_restored(
-        world_of("coarse", {"objects.wedge": WEDGE, "randomizers": f"{tmp_path}/mine.py:change"})
-    )
-
-
-@pytest.mark.parametrize(
-    ("task", "overrides", "format_version"),
-    [("coarse", None, 2), ("tool", None, 2), ("fine", None, 2), ("coarse", EVERYTHING_VARIES, 1)],
-)
-def test_fixed_keys_and_format_1_get_no_placeholders(task, overrides, format_version):
-    for label, stored in stored_labels(world_of(task, overrides), 6, format_version):
-        assert stored == orjson.dumps(label)
-
-
 def test_our_readers_give_no_placeholders(varied):
     folder, expected = varied
     data = Dataset(folder, "all")
-    assert [each.label for each in data] == expected
+    assert [sample.label for sample in data] == expected
     assert [data.label(index) for index in range(len(data))] == expected
     assert next(iter(synthgen.Loader(data, len(data), shuffle=False))).label == expected
     encoded = [label for shard in data.shards for label in data.encoded_labels(shard)]
@@ -175,6 +71,8 @@ def test_the_parquet_table_holds_every_label_and_no_placeholder(varied, tmp_path
 
 
 def assert_batches_hold(batches, expected):
+    import torch
+
     flat = [flatten(batch["label"]) for batch in batches]
     assert len({tuple(batch) for batch in flat}) == 1
     columns = {path: torch.cat([batch[path] for batch in flat]).tolist() for path in flat[0]}
@@ -185,6 +83,8 @@ def assert_batches_hold(batches, expected):
 
 @pytest.mark.parametrize(("batch_size", "start"), [(1, None), (7, "fork"), (36, "spawn")])
 def test_a_plain_dataloader_gives_every_label_in_one_form(varied, batch_size, start):
+    from torch.utils.data import ConcatDataset, DataLoader, Subset
+
     folder, expected = varied
     data = Dataset(folder, "all")
     joined = ConcatDataset([Subset(data, range(10)), Subset(data, range(10, len(data)))])
@@ -195,21 +95,28 @@ def test_a_plain_dataloader_gives_every_label_in_one_form(varied, batch_size, st
 
 
 def test_a_plain_dataloader_gives_every_label_of_format_1():
+    from torch.utils.data import DataLoader
+
     data = Dataset(FIXTURES / "own_files", "all", partial=True)
-    expected = [each.label for each in data]
+    expected = [sample.label for sample in data]
     assert {len(label["objects"]) for label in expected} == {2, 3}
     assert_batches_hold(list(DataLoader(data, 2)), expected)
 
 
 def test_labels_with_fixed_keys_are_batched_as_pytorch_batches_dicts():
+    import torch
+    from torch.utils.data import DataLoader, default_collate
+
     data = Dataset(FIXTURES / "half_finished", partial=True)
     ours = flatten(next(iter(DataLoader(data, len(data)))))
-    theirs = flatten(default_collate([dict(each) for each in data]))
+    theirs = flatten(default_collate([dict(sample) for sample in data]))
     assert list(ours) == list(theirs)
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
 def test_a_key_that_one_of_two_datasets_lacks_is_kept():
+    from torch.utils.data import default_collate
+
     coarse = Dataset(FIXTURES / "every_pass", passes=["depth"])[0]
     fine = Dataset(FIXTURES / "half_finished", partial=True, passes=())[0]
     batch = default_collate([coarse, fine])
@@ -240,11 +147,14 @@ def test_hugging_face_datasets_gets_every_label_and_all_16_bits(varied, tmp_path
             for row, label in zip(found[f"new {streaming}"][split], in_split, strict=True):
                 assert_holds(flatten(row), flatten(label))
             old = Dataset(FIXTURES / "own_files", split, partial=True)
-            for row, each in zip(found[f"old {streaming}"][split], old, strict=True):
-                assert flatten(row) == pytest.approx(flatten(each.label), abs=1e-9)
+            for row, sample in zip(found[f"old {streaming}"][split], old, strict=True):
+                assert flatten(row) == pytest.approx(flatten(sample.label), abs=1e-9)
 
 
 def test_webdataset_gets_every_label_and_all_16_bits(varied):
+    import webdataset
+    from torch.utils.data import DataLoader
+
     def read(folder):
         shards = [str(path) for path in sorted(folder.glob("validation/*.tar"))]
         samples = webdataset.WebDataset(shards, shardshuffle=False)

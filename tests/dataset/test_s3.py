@@ -6,19 +6,21 @@ import os
 import threading
 import urllib.request
 
-import boto3
 import fsspec
 import pytest
-import torch
-from helpers import SMALL, SMALL_JOB, contents, refuse, succeed
-from moto.server import ThreadedMotoServer
+from helpers import SMALL, SMALL_JOB, contents, invoke
 
 from synthgen import Dataset, InputError
 from synthgen.dataset.store import open_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def s3():
+    import boto3
+    from moto.server import ThreadedMotoServer
+
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     with pytest.MonkeyPatch.context() as patch:
@@ -30,6 +32,8 @@ def s3():
         client = boto3.client("s3")
         client.create_bucket(Bucket="bucket")
         yield client
+        # In this process, fsspec would otherwise keep its connection to the stopped server.
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
     server.stop()
 
 
@@ -40,14 +44,16 @@ def objects(s3, prefix):
 
 
 def test_a_bucket_is_grown_repaired_and_read_like_a_folder(s3, reference):
+    import torch
+
     url = "s3://bucket/my fine"
-    succeed("render", *SMALL, "--n", 45, "--shard-size", 20, "--out", url)
+    invoke("render", *SMALL, "--n", 45, "--shard-size", 20, "--out", url, "--workers", 1)
     assert len(Dataset(url, "all")) == 45
-    succeed(*SMALL_JOB, "--out", url)
+    invoke(*SMALL_JOB, "--out", url, "--workers", 1)
     s3.put_object(Bucket="bucket", Key="my fine/train/000002.tar", Body=b"000000040")
     with pytest.raises(InputError, match="000002.tar has 9 bytes"):
         Dataset(url)
-    succeed("verify", url, "--repair")
+    invoke("verify", url, "--repair")
     assert objects(s3, "my fine/") == contents(reference)
     data = Dataset(url)
     assert data[-1].label == Dataset(reference)[-1].label
@@ -78,7 +84,8 @@ def test_a_listing_is_whole_and_sees_other_clients_writes(s3):
 
 def test_a_busy_server_is_asked_again(s3, monkeypatch):
     s3.put_object(Bucket="bucket", Key="busy/file", Body=b"content", ACL="public-read")
-    real, refusals = os.environ["AWS_ENDPOINT_URL"], []
+    real = os.environ["AWS_ENDPOINT_URL"]
+    refusals = []
 
     class Busy(http.server.BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -109,4 +116,4 @@ def test_a_busy_server_is_asked_again(s3, monkeypatch):
 
 
 def test_a_missing_bucket_is_named(s3):
-    assert "bucket does not exist" in refuse(*SMALL_JOB, "--out", "s3://absent/fine")
+    assert "bucket does not exist" in invoke(*SMALL_JOB, "--out", "s3://absent/fine", status=2)

@@ -1,22 +1,25 @@
+"""The path-traced engine, against the raster engine and against what it was given."""
+
 import subprocess
 import sys
 
 import cv2
 import numpy as np
 import pytest
-from helpers import SILHOUETTES, SMALL, contents, samples_of, succeed
+from helpers import SILHOUETTES, SMALL, contents, invoke, samples_of
 from oracles import centroid
 from PIL import Image
+
+pytestmark = pytest.mark.slow
 
 TINY = {"image.width": 120, "image.height": 80, "cycles.samples": 2}
 
 
 def test_both_engines_give_the_same_labels_masks_and_depths():
     sharp = TINY | {"camera.lens": None, "camera.effects": None}
-    both = [
-        samples_of("coarse-robust", 4, sharp, passes="mask,depth", engine=engine) for engine in ("raster", "cycles")
-    ]
-    for raster, cycles in zip(*both, strict=True):
+    rasterized = samples_of("coarse-robust", 4, sharp, passes="mask,depth", engine="raster")
+    path_traced = samples_of("coarse-robust", 4, sharp, passes="mask,depth", engine="cycles")
+    for raster, cycles in zip(rasterized, path_traced, strict=True):
         inside = np.all([cv2.dilate(m, None) == cv2.erode(m, None) for m in (raster.mask, cycles.mask)], axis=0)
         assert inside.mean() > 0.6
         assert raster.label == cycles.label
@@ -45,7 +48,7 @@ def test_colour_lies_on_the_mask_with_any_intrinsics(tmp_path, engine):
 def test_the_bytes_do_not_depend_on_what_a_worker_rendered_before(tmp_path):
     job = ["render", *SMALL, "--engine", "cycles", "--set", "cycles.samples=2", "--n", 6, "--shard-size", 2]
     for workers in (1, 3):
-        succeed(*job, "--workers", workers, "--out", tmp_path / str(workers))
+        invoke(*job, "--workers", workers, "--out", tmp_path / str(workers))
     assert contents(tmp_path / "1") == contents(tmp_path / "3")
 
 
@@ -58,11 +61,11 @@ def test_a_users_panorama_lights_the_scene(tmp_path):
 
 
 def test_a_scene_is_saved_as_a_blend_that_stands_alone(tmp_path):
-    succeed("preview", *SMALL, "--out", tmp_path / "scene.blend")
+    invoke("preview", *SMALL, "--out", tmp_path / "scene.blend")
     code = (
         "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); images = bpy.data.images; "
         "print(*bpy.data.objects.keys(), all(i.packed_file for i in images if i.type == 'IMAGE'), flush=True); "
         "os._exit(0)"
     )
-    found = subprocess.check_output([sys.executable, "-c", code, tmp_path / "scene.blend"], text=True).split()
-    assert {"block", "robot/link_2", "camera", "key", "True"} <= set(found)
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "scene.blend"], text=True).split()
+    assert {"block", "robot/link_2", "camera", "key", "True"} <= set(printed)

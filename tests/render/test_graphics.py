@@ -13,9 +13,11 @@ from synthgen.errors import RenderError
 from synthgen.farm.job import make_job
 from synthgen.farm.local import Pool
 from synthgen.farm.stream import stream
+from synthgen.passes.registry import PASSES
 from synthgen.render import engines, traced
 from synthgen.sampling.sampler import sample
-from synthgen.spec.passes import PASSES
+
+pytestmark = pytest.mark.slow
 
 SMALL = {"textures.count": 4, "image.width": 161, "image.height": 120}
 VULKAN_DRIVERS = sorted(map(str, Path("/usr/share/vulkan/icd.d").glob("lvp*.json")))
@@ -39,6 +41,7 @@ def test_a_cabinet_has_every_pass_whatever_drivers_the_environment_names(monkeyp
         cast = traced.trace_passes(job.world, scenes, row, 0, job.drawn)
         assert drawn.image.std() > 5
         assert drawn.sensor_depth.any()
+        assert set(cast) == {"mask", "depth", "normals", "coords"}
         for name, expected in cast.items():
             assert np.isclose(drawn[name], expected, atol=0.01).mean() > 0.98, name
 

@@ -77,6 +77,7 @@ def away_from_edges(region):
     ("engine", "k1", "kind"),
     [("raster", 0, "flipped"), ("raster", 0, "textured"), ("raster", -0.1, "plain"), ("cycles", 0, "textured")],
 )
+@pytest.mark.slow
 def test_the_colour_and_the_passes_show_only_outsides(engine, k1, kind, tmp_path):
     within = looking_along_x(1.2, 0.001, 0.101)
     cutting = looking_along_x(1.095, 0.001, 0.101)

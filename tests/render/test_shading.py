@@ -3,15 +3,11 @@
 import cv2
 import numpy as np
 import pytest
-import shapely
-import trimesh
 from helpers import SILHOUETTES, samples_of, world_of
 from oracles import Cell, pixel_rays, ray_cast
 from PIL import Image
 
-from synthgen.bodies.mesh import Mesh
-from synthgen.bodies.surface import corner_normals, outer_faces
-from synthgen.render.raster.atlas import atlas, measures
+pytestmark = pytest.mark.slow
 
 AZIMUTH, ELEVATION = np.radians([40, 50])
 LIGHT = np.array([np.cos(AZIMUTH) * np.cos(ELEVATION), np.sin(AZIMUTH) * np.cos(ELEVATION), np.sin(ELEVATION)])
@@ -24,19 +20,23 @@ SUNLIT = SILHOUETTES | {
 
 
 def test_light_and_shadow_fall_where_a_ray_cast_says():
-    cell, rng, wrong = Cell(), np.random.default_rng(0), {"lit floor": [], "lit things": [], "shaded": []}
+    cell = Cell()
+    rng = np.random.default_rng(0)
+    wrong = {"lit floor": [], "lit things": [], "shaded": []}
     floor = world_of("fine").mask_ids["floor"]
     for sample in samples_of("fine", 12, SUNLIT, passes="mask,depth,normals"):
         flat = np.ptp([cv2.dilate(sample.normals, None), cv2.erode(sample.normals, None)], axis=0).max(axis=2) < 0.1
         flat &= cv2.dilate(sample.depth, None) - cv2.erode(sample.depth, None) < 0.02
         rows, columns = rng.choice(np.argwhere(flat), 500).T
-        eye, directions = pixel_rays(sample.label, np.column_stack([columns, rows]))
-        points = eye + directions * sample.depth[rows, columns, None]
+        origin, directions = pixel_rays(sample.label, np.column_stack([columns, rows]))
+        points = origin + directions * sample.depth[rows, columns, None]
         normals = sample.normals[rows, columns] @ np.array(sample.label["camera"]["camera_from_base"])[:3, :3]
         sun = 1e3 * LIGHT
         reach = ray_cast(cell.meshes(sample.label), sun, points + 0.002 * normals - sun)[0]
-        cosine, value = normals @ LIGHT, sample.image[rows, columns, 1] / 255
-        lit, on_floor = (reach > 1) & (cosine > 0.2), sample.mask[rows, columns] == floor
+        cosine = normals @ LIGHT
+        value = sample.image[rows, columns, 1] / 255
+        lit = (reach > 1) & (cosine > 0.2)
+        on_floor = sample.mask[rows, columns] == floor
         off = np.abs(value - np.sqrt(np.abs(cosine))) > 0.15
         wrong["lit floor"] += list(off[lit & on_floor])
         wrong["lit things"] += list(off[lit & ~on_floor])
@@ -70,7 +70,8 @@ def test_distant_texture_is_filtered_and_no_face_of_the_block_is_smeared(tmp_pat
     Image.fromarray((np.indices((576, 576)) // 32).sum(axis=0).astype(np.uint8) % 2 * 255).save(tmp_path / "checks.png")
     flat = SILHOUETTES | {"textures.folder": tmp_path, "ambient.strength": 1, "lights.key.strength": 0}
     flat |= {"materials.default.contrast": 1, "materials.floor.tile_m": 0.002, "materials.default.tile_m": 0.2}
-    ids, faces = world_of("fine").mask_ids, 0
+    ids = world_of("fine").mask_ids
+    faces = 0
     for sample in samples_of("fine", 10, flat | {"objects.block.size_mm": 90}, passes="mask,normals,coords"):
         assert np.median(np.abs(np.diff(sample.image[sample.mask == ids["floor"], 1].astype(int)))) <= 2
         for axis, side in np.ndindex(3, 2):
@@ -85,34 +86,6 @@ def test_distant_texture_is_filtered_and_no_face_of_the_block_is_smeared(tmp_pat
     assert faces >= 10
 
 
-def test_normals_are_smooth_around_a_cylinder_and_sharp_at_its_rims():
-    cylinder = trimesh.creation.cylinder(1, 2, sections=24)
-    normals = corner_normals(cylinder.vertices, cylinder.faces)
-    caps = np.abs(cylinder.face_normals[:, 2]) > 0.5
-    np.testing.assert_allclose(normals[caps], np.repeat(cylinder.face_normals[caps, None], 3, axis=1), atol=1e-9)
-    np.testing.assert_allclose(normals[~caps], cylinder.triangles[~caps] * [1, 1, 0], atol=1e-6)
-
-
-def test_flipped_faces_are_turned_open_ones_doubled_and_buried_ones_dropped():
-    ball, buried = trimesh.creation.icosphere(2), trimesh.creation.icosphere(1, 0.3)
-    ball.faces[::3] = ball.faces[::3, ::-1]
-    sheet = trimesh.Trimesh(*trimesh.creation.triangulate_polygon(shapely.box(3, 3, 4, 4))[:2], process=False)
-    sheet = trimesh.Trimesh(np.column_stack([sheet.vertices, [0] * len(sheet.vertices)]), sheet.faces)
-    whole = trimesh.util.concatenate([ball, buried, sheet])
-    outer = trimesh.Trimesh(whole.vertices, outer_faces(Mesh.plain(whole.vertices, whole.faces)), process=False)
-    assert outer.area == pytest.approx(ball.area + 2)
-    assert outer.volume == pytest.approx(trimesh.creation.icosphere(2).volume)
-
-
 def test_a_white_robot_in_a_white_room_has_no_dark_pixel_where_the_border_cuts_it():
     white = SILHOUETTES | {"materials.robot": {"value": 1}, "materials.block": {"value": 1}}
     assert min(sample.image.min() for sample in samples_of("fine", 24, white)) > 250
-
-
-def test_a_long_texture_keeps_its_detail_in_its_atlas():
-    stripes = np.zeros((64, 1024, 3), np.uint8)
-    stripes[:, ::2] = 255
-    sheet = atlas(stripes)
-    assert measures(*sheet.shape[1::-1])[:2] == (1024, 64)
-    assert np.array_equal(sheet[:66, :1026], np.pad(stripes, ((1, 1), (1, 1), (0, 0)), "wrap"))
-    assert abs(sheet[:34, 1026:1540].astype(int) - 128).max() <= 1

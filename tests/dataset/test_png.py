@@ -1,0 +1,20 @@
+"""Our PNG encoder, against other decoders."""
+
+import io
+
+import cv2
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from synthgen.dataset import png
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([(), (3,), (4,)]), st.sampled_from(["u1", "u2"]))
+def test_libpng_and_pillow_read_the_pngs_that_are_written(height, width, channels, kind):
+    pixels = np.random.default_rng(height).integers(0, 65536, (height, 2 * width, *channels)).astype(kind)[:, ::2]
+    data = png.encode(pixels)
+    Image.open(io.BytesIO(data)).verify()
+    decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    np.testing.assert_array_equal(decoded, pixels[..., 2::-1] if channels else pixels, strict=True)
