@@ -43,7 +43,7 @@ class Padding:
     def of(cls, spec: _Section, robot_size: float, target_ranges: dict[str, list[float]]) -> "Padding":
         """Return a dataset's padding. The arguments are the manifest's entries of those names."""
         extras = spec["labels"]["extras"]
-        randomized = bool(spec["randomizers"])  # A randomizer can remove or resize any object, and change the lens.
+        randomized = bool(spec["randomizers"])  # A randomizer can remove or resize any object.
         objects: dict[str, Label | None] = {}
         for name, thing in spec["objects"].items():
             min_count = 0 if randomized else round(min(extreme_values(thing["count"], robot_size)))
@@ -59,7 +59,7 @@ class Padding:
         return cls(
             objects=objects,
             boxes="boxes" in extras,
-            distortion=randomized or can_distort(spec),
+            distortion=can_distort(spec),
             usual_theta_period=period,
         )
 

@@ -73,6 +73,13 @@ def test_what_a_randomizer_varies_is_padded_too(tmp_path):
     assert_padded_and_restored(world_of("coarse", overrides))
 
 
+def test_a_randomizer_alone_brings_no_placeholder_for_distortion(tmp_path):
+    (tmp_path / "mine.py").write_text(RANDOMIZER)
+    world = world_of("coarse", {"objects.wedge": WEDGE, "randomizers": f"{tmp_path}/mine.py:change"})
+    ((_, stored),) = stored_labels(world, 1)
+    assert "distortion" not in json.loads(stored)["camera"]
+
+
 @pytest.mark.parametrize(
     ("task", "overrides", "format_version"),
     [("coarse", None, 2), ("tool", None, 2), ("fine", None, 2), ("coarse", EVERYTHING_VARIES, 1)],
