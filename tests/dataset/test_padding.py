@@ -51,6 +51,7 @@ def assert_padded_and_restored(world):
         assert strip_placeholders(stored) == orjson.dumps(label)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [
