@@ -1,6 +1,6 @@
-"""The Articulated Object Challenge's info files, one for each frame and part, and submissions of them.
+"""Reads and writes the Articulated Object Challenge's info files, each of which has one part's pose in one frame.
 
-The files have OpenGL's camera axes. Everything here gives and takes OpenCV's.
+A submission is a .tgz of them. The files have OpenGL's camera axes. Everything here gives and takes OpenCV's.
 """
 
 import io
@@ -8,7 +8,7 @@ import os
 import re
 import tarfile
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,114 +19,176 @@ from synthgen.files import write_atomically
 from synthgen.formats.archives import files_in
 from synthgen.geometry.transforms import is_rotation, rigid
 
-_SEQUENCE = re.compile(r"(\w[\w -]*)_Seq_\d+")
-_INFO = re.compile(r"(.*/)?info_(\d+)_(\d+)\.(?:txt|info)", re.IGNORECASE)
-_SECTION = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\b[ \t]*:?", re.MULTILINE | re.IGNORECASE)
-_COUNTS = {"occlusion": 1, "rotation": 9, "center": 3, "extent": 3}
-_FLIP = np.diag([1.0, -1.0, -1.0, 1.0])
+_SEQUENCE_NAME = re.compile(r"\w[\w -]*_Seq_\d+")
+_INFO_PATH = re.compile(r"(?P<folder>.*/)?info_(?P<frame>\d+)_(?P<part>\d+)\.(?:txt|info)", re.IGNORECASE)
+_IMAGE_SIZE = re.compile(r"\s*image size:?\s+(?P<width>\d+)\s+(?P<height>\d+)", re.IGNORECASE)
+# `extent` is also spelled `extend`.
+_SECTION_TITLE = re.compile(r"^\s*(occlusion|rotation|center|exten[td])\b[ \t]*:?", re.MULTILINE | re.IGNORECASE)
+_NUMBERS_IN_SECTION = {"occlusion": 1, "rotation": 9, "center": 3, "extent": 3}
+_MAX_QUOTED_CHARACTERS = 120  # Of a bad section, in a message.
+_DEFAULT_SIZE = (640, 480)  # That of the challenge's own images.
+_FLIP_Y_AND_Z = np.diag([1.0, -1.0, -1.0, 1.0])  # From OpenGL's camera axes to OpenCV's, and back.
 
 
 class Key(NamedTuple):
-    sequence: str  # such as Laptop_Seq_1
+    """Identifies an info file."""
+
+    sequence: str  # Such as Laptop_Seq_1.
     frame: int
     part: int
 
     @property
     def path(self) -> str:
+        """The file's path within a dataset or a submission."""
         return f"test/{self.sequence}/info/info_{self.frame:05d}_{self.part:03d}.txt"
 
 
 class Info(NamedTuple):
-    camera_from_model: np.ndarray | None  # None: not visible, or not estimated
-    extent: np.ndarray = np.zeros(3)
-    size: tuple[int, int] = (640, 480)
-    occlusion: float | None = None
-    unfinished: bool = False  # its file has some of a pose
+    """The content of an info file. Lengths are in metres."""
+
+    camera_from_model: np.ndarray | None  # (4, 4), or None if the part is not visible, or was not estimated.
+    extent: np.ndarray = np.zeros(3)  # The sides of the part's bounding box.
+    size: tuple[int, int] = _DEFAULT_SIZE  # The image's width and height.
+    occlusion: float | None = None  # The hidden share of the part, from 0 to 1.
+    unfinished: bool = False  # Whether the file has only some of the sections that make a pose.
 
 
 def object_of(sequence: str) -> str:
-    """Laptop, for Laptop_Seq_1. A folder that is named otherwise stands for its object."""
+    """Return the object's name in a sequence's: Laptop for Laptop_Seq_1. Any other name is taken as the object's."""
     return sequence.rpartition("_Seq_")[0] or sequence
 
 
+def is_info_file(path: str) -> bool:
+    """Return whether a path is named like an info file."""
+    return bool(_INFO_PATH.fullmatch(path))
+
+
 def parse_info(data: bytes, where: str) -> Info:
-    """As in the authors' reader, a file that ends before its extent has no pose."""
+    """Parse an info file, which messages call `where`. As in the authors' reader, one without an extent has no pose."""
     try:
-        head, *rest = _SECTION.split("\n".join(data.decode("utf-8-sig").splitlines()))
+        text = "\n".join(data.decode("utf-8-sig").splitlines())
     except UnicodeDecodeError:
         raise InputError(f"{where} is not UTF-8 text.") from None
-    size = re.match(r"\s*image size:?\s+(\d+)\s+(\d+)", head, re.IGNORECASE)
-    if not size and head.strip():
-        raise InputError(f"{where}: expected `image size`, and below it the width and the height.")
-    values = {}
-    for title, text in zip(rest[::2], rest[1::2], strict=True):
-        name = title.lower().replace("extend", "extent")
-        if not text.strip():
-            continue
-        try:
-            values[name] = np.array(text.split(), float).reshape(_COUNTS[name])
-        except ValueError:
-            shown = " ".join(text.split())[:120]
-            raise InputError(f"{where}: expected {_COUNTS[name]} number(s) below `{title}:`, not '{shown}'.") from None
-    info = Info(None, size=(int(size[1]), int(size[2]))) if size else Info(None)
-    if {"rotation", "center", "extent"} - values.keys():
-        return info._replace(unfinished=bool(values.keys() & {"rotation", "center"}))
-    pose = rigid(values["rotation"].reshape(3, 3), values["center"])
-    if not np.isfinite(pose).all() or not values["rotation"].any():
-        return info
-    if not is_rotation(pose[:3, :3]):
+    heading, *titles_and_bodies = _SECTION_TITLE.split(text)
+    size = _parse_image_size(heading, where)
+    sections = _parse_sections(titles_and_bodies, where)
+    if not {"rotation", "center", "extent"} <= sections.keys():
+        return Info(None, size=size, unfinished="rotation" in sections or "center" in sections)
+    rotation = sections["rotation"].reshape(3, 3)
+    pose = rigid(rotation, sections["center"])
+    if not np.isfinite(pose).all() or not rotation.any():
+        return Info(None, size=size)
+    if not is_rotation(rotation):
         raise InputError(f"{where}: the matrix below `rotation:` is not a rotation.")
-    occlusion = float(values["occlusion"][0]) if "occlusion" in values else None
-    return Info(_FLIP @ pose, values["extent"], info.size, occlusion)
+    occlusion = float(sections["occlusion"][0]) if "occlusion" in sections else None
+    return Info(_FLIP_Y_AND_Z @ pose, extent=sections["extent"], size=size, occlusion=occlusion)
 
 
-def info_text(key: Key, info: Info) -> bytes:
-    lines = ["image size", "{} {}".format(*info.size), object_of(key.sequence)]
+def encode_info(key: Key, info: Info) -> bytes:
+    """Return the content of an info file."""
+    width, height = info.size
+    lines = ["image size", f"{width} {height}", object_of(key.sequence)]
     if info.camera_from_model is not None:
-        pose = _FLIP @ info.camera_from_model
-        sections = {} if info.occlusion is None else {"occlusion": [[info.occlusion]]}
-        for title, rows in (
-            sections | {"rotation": pose[:3, :3], "center": [pose[:3, 3]], "extent": [info.extent]}
-        ).items():
-            lines += [f"{title}:", *(" ".join(f"{value:.8f}" for value in row) for row in rows)]
-    return "\n".join([*lines, ""]).encode()
-
-
-def is_info(name: str) -> bool:
-    return bool(_INFO.fullmatch(name))
+        pose = _FLIP_Y_AND_Z @ info.camera_from_model
+        if info.occlusion is not None:
+            lines += _format_section("occlusion", [[info.occlusion]])
+        lines += _format_section("rotation", pose[:3, :3])
+        lines += _format_section("center", [pose[:3, 3]])
+        lines += _format_section("extent", [info.extent])
+    return ("\n".join(lines) + "\n").encode()
 
 
 def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | None = None) -> dict[Key, Info]:
-    """Every info file in a folder or an archive, or among its `files`, whatever lies above the sequences' folders."""
-    location, found, names = Path(location), {}, dict[Key, str]()
-    above = location.resolve().parts
-    for name, data in sorted((files_in(location, is_info) if files is None else files).items()):
-        if match := _INFO.fullmatch(name):
-            folders = [*above, *Path(match[1] or "").parts]
-            key = Key(folders[-1 - (folders[-1].lower() == "info")], int(match[2]), int(match[3]))
-            if names.setdefault(key, name) != name:
-                raise InputError(f"{location}: {names[key]} and {name} are for the same frame and part. Keep one.")
-            found[key] = parse_info(data, f"{location}/{name}")
-    if not found:
+    """Return every info file in a folder or an archive, whatever folders lie above those of the sequences.
+
+    `files` is the content of `location` by path, if the caller has read it already.
+    """
+    location = Path(location)
+    if files is None:
+        files = files_in(location, is_info_file)
+    root = location.resolve()
+    infos: dict[Key, Info] = {}
+    paths: dict[Key, str] = {}
+    for path, data in sorted(files.items()):
+        key = _parse_key(path, root)
+        if key is None:
+            continue
+        if key in paths:
+            raise InputError(f"{location}: {paths[key]} and {path} are for the same frame and part. Keep one.")
+        paths[key] = path
+        infos[key] = parse_info(data, f"{location}/{path}")
+    if not infos:
         raise InputError(f"{location} holds no info files, such as {Key('Laptop_Seq_1', 0, 0).path}.")
-    if cut := [names[key] for key, info in found.items() if info.unfinished]:
-        message = f"{len(cut):,} file(s) in {location} lack `rotation:`, `center:` or `extent:`, and so have no pose"
-        warnings.warn(f"{message}: {cut[0]} is one.", stacklevel=2)
-    return found
+    unfinished = [paths[key] for key, info in infos.items() if info.unfinished]
+    if unfinished:
+        warnings.warn(
+            f"{len(unfinished):,} file(s) in {location} lack `rotation:`, `center:` or `extent:`, and so have no pose: "
+            f"{unfinished[0]} is one.",
+            stacklevel=2,
+        )
+    return infos
 
 
 def write_submission(infos: Mapping[Key, Info], path: str | os.PathLike[str]) -> None:
-    """A .tgz with the dataset's folders and file names."""
+    """Write a submission: a .tgz of info files, with the dataset's folders and file names."""
     write_atomically(Path(path), pack_submission(infos))
 
 
 def pack_submission(infos: Mapping[Key, Info]) -> bytes:
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+    """Return the content of a submission's .tgz."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
         for key, info in sorted(infos.items()):
-            if not _SEQUENCE.fullmatch(key.sequence):
+            if not _SEQUENCE_NAME.fullmatch(key.sequence):
                 raise InputError(f"A sequence is named like Laptop_Seq_1, not '{key.sequence}'.")
-            member, text = tarfile.TarInfo(key.path), info_text(key, info)
-            member.size = len(text)
-            tar.addfile(member, io.BytesIO(text))
-    return packed.getvalue()
+            content = encode_info(key, info)
+            member = tarfile.TarInfo(key.path)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def _parse_key(path: str, root: Path) -> Key | None:
+    """Return the key of a file at `path` below `root`, or None if it is no info file.
+
+    The sequence is named by the file's folder, or by the one above if that is called `info`.
+    """
+    match = _INFO_PATH.fullmatch(path)
+    if not match:
+        return None
+    folders = [*root.parts, *Path(match["folder"] or "").parts]
+    sequence = folders[-2] if folders[-1].lower() == "info" else folders[-1]
+    return Key(sequence, int(match["frame"]), int(match["part"]))
+
+
+def _parse_image_size(heading: str, where: str) -> tuple[int, int]:
+    if not heading.strip():
+        return _DEFAULT_SIZE
+    match = _IMAGE_SIZE.match(heading)
+    if not match:
+        raise InputError(f"{where}: expected `image size`, and below it the width and the height.")
+    return int(match["width"]), int(match["height"])
+
+
+def _parse_sections(titles_and_bodies: list[str], where: str) -> dict[str, np.ndarray]:
+    """Return the numbers of each section that is not empty. Titles and bodies alternate in the list."""
+    sections = {}
+    for title, body in zip(titles_and_bodies[::2], titles_and_bodies[1::2], strict=True):
+        words = body.split()
+        if not words:
+            continue
+        name = title.lower().replace("extend", "extent")
+        count = _NUMBERS_IN_SECTION[name]
+        try:
+            sections[name] = np.array(words, float).reshape(count)
+        except ValueError:
+            quoted = " ".join(words)[:_MAX_QUOTED_CHARACTERS]
+            raise InputError(f"{where}: expected {count} number(s) below `{title}:`, not '{quoted}'.") from None
+    return sections
+
+
+def _format_section(title: str, rows: Iterable[Iterable[float]]) -> list[str]:
+    lines = [f"{title}:"]
+    for row in rows:
+        lines.append(" ".join(f"{value:.8f}" for value in row))
+    return lines

@@ -1,4 +1,4 @@
-"""Reads the Articulated Object Challenge's layout: true poses, models and images."""
+"""Reads a test set in the Articulated Object Challenge's layout: true poses, models and images."""
 
 import functools
 import glob
@@ -13,99 +13,161 @@ import numpy as np
 
 from synthgen.errors import InputError
 from synthgen.formats.archives import files_in
-from synthgen.formats.challenge import Info, Key, is_info, object_of, read_infos
-from synthgen.formats.sequences import Pictures, Sequence, SequenceFrame
+from synthgen.formats.challenge import Info, Key, is_info_file, object_of, read_infos
+from synthgen.formats.sequences import FrameImages, Sequence, SequenceFrame
 from synthgen.geometry.camera import from_focal_and_centre
 from synthgen.images import photograph, read_depth
 
-INTRINSICS = "intrinsics.json"
-_MODEL = re.compile(r"(?:.*/)?models/([^/]+)/[^/]*?(\d+)\.(ply|obj|stl|off)", re.IGNORECASE)
+INTRINSICS_FILE = "intrinsics.json"  # Our exports add it to each sequence's folder.
+_MODEL_PATH = re.compile(
+    r"(?:.*/)?models/(?P<object>[^/]+)/[^/]*?(?P<part>\d+)\.(?P<suffix>ply|obj|stl|off)", re.IGNORECASE
+)
+_MAX_SEQUENCE_DEPTH = 2  # Folders between a test set's root and a sequence's folder.
 
 
-def of_challenge(
-    location: Path, models: Path | None = None, K: np.ndarray | None = None, most: int | None = None
+def read_challenge(
+    location: Path, models: Path | None = None, K: np.ndarray | None = None, max_frames: int | None = None
 ) -> list[Sequence]:
-    """From a folder or an archive. `models` stands for its folder of that name, and `K` for its intrinsics."""
-    files = files_in(location, lambda name: is_info(name) or (not models and _MODEL.fullmatch(name)))
+    """Return the sequences in a folder or an archive, each with its first `max_frames` frames that have a true pose.
+
+    `models` takes the place of the test set's folder of that name, and the (3, 3) `K` that of its intrinsics.
+    """
+
+    def is_needed(path: str) -> bool:
+        return is_info_file(path) or (models is None and _is_model_file(path))
+
+    files = files_in(location, is_needed)
     infos = read_infos(location, files)
-    if not models and location.is_dir() and not any(map(_MODEL.fullmatch, files)):  # a folder within an export
-        models = next(filter(Path.is_dir, (above / "models" for above in location.resolve().parents[:2])), None)
-    if models:
-        files = {f"models/{k}": v for k, v in files_in(models, lambda name: _MODEL.fullmatch(f"models/{name}")).items()}
-    vertices: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
-    for name, data in files.items():
-        if match := _MODEL.fullmatch(name):
-            vertices[match[1].lower()][int(match[2])] = _vertices(
-                data, match[3].lower(), f"{models or location}: {name}"
-            )
-    by_sequence: dict[str, list[Key]] = defaultdict(list)
+    if models is None and not any(_is_model_file(path) for path in files):
+        models = _find_models_above(location)
+    model_files = _read_model_files(models) if models else files
+    models_source = models or location
+    vertices_by_object = _parse_models(model_files, models_source)
+
+    infos_by_sequence: dict[str, dict[Key, Info]] = defaultdict(dict)
     for key in sorted(infos):
-        by_sequence[key.sequence].append(key)
-    found = []
-    for name, keys in by_sequence.items():
+        infos_by_sequence[key.sequence][key] = infos[key]
+    sequences = []
+    for name, sequence_infos in infos_by_sequence.items():
+        parts = range(1 + max(key.part for key in sequence_infos))
         title = object_of(name)
-        own, parts = vertices[title.lower()], range(1 + max(key.part for key in keys))
-        if lacking := [part for part in parts if part not in own]:
-            raise InputError(
-                f"There is no model of part {lacking[0]} of {name}, such as models/{title}/{lacking[0]:03d}.ply, in "
-                f"{models or location}. Say where the folder {title} is with --models DIR."
+        vertices = vertices_by_object[title.lower()]
+        for part in parts:
+            if part not in vertices:
+                raise InputError(
+                    f"There is no model of part {part} of {name}, such as models/{title}/{part:03d}.ply, in "
+                    f"{models_source}. Say where the folder {title} is with --models DIR."
+                )
+        frames = _collect_frames(name, sequence_infos, parts, _SequenceImages(location, name, K))
+        if frames:
+            sequence = Sequence(
+                name=name,
+                vertices=[vertices[part] for part in parts],
+                shots=frames[:max_frames],
+                parts=[f"{part:03d}" for part in parts],
             )
-        folder, shots = _Folder(location, name, K), []
-        for frame in dict.fromkeys(key.frame for key in keys):
-            truths = [infos.get(Key(name, frame, part), Info(None)) for part in parts]
-            if any(truth.camera_from_model is not None for truth in truths):
-                shots.append(SequenceFrame(frame, truths, functools.partial(folder.pictures, frame)))
-        if shots:
-            found.append(Sequence(name, [own[part] for part in parts], shots[:most], [f"{p:03d}" for p in parts]))
-    if not found:
+            sequences.append(sequence)
+    if not sequences:
         raise InputError(f"None of the info files in {location} has a pose.")
-    return found
+    return sequences
 
 
-def _vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
+def _collect_frames(name: str, infos: dict[Key, Info], parts: range, images: "_SequenceImages") -> list[SequenceFrame]:
+    """Return those frames of the sequence `name` in which any part has a true pose."""
+    frames = []
+    for number in sorted({key.frame for key in infos}):
+        truths = [infos.get(Key(name, number, part), Info(None)) for part in parts]
+        if any(truth.camera_from_model is not None for truth in truths):
+            frames.append(SequenceFrame(frame=number, infos=truths, pictures=functools.partial(images.load, number)))
+    return frames
+
+
+def _is_model_file(path: str) -> bool:
+    return bool(_MODEL_PATH.fullmatch(path))
+
+
+def _find_models_above(location: Path) -> Path | None:
+    """Return an export's `models` folder, if `location` is its folder `test` or `test/SEQUENCE`."""
+    if location.is_dir():
+        for parent in location.resolve().parents[:2]:
+            if (parent / "models").is_dir():
+                return parent / "models"
+    return None
+
+
+def _read_model_files(models: Path) -> dict[str, bytes]:
+    """Return the meshes in a folder of any name, by the paths that they would have if it were called `models`."""
+    files = files_in(models, lambda path: _is_model_file(f"models/{path}"))
+    return {f"models/{path}": data for path, data in files.items()}
+
+
+def _parse_models(files: dict[str, bytes], source: Path) -> dict[str, dict[int, np.ndarray]]:
+    """Return the (n, 3) vertices of the meshes among `files`, by the object's name in lower case and by the part."""
+    vertices: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+    for path, data in files.items():
+        if match := _MODEL_PATH.fullmatch(path):
+            parts = vertices[match["object"].lower()]
+            parts[int(match["part"])] = _parse_vertices(data, match["suffix"].lower(), f"{source}: {path}")
+    return vertices
+
+
+def _parse_vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
+    """Return the (n, 3) distinct vertices of a mesh file, which must be in metres."""
     import trimesh
 
     from synthgen.bodies.urdf import LARGEST_MESH
 
     try:
-        points = np.unique(np.asarray(trimesh.load_scene(io.BytesIO(data), suffix).to_geometry().vertices), axis=0)
-        size = np.ptp(points, axis=0).max()
-    except Exception as error:  # each of trimesh's readers fails in its own way
+        mesh = trimesh.load_scene(io.BytesIO(data), suffix).to_geometry()
+        vertices = np.unique(np.asarray(mesh.vertices), axis=0)
+        longest_side = np.ptp(vertices, axis=0).max()
+    except Exception as error:  # Each of trimesh's readers fails in its own way.
         raise InputError(f"{where} cannot be read ({error!r}).") from error
-    if not 0 < size <= LARGEST_MESH:
-        raise InputError(f"{where} is {size:.0f} long, and must be in metres, as the poses are.")
-    return points
+    if not 0 < longest_side <= LARGEST_MESH:
+        raise InputError(f"{where} is {longest_side:.0f} long, and must be in metres, as the poses are.")
+    return vertices
 
 
-class _Folder:
-    """A sequence's images."""
+class _SequenceImages:
+    """Loads a sequence's images. Nothing is looked for until then, since scoring needs only the poses."""
 
     def __init__(self, location: Path, name: str, K: np.ndarray | None) -> None:
-        self._location, self._name, self._K = location, name, K
+        self._location = location
+        self._name = name
+        self._K = K
 
-    def pictures(self, frame: int) -> Pictures:
-        name = f"{frame:05d}.png"
-        depth = read_depth(self._path / "depth_filled" / name)
-        return {"image": photograph(self._path / "rgb_noseg" / name), "depth": depth, "K": self._intrinsics(frame)}
+    def load(self, frame: int) -> FrameImages:
+        """Return a frame's colour image, depth and K."""
+        file_name = f"{frame:05d}.png"
+        depth = read_depth(self._folder / "depth_filled" / file_name)
+        image = photograph(self._folder / "rgb_noseg" / file_name)
+        return {"image": image, "depth": depth, "K": self._intrinsics(frame)}
 
     @functools.cached_property
-    def _path(self) -> Path:
+    def _folder(self) -> Path:
+        """The folder with the sequence's name, or else the test set's root, which is then the sequence's own."""
         if not self._location.is_dir():
             raise InputError(f"To run an estimator on the images in {self._location}, unpack it first.")
-        places = (p for depth in range(3) for p in self._location.glob("*/" * depth + glob.escape(self._name)))
-        return next(filter(Path.is_dir, places), self._location)
+        for depth in range(_MAX_SEQUENCE_DEPTH + 1):
+            for path in self._location.glob("*/" * depth + glob.escape(self._name)):
+                if path.is_dir():
+                    return path
+        return self._location
 
     @functools.cached_property
-    def _stored(self) -> Any:
-        if not (self._path / INTRINSICS).is_file():
+    def _intrinsics_by_frame(self) -> Any:
+        path = self._folder / INTRINSICS_FILE
+        if not path.is_file():
             raise InputError(
-                f"{self._path} has no {INTRINSICS}. Give --intrinsics FX FY CX CY. Readers of the challenge's own "
-                "images use 540 540 323.65 238.19, or 525 525 320 240."
+                f"{self._folder} has no {INTRINSICS_FILE}. Give --intrinsics FX FY CX CY. Readers of the challenge's "
+                "own images use 540 540 323.65 238.19, or 525 525 320 240."
             )
-        return json.loads((self._path / INTRINSICS).read_bytes())
+        return json.loads(path.read_bytes())
 
     def _intrinsics(self, frame: int) -> np.ndarray:
+        if self._K is not None:
+            return self._K
         try:
-            return from_focal_and_centre(*self._stored[str(frame)]) if self._K is None else self._K
+            return from_focal_and_centre(*self._intrinsics_by_frame[str(frame)])
         except (KeyError, TypeError, ValueError, RecursionError):
-            raise InputError(f'{self._path / INTRINSICS}: expected "{frame}": [fx, fy, cx, cy].') from None
+            raise InputError(f'{self._folder / INTRINSICS_FILE}: expected "{frame}": [fx, fy, cx, cy].') from None

@@ -1,9 +1,10 @@
-"""COCO: boxes, masks and keypoints of the robot and of each object."""
+"""Writes a dataset in COCO's format: boxes, masks and keypoints of the robot and of each object."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -12,118 +13,180 @@ from synthgen.dataset.layout import sample_key
 from synthgen.dataset.manifest import Manifest
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, decode
-from synthgen.formats.common import coco_region, json_list, kind_of, model_title, open_masked_splits
 from synthgen.formats.interrupts import raise_if_interrupted
+from synthgen.formats.json_stream import stream_json_list
+from synthgen.formats.object_names import name_in_spec, shape_title
 from synthgen.formats.output import ExportDestination
+from synthgen.formats.regions import coco_region
+from synthgen.formats.splits import count_samples, open_masked_splits
 from synthgen.progress import progress_bar
 
-_BOX_EDGES = [[a + 1, b + 1] for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1]
-_Kind = tuple[str, int]  # The name of an object, the robot or a part, and the index of its shape.
+_BOX_CORNERS = 8
+_UNLABELLED_KEYPOINT: list[float] = [0, 0, 0]
+_PIXEL_OFFSET = 0.5  # COCO measures from the corner of the first pixel, and we from its centre.
+_KEYPOINT_DECIMALS = 3  # A thousandth of a pixel, which keeps the file short.
+
+_CategoryKey = tuple[str, int]  # The name of an object, the robot or a part, and the index of its shape.
+
+
+class _CocoCategory(NamedTuple):
+    name: str
+    supercategory: str
+    keypoints: list[str]
+    skeleton: list[list[int]]  # Pairs of keypoints, counted from 1.
+
+
+class _CocoInstance(NamedTuple):
+    category: _CategoryKey
+    mask: np.ndarray  # (H, W) bool.
+    keypoints: list[list[float]]  # As a label has them: u, v and COCO's state of visibility.
 
 
 def export_coco(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
-    """Write `out/SPLIT/` and `out/annotations/instances_SPLIT.json`. Returns the number of images."""
-    output = ExportDestination(out, is_folder=True)
+    """Write the images to `out/SPLIT/`, and `out/annotations/instances_SPLIT.json`. Return the number of images."""
+    destination = ExportDestination(out, is_folder=True)
     splits = open_masked_splits(location, partial)
-    with output.draft() as folder:
-        (folder / "annotations").mkdir()
+    with destination.draft() as root:
+        (root / "annotations").mkdir()
         for name, data in splits.items():
-            _write_split(data, folder / name, folder / f"annotations/instances_{name}.json")
-    return sum(map(len, splits.values()))
+            _write_split(data, root / name, root / f"annotations/instances_{name}.json")
+    return count_samples(splits)
 
 
-def _categories(manifest: Manifest) -> dict[_Kind, dict[str, Any]]:
-    """The robot's or its parts', and one for each shape of each object.
+def _write_split(data: Dataset, image_folder: Path, annotation_file: Path) -> None:
+    manifest = data.manifest
+    categories = _category_entries(manifest)
+    annotation_ids = itertools.count(1)
+    images = []
+    image_folder.mkdir()
+    with annotation_file.open("wb") as file:
+        # The annotations may not fit in memory, so they come first and are streamed.
+        file.write(b'{"annotations":')
+        with stream_json_list(file) as add_annotation:
+            for index in progress_bar(range(len(data)), image_folder.name, unit=" images"):
+                raise_if_interrupted()
+                image, sample = _copy_image(data, index, image_folder)
+                images.append(image)
+                for instance in _list_instances(sample, manifest):
+                    if instance.mask.any():
+                        ids = {"id": next(annotation_ids), "image_id": image["id"]}
+                        add_annotation(ids | _annotate(instance, categories[instance.category]))
+        other_keys = {
+            "images": images,
+            "categories": list(categories.values()),
+            "info": {"description": manifest["spec"]["description"], "version": manifest["versions"]["synthgen"]},
+            "licenses": [],
+        }
+        file.write(b"," + orjson.dumps(other_keys).removeprefix(b"{"))
+
+
+def _copy_image(data: Dataset, index: int, folder: Path) -> tuple[dict[str, Any], Sample]:
+    """Copy a sample's image file into `folder`. Return its entry in `images`, and the sample's label and mask."""
+    suffix = data.manifest["spec"]["image"]["format"]
+    files = data.files(index, {suffix, "json", "mask.png"})
+    encoded_image = files.pop(suffix)
+    sample = decode(files)
+    scene = sample.label["scene"]
+    view = sample.label["view"]
+    file_name = f"{sample_key(scene, view)}.{suffix}"
+    (folder / file_name).write_bytes(encoded_image)
+    height, width = sample.mask.shape
+    image_id = scene * data.manifest["views"] + view + 1
+    return {"id": image_id, "file_name": file_name, "width": width, "height": height}, sample
+
+
+def _category_entries(manifest: Manifest) -> dict[_CategoryKey, dict[str, Any]]:
+    """Return the entries of `categories`.
 
     Trainers have one keypoint head for all categories, so the shorter lists of keypoints are padded at their ends.
     """
-    spec = manifest["spec"]
-    extras = spec["labels"]["extras"]
+    categories = _robot_categories(manifest) | _object_categories(manifest)
+    keypoint_count = max(len(category.keypoints) for category in categories.values())
+    entries = {}
+    for category_id, (key, category) in enumerate(categories.items(), start=1):
+        entry = {"id": category_id, "name": category.name, "supercategory": category.supercategory}
+        if "keypoints" in manifest["spec"]["labels"]["extras"]:
+            padding = [f"unused_{index}" for index in range(len(category.keypoints), keypoint_count)]
+            entry["keypoints"] = category.keypoints + padding
+            entry["skeleton"] = category.skeleton
+        entries[key] = entry
+    return entries
+
+
+def _robot_categories(manifest: Manifest) -> dict[_CategoryKey, _CocoCategory]:
+    """Return a category for each part of a jointed object, or else one for the whole robot."""
+    labels = manifest["spec"]["labels"]
     links = [name.removeprefix("robot/") for name in manifest["bounds"]]
-    found: dict[_Kind, dict[str, Any]] = {}
-
-    def add(kind: _Kind, name: str, supercategory: str, keypoints: list[str], skeleton: list[list[int]]) -> None:
-        found[kind] = {"id": len(found) + 1, "name": name, "supercategory": supercategory}
-        if "keypoints" in extras:
-            found[kind] |= {"keypoints": keypoints, "skeleton": skeleton}
-
-    if spec["labels"]["target"] == "parts":
-        for link in links:
-            add((f"robot/{link}", 0), link, "robot", [link], [])
-    else:
-        add(("robot", 0), "robot", "robot", links if "links" in extras else [], [])
-    for name, thing in spec["objects"].items():
-        given = thing["keypoints_mm"]
-        keypoints = [f"point_{i}" for i in range(len(given))] if given else [f"corner_{i}" for i in range(8)]
-        for model, shape in enumerate(thing["shape"]):
-            add((name, model), model_title(name, thing["shape"], shape), name, keypoints, [] if given else _BOX_EDGES)
-    if "keypoints" in extras:
-        most = max(len(category["keypoints"]) for category in found.values())
-        for category in found.values():
-            own = category["keypoints"]
-            category["keypoints"] = own + [f"unused_{i}" for i in range(len(own), most)]
-    return found
+    if labels["target"] == "parts":
+        return {(f"robot/{link}", 0): _CocoCategory(link, "robot", keypoints=[link], skeleton=[]) for link in links}
+    keypoints = links if "links" in labels["extras"] else []
+    return {("robot", 0): _CocoCategory("robot", "robot", keypoints, skeleton=[])}
 
 
-def _write_split(data: Dataset, pictures: Path, annotations: Path) -> None:
-    manifest = data.manifest
-    categories = _categories(manifest)
-    suffix = manifest["spec"]["image"]["format"]
-    images = []
-    count = 0
-    pictures.mkdir()
-    with annotations.open("wb") as file:
-        file.write(b'{"annotations":')
-        with json_list(file) as append:
-            for index in progress_bar(range(len(data)), pictures.name, unit=" images"):
-                raise_if_interrupted()
-                files = data.files(index, {suffix, "json", "mask.png"})
-                picture = files.pop(suffix)
-                sample = decode(files)
-                label = sample.label
-                name = f"{sample_key(label['scene'], label['view'])}.{suffix}"
-                (pictures / name).write_bytes(picture)
-                image_id = label["scene"] * manifest["views"] + label["view"] + 1
-                height, width = sample.mask.shape
-                images.append({"id": image_id, "file_name": name, "width": width, "height": height})
-                for kind, mask, points in _instances(sample, manifest):
-                    if not mask.any():
-                        continue
-                    count += 1
-                    category = categories[kind]
-                    annotation = {"id": count, "image_id": image_id, "category_id": category["id"]} | coco_region(mask)
-                    if category.get("keypoints"):
-                        annotation |= _keypoints(points, len(category["keypoints"]))
-                    append(annotation)
-        info = {"description": manifest["spec"]["description"], "version": manifest["versions"]["synthgen"]}
-        rest = {"images": images, "categories": list(categories.values()), "info": info, "licenses": []}
-        file.write(b"," + orjson.dumps(rest)[1:])
+def _object_categories(manifest: Manifest) -> dict[_CategoryKey, _CocoCategory]:
+    """Return a category for each shape of each object. Its keypoints are the preset's, or else its box's corners."""
+    categories = {}
+    for name, object_spec in manifest["spec"]["objects"].items():
+        if object_spec["keypoints_mm"]:
+            keypoints = [f"point_{index}" for index in range(len(object_spec["keypoints_mm"]))]
+            skeleton = []
+        else:
+            keypoints = [f"corner_{index}" for index in range(_BOX_CORNERS)]
+            skeleton = _box_skeleton()
+        for index, shape in enumerate(object_spec["shape"]):
+            title = shape_title(name, object_spec["shape"], shape)
+            categories[name, index] = _CocoCategory(title, name, keypoints, skeleton)
+    return categories
 
 
-def _instances(sample: Sample, manifest: Manifest) -> Iterator[tuple[_Kind, np.ndarray, list[list[float]]]]:
-    """The kind, (H, W) mask and labelled keypoints of the robot or each of its parts, and of each object."""
-    ids = manifest["mask_ids"]
-    entries = dict(sample.label["objects"])
-    links = entries.pop("robot").get("links", {})
-    link_points = {name: links.get(name.removeprefix("robot/"), {}).get("keypoints", []) for name in manifest["bounds"]}
+def _box_skeleton() -> list[list[int]]:
+    """Return a box's edges as pairs of corners, counted from 1. The higher corner is first, and the list is sorted."""
+    return sorted([max(edge) + 1, min(edge) + 1] for edge in _box_edges())
+
+
+def _box_edges() -> list[tuple[int, int]]:
+    """Return the pairs of corners whose indices differ in one bit, and so along one axis."""
+    return [(a, b) for a, b in itertools.combinations(range(_BOX_CORNERS), 2) if (a ^ b).bit_count() == 1]
+
+
+def _list_instances(sample: Sample, manifest: Manifest) -> Iterator[_CocoInstance]:
+    """Yield the robot or each of its parts, and then each object, whether they show or not."""
+    yield from _list_robot_instances(sample, manifest)
+    for name, entry in sample.label["objects"].items():
+        if name != "robot":
+            category = (name_in_spec(name, manifest["spec"]["objects"]), entry.get("model", 0))
+            yield _CocoInstance(category, sample.mask == manifest["mask_ids"][name], entry.get("keypoints", []))
+
+
+def _list_robot_instances(sample: Sample, manifest: Manifest) -> Iterator[_CocoInstance]:
+    mask_ids = manifest["mask_ids"]
+    links = sample.label["objects"]["robot"].get("links", {})
+    keypoints_by_part = {}
+    for part in manifest["bounds"]:
+        link = links.get(part.removeprefix("robot/"), {})
+        keypoints_by_part[part] = link.get("keypoints", [])
     if manifest["spec"]["labels"]["target"] == "parts":
-        for name, points in link_points.items():
-            yield (name, 0), sample.mask == ids[name], points
+        for part, keypoints in keypoints_by_part.items():
+            yield _CocoInstance((part, 0), sample.mask == mask_ids[part], keypoints)
     else:
-        is_robot = np.zeros(len(ids) + 1, bool)
-        is_robot[[ids[name] for name in link_points]] = True
-        yield ("robot", 0), is_robot[sample.mask], [point for points in link_points.values() for point in points]
-    for name, entry in entries.items():
-        kind = (kind_of(name, manifest["spec"]["objects"]), entry.get("model", 0))
-        yield kind, sample.mask == ids[name], entry.get("keypoints", [])
+        is_robot_id = np.zeros(len(mask_ids) + 1, bool)
+        is_robot_id[[mask_ids[part] for part in keypoints_by_part]] = True
+        all_keypoints = list(itertools.chain.from_iterable(keypoints_by_part.values()))
+        yield _CocoInstance(("robot", 0), is_robot_id[sample.mask], all_keypoints)
 
 
-def _keypoints(points: list[list[float]], count: int) -> dict[str, Any]:
-    """A label's [u, v, state] points as COCO's, padded to `count` with the state "not labelled"."""
-    # COCO measures from the corner of the first pixel, and we from its centre.
-    triples = [[round(u + 0.5, 3), round(v + 0.5, 3), state] if state else [0, 0, 0] for u, v, state in points]
-    triples += [[0, 0, 0]] * (count - len(triples))
-    return {
-        "keypoints": [value for triple in triples for value in triple],
-        "num_keypoints": sum(triple[2] > 0 for triple in triples),
-    }
+def _annotate(instance: _CocoInstance, category: dict[str, Any]) -> dict[str, Any]:
+    """Return an instance's annotation, without its own id and its image's."""
+    annotation = {"category_id": category["id"]} | coco_region(instance.mask)
+    if category.get("keypoints"):
+        triples = [_convert_keypoint(*keypoint) for keypoint in instance.keypoints]
+        triples += [_UNLABELLED_KEYPOINT] * (len(category["keypoints"]) - len(triples))
+        annotation["keypoints"] = list(itertools.chain.from_iterable(triples))
+        annotation["num_keypoints"] = sum(state > 0 for _, _, state in triples)
+    return annotation
+
+
+def _convert_keypoint(u: float, v: float, state: float) -> list[float]:
+    if not state:
+        return _UNLABELLED_KEYPOINT
+    return [round(u + _PIXEL_OFFSET, _KEYPOINT_DECIMALS), round(v + _PIXEL_OFFSET, _KEYPOINT_DECIMALS), state]

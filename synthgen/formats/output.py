@@ -1,4 +1,4 @@
-"""Where an export goes: a file or a folder that gets its content only when that is whole."""
+"""Drafts an export in a hidden folder, and moves it to `--out` only when it is whole."""
 
 import contextlib
 import fcntl
@@ -14,24 +14,23 @@ from synthgen.errors import NO_ROOM, InputError
 from synthgen.files import refuse_existing
 from synthgen.formats.interrupts import defer_interrupts, raise_if_interrupted, remember_interrupts
 
-_INNER_DRAFT = ".export.partial"
-_IN_EMPTY_FOLDER = {_INNER_DRAFT, "lost+found"}  # A freshly formatted disk has the second.
+_INNER_DRAFT = ".export.partial"  # The workspace inside an `--out` that exists already.
+_ALLOWED_IN_EMPTY_FOLDER = {_INNER_DRAFT, "lost+found"}  # A freshly formatted disk has the second.
 _DATASET_FOLDERS = {*SPLITS, RECEIPTS, ".partial"}
+_URL = re.compile(r"\w\w+:/")  # With one slash, since a Path has dropped the second.
 
 
 class ExportDestination:
     """An export's `--out`. Making one refuses a path that is taken, and writes nothing."""
 
     def __init__(self, out: Path, *, is_folder: bool) -> None:
-        if re.match(r"\w\w+:/", str(out)):
+        if _URL.match(str(out)):
             raise InputError("An export goes to a local path, and --out is a URL. Export first, and then upload it.")
-        self._given = out
+        self._shown_path = out
         self._path = Path(os.path.realpath(out))
         self._is_folder = is_folder
         self._refuse_if_taken()
-        for above in (self._path, *self._path.parents):
-            if above.name in _DATASET_FOLDERS and (above.parent / MANIFEST).is_file():
-                raise InputError(f"The dataset {above.parent} keeps its shards in {above.name}/. Choose another --out.")
+        self._refuse_if_among_shards()
 
     @contextlib.contextmanager
     def draft(self) -> Iterator[Path]:
@@ -40,12 +39,12 @@ class ExportDestination:
         A folder that exists is never replaced, since it may be a mount point or somebody's working folder. Its draft
         lies inside it, and so needs no right to write to its parent.
         """
-        beside = self._path.parent / f".{self._path.name}.partial"
+        outer_workspace = self._path.parent / f".{self._path.name}.partial"
         in_place = self._path.is_dir()
-        workspace = self._path / _INNER_DRAFT if in_place else beside
-        with remember_interrupts(), self._locked(workspace):
+        workspace = self._path / _INNER_DRAFT if in_place else outer_workspace
+        with remember_interrupts(), self._lock_workspace(workspace):
             self._refuse_if_taken()
-            self._remove_stale_drafts(beside if in_place else None)
+            self._remove_stale_drafts(outer_workspace if in_place else None)
             content = workspace / "content"
             _remove(content)
             if self._is_folder:
@@ -56,25 +55,35 @@ class ExportDestination:
                     os.fsync(file.fileno())
             raise_if_interrupted()
             self._refuse_if_taken()
-            with defer_interrupts():
-                if in_place:
-                    for entry in sorted(content.iterdir()):
-                        entry.rename(self._path / entry.name)
-                else:
-                    content.rename(self._path)
+            self._publish(content, in_place)
+
+    def _publish(self, content: Path, in_place: bool) -> None:
+        with defer_interrupts():
+            if in_place:
+                for entry in sorted(content.iterdir()):
+                    entry.rename(self._path / entry.name)
+            else:
+                content.rename(self._path)
+
+    def _refuse_if_among_shards(self) -> None:
+        for folder in (self._path, *self._path.parents):
+            if folder.name in _DATASET_FOLDERS and (folder.parent / MANIFEST).is_file():
+                raise InputError(
+                    f"The dataset {folder.parent} keeps its shards in {folder.name}/. Choose another --out."
+                )
 
     def _refuse_if_taken(self) -> None:
         if not self._is_folder:
             if self._path.is_dir():
-                raise InputError(f"{self._given} is a folder, and this export is one file. Name a new file in it.")
-            refuse_existing(self._given)
+                raise InputError(f"{self._shown_path} is a folder, and this export is one file. Name a new file in it.")
+            refuse_existing(self._shown_path)
         elif os.path.lexists(self._path):
-            is_empty_folder = self._path.is_dir() and set(os.listdir(self._path)) <= _IN_EMPTY_FOLDER
+            is_empty_folder = self._path.is_dir() and set(os.listdir(self._path)) <= _ALLOWED_IN_EMPTY_FOLDER
             if not is_empty_folder:
-                raise InputError(f"{self._given} exists and is not an empty folder. Choose another --out.")
+                raise InputError(f"{self._shown_path} exists and is not an empty folder. Choose another --out.")
 
     @contextlib.contextmanager
-    def _locked(self, workspace: Path) -> Iterator[None]:
+    def _lock_workspace(self, workspace: Path) -> Iterator[None]:
         """Make `workspace`, or take over the one that a killed export left, and remove it afterwards."""
         if workspace.is_symlink():
             raise InputError(f"The export is drafted in {workspace}, which is a link. Remove it.")
@@ -85,11 +94,11 @@ class ExportDestination:
                 lock = stack.enter_context((workspace / "lock").open("ab"))
                 is_ours = _try_lock(lock.fileno())
                 if not is_ours:
-                    raise InputError(f"Another export is writing to {self._given}. Wait, or choose another --out.")
+                    raise InputError(f"Another export is writing to {self._shown_path}. Wait, or choose another --out.")
                 yield
             except OSError as error:
                 if error.errno in NO_ROOM:
-                    error.filename = str(self._given)  # The draft's name would mean nothing to the user.
+                    error.filename = str(self._shown_path)  # The draft's name would mean nothing to the user.
                 raise
             finally:
                 if is_ours:
@@ -98,19 +107,19 @@ class ExportDestination:
                         stack.close()  # NFS cannot remove a folder that holds an open file.
                         shutil.rmtree(workspace, ignore_errors=True)
 
-    def _remove_stale_drafts(self, beside: Path | None) -> None:
-        """Those from before the folder was made, and those of release 0.1.0, whose names have 32 random digits."""
+    def _remove_stale_drafts(self, outer_workspace: Path | None) -> None:
+        """Remove the drafts of release 0.1.0, named with 32 random digits, and one from before the folder was made."""
         pattern = glob.escape(f".{self._path.name}.") + "[0-9a-f]" * 32 + ".partial"
         with contextlib.suppress(OSError):
             for stale in self._path.parent.glob(pattern):
                 _remove(stale)
-            if beside and (beside / "lock").is_file():
-                with self._locked(beside):
-                    pass
+            if outer_workspace and (outer_workspace / "lock").is_file():
+                with self._lock_workspace(outer_workspace):
+                    pass  # Leaving the block removes it, and entering fails if an export is still using it.
 
 
 def _try_lock(descriptor: int) -> bool:
-    """Whether no other process holds the lock. The system releases it when its holder dies, however that happens."""
+    """Take the lock, and return False if another process has it. The system frees it when its holder dies."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:

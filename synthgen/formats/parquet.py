@@ -1,7 +1,9 @@
-"""All of a dataset's labels as one Parquet table. No image is decoded."""
+"""Writes all of a dataset's labels as one Parquet table. No image is decoded."""
 
 import io
+import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,40 +12,52 @@ import pyarrow.parquet
 
 from synthgen.dataset.manifest import layout_of
 from synthgen.dataset.reader import Dataset
-from synthgen.formats.common import open_splits
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
+from synthgen.formats.splits import open_all_samples
 from synthgen.progress import progress_bar
 
-_ROWS = 20_000  # in a row group, at least
+_MIN_ROWS_PER_GROUP = 20_000  # Larger row groups compress better, but each is held in memory whole.
 
 
 def export_parquet(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
-    """One row for each sample, in order, with dotted columns such as `target.x`. Returns the number of rows."""
-    output = ExportDestination(out, is_folder=False)
-    data = open_splits(location, partial, ["all"])["all"]
-    with output.draft() as draft:
-        schema = pa.schema([])
-        while (wider := _write(data, schema, draft)) is not None:
-            schema = wider
+    """Write a row for each sample, in order, with dotted columns such as `target.x`. Return the number of rows."""
+    destination = ExportDestination(out, is_folder=False)
+    data = open_all_samples(location, partial)
+    with destination.draft() as draft:
+        # A Parquet file's schema is fixed when it is opened, so the file is begun again whenever the schema grows.
+        wider_schema = _try_writing(data, pa.schema([]), draft)
+        while wider_schema is not None:
+            wider_schema = _try_writing(data, wider_schema, draft)
     return len(data)
 
 
-def _write(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | None:
-    """Stops and returns a wider schema on meeting a label with more in it, such as a rare fifth object."""
+def _try_writing(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | None:
+    """Write the whole table with `schema`, and return None.
+
+    At a label that has more in it, such as a rare fifth object, stop and return the wider schema that it needs.
+    """
     layout = layout_of(data.manifest)
-    step = -(-_ROWS // (layout.shard_size * layout.views))
+    shards_per_group = math.ceil(_MIN_ROWS_PER_GROUP / (layout.shard_size * layout.views))
     with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        for first in progress_bar(range(0, len(data.shards), step), unit=" row groups", leave=False):
+        for start in progress_bar(range(0, len(data.shards), shards_per_group), unit=" row groups", leave=False):
             raise_if_interrupted()
-            lines = [line for shard in data.shards[first : first + step] for line in data.encoded_labels(shard)]
-            table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
-            while any(pa.types.is_struct(field.type) for field in table.schema):
-                table = table.flatten()
-            table = table.sort_by([("scene", "ascending"), ("view", "ascending")])
-            table = table.add_column(0, "split", [[layout.split_of(scene) for scene in table["scene"].to_pylist()]])
+            table = _read_labels(data, data.shards[start : start + shards_per_group])
+            # This adds the schema's other columns, as nulls.
             table = pa.concat_tables([schema.empty_table(), table], promote_options="permissive")
             if table.schema != schema:
                 return table.schema
             writer.write_table(table)
     return None
+
+
+def _read_labels(data: Dataset, shards: Sequence[int]) -> pa.Table:
+    """Return the labels of some shards as a flat table, sorted by scene and view, whose first column is `split`."""
+    lines = [line for shard in shards for line in data.encoded_labels(shard)]
+    table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    table = table.sort_by([("scene", "ascending"), ("view", "ascending")])
+    layout = layout_of(data.manifest)
+    splits = [layout.split_of(scene) for scene in table["scene"].to_pylist()]
+    return table.add_column(0, "split", [splits])

@@ -1,4 +1,4 @@
-"""A jointed object's test images with their true poses."""
+"""A sequence of a jointed object's test images, with the true pose of each part, whichever format it came from."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,36 +9,50 @@ import numpy as np
 
 from synthgen.formats.challenge import Info, object_of
 
-_CHALLENGES_ORDER = {"Cabinet": ["door", "base", "drawer"]}
-Pictures = dict[str, Any]  # `image`, `depth`, `K` and perhaps `distortion`
+_CHALLENGE_PART_ORDER = {"Cabinet": ["door", "base", "drawer"]}  # Where the challenge does not count from the root.
+
+# `image` is (H, W, 3) RGB, `depth` is (H, W) in metres, and `K` is (3, 3). Our datasets also give `distortion`.
+FrameImages = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class SequenceFrame:
-    frame: int
-    infos: list[Info]  # one for each part
-    pictures: Callable[[], Pictures]
-    joints: dict[str, float] = field(default_factory=dict)
+    """One RGB-D image of a sequence, and its truth."""
+
+    frame: int  # Its number in the sequence.
+    infos: list[Info]  # The true pose of each part.
+    pictures: Callable[[], FrameImages]  # Loads the images.
+    joints: dict[str, float] = field(default_factory=dict)  # The true joint values, which only our datasets have.
 
 
 @dataclass(frozen=True, eq=False)
 class Sequence:
-    name: str
-    vertices: list[np.ndarray]  # of each part's model, in the frame that its poses are of
+    """The frames of one object, and the models of its parts."""
+
+    name: str  # Such as Laptop_Seq_1.
+    vertices: list[np.ndarray]  # (n, 3) for each part, in metres, in the frame that its poses refer to.
     shots: list[SequenceFrame]
-    parts: list[str]
+    parts: list[str]  # Their names, in the order of their numbers.
 
     @property
     def object(self) -> str:
+        """The object's name, such as Laptop."""
         return object_of(self.name)
 
 
 def title_of(name: str) -> str:
-    """An object's name as the challenge writes it."""
-    return re.sub(r"\W", "_", name[:1].upper() + name[1:])
+    """Return an object's name as the challenge writes it: with a capital, and only letters, digits and underscores."""
+    capitalized = name[:1].upper() + name[1:]
+    return re.sub(r"\W", "_", capitalized)
 
 
 def in_order(title: str, parts: Iterable[str]) -> list[str]:
-    """Parts count from the root, except where the challenge is known to count otherwise."""
-    names = [*parts]
-    return order if sorted(order := _CHALLENGES_ORDER.get(title, [])) == sorted(names) else names
+    """Return the names of an object's parts in the order of the challenge's numbers.
+
+    `parts` count from the root, and that order stays unless the challenge is known to count this object otherwise.
+    """
+    names = list(parts)
+    challenge_order = _CHALLENGE_PART_ORDER.get(title, [])
+    if sorted(challenge_order) == sorted(names):
+        return challenge_order
+    return names

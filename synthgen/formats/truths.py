@@ -1,4 +1,4 @@
-"""Opens a jointed object's test set, in whichever form it is."""
+"""Opens a jointed object's test set, which is one of our datasets or in the Articulated Object Challenge's layout."""
 
 from pathlib import Path
 
@@ -6,18 +6,24 @@ from synthgen.dataset.layout import MANIFEST
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.store import open_store
 from synthgen.errors import InputError
-from synthgen.formats.challenge_reader import of_challenge
-from synthgen.formats.own_sequences import of_dataset
+from synthgen.formats.challenge_reader import read_challenge
+from synthgen.formats.dataset_sequences import read_dataset_sequence
 from synthgen.formats.sequences import Sequence
 from synthgen.geometry.camera import from_focal_and_centre
 
+_MAX_INFO_DEPTH = 3  # Folders that may lie above `info`, as in NAME/test/SEQUENCE/info.
+
 
 def holds_sequences(location: str) -> bool:
-    """Whether it is a jointed object's dataset, or may be in the challenge's layout."""
+    """Return whether `location` is a jointed object's dataset, or may be in the challenge's layout."""
     if _is_dataset(location):
-        return bool(read_manifest(open_store(location))["spec"]["labels"]["target"] == "parts")
+        manifest = read_manifest(open_store(location))
+        return bool(manifest["spec"]["labels"]["target"] == "parts")
     path = Path(location)
-    return path.is_file() or any(any(path.glob(f"{'*/' * depth}info/info_*")) for depth in range(4))
+    if path.is_file():
+        return True  # No other kind of test set comes as an archive.
+    patterns = ["*/" * depth + "info/info_*" for depth in range(_MAX_INFO_DEPTH + 1)]
+    return any(any(path.glob(pattern)) for pattern in patterns)
 
 
 def read_sequences(
@@ -28,16 +34,21 @@ def read_sequences(
     intrinsics: tuple[float, float, float, float] | None = None,
     most: int | None = None,
 ) -> list[Sequence]:
-    """`robot` and `split` are for one of our datasets, and the next two for the challenge's layout."""
+    """Return a test set's sequences, each with at most `most` frames.
+
+    For one of our datasets, `robot` is its URDF if that has moved, and `split` is by default the held-out one.
+    For the challenge's layout, `models` is the folder of the parts' meshes, and `intrinsics` is fx, fy, cx and cy.
+    """
     if _is_dataset(location):
         if models or intrinsics:
             raise InputError(f"--models and --intrinsics are for the challenge's layout. {location} has its own.")
-        return [of_dataset(location, robot, split, most)[0]]
+        return [read_dataset_sequence(location, robot, split, max_frames=most)]
     if robot or split:
         raise InputError(
             f"--robot and --split are not for the challenge's layout. {location} may be one sequence's folder."
         )
-    return of_challenge(Path(location), models, from_focal_and_centre(*intrinsics) if intrinsics else None, most)
+    K = from_focal_and_centre(*intrinsics) if intrinsics else None
+    return read_challenge(Path(location), models, K, max_frames=most)
 
 
 def _is_dataset(location: str) -> bool:

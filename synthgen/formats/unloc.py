@@ -1,4 +1,7 @@
-"""The layout of the paper's real dataset, as the authors' code reads it: images, and pictures_data.txt."""
+"""Reads and writes the layout of UnLoc, the paper's real dataset, as the authors' code reads it.
+
+It is a folder of images with pictures_data.txt, which has a row for each image, in millimetres and degrees.
+"""
 
 import csv
 import functools
@@ -7,92 +10,149 @@ import os
 import warnings
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 from synthgen.dataset.cases import Case, CaseImage, TestSet, cases_of
 from synthgen.errors import InputError
-from synthgen.formats.common import open_splits
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
+from synthgen.formats.splits import open_all_samples
 from synthgen.formats.tables import CsvFile, CsvRow
 from synthgen.geometry.planar import Pose
 from synthgen.images import photograph
 from synthgen.progress import progress_bar
 
 LABELS = "pictures_data.txt"
-_HEADER = [
-    *("#pict_path", "X_abs", "Y_abs", "Rot_abs", "X_tool_abs", "Y_tool_abs", "Rot_tool_abs"),
-    *("unused", "camera_ID", "pict_number", "position_ID"),
+_COLUMNS = [
+    "#pict_path",
+    "X_abs",
+    "Y_abs",
+    "Rot_abs",
+    "X_tool_abs",
+    "Y_tool_abs",
+    "Rot_tool_abs",
+    "unused",
+    "camera_ID",
+    "pict_number",
+    "position_ID",
 ]
-_NUMBERS = 1, 3, 5  # the `pict_number` of each step
+_BLOCK_COLUMNS = ("X_abs", "Y_abs", "Rot_abs")
+_TOOL_COLUMNS = ("X_tool_abs", "Y_tool_abs", "Rot_tool_abs")
+# The `pict_number` of each step: the arm in any pose, the tool above the block, and the tool turned by 90 degrees.
+_PICTURE_NUMBERS = (1, 3, 5)
+_MIN_CAMERAS = 3  # UnLoc has three, and views keep its numbers even if a folder has fewer.
+_MM_PER_METRE = 1000
 
 
-def read_unloc(folder: Path, most: int | None = None) -> TestSet:
-    """Columns go by position. A scene is a `position_ID`, and a view is step x cameras + `camera_ID`."""
-    path = folder / LABELS
-    rows: dict[int, dict[tuple[int, int], tuple[Path, Pose, Pose | None]]] = defaultdict(dict)
-    table = CsvFile(path)
-    for row in table.without_heading():
-        where = row.where
-        cells = row.cells
-        if len(cells) < len(_HEADER) or any(cells[len(_HEADER) :]):
-            raise InputError(f"{where}: expected {len(_HEADER)} values, not {len(cells)}.")
-        camera, picture, scene = (table.whole(row, i, _HEADER[i]) for i in (8, 9, 10))
-        if picture not in _NUMBERS:
-            continue
-        step, image = _NUMBERS.index(picture), folder / cells[0].replace("\\", "/")
-        if (step, camera) in rows[scene]:
-            raise InputError(f"{where}: a second row for position {scene}, picture {picture} and camera {camera}.")
-        if not image.is_file():
-            raise InputError(f"{where}: there is no image {image}.")
-        rows[scene][step, camera] = image, _pose(table, row, 1), _pose(table, row, 4) if step else None
-    if not rows:
-        raise InputError(f"{path} has no row with a pict_number of 1, 3 or 5.")
-    every = {key for shots in rows.values() for key in shots}
-    cameras = max(3, *(camera + 1 for _, camera in every))
-    if lacking := [scene for scene, shots in sorted(rows.items())[:most] if len(shots) < len(every)]:
+class _UnlocPicture(NamedTuple):
+    path: Path
+    block: Pose
+    tool: Pose | None  # None in the first step.
+
+
+_ScenePictures = dict[tuple[int, int], _UnlocPicture]  # By step and camera.
+
+
+def read_unloc(folder: Path, max_scenes: int | None = None) -> TestSet:
+    """Return the first `max_scenes` scenes of a folder as a test set, in metres and radians.
+
+    Columns go by position. A scene is a `position_ID`, and a view is step x cameras + `camera_ID`.
+    """
+    pictures_by_scene = _read_pictures(folder)
+    all_keys = {key for pictures in pictures_by_scene.values() for key in pictures}
+    camera_count = max(_MIN_CAMERAS, 1 + max(camera for _, camera in all_keys))
+    scenes = sorted(pictures_by_scene)[:max_scenes]
+    incomplete = [scene for scene in scenes if len(pictures_by_scene[scene]) < len(all_keys)]
+    if incomplete:
         warnings.warn(
-            f"{path}: {len(lacking)} positions, the first being {lacking[0]}, lack pictures that others have. "
-            "Each is scored from those it has, and is left out of a step that it has none for.",
+            f"{folder / LABELS}: {len(incomplete)} positions, the first being {incomplete[0]}, lack pictures that "
+            "others have. Each is scored from those it has, and is left out of a step that it has none for.",
             stacklevel=2,
         )
-    cases = []
-    for scene, found in sorted(rows.items())[:most]:
-        shots = [
-            CaseImage(step * cameras + camera, step, camera, functools.partial(photograph, image), tool)
-            for (step, camera), (image, _, tool) in sorted(found.items())
-        ]
-        cases.append(Case(scene, found.get((1, 0), found[min(found)])[1], shots))
-    return TestSet(str(folder), "object_in_base", math.pi, cases)
-
-
-def _pose(table: CsvFile, row: CsvRow, first: int) -> Pose:
-    x, y, degrees = values = [table.number(row, i, _HEADER[i]) for i in range(first, first + 3)]
-    if not all(map(math.isfinite, values)):
-        raise InputError(f"{row.where}: {', '.join(_HEADER[first : first + 3])} must be finite numbers.")
-    return Pose(x / 1000, y / 1000, math.radians(degrees))
+    cases = [_make_case(scene, pictures_by_scene[scene], camera_count) for scene in scenes]
+    return TestSet(name=str(folder), target="object_in_base", period=math.pi, cases=cases)
 
 
 def export_unloc(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
-    """The images are copied as they are. The authors' code makes its own close-ups. Returns the number of images."""
-    output = ExportDestination(out, is_folder=True)
-    data = open_splits(location, partial, ["all"])["all"]
-    tests = cases_of(data, location)
-    if tests.target != "object_in_base":
-        raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {tests.target}.")
+    """Write a dataset in UnLoc's layout, and return the number of images.
+
+    The images are copied as they are, since the authors' code makes its own close-ups.
+    """
+    destination = ExportDestination(out, is_folder=True)
+    data = open_all_samples(location, partial)
+    test_set = cases_of(data, location)
+    if test_set.target != "object_in_base":
+        raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {test_set.target}.")
     suffix = data.manifest["spec"]["image"]["format"]
-    shots = [(case, shot) for case in tests.cases for shot in case.shots]
-    with output.draft() as draft, (draft / LABELS).open("w", newline="") as file:
-        (draft / "pictures").mkdir()
-        file.write(", ".join(_HEADER) + "\n")
+    samples = [(case, image) for case in test_set.cases for image in case.shots]  # In the dataset's order.
+    with destination.draft() as root, (root / LABELS).open("w", newline="") as file:
+        (root / "pictures").mkdir()
+        file.write(", ".join(_COLUMNS) + "\n")
         writer = csv.writer(file, lineterminator="\n")
-        for index, (case, shot) in enumerate(progress_bar(shots, unit=" images", leave=False)):
+        for index, (case, image) in enumerate(progress_bar(samples, unit=" images", leave=False)):
             raise_if_interrupted()
-            name = f"pictures/{case.scene:06d}_{_NUMBERS[shot.step]}_{shot.camera}.{suffix}"
-            (draft / name).write_bytes(data.files(index, {suffix})[suffix])
-            poses = [*_cells(case.truth), *(_cells(shot.tool) if shot.tool and shot.step else ["none"] * 3)]
-            writer.writerow([name, *poses, 0, shot.camera, _NUMBERS[shot.step], case.scene])
-    return len(shots)
+            picture_number = _PICTURE_NUMBERS[image.step]
+            name = f"pictures/{case.scene:06d}_{picture_number}_{image.camera}.{suffix}"
+            (root / name).write_bytes(data.files(index, {suffix})[suffix])
+            block_cells = _format_pose(case.truth)
+            tool_cells = _format_pose(image.tool if image.step > 0 else None)
+            unused = 0
+            writer.writerow([name, *block_cells, *tool_cells, unused, image.camera, picture_number, case.scene])
+    return len(samples)
 
 
-def _cells(pose: Pose) -> list[str]:
-    return [f"{value:.4f}" for value in (1000 * pose.x, 1000 * pose.y, math.degrees(pose.theta))]
+def _read_pictures(folder: Path) -> dict[int, _ScenePictures]:
+    """Return the rows of pictures_data.txt that belong to one of the three steps, by scene."""
+    table = CsvFile(folder / LABELS)
+    pictures_by_scene: dict[int, _ScenePictures] = defaultdict(dict)
+    for row in table.rows_without_heading():
+        if len(row.cells) < len(_COLUMNS) or any(row.cells[len(_COLUMNS) :]):
+            raise InputError(f"{row.where}: expected {len(_COLUMNS)} values, not {len(row.cells)}.")
+        camera = _parse_integer(table, row, "camera_ID")
+        picture_number = _parse_integer(table, row, "pict_number")
+        scene = _parse_integer(table, row, "position_ID")
+        if picture_number not in _PICTURE_NUMBERS:
+            continue
+        step = _PICTURE_NUMBERS.index(picture_number)
+        if (step, camera) in pictures_by_scene[scene]:
+            raise InputError(
+                f"{row.where}: a second row for position {scene}, picture {picture_number} and camera {camera}."
+            )
+        path = folder / row.cells[0].replace("\\", "/")
+        if not path.is_file():
+            raise InputError(f"{row.where}: there is no image {path}.")
+        block = _parse_pose(table, row, _BLOCK_COLUMNS)
+        tool = _parse_pose(table, row, _TOOL_COLUMNS) if step > 0 else None
+        pictures_by_scene[scene][step, camera] = _UnlocPicture(path, block, tool)
+    if not pictures_by_scene:
+        raise InputError(f"{folder / LABELS} has no row with a pict_number of 1, 3 or 5.")
+    return pictures_by_scene
+
+
+def _make_case(scene: int, pictures: _ScenePictures, camera_count: int) -> Case:
+    images = []
+    for (step, camera), picture in sorted(pictures.items()):
+        load = functools.partial(photograph, picture.path)
+        images.append(CaseImage(step * camera_count + camera, step, camera, load, picture.tool))
+    # Every row has the block's pose. The truth is that of step 1 and camera 0, or else that of the first picture.
+    reference = pictures.get((1, 0), pictures[min(pictures)])
+    return Case(scene, reference.block, images)
+
+
+def _parse_integer(table: CsvFile, row: CsvRow, column: str) -> int:
+    return table.integer(row, _COLUMNS.index(column), column)
+
+
+def _parse_pose(table: CsvFile, row: CsvRow, columns: tuple[str, str, str]) -> Pose:
+    values = [table.number(row, _COLUMNS.index(column), column) for column in columns]
+    if not all(math.isfinite(value) for value in values):
+        raise InputError(f"{row.where}: {', '.join(columns)} must be finite numbers.")
+    x_mm, y_mm, degrees = values
+    return Pose(x_mm / _MM_PER_METRE, y_mm / _MM_PER_METRE, math.radians(degrees))
+
+
+def _format_pose(pose: Pose | None) -> list[str]:
+    if pose is None:
+        return ["none", "none", "none"]
+    values = (_MM_PER_METRE * pose.x, _MM_PER_METRE * pose.y, math.degrees(pose.theta))
+    return [f"{value:.4f}" for value in values]

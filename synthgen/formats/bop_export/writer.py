@@ -5,7 +5,7 @@ import os
 import shutil
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,42 +16,45 @@ from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode
 from synthgen.files import write_json
 from synthgen.formats.bop import read_json
-from synthgen.formats.bop_image import PinholeView, Records, write_image
-from synthgen.formats.bop_masks import Instance
-from synthgen.formats.bop_models import Models
-from synthgen.formats.bop_results import LEAST_VISIBLE
-from synthgen.formats.bop_shapes import load_shapes
-from synthgen.formats.common import json_list, kind_of, map_in_threads, open_masked_splits
+from synthgen.formats.bop_export.image import ImageRecords, PendingImage, write_image
+from synthgen.formats.bop_export.masks import Instance
+from synthgen.formats.bop_export.models import BopModelWriter
+from synthgen.formats.bop_export.shapes import load_shapes
+from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION
+from synthgen.formats.json_stream import stream_json_list
+from synthgen.formats.object_names import name_in_spec
 from synthgen.formats.output import ExportDestination
+from synthgen.formats.splits import count_samples, open_masked_splits
+from synthgen.formats.threads import map_in_threads
 from synthgen.formats.undistortion import announce_undistortion
 from synthgen.progress import progress_bar
 
-_IMAGES_IN_SCENE = 1000
-_MANY_MODELS = 100
+_IMAGES_IN_SCENE = 1000  # As in BOP's own synthetic training sets.
+_MANY_MODELS = 100  # More than BOP's datasets have objects, so such a count is probably not intended.
 
 
 def export_bop(
     location: str | os.PathLike[str],
     out: Path,
-    meshes: Path | None = None,
+    meshes: str | os.PathLike[str] | None = None,
     partial: bool = False,
     bop_ids: Mapping[str, Sequence[int]] | None = None,
 ) -> int:
-    """Returns the number of images.
+    """Write a dataset into the folder `out`, and return the number of images.
 
     `meshes` is where the objects' files now lie, if they have moved. `bop_ids` gives objects other numbers than the
     preset did: by name, one for each shape.
     """
-    output = ExportDestination(out, is_folder=True)
+    destination = ExportDestination(out, is_folder=True)
     splits = open_masked_splits(location, partial)
     first = next(iter(splits.values()))
-    shapes = load_shapes(first, meshes, bop_ids or {})
+    shapes = load_shapes(first, Path(meshes) if meshes else None, bop_ids or {})
     announce_undistortion(first.manifest, "BOP")
-    with output.draft() as root:
-        models = Models(shapes, root)
+    with destination.draft() as root:
+        models = BopModelWriter(shapes, root)
         for name, data in splits.items():
             _write_split(data, root, name, models)
-        models.finish()
+        models.write_models_info()
         # The toolkit looks for these names whichever split it scores.
         held_out = "val" if "val" in splits else "train"
         for year in ("bop19", "bop24"):
@@ -60,64 +63,87 @@ def export_bop(
     if len(models) > _MANY_MODELS and len(models) > len(shapes):
         message = f"Sizes vary, so there are {len(models):,} BOP models. For one, use size_mm: {{x: 80, y: 50, z: 40}}."
         warnings.warn(message, stacklevel=2)
-    return sum(map(len, splits.values()))
+    return count_samples(splits)
 
 
 def _depth_pass(data: Dataset) -> str | None:
-    return next((name for name in ("depth", "sensor_depth") if name in data.passes), None)
+    """Return the pass that goes into depth/: the exact one, or else the sensor's, or None."""
+    for name in ("depth", "sensor_depth"):
+        if name in data.passes:
+            return name
+    return None
 
 
-def _write_split(data: Dataset, root: Path, name: str, models: Models) -> None:
-    subfolders = ["rgb", "mask", "mask_visib"] + (["depth"] if _depth_pass(data) else [])
+def _write_split(data: Dataset, root: Path, name: str, models: BopModelWriter) -> None:
+    """Write a split's scenes, and its targets for BOP's tasks of localization (2019) and detection (2024)."""
     with (
         progress_bar(desc=name, total=len(data), unit=" images") as bar,
         (root / f"{name}_targets_bop19.json").open("wb") as localization_file,
         (root / f"{name}_targets_bop24.json").open("wb") as detection_file,
-        json_list(localization_file) as add_localization_target,
-        json_list(detection_file) as add_detection_target,
+        stream_json_list(localization_file) as add_localization_target,
+        stream_json_list(detection_file) as add_detection_target,
     ):
         for scene_id, start in enumerate(range(0, len(data), _IMAGES_IN_SCENE)):
             folder = root / name / f"{scene_id:06d}"
-            for subfolder in subfolders:
-                (folder / subfolder).mkdir(parents=True)
-            views = _read_views(data, range(start, min(start + _IMAGES_IN_SCENE, len(data))), models)
-            images: list[Records] = []
-            with map_in_threads(functools.partial(write_image, folder), views) as results:
-                for im_id, records in enumerate(results):
-                    images.append(records)
-                    image = {"scene_id": scene_id, "im_id": im_id}
-                    add_detection_target(image)
-                    for obj_id, count in _count_targets(records):
-                        add_localization_target(image | {"obj_id": obj_id, "inst_count": count})
-                    bar.update()
-            _write_tables(images, folder, data.manifest["spec"]["image"], models.planned_ids)
+            indices = range(start, min(start + _IMAGES_IN_SCENE, len(data)))
+            for im_id, records in enumerate(_write_scene(data, indices, folder, models, on_image=bar.update)):
+                image = {"scene_id": scene_id, "im_id": im_id}
+                add_detection_target(image)
+                for obj_id, count in _count_targets(records):
+                    add_localization_target(image | {"obj_id": obj_id, "inst_count": count})
 
 
-def _read_views(data: Dataset, indices: range, models: Models) -> Iterator[PinholeView]:
+def _write_scene(
+    data: Dataset, indices: range, folder: Path, models: BopModelWriter, on_image: Callable[[], object]
+) -> list[ImageRecords]:
+    """Write the samples at `indices` as one BOP scene, and return the records of its images."""
+    for subfolder in ("rgb", "mask", "mask_visib"):
+        (folder / subfolder).mkdir(parents=True)
+    if _depth_pass(data):
+        (folder / "depth").mkdir()
+    images = []
+    with map_in_threads(functools.partial(write_image, folder), _read_images(data, indices, models)) as results:
+        for records in results:
+            images.append(records)
+            on_image()
+    _write_scene_json(images, folder, data.manifest["spec"]["image"], models.planned_ids)
+    return images
+
+
+def _read_images(data: Dataset, indices: range, models: BopModelWriter) -> Iterator[PendingImage]:
+    """Yield the samples with their images still encoded. A model that is new is written on the way."""
     spec = data.manifest["spec"]
     suffixes = {spec["image"]["format"], "json", "mask.png"}
-    if depth_pass := _depth_pass(data):
+    depth_pass = _depth_pass(data)
+    if depth_pass:
         suffixes.add(f"{depth_pass}.png")
     for im_id, index in enumerate(indices):
         files = data.files(index, suffixes)
         label = decode({"json": files.pop("json")}).label
-        camera_from_base = np.array(label["camera"]["camera_from_base"])
+        camera = label["camera"]
+        camera_from_base = np.array(camera["camera_from_base"])
         instances = []
         for name, entry in label["objects"].items():
             if name != "robot":
-                model = models.find(kind_of(name, spec["objects"]), entry)
+                model = models.model_for(name_in_spec(name, spec["objects"]), entry)
                 camera_from_object = camera_from_base @ entry["base_from_object"]
                 instances.append(Instance(model, camera_from_object, data.manifest["mask_ids"][name]))
-        yield PinholeView(im_id, files, label["camera"], instances)
+        yield PendingImage(im_id=im_id, files=files, depth_pass=depth_pass, camera=camera, instances=instances)
 
 
-def _count_targets(records: Records) -> list[tuple[int, int]]:
-    """Each object's id, and the number of its instances that show well enough to be scored."""
-    pairs = zip(records.truths, records.infos, strict=True)
-    return sorted(Counter(truth["obj_id"] for truth, info in pairs if info["visib_fract"] >= LEAST_VISIBLE).items())
+def _count_targets(records: ImageRecords) -> list[tuple[int, int]]:
+    """Return each object's id, with the number of its instances that show well enough to be scored."""
+    counts: Counter[int] = Counter()
+    for truth, info in zip(records.truths, records.infos, strict=True):
+        if info["visib_fract"] >= MIN_VISIBLE_FRACTION:
+            counts[truth["obj_id"]] += 1
+    return sorted(counts.items())
 
 
-def _write_tables(images: list[Records], folder: Path, image_spec: dict[str, Any], planned_ids: set[int]) -> None:
+def _write_scene_json(
+    images: list[ImageRecords], folder: Path, image_spec: dict[str, Any], planned_ids: set[int]
+) -> None:
+    """Write a scene's four JSON files. The `planned_ids` are COCO categories even if the scene does not show them."""
     size = {"width": image_spec["width"], "height": image_spec["height"]}
     annotations = [annotation for records in images for annotation in records.annotations]
     obj_ids = sorted(planned_ids | {annotation["category_id"] for annotation in annotations})
@@ -138,7 +164,7 @@ def _write_tables(images: list[Records], folder: Path, image_spec: dict[str, Any
 
 
 def _write_description(splits: dict[str, Dataset], root: Path, model_count: int) -> None:
-    """camera.json, which is the first image's camera, and dataset_info in both forms that BOP's document names."""
+    """Write camera.json, with the first image's camera, and dataset_info in both forms that BOP's document names."""
     first_name, first = next(iter(splits.items()))
     spec = first.manifest["spec"]
     camera = read_json(root / first_name / "000000/scene_camera.json")["0"]
@@ -155,6 +181,7 @@ def _write_description(splits: dict[str, Dataset], root: Path, model_count: int)
         "models": model_count,
     }
     write_json(root / "dataset_info.json", info)
-    lines = ["# A synthetic dataset in the BOP format", "", *(f"- {key}: {value}" for key, value in info.items())]
+    lines = ["# A synthetic dataset in the BOP format", ""]
+    lines += [f"- {key}: {value}" for key, value in info.items()]
     lines += ["", "In models_info.json, `offset` is what was added to a mesh's coordinates to centre it, in mm.", ""]
     (root / "dataset_info.md").write_text("\n".join(lines), encoding="utf-8")
