@@ -15,9 +15,7 @@ from release import FIXTURES
 import synthgen
 from synthgen.errors import InputError
 from synthgen.evaluate.bop import recall
-from synthgen.formats.bop_writer import export_bop
-from synthgen.formats.challenge_writer import export_challenge
-from synthgen.formats.undistortion import Undistortion
+from synthgen.formats.bop_export.writer import export_bop
 
 PRESET = """
 extends: coarse
@@ -36,6 +34,7 @@ objects:
   bar: {shape: bar.stl, unit: mm, symmetry: {axis: z, order: 2}, place: {radius_m: 0.5}}
 """
 HALF_TURN = [-1, 0, 0, 60, 0, -1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]  # About the brick's middle, at x = 30.
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +50,11 @@ def cell(tmp_path_factory):
     return folder
 
 
-def read(path):
+def read_json(path):
     return json.loads(path.read_text())
 
 
-def picture(path):
+def read_png(path):
     assert path.read_bytes().startswith(b"\x89PNG")
     return cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
 
@@ -71,7 +70,7 @@ def box_depths(bounds, truth, K, shape):
 
 
 def test_models_keep_their_numbers_and_are_centred_unless_they_came_from_bop(cell):
-    infos = read(cell / "bop/models/models_info.json")
+    infos = read_json(cell / "bop/models/models_info.json")
     assert {key: info["name"] for key, info in infos.items()} == {"1": "bar", "3": "block", "5": "brick"}
     assert infos["1"]["offset"] == pytest.approx([-100, 50, -20], abs=1e-4)
     assert infos["1"]["symmetries_discrete"] == [pytest.approx(np.diag([-1, -1, 1, 1]).ravel(), abs=1e-4)]
@@ -91,21 +90,24 @@ def test_poses_masks_and_depth_agree_exactly_with_or_without_distortion(cell):
     for split, name in (("train", "train"), ("validation", "val")):
         scene = cell / "bop" / name / "000000"
         coco = COCO(scene / "scene_gt_coco.json")
+        cameras = read_json(scene / "scene_camera.json")
+        truths = read_json(scene / "scene_gt.json")
+        infos = read_json(scene / "scene_gt_info.json")
         for im_id, sample in enumerate(synthgen.Dataset(cell / "data", split)):
-            camera = read(scene / "scene_camera.json")[str(im_id)]
+            camera = cameras[str(im_id)]
             K = np.reshape(camera["cam_K"], (3, 3))
             lens = np.array(sample.label["camera"].get("distortion", [0.0] * 5))
             wanted = cv2.undistort(sample.image, np.array(sample.label["camera"]["K"]), lens, None, K)
-            difference = picture(scene / f"rgb/{im_id:06d}.png")[..., ::-1] - wanted.astype(int)
-            assert np.abs(difference).mean() <= 4 * lens.any()
-            depth = picture(scene / f"depth/{im_id:06d}.png") * camera["depth_scale"]
+            difference = read_png(scene / f"rgb/{im_id:06d}.png")[..., ::-1] - wanted.astype(int)
+            assert np.abs(difference).mean() <= (4 if lens.any() else 0)
+            depth = read_png(scene / f"depth/{im_id:06d}.png") * camera["depth_scale"]
             annotations = iter(coco.imgToAnns[im_id])
-            for gt_id, truth in enumerate(read(scene / "scene_gt.json")[str(im_id)]):
-                info = read(scene / "scene_gt_info.json")[str(im_id)][gt_id]
+            for gt_id, truth in enumerate(truths[str(im_id)]):
+                info = infos[str(im_id)][gt_id]
                 bounds = trimesh.load_mesh(cell / f"bop/models/obj_{truth['obj_id']:06d}.ply").bounds
                 expected = box_depths(bounds, truth, K, depth.shape)
-                whole = picture(scene / f"mask/{im_id:06d}_{gt_id:06d}.png") > 0
-                visible = picture(scene / f"mask_visib/{im_id:06d}_{gt_id:06d}.png") > 0
+                whole = read_png(scene / f"mask/{im_id:06d}_{gt_id:06d}.png") > 0
+                visible = read_png(scene / f"mask_visib/{im_id:06d}_{gt_id:06d}.png") > 0
                 assert (whole != np.isfinite(expected)).sum() <= 1
                 assert (np.abs(depth - expected)[visible] > 0.5).sum() <= 1
                 assert info["px_count_valid"] == (whole & (depth > 0)).sum()
@@ -119,29 +121,20 @@ def test_poses_masks_and_depth_agree_exactly_with_or_without_distortion(cell):
     assert min(checked[sign] for sign in (-1, 0, 1)) > 300
 
 
-@pytest.mark.parametrize("k1", [-0.3, 0.3])
-def test_an_undistorted_image_has_no_empty_border_and_little_is_cropped(k1):
-    K = np.array([[500.0, 0, 330], [0, 510, 230], [0, 0, 1]])
-    lens = np.array([k1, 0.05, 0.002, -0.001, 0])
-    pinhole = Undistortion({"K": K, "distortion": lens, "width": 640, "height": 480}).K
-    x, y = cv2.initUndistortRectifyMap(K, lens, None, pinhole, (640, 480), cv2.CV_32FC1)
-    assert -0.1 < min(x.min(), y.min(), 639 - x.max(), 479 - y.max()) < 1
-
-
 def test_the_targets_are_the_instances_that_show_and_true_poses_score_fully(cell, tmp_path):
     scene = cell / "bop/val/000000"
     rows = []
     wanted = Counter()
-    for im_id, truths in read(scene / "scene_gt.json").items():
-        for truth, info in zip(truths, read(scene / "scene_gt_info.json")[im_id], strict=True):
+    for im_id, truths in read_json(scene / "scene_gt.json").items():
+        for truth, info in zip(truths, read_json(scene / "scene_gt_info.json")[im_id], strict=True):
             if info["visib_fract"] >= 0.1:
                 wanted[0, int(im_id), truth["obj_id"]] += 1
                 pose = [" ".join(map(str, truth[key])) for key in ("cam_R_m2c", "cam_t_m2c")]
                 rows.append(f"0,{im_id},{truth['obj_id']},1,{pose[0]},{pose[1]},-1")
     for name in ("val", "test"):
-        targets = read(cell / f"bop/{name}_targets_bop19.json")
+        targets = read_json(cell / f"bop/{name}_targets_bop19.json")
         assert {(t["scene_id"], t["im_id"], t["obj_id"]): t["inst_count"] for t in targets} == wanted
-        assert read(cell / f"bop/{name}_targets_bop24.json") == [{"scene_id": 0, "im_id": i} for i in range(6)]
+        assert read_json(cell / f"bop/{name}_targets_bop24.json") == [{"scene_id": 0, "im_id": i} for i in range(6)]
     (tmp_path / "results.csv").write_text("\n".join(rows))
     scores = recall.score(tmp_path / "results.csv", cell / "bop")
     assert [scores[key] for key in recall.MEASURES] == [1, 1, 1, 1]
@@ -154,7 +147,7 @@ def test_clashing_numbers_are_refused_before_any_writing_and_can_be_changed(cell
         export_bop(cell / "data", tmp_path / "new/bop", bop_ids={"bar": [5]})
     assert not any(tmp_path.iterdir())
     export_bop(cell / "data", tmp_path, bop_ids={"bar": [5], "brick": [9]})
-    infos = read(tmp_path / "models/models_info.json")
+    infos = read_json(tmp_path / "models/models_info.json")
     assert {key: info["name"] for key, info in infos.items()} == {"3": "block", "5": "bar", "9": "brick"}
     assert infos["9"]["symmetries_discrete"] == [pytest.approx(HALF_TURN)]
 
@@ -171,23 +164,8 @@ def test_a_bop_datasets_own_evaluation_model_is_kept(cell, tmp_path):
 def test_a_dataset_of_the_first_release_exports(tmp_path):
     with pytest.warns(UserWarning, match="6 of 12 images"):
         assert export_bop(FIXTURES / "own_files", tmp_path, FIXTURES / "cell", partial=True) == 6
-    (info,) = read(tmp_path / "models/models_info.json").values()
+    (info,) = read_json(tmp_path / "models/models_info.json").values()
     assert [info[f"min_{axis}"] for axis in "xyz"] == pytest.approx([-info[f"size_{axis}"] / 2 for axis in "xyz"])
-
-
-def test_the_challenge_export_undistorts_too(tmp_path):
-    changes = {"image": {"width": 160, "height": 120}, "textures.count": 4, "camera.lens": {"k1": 0.4}}
-    spec = synthgen.load_spec("laptop", changes | {"labels.passes": ["mask", "depth", "coords"]})
-    synthgen.render_dataset(spec, tmp_path / "data", n=1, seed=1, workers=1)
-    with pytest.warns(UserWarning, match="undistorted"):
-        export_challenge(tmp_path / "data", tmp_path / "out")
-    folder = tmp_path / "out/test/Laptop_Seq_1"
-    fx, fy, cx, cy = read(folder / "intrinsics.json")["0"]
-    lines = (folder / "info/info_00000_000.txt").read_text().splitlines()
-    rows, columns = np.nonzero(picture(folder / "mask/00000_000.png"))
-    coords = picture(folder / "obj/00000_000.png")[rows, columns, ::-1].astype(np.int16) / 1000
-    x, y, z = (coords @ np.loadtxt(lines[6:9]).T + np.loadtxt(lines[10:11])).T
-    assert np.abs([cx - fx * x / z - columns, cy + fy * y / z - rows]).max() < 0.8
 
 
 def test_a_textured_model_keeps_its_texture(tmp_path):

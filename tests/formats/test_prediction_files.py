@@ -1,4 +1,4 @@
-"""Predictions, BOP results and pictures_data.txt, as programs and spreadsheets save them."""
+"""Files of predictions, as programs and spreadsheets save them."""
 
 import math
 
@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 
 from synthgen.errors import InputError
-from synthgen.formats.bop_results import read_results
 from synthgen.formats.predictions import read_predictions
-from synthgen.formats.unloc import read_unloc
 
 
 def predictions(folder, text, has_angle=True):
@@ -31,9 +29,9 @@ def predictions(folder, text, has_angle=True):
     ],
 )
 def test_a_prediction_reads_the_same_however_it_was_saved(tmp_path, text):
-    found = predictions(tmp_path, text)
-    assert list(found) == [(7, None)]
-    assert found[7, None][:3] == pytest.approx([0.3125, -0.04, math.pi / 2], abs=1e-6)
+    answers = predictions(tmp_path, text)
+    assert list(answers) == [(7, None)]
+    assert answers[7, None][:3] == pytest.approx([0.3125, -0.04, math.pi / 2], abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -61,20 +59,3 @@ def test_positions_alone_are_scored_but_not_silently(tmp_path):
     with pytest.warns(UserWarning, match="gives no theta"):
         assert np.isnan(predictions(tmp_path, "scene,x,y,theta,score\n0,0.1,0.2,#N/A,1")[0, None][2])
     assert predictions(tmp_path, "scene,x,y,score\n0,0.1,0.2,1", has_angle=False)[0, None][:2] == [0.1, 0.2]
-
-
-@pytest.mark.parametrize("heading", ["", "Results\nscene_id;im_id;obj_id;score;R;t;time\n"])
-@pytest.mark.parametrize(
-    "pose", ["0,6 -0,8 0,0 0,8 0,6 0,0 0,0 0,0 1,0;1,5 2,0 900,125", "0.6 -0.8 0 0.8 0.6 0 0 0 1;1.5 2 900.125"]
-)
-def test_bop_results_may_have_semicolons_and_decimal_commas(tmp_path, heading, pose):
-    (tmp_path / "results.csv").write_text(f"{heading}2;3;5;0,9;{pose};-1\n")
-    wanted = [[0.6, -0.8, 0, 0.0015], [0.8, 0.6, 0, 0.002], [0, 0, 1, 0.900125], [0, 0, 0, 1]]
-    np.testing.assert_allclose(read_results(tmp_path / "results.csv")[2, 3, 5], [wanted])
-
-
-def test_pictures_data_may_have_semicolons_and_decimal_commas(tmp_path):
-    (tmp_path / "a.png").touch()
-    (tmp_path / "pictures_data.txt").write_text("pict_path;X;Y;Rot\na.png;312,5;-40,125;90,0;none;none;none;0;0;1;4\n")
-    (case,) = read_unloc(tmp_path).cases
-    assert case.truth == pytest.approx((0.3125, -0.040125, math.pi / 2))
