@@ -8,8 +8,8 @@ import numpy as np
 from synthgen.formats.bop_export.models import ExportedModel
 from synthgen.formats.regions import bounding_box
 from synthgen.formats.undistortion import Undistortion
-from synthgen.geometry.camera import project, rays
-from synthgen.geometry.transforms import box_corners, invert, rotate
+from synthgen.geometry.camera import NEAR, project, rays
+from synthgen.geometry.transforms import apply, box_corners, invert, rotate
 
 _NO_BOX = [-1, -1, -1, -1]  # BOP's box for an instance that does not show.
 _WINDOW_MARGIN = 2  # In pixels: one since the window's end is rounded down, and one since it is exclusive.
@@ -29,10 +29,19 @@ class Instance:
         return box_corners(self.model.shape.mesh.bounds * self.model.scale)
 
     def cast(self, directions: np.ndarray) -> np.ndarray:
-        """Return the (n,) depths at which the camera's (n, 3) rays, with z = 1, meet it. A miss is infinite."""
+        """Return the (n,) depths at which the camera's (n, 3) rays, with z = 1, meet it. A miss is infinite.
+
+        As in the renderer, rays begin at the near plane, and pass through the inner sides of a shape that it cuts.
+        """
+        corner_depths = apply(self.camera_from_object, self.corners)[:, 2]
+        if corner_depths.max() <= NEAR:
+            return np.full(len(directions), np.inf)
         object_from_camera = invert(self.camera_from_object)
         local_directions = rotate(object_from_camera, directions) / self.model.scale
         origins = np.broadcast_to(object_from_camera[:3, 3] / self.model.scale, local_directions.shape)
+        if corner_depths.min() <= NEAR:
+            beyond_near, _ = self.model.shape.outside.cast(origins + NEAR * local_directions, local_directions)
+            return NEAR + beyond_near
         depths, _ = self.model.shape.mesh.cast(origins, local_directions)
         return depths
 

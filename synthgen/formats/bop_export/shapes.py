@@ -1,5 +1,6 @@
 """Loads the shapes of a dataset's objects, and gives each its number in a BOP export."""
 
+import functools
 import itertools
 import re
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,8 @@ import numpy as np
 
 from synthgen.bodies import symmetry
 from synthgen.bodies.mesh import Mesh, bare
+from synthgen.bodies.outside import Outside
+from synthgen.bodies.shape import prepare
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError, suggest
 from synthgen.formats.bop_export.ply import merge_for_ply
@@ -42,6 +45,11 @@ class ObjectShape:
     bop_file: Path | None  # Its file, if that is named like a BOP model. It then keeps its frame.
     metres_per_unit: float  # Of its file.
     obj_id: int | None  # None until `load_shapes` has numbered it.
+
+    @functools.cached_property
+    def outside(self) -> Outside:
+        """The sides of its faces that the renderer draws when it reaches through the camera's near plane."""
+        return Outside(prepare([self.mesh]))
 
 
 def load_shapes(
