@@ -1,9 +1,10 @@
-"""A test set as poses of an object, each with the images that show it."""
+"""A test set as true poses of a block, each with the images that show it."""
 
 import functools
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -14,80 +15,96 @@ from synthgen.geometry.planar import Pose
 
 @dataclass(frozen=True, eq=False)
 class CaseImage:
-    view: int
-    step: int  # 0: the arm in any pose; 1: the tool above the object; 2: the tool turned by 90 degrees
-    camera: int
-    image: Callable[[], np.ndarray]
-    tool: Pose | None = None
-    tool_box: list[float] | None = None  # left, top, right and bottom, in pixels
+    """One photograph of a case, with the state of the robot when it was taken."""
+
+    view: int  # Its number within the scene.
+    step: int  # 0: the arm in any pose; 1: the tool above the object; 2: the tool turned by 90 degrees.
+    camera: int  # Photographs with the same number are from one camera.
+    image: Callable[[], np.ndarray]  # Decodes the (H, W, 3) uint8 RGB image.
+    tool: Pose | None = None  # Above the support, in metres and radians.
+    tool_box: list[float] | None = None  # Left, top, right and bottom, in pixels.
     joints: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """One true pose, and the photographs from which it is to be estimated."""
+
     scene: int
     truth: Pose
     shots: list[CaseImage]
-    period: float | None = None  # of the angle, where it is less than the test set's
+    period: float | None = None  # Of the angle, in radians, where it is less than the test set's.
 
-    def taken(self, steps: tuple[int, ...], camera: int | None = None) -> list[CaseImage]:
+    def select_shots(self, steps: tuple[int, ...], camera: int | None = None) -> list[CaseImage]:
+        """Return the photographs of these steps, from one camera or by default from all."""
         return [shot for shot in self.shots if shot.step in steps and camera in (None, shot.camera)]
 
 
 @dataclass(frozen=True)
 class TestSet:
+    """The cases of a dataset's split, or of a folder in the layout of the paper's."""
+
     name: str
-    target: str  # a preset's `labels.target`, which says what frame the truth is in
-    period: float  # of the angle
+    target: str  # A preset's `labels.target`, which says what frame the truth is in.
+    period: float  # The block looks the same after a turn of this many radians.
     cases: list[Case]
-    tool_frame: dict | None = None  # the manifest's
-    coarse_only: bool = False  # the later steps' images are there, and are not to be scored
+    tool_frame: dict | None = None  # The manifest's.
+    coarse_only: bool = False  # The later steps' images are there, and are not to be scored.
 
     @functools.cached_property
-    def moves(self) -> bool:
-        """Whether it follows the arm through the three steps."""
-        return any(shot.step for case in self.cases for shot in case.shots)
+    def has_later_steps(self) -> bool:
+        """Whether it follows the arm through the three steps, and so has images with the tool above the block."""
+        return any(shot.step > 0 for case in self.cases for shot in case.shots)
+
+    def period_of(self, case: Case) -> float:
+        """Return the turn, in radians, after which the block of one case looks the same. 0 stands for any turn."""
+        return self.period if case.period is None else case.period
 
 
-def read_cases(location: str | os.PathLike[str], most: int | None = None, split: str | None = None) -> TestSet:
-    """The first `most` scenes of a split: by default the one that is `held_out`."""
-    return cases_of(held_out(location, split, passes=()), location, most)
+def read_cases(location: str | os.PathLike[str], max_scenes: int | None = None, split: str | None = None) -> TestSet:
+    """Return the first `max_scenes` scenes of a split: by default the one that is held out of training."""
+    return cases_of(held_out(location, split, passes=()), location, max_scenes)
 
 
-def cases_of(data: Dataset, location: str | os.PathLike[str], most: int | None = None) -> TestSet:
-    """The first `most` scenes of an open dataset. Its shots are in the order of its samples."""
-    manifest, target = data.manifest, data.manifest["spec"]["labels"]["target"]
+def cases_of(data: Dataset, location: str | os.PathLike[str], max_scenes: int | None = None) -> TestSet:
+    """Return the first `max_scenes` scenes of an open dataset. The photographs are in the order of its samples."""
+    manifest = data.manifest
+    target = manifest["spec"]["labels"]["target"]
     if target == "none":
         raise InputError(f"{location} has no target: its preset says `labels.target: none`.")
     if target == "parts":
         raise InputError(f"{location} is of a jointed object, and has no block.")
+
     views = manifest["views"]
-    each = 1 if target == "tool_in_image" else views  # the tool's place in an image is that view's alone
-    count = len(data) if most is None else min(len(data), most * views)
-    cases = [_case(data, range(first, first + each)) for first in range(0, count, each)]
-    period = manifest["target_ranges"].get("theta", [0, np.pi])[1]
-    return TestSet(os.fspath(location), target, period, cases, manifest["tool_frame"])
+    # The tool's place in an image differs from view to view, so there each view is a case of its own.
+    views_per_case = 1 if target == "tool_in_image" else views
+    count = len(data) if max_scenes is None else min(len(data), max_scenes * views)
+    cases = [_read_case(data, range(first, first + views_per_case)) for first in range(0, count, views_per_case)]
+    _, period = manifest["target_ranges"].get("theta", [0, np.pi])
+    return TestSet(os.fspath(location), target, period, cases, tool_frame=manifest["tool_frame"])
 
 
-def _case(data: Dataset, indices: range) -> Case:
-    shots = []
-    for index in indices:
-        label = data.label(index)
-        tool, support_from_base = label.get("tool", {}), np.linalg.inv(label.get("base_from_support", np.eye(4)))
-        shots.append(
-            CaseImage(
-                label["view"],
-                label["step"],
-                label["camera"]["id"],
-                functools.partial(_image, data, index),
-                Pose.of(support_from_base @ tool["base_from_tool"]) if tool else None,
-                tool.get("box"),
-                label["objects"]["robot"]["joints"],
-            )
-        )
+def _read_case(data: Dataset, indices: range) -> Case:
+    labels = {index: data.label(index) for index in indices}
+    shots = [_read_shot(data, index, label) for index, label in labels.items()]
+    label = labels[indices[-1]]
     truth = Pose(*(label["target"].get(key, np.nan) for key in Pose._fields))
-    return Case(label["scene"], truth, shots, label.get("theta_period"))
+    return Case(label["scene"], truth, shots, period=label.get("theta_period"))
 
 
-def _image(data: Dataset, index: int) -> np.ndarray:
+def _read_shot(data: Dataset, index: int, label: dict[str, Any]) -> CaseImage:
+    tool = label.get("tool", {})
+    support_from_base = np.linalg.inv(label.get("base_from_support", np.eye(4)))
+    return CaseImage(
+        view=label["view"],
+        step=label["step"],
+        camera=label["camera"]["id"],
+        image=functools.partial(_decode_image, data, index),
+        tool=Pose.of(support_from_base @ tool["base_from_tool"]) if tool else None,
+        tool_box=tool.get("box"),
+        joints=label["objects"]["robot"]["joints"],
+    )
+
+
+def _decode_image(data: Dataset, index: int) -> np.ndarray:
     return data[index].image

@@ -9,7 +9,7 @@ from synthgen.evaluate import MARKER_BASELINE
 from synthgen.evaluate.result import Evaluation
 from synthgen.files import write_atomically, write_json
 from synthgen.formats.truths import holds_sequences
-from synthgen.methods.interface import File, file_names
+from synthgen.methods.interface import File, Method, file_names
 from synthgen.methods.registry import METHODS
 from synthgen.outputs import check_output, clear_json
 
@@ -38,19 +38,17 @@ def evaluate_dataset(
     """
     dataset = os.fspath(dataset)
     sources = file_names(models)
-    inputs = [each for each in (dataset, *sources, predictions, part_models, robot) if each]
+    inputs = [file for file in (dataset, *sources, predictions, part_models, robot) if file]
     if json_file:
         clear_json(json_file, inputs)
-    for output in filter(None, (out, submission)):
-        check_output(output, inputs)
-    runs_networks = bool(sources) or method not in (None, MARKER_BASELINE, *METHODS[0].estimators)
-    if runs_networks + bool(predictions) + (method == MARKER_BASELINE) > 1:
-        raise InputError("Give only one of a --model or --method, --predictions, and --method marker.")
+    if out:
+        check_output(out, inputs)
+    if submission:
+        check_output(submission, inputs)
+    _check_one_source_of_estimates(sources, method, predictions)
 
-    articulated = [each for each in METHODS if each.answers_with == "articulated"]
-    if any(method in each.estimators for each in articulated) or holds_sequences(dataset):
-        names = [name for each in articulated for name in (each.training_name, *each.estimators)]
-        if predictions or coarse_only or fused_only or method not in (None, *names):
+    if _is_articulated_estimator(method) or holds_sequences(dataset):
+        if predictions or coarse_only or fused_only or not _suits_jointed_objects(method):
             raise InputError(
                 f"{dataset} is of a jointed object: leave out the block's options. `score` takes your own poses."
             )
@@ -90,6 +88,31 @@ def evaluate_dataset(
     if out:
         write_atomically(Path(out), evaluation.html().encode())
     return evaluation
+
+
+def _check_one_source_of_estimates(models: tuple[str, ...], method: str | None, predictions: File | None) -> None:
+    """Raise if the options ask for more than one of a network, a file of predictions and the marker baseline."""
+    # To name the default method is the same as to name none.
+    names_other_method = method not in (None, MARKER_BASELINE) and method not in METHODS[0].estimators
+    wants_network = bool(models) or names_other_method
+    wants_predictions = bool(predictions)
+    wants_marker = method == MARKER_BASELINE
+    if [wants_network, wants_predictions, wants_marker].count(True) > 1:
+        raise InputError("Give only one of a --model or --method, --predictions, and --method marker.")
+
+
+def _articulated_methods() -> list[Method]:
+    return [method for method in METHODS if method.answers_with == "articulated"]
+
+
+def _is_articulated_estimator(name: str | None) -> bool:
+    return any(name in method.estimators for method in _articulated_methods())
+
+
+def _suits_jointed_objects(name: str | None) -> bool:
+    """Whether --method may have this value for a jointed object. It may also say what the method is trained as."""
+    training_names = [method.training_name for method in _articulated_methods()]
+    return name is None or name in training_names or _is_articulated_estimator(name)
 
 
 def _path(file: File | None) -> Path | None:

@@ -1,4 +1,7 @@
-"""How far an estimated pose of a rigid model is from the true one. Poses are `camera_from_model`, in metres."""
+"""How far an estimated pose of a rigid model is from the true one.
+
+Poses are (4, 4) `camera_from_model`, and vertices are (n, 3) in the model's frame. Both are in metres.
+"""
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -6,43 +9,70 @@ from scipy.spatial import cKDTree
 from synthgen.geometry.camera import project
 from synthgen.geometry.transforms import apply, length
 
-_POINTS = 1 << 20  # posed at a time
+_MAX_POINTS_PER_BATCH = 1 << 20  # Vertices times symmetries. It keeps each temporary array to about 25 MB.
+_MIN_AREA = 1e-30  # Avoids dividing by zero when both boxes are empty.
 
 
 def average_distance(estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarray) -> float:
-    """Hinterstoisser's ADD: between each vertex in one pose and the same vertex in the other."""
+    """Return Hinterstoisser's ADD: the mean distance from each vertex in one pose to the same vertex in the other."""
     return float(length(apply(estimate - truth, vertices)).mean())
 
 
-def average_nearest_distance(estimate: np.ndarray, truth: np.ndarray, vertices: cKDTree) -> float:
-    """ADD-S: from each vertex in the true pose to the nearest in the estimated one."""
-    return float(vertices.query(apply(np.linalg.solve(estimate, truth), vertices.data), workers=-1)[0].mean())
+def average_nearest_distance(estimate: np.ndarray, truth: np.ndarray, vertex_tree: cKDTree) -> float:
+    """Return ADD-S: the mean distance from each vertex in the true pose to the nearest in the estimated one."""
+    estimated_from_true = np.linalg.solve(estimate, truth)
+    distances, _ = vertex_tree.query(apply(estimated_from_true, vertex_tree.data), workers=-1)
+    return float(distances.mean())
 
 
-def largest_distances(
+def max_symmetric_distances(
     estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarray, symmetries: np.ndarray, K: np.ndarray
 ) -> tuple[float, float]:
-    """BOP's MSSD and MSPD: the most that a vertex is off, in metres and in pixels, under the kindest symmetry."""
-    pixels, metres, projected = project(vertices, estimate, K)[0], np.inf, np.inf
-    for some in np.array_split(symmetries, min(1 + len(symmetries) * len(vertices) // _POINTS, len(symmetries))):
-        apart = project(vertices, truth @ some, K)[0] - pixels
-        metres = min(metres, length(apply(truth @ some - estimate, vertices)).max(axis=1).min())
-        projected = min(projected, np.sqrt((apart[..., 0] ** 2 + apart[..., 1] ** 2).max(axis=1).min()))
-    return float(metres), float(projected)
+    """Return BOP's MSSD in metres and MSPD in pixels.
+
+    Each is the largest error of any vertex, under that one of the (s, 4, 4) `symmetries` which makes it smallest.
+    """
+    estimated_pixels, _ = project(vertices, estimate, K)
+    batch_count = min(1 + len(symmetries) * len(vertices) // _MAX_POINTS_PER_BATCH, len(symmetries))
+    mssd = np.inf
+    mspd = np.inf
+    for batch in np.array_split(symmetries, batch_count):
+        equivalent_truths = truth @ batch
+        distances = length(apply(equivalent_truths - estimate, vertices))
+        mssd = min(mssd, distances.max(axis=1).min())
+
+        offsets = project(vertices, equivalent_truths, K)[0] - estimated_pixels
+        squared_distances = offsets[..., 0] ** 2 + offsets[..., 1] ** 2
+        mspd = min(mspd, np.sqrt(squared_distances.max(axis=1).min()))
+    return float(mssd), float(mspd)
 
 
-def shift_and_turn(estimate: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
-    """The distance between the origins, and the angle between the rotations."""
-    turn = estimate[:3, :3] @ truth[:3, :3].T
-    sine = length((turn - turn.T)[[2, 0, 1], [1, 2, 0]])  # the cosine alone is too flat for rounded matrices
-    return float(length(estimate[:3, 3] - truth[:3, 3])), float(np.arctan2(sine, np.trace(turn) - 1))
+def translation_error(estimate: np.ndarray, truth: np.ndarray) -> float:
+    """Return the distance between the two poses' origins, in metres."""
+    return float(length(estimate[:3, 3] - truth[:3, 3]))
 
 
-def box_overlap(estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarray) -> float:
-    """The IoU of the boxes around the projected vertices. They are not cut at the image's border, so K drops out."""
-    pixels, depth = project(vertices, np.array([estimate, truth]), np.eye(3))
-    if depth[0].max() <= 0:
+def rotation_error(estimate: np.ndarray, truth: np.ndarray) -> float:
+    """Return the angle between the two poses' rotations, in radians."""
+    rotation = estimate[:3, :3] @ truth[:3, :3].T
+    # Near zero the cosine alone is too flat for matrices that were rounded in a file.
+    skew = rotation - rotation.T
+    twice_sine = length(np.array([skew[2, 1], skew[0, 2], skew[1, 0]]))
+    twice_cosine = np.trace(rotation) - 1
+    return float(np.arctan2(twice_sine, twice_cosine))
+
+
+def box_iou(estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarray) -> float:
+    """Return the intersection over union of the 2D boxes around the projected vertices.
+
+    The boxes are not cut at the image's border, so the result does not depend on the camera matrix.
+    """
+    pixels, depths = project(vertices, np.array([estimate, truth]), np.eye(3))
+    is_behind_camera = depths[0].max() <= 0
+    if is_behind_camera:
         return 0.0
-    low, high = pixels.min(axis=1), pixels.max(axis=1)
-    shared = (high.min(axis=0) - low.max(axis=0)).clip(0).prod()
-    return float(shared / max((high - low).prod(axis=1).sum() - shared, 1e-30))
+    top_lefts = pixels.min(axis=1)
+    bottom_rights = pixels.max(axis=1)
+    intersection = (bottom_rights.min(axis=0) - top_lefts.max(axis=0)).clip(0).prod()
+    union = (bottom_rights - top_lefts).prod(axis=1).sum() - intersection
+    return float(intersection / max(union, _MIN_AREA))

@@ -20,7 +20,7 @@ def score_poses(
 ) -> Scores:
     """Score a BOP results file, or info files of the Articulated Object Challenge, as `synthgen score` does."""
     if json_file:
-        clear_json(json_file, [each for each in (estimates, truth, part_models, robot) if each])
+        clear_json(json_file, [file for file in (estimates, truth, part_models, robot) if file])
     if Path(estimates).suffix.lower() == ".csv":
         scores = _score_bop(Path(estimates), Path(truth), split)
     else:
@@ -34,17 +34,23 @@ def _score_bop(results: Path, dataset: Path, split: str | None) -> Scores:
     from synthgen.evaluate.bop import recall
 
     summary = recall.score(results, dataset, split)
-    return Scores(summary, str(recall.table(summary)))
+    return Scores(summary, str(recall.recall_table(summary)))
 
 
 def _score_articulated(
     estimates: Path, truth: str, split: str | None, part_models: File | None, robot: File | None
 ) -> Scores:
-    from synthgen.evaluate.articulated import criteria
+    from synthgen.evaluate.articulated.criteria import score_estimates
+    from synthgen.evaluate.articulated.tables import criteria_table
     from synthgen.formats.challenge import read_infos
     from synthgen.formats.truths import read_sequences
 
     infos = read_infos(estimates)
-    sequences = read_sequences(truth, Path(robot) if robot else None, split, Path(part_models) if part_models else None)
-    summary = criteria.score(sequences, infos)
-    return Scores(summary, str(criteria.table(summary, "Images in which every part is right")))
+    sequences = read_sequences(
+        truth,
+        robot=Path(robot) if robot else None,
+        split=split,
+        models=Path(part_models) if part_models else None,
+    )
+    summary = score_estimates(sequences, infos)
+    return Scores(summary, str(criteria_table(summary, "Images in which every part is right")))

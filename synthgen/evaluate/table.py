@@ -7,6 +7,8 @@ from tabulate import tabulate
 
 
 class TextTable(NamedTuple):
+    """A table of formatted cells. `str` lays it out for a terminal."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -19,9 +21,14 @@ class TextTable(NamedTuple):
         return f"{self.title}\n{textwrap.indent(text, '  ')}"
 
 
-def about_models(models: dict[str, Any]) -> list[str]:
+def describe_models(models: dict[str, Any]) -> list[str]:
+    """Return one line for each model: where it came from, and how long it was trained if that is known."""
     lines = []
     for name, model in models.items():
-        amount = f", {model['images']:,} images in {model['seconds'] / 60:.0f} minutes" if "images" in model else ""
-        lines.append(f"{name}: {model['source']}{amount}{'' if model.get('progress', 1) == 1 else ', unfinished'}")
+        line = f"{name}: {model['source']}"
+        if "images" in model:
+            line += f", {model['images']:,} images in {model['seconds'] / 60:.0f} minutes"
+        if model.get("progress", 1) != 1:
+            line += ", unfinished"
+        lines.append(line)
     return lines

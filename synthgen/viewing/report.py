@@ -11,98 +11,130 @@ from PIL import Image
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import DatasetError
+from synthgen.files import write_atomically
+from synthgen.outputs import check_output
 from synthgen.viewing import charts
 from synthgen.viewing.overlay import pass_picture, with_label
-from synthgen.viewing.page import embedded, page, without_folders
+from synthgen.viewing.page import data_url, last_name, render_page, without_folders
 
-_SHOWN = 24
-_LABELS = 3000
-_RECEIPTS = 200
+# These bound the page's size, and the time that it takes, however large the dataset is.
+_MAX_SAMPLES = 24
+_MAX_LABELS = 3000
+_MAX_RECEIPTS = 200
+_MAX_PICTURE_SIDE = 512  # Pixels.
+_MIN_VALUE_RANGE = 1e-3  # In the value's own unit. One that varies less counts as constant, and gets no histogram.
+
+
+def inspect_dataset(location: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:
+    """Write the page about a dataset to `out`, as `synthgen inspect` does."""
+    check_output(out, [location])
+    write_atomically(Path(out), report(location).encode())
 
 
 def report(location: str | os.PathLike[str]) -> str:
+    """Return the HTML of the page: samples, distributions and rejection rates, from the finished shards."""
     data = Dataset(location, "all", partial=True)
     if not len(data):
         raise DatasetError(f"{location} has no finished shard yet.")
-    labels = [data.label(i) for i in _spread(len(data), _LABELS)]
-    receipts = [data.receipt(shard) for shard in data.shards[:_RECEIPTS]]
-    layers = _places(labels)
+    labels = [data.label(index) for index in _sample_indices(len(data), _MAX_LABELS)]
+    receipts = [data.receipt(shard) for shard in data.shards[:_MAX_RECEIPTS]]
     manifest = without_folders(data.manifest)
-    return page(
+    positions = _positions_on_support(labels)
+    # The cameras are far out, so a second map leaves them out. Their empty layer keeps the others' colours.
+    without_cameras = positions | {"cameras": np.zeros((0, 2))}
+    return render_page(
         Path(__file__).with_name("report.html"),
-        name=os.fspath(location).rstrip("/").rpartition("/")[2],
+        name=last_name(os.fspath(location)),
         manifest=manifest,
         images=len(data),
-        samples=[_pictures(data, i) for i in _spread(len(data), _SHOWN)],
+        samples=[_draw_sample(data, index) for index in _sample_indices(len(data), _MAX_SAMPLES)],
         labels=len(labels),
-        histograms=_histograms(labels, receipts),
-        layers=list(layers),
-        maps=[charts.top_view(list(layers.values())), charts.top_view([np.zeros((0, 2)), *list(layers.values())[1:]])],
-        rejection=without_folders(_rejection(receipts)),
-        shortfalls=_shortfalls(receipts),
+        histograms=_draw_histograms(labels, receipts),
+        layers=list(positions),
+        maps=[charts.top_view(list(positions.values())), charts.top_view(list(without_cameras.values()))],
+        rejection=without_folders(_rejection_rates(receipts)),
+        shortfalls=_count_shortfalls(receipts),
         spec=yaml.safe_dump(manifest["spec"], sort_keys=False, default_flow_style=None, allow_unicode=True),
     )
 
 
-def _spread(total: int, most: int) -> list[int]:
-    return sorted(np.random.default_rng(0).choice(total, min(most, total), replace=False).tolist())
+def _sample_indices(total: int, max_count: int) -> list[int]:
+    """Return a random choice of indices below `total`, sorted. It is the same each time."""
+    indices = np.random.default_rng(0).choice(total, min(max_count, total), replace=False)
+    return sorted(indices.tolist())
 
 
-def _pictures(data: Dataset, index: int) -> dict[str, Any]:
-    sample, encoded = data[index], {}
+def _draw_sample(data: Dataset, index: int) -> dict[str, Any]:
+    """Return a sample's scene and view, with the data URLs of its image, its label and its passes."""
+    sample = data[index]
     pictures = {"image": sample.image, "label": with_label(sample)}
-    for name, pixels in (pictures | {name: pass_picture(sample, name) for name in data.passes}).items():
+    for name in data.passes:
+        pictures[name] = pass_picture(sample, name)
+    urls = {}
+    for name, pixels in pictures.items():
         image = Image.fromarray(pixels)
-        image.thumbnail((512, 512))
-        encoded[name] = embedded(image)
-    return {"scene": sample.label["scene"], "view": sample.label["view"], "pictures": encoded}
+        image.thumbnail((_MAX_PICTURE_SIDE, _MAX_PICTURE_SIDE))
+        urls[name] = data_url(image)
+    return {"scene": sample.label["scene"], "view": sample.label["view"], "pictures": urls}
 
 
-def _histograms(labels: list[dict[str, Any]], receipts: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
-    """A chart of each value that varies, by section."""
-    values = defaultdict(list)
+def _draw_histograms(labels: list[dict[str, Any]], receipts: list[dict[str, Any]]) -> dict[str, dict[str, str]]:
+    """Return a chart of each value that varies, by section and name."""
+    columns = defaultdict(list)  # By "section: name".
     for label in labels:
         for name, value in label.get("target", {}).items():
-            values[f"target: {name}"].append(value)
+            columns[f"target: {name}"].append(value)
         for name, entry in label["objects"].items():
             if "visible" in entry:
-                values[f"visible: {name}"].append(entry["visible"])
+                columns[f"visible: {name}"].append(entry["visible"])
     for receipt in receipts:
-        for name, column in receipt["values"].items():
-            values[name] += column
+        for key, values in receipt["values"].items():
+            columns[key].extend(values)
+
     sections: dict[str, dict[str, str]] = defaultdict(dict)
-    for key, column in values.items():
-        if column and np.ptp(column) > 1e-3:
+    for key, values in columns.items():
+        if values and np.ptp(values) > _MIN_VALUE_RANGE:
             section, _, name = key.partition(": ")
-            sections[section][without_folders(name)] = charts.histogram(np.array(column))
+            sections[section][without_folders(name)] = charts.histogram(np.array(values))
     return sections
 
 
-def _places(labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
-    places: dict[str, list[np.ndarray]] = {"cameras": [], "objects": [], "tool tips": []}
+def _positions_on_support(labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """Return the (n, 2) positions, in metres and seen from above, of the cameras, the objects and the tool's tip."""
+    positions: dict[str, list[np.ndarray]] = {"cameras": [], "objects": [], "tool tips": []}
     for label in labels:
+        poses_in_base = [("cameras", np.linalg.inv(label["camera"]["camera_from_base"]))]
+        for entry in label["objects"].values():
+            if "size" in entry:
+                poses_in_base.append(("objects", entry["base_from_object"]))
+        if "tool" in label:
+            poses_in_base.append(("tool tips", label["tool"]["base_from_tool"]))
         support_from_base = np.linalg.inv(label.get("base_from_support", np.eye(4)))
-        poses = [("cameras", np.linalg.inv(label["camera"]["camera_from_base"]))]
-        poses += [("objects", entry["base_from_object"]) for entry in label["objects"].values() if "size" in entry]
-        poses += [("tool tips", label["tool"]["base_from_tool"])] if "tool" in label else []
-        for layer, pose in poses:
-            places[layer].append((support_from_base @ pose)[:2, 3])
-    return {layer: np.array(points) for layer, points in places.items() if points}
+        for layer, pose in poses_in_base:
+            positions[layer].append((support_from_base @ pose)[:2, 3])
+    return {layer: np.array(points) for layer, points in positions.items() if points}
 
 
-def _rejection(receipts: list[dict[str, Any]]) -> dict[str, Any]:
-    drawn, rejected = Counter[str](), Counter[tuple[str, str]]()
+def _rejection_rates(receipts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the share of each stage's draws that each reason rejected, and how many whole scenes were redrawn."""
+    draws = Counter[str]()
+    rejections = Counter[tuple[str, str]]()
     for receipt in receipts:
         for stage, counts in receipt["sampling"]["stages"].items():
-            drawn[stage] += counts["drawn"]
-            rejected.update({(stage, why): count for why, count in counts["rejected"].items()})
-    rows = [(stage, why, count / drawn[stage]) for (stage, why), count in rejected.items()]
-    totals = {key: sum(receipt["sampling"][key] for receipt in receipts) for key in ("scenes", "redrawn")}
-    return {"rows": sorted(rows, key=lambda row: (row[0], -row[2])), **totals}
+            draws[stage] += counts["drawn"]
+            for reason, count in counts["rejected"].items():
+                rejections[stage, reason] += count
+    rows = [(stage, reason, count / draws[stage]) for (stage, reason), count in rejections.items()]
+    rows.sort(key=lambda row: (row[0], -row[2]))  # By stage, and then the highest rate first.
+    return {
+        "rows": rows,
+        "scenes": sum(receipt["sampling"]["scenes"] for receipt in receipts),
+        "redrawn": sum(receipt["sampling"]["redrawn"] for receipt in receipts),
+    }
 
 
-def _shortfalls(receipts: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """For each distractor that fell short: the copies left out, and those asked for in the shards where it did."""
+def _count_shortfalls(receipts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each distractor that fell short, return the copies left out and those asked for in the same shards."""
     asked = Counter[str]()
     missing = Counter[str]()
     for receipt in receipts:

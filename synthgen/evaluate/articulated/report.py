@@ -1,51 +1,47 @@
-"""An evaluation on jointed objects as tables, and as one HTML page with its worst cases."""
+"""One self-contained HTML page of an evaluation on jointed objects: the tables, and the worst cases."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from synthgen.evaluate.articulated import criteria
+from synthgen.evaluate.articulated.criteria import failed_criteria, image_verdicts
 from synthgen.evaluate.articulated.run import ArticulatedResults
-from synthgen.evaluate.table import TextTable, about_models
-from synthgen.viewing.page import embedded, page, without_folders
+from synthgen.evaluate.articulated.tables import evaluation_tables
+from synthgen.evaluate.result import REPORT_TEMPLATE
+from synthgen.evaluate.table import describe_models
+from synthgen.viewing.page import data_url, render_page, without_folders
 
-_WORST = 8
-
-
-def tables(summary: dict[str, Any], titles: dict[str, str]) -> list[TextTable]:
-    methods = summary["methods"]
-    found = [criteria.table(each, f"{titles[k]}, {each['seconds']:.2f} s an image") for k, each in methods.items()]
-    if joints := next(iter(methods.values()))["joints"]:
-        rows = [[name, *(_error(each["joints"][name]) for each in methods.values())] for name in joints]
-        found.append(TextTable("Median error of the joint values", ["", *methods], rows))
-    return found
+_WORST_CASES = 8  # Each has a picture, which makes the page larger.
 
 
-def _error(joint: dict[str, Any]) -> str:
-    error = joint["median_error"]
-    return "-" if error > 1e6 else f"{1000 * error:.1f} mm" if joint["slides"] else f"{np.degrees(error):.2f}°"
-
-
-def report(evaluation: ArticulatedResults, summary: dict[str, Any]) -> str:
-    method, trial = next(iter(evaluation.trials.items()))
-    verdicts = np.concatenate([np.nanmin(by_part, axis=1) for by_part in trial.verdicts.values()])
-    shots, worst = [*evaluation.shots()], []
-    for row in np.lexsort([[trial.answers[shot].confidence for _, shot in shots], verdicts.sum(axis=1)])[:_WORST]:
-        (sequence, shot), failed = shots[row], np.array([*criteria.CRITERIA.values()])[verdicts[row, :3] == 0]
-        found, pictures = trial.answers[shot], shot.pictures()
-        picture = evaluation.locators[sequence].draw(
-            found, pictures["image"], pictures["K"], pictures.get("distortion")
-        )
-        errors = f"fails {', '.join(failed)}" if len(failed) else "right"
-        caption = f"{sequence.name}, frame {shot.frame}: {errors}; confidence {found.confidence:.0%}"
-        worst.append({"caption": caption, "picture": embedded(picture)})
-    return page(
-        Path(__file__).parent.with_name("report.html"),
-        name=without_folders(evaluation.name),
-        sentences=about_models(without_folders(summary["models"])),
+def render_report(results: ArticulatedResults, summary: dict[str, Any], titles: dict[str, str]) -> str:
+    """Return the page's HTML. `titles` are the estimators', by their names."""
+    return render_page(
+        REPORT_TEMPLATE,
+        name=without_folders(results.dataset),
+        sentences=describe_models(without_folders(summary["models"])),
         note="An image counts only if all its parts are right, and a missing estimate is wrong.",
-        tables=tables(summary, evaluation.titles),
-        shown=evaluation.titles[method],
-        worst=worst,
+        tables=evaluation_tables(summary, titles),
+        headline=titles[results.first_estimator],
+        worst_cases=_draw_worst_cases(results),
     )
+
+
+def _draw_worst_cases(results: ArticulatedResults) -> list[dict[str, str]]:
+    """Return a caption and a picture for the images that meet the fewest criteria, the least confident first."""
+    run = results.runs[results.first_estimator]
+    verdicts = np.concatenate([image_verdicts(part_verdicts) for part_verdicts in run.verdicts.values()])
+    confidences = [run.articulations[shot].confidence for _, shot in results.frames]
+    worst_first = np.lexsort([confidences, verdicts.sum(axis=1)])  # The last key is the primary one.
+
+    figures = []
+    for index in worst_first[:_WORST_CASES]:
+        sequence, shot = results.frames[index]
+        articulation = run.articulations[shot]
+        inputs = shot.pictures()
+        picture = results.models[sequence].draw(articulation, inputs["image"], inputs["K"], inputs.get("distortion"))
+        failed = failed_criteria(verdicts[index])
+        outcome = f"fails {', '.join(failed)}" if failed else "right"
+        caption = f"{sequence.name}, frame {shot.frame}: {outcome}; confidence {articulation.confidence:.0%}"
+        figures.append({"caption": caption, "picture": data_url(picture)})
+    return figures

@@ -6,11 +6,13 @@ from pathlib import Path
 from synthgen.dataset.cases import TestSet, read_cases
 from synthgen.errors import InputError, require_train_extra
 from synthgen.evaluate import MARKER_BASELINE
-from synthgen.evaluate.block import report, run, tables
-from synthgen.evaluate.block.contestant import Contestant, stages_of
-from synthgen.evaluate.block.marker import Marker
+from synthgen.evaluate.block.contestant import Contestant, available_stages
+from synthgen.evaluate.block.marker import MarkerBaseline
 from synthgen.evaluate.block.method_runner import MethodRunner
 from synthgen.evaluate.block.predictions import Predictions
+from synthgen.evaluate.block.report import render_report
+from synthgen.evaluate.block.run import run_contestant
+from synthgen.evaluate.block.tables import score_tables, summary_sentences
 from synthgen.evaluate.result import Evaluation
 from synthgen.formats import unloc
 from synthgen.methods.estimators import BlockSetup
@@ -31,27 +33,36 @@ def evaluate_block(
 ) -> Evaluation:
     """Score the first `n` poses of one of our datasets, or of a folder in the layout of the paper's."""
     is_unloc = Path(dataset, unloc.LABELS).is_file()
-    tests = unloc.read_unloc(Path(dataset), n) if is_unloc else read_cases(dataset, n)
-    tests = replace(tests, coarse_only=coarse_only)
+    test_set = unloc.read_unloc(Path(dataset), n) if is_unloc else read_cases(dataset, n)
+    test_set = replace(test_set, coarse_only=coarse_only)
+
     contestant: Contestant
     if predictions:
-        contestant = Predictions(tests, predictions)
+        contestant = Predictions(test_set, predictions)
     elif method == MARKER_BASELINE:
-        contestant = Marker(tests, dictionary)
+        contestant = MarkerBaseline(test_set, dictionary)
     else:
-        contestant = _method_runner(tests, method, models, device)
+        contestant = _load_method(test_set, method, models, device)
     if fused_only:
-        contestant.by_view = False
-    results = run.evaluate(contestant)
+        contestant.answers_per_view = False
+
+    results = run_contestant(contestant)
     summary = results.summary()
-    paragraphs = [*map(str, tables.tables(results)), "\n".join(tables.sentences(summary))]
-    return Evaluation(summary, "\n\n".join(paragraphs), lambda: report.report(results))
+    paragraphs = [str(table) for table in score_tables(results)]
+    paragraphs.append("\n".join(summary_sentences(summary)))
+    return Evaluation(summary, "\n\n".join(paragraphs), html=lambda: render_report(results))
 
 
-def _method_runner(tests: TestSet, name: str | None, models: tuple[str, ...], device: str) -> MethodRunner:
-    method = method_to_run(name, models, [each for each in METHODS if each.answers_with == "block"])
+def _load_method(test_set: TestSet, name: str | None, models: tuple[str, ...], device: str) -> MethodRunner:
+    block_methods = [method for method in METHODS if method.answers_with == "block"]
+    method = method_to_run(name, models, block_methods)
     if method.answers_with != "block":
-        raise InputError(f"{models[0]} does not find a block, which is what {tests.name} tests.")
+        raise InputError(f"{models[0]} does not find a block, which is what {test_set.name} tests.")
     require_train_extra("torch")
-    setup = BlockSetup(tests.name, tests.target, stages_of(tests), tests.tool_frame)
-    return MethodRunner(tests, method.block_estimator(setup, models, device))
+    setup = BlockSetup(
+        name=test_set.name,
+        target=test_set.target,
+        stages=available_stages(test_set),
+        tool_frame=test_set.tool_frame,
+    )
+    return MethodRunner(test_set, method.block_estimator(setup, models, device))

@@ -10,37 +10,48 @@ from synthgen.methods.estimators import BlockEstimate, BlockEstimator, Observati
 
 
 class MethodRunner(Contestant):
-    def __init__(self, tests: TestSet, estimator: BlockEstimator) -> None:
-        super().__init__(tests)
+    """Turns a case's photographs into `Observation`s, and asks a method's estimator about those."""
+
+    def __init__(self, test_set: TestSet, estimator: BlockEstimator) -> None:
+        super().__init__(test_set)
         self.stages = estimator.stages
-        self.description = estimator.models
+        self.models = estimator.models
         self._estimator = estimator
-        self._shots = {case.scene: case.shots for case in tests.cases}
-        self._scene: int | None = None
+        self._shots_by_scene = {case.scene: case.shots for case in test_set.cases}
+        self._current_scene: int | None = None
         self._observations: dict[CaseImage, Observation] = {}
 
     def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
+        """Return the estimator's pose."""
         return self._estimator.estimate(stage, self._observe(scene, shots))
 
-    def clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
+    def find_clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
+        """Return the estimator's pixel in the clamp, if it has one."""
         (observation,) = self._observe(scene, [shot])
         return self._estimator.find_clamp(observation)
 
-    def picture(self, stage: str, case: Case, shots: Sequence[CaseImage]) -> Image.Image | None:
+    def draw(self, stage: str, case: Case, shots: Sequence[CaseImage]) -> Image.Image | None:
+        """Return the estimator's picture, with the true pose marked. It is called only after all the scoring."""
         return self._estimator.draw(stage, self._observe(case.scene, shots), case.truth)
 
     def _observe(self, scene: int, shots: Sequence[CaseImage]) -> list[Observation]:
         """Decode the images, once for each scene."""
-        if scene != self._scene:
-            self._scene = scene
+        if scene != self._current_scene:
+            self._current_scene = scene
             self._observations = {}
             self._estimator.forget_scene()
         has_both_orientations = len({shot.step for shot in shots}) > 1
         if has_both_orientations and self._estimator.uses_first_pose:
             cameras = {shot.camera for shot in shots}
-            shots = [shot for shot in self._shots[scene] if shot.camera in cameras]
+            shots = [shot for shot in self._shots_by_scene[scene] if shot.camera in cameras]
         for shot in shots:
             if shot not in self._observations:
-                image = shot.image()
-                self._observations[shot] = Observation(image, shot.view, shot.step, shot.camera, shot.joints, shot.tool)
+                self._observations[shot] = Observation(
+                    image=shot.image(),
+                    view=shot.view,
+                    step=shot.step,
+                    camera=shot.camera,
+                    joints=shot.joints,
+                    tool=shot.tool,
+                )
         return [self._observations[shot] for shot in shots]

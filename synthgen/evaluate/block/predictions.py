@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.dataset.cases import CaseImage, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Contestant, stages_of
+from synthgen.evaluate.block.contestant import Contestant, available_stages
 from synthgen.formats.predictions import read_predictions
 from synthgen.geometry.planar import median
 from synthgen.methods.estimators import BlockEstimate
@@ -16,34 +16,56 @@ from synthgen.methods.estimators import BlockEstimate
 class Predictions(Contestant):
     """A row without a view is the answer from all of a scene's views. Other groups of views get their median."""
 
-    def __init__(self, tests: TestSet, path: Path) -> None:
-        super().__init__(tests)
-        self._rows = read_predictions(path, has_angle=any(np.isfinite(case.truth.theta) for case in tests.cases))
-        self.stages, self.description = stages_of(tests) - {"single_step"}, {"predictions": {"source": str(path)}}
-        self._finds_clamp = any(np.isfinite(values[3]) for values in self._rows.values())
-        self._shots: dict[int, list[CaseImage]] = {}
-        self._periods = {case.scene: case.period or tests.period for case in tests.cases}
-        for case in tests.cases:
-            self._shots.setdefault(case.scene, []).extend(case.shots)
-        steps = {(scene, shot.view): shot.step for scene, shots in self._shots.items() for shot in shots}
-        for scene, view in self._rows:
-            if scene in self._shots and view is not None and (scene, view) not in steps:
-                raise InputError(f"{path}: scene {scene} of {tests.name} has no view {view}.")
-        answered = {-1 if view is None else steps[scene, view] for scene, view in self._rows if scene in self._shots}
-        if not answered:
-            raise InputError(f"{path} has none of the scenes that are tested, such as {tests.cases[0].scene}.")
-        if tests.moves:
-            self.stages &= frozenset("fine" if step else "coarse" for step in answered)
-        self.by_view = answered != {-1}
+    def __init__(self, test_set: TestSet, path: Path) -> None:
+        super().__init__(test_set)
+        has_angle = any(np.isfinite(case.truth.theta) for case in test_set.cases)
+        rows = read_predictions(path, has_angle=has_angle)
+        # Both are by scene and view. The view is None in a row for a whole scene.
+        self._poses = {key: (x, y, theta) for key, (x, y, theta, _, _) in rows.items()}
+        self._clamp_pixels = {key: (u, v) for key, (_, _, _, u, v) in rows.items()}
+        self._has_clamp_pixels = any(np.isfinite(u) for u, _ in self._clamp_pixels.values())
+
+        self._periods = {case.scene: case.period or test_set.period for case in test_set.cases}
+        self._shots_by_scene: dict[int, list[CaseImage]] = {}
+        for case in test_set.cases:
+            self._shots_by_scene.setdefault(case.scene, []).extend(case.shots)
+
+        answered_steps = self._find_answered_steps(path)
+        self.models = {"predictions": {"source": str(path)}}
+        self.answers_per_view = answered_steps != {None}
+        self.stages = available_stages(test_set) - {"single_step"}
+        if test_set.has_later_steps:
+            self.stages &= {"coarse" if step == 0 else "fine" for step in answered_steps}
 
     def estimate(self, stage: str, scene: int, shots: Sequence[CaseImage]) -> BlockEstimate:
-        last = [shot for shot in self._shots[scene] if shot.step] or self._shots[scene]
-        keys: list[tuple[int, int | None]] = [(scene, shot.view) for shot in shots]
-        if (scene, None) in self._rows and set(shots) == set(last):
-            keys = [(scene, None)]
-        values = np.array([self._rows[key][:3] for key in keys if key in self._rows]).reshape(-1, 3)
-        return BlockEstimate(median(values, self._periods[scene]), np.nan)
+        """Return the scene's own row if these are all the views of its last stage, or else the views' median."""
+        scene_shots = self._shots_by_scene[scene]
+        last_stage_shots = [shot for shot in scene_shots if shot.step > 0] or scene_shots
+        if (scene, None) in self._poses and set(shots) == set(last_stage_shots):
+            poses = [self._poses[scene, None]]
+        else:
+            poses = [self._poses[scene, shot.view] for shot in shots if (scene, shot.view) in self._poses]
+        return BlockEstimate(median(np.array(poses).reshape(-1, 3), self._periods[scene]), confidence=np.nan)
 
-    def clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
-        u, v = self._rows.get((scene, shot.view), [np.nan] * 5)[3:]
-        return (u, v) if self._finds_clamp else None
+    def find_clamp(self, scene: int, shot: CaseImage) -> tuple[float, float] | None:
+        """Return the view's u and v, which are NaN without a row. Return None if no row of the file has them."""
+        if not self._has_clamp_pixels:
+            return None
+        return self._clamp_pixels.get((scene, shot.view), (np.nan, np.nan))
+
+    def _find_answered_steps(self, path: Path) -> set[int | None]:
+        """Return the steps of the views that have a row, and None if a whole scene has one."""
+        steps: set[int | None] = set()
+        for scene, view in self._poses:
+            if scene not in self._shots_by_scene:
+                continue
+            step_by_view = {shot.view: shot.step for shot in self._shots_by_scene[scene]}
+            if view is None:
+                steps.add(None)
+            elif view in step_by_view:
+                steps.add(step_by_view[view])
+            else:
+                raise InputError(f"{path}: scene {scene} of {self.test_set.name} has no view {view}.")
+        if not steps:
+            raise InputError(f"{path} has none of the scenes that are tested, such as {self.cases[0].scene}.")
+        return steps

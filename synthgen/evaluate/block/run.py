@@ -1,127 +1,127 @@
-"""Asks a method about every case, with each choice of cameras and clamp orientations, and scores its answers."""
+"""Asks a contestant about every case, with each choice of cameras and clamp orientations, and collects its errors."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from synthgen.dataset.cases import Case, CaseImage
 from synthgen.errors import InputError
 from synthgen.evaluate.block.contestant import Contestant
-from synthgen.evaluate.block.scores import distances, interval, score
-from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, planar_errors, successes
-from synthgen.geometry.planar import ORIGIN
+from synthgen.evaluate.block.results import STEPS_BY_CLAMP, TOLERANCE_BY_STAGE, BlockResults, ScoredEstimate, ScoreKey
+from synthgen.fitting.tolerances import COARSE, planar_errors, successes
+from synthgen.geometry.planar import ORIGIN, Pose
 from synthgen.progress import progress_bar
 
-TOLERANCES = {"coarse": COARSE, "tool": TOOL, "single_step": GRASP, "fine": GRASP, "three_step": GRASP, "marker": GRASP}
-_STEPS = {"first": (1,), "second": (2,), "both": (1, 2)}
 
+class _Query(NamedTuple):
+    """One group of a case's photographs, from which the contestant gives one estimate."""
 
-class ScoreKey(NamedTuple):
     stage: str
-    cameras: str  # a camera's id; `one`, for each on its own; or `all`, fused
-    clamp: str = ""  # `first`, `second` or `both`
+    clamp: str  # As in `ScoreKey`.
+    camera: int | None  # None stands for all the cameras together.
+    shots: list[CaseImage]
 
 
-@dataclass
-class Results:
-    method: Contestant
-    apart: dict[ScoreKey, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
-    cases: dict[ScoreKey, list[Case]] = field(default_factory=lambda: defaultdict(list))
-    confidence: dict[ScoreKey, list[float]] = field(default_factory=lambda: defaultdict(list))
-    in_box: list[bool] = field(default_factory=list)
-
-    @property
-    def headline(self) -> ScoreKey:
-        """The last stage, with the most views."""
-        rows = [row for row in self.apart if row.stage not in ("single_step", "three_step")]
-        return max(
-            rows, key=lambda row: (row.stage == "fine", row.cameras == "all", row.cameras == "one", row.clamp == "both")
-        )
-
-    def errors(self, row: ScoreKey) -> np.ndarray:
-        return np.array(self.apart[row])
-
-    def score(self, row: ScoreKey) -> dict[str, Any]:
-        return score(self.errors(row), TOLERANCES[row.stage], self._poses(row), row.stage != "tool")
-
-    def summary(self) -> dict[str, Any]:
-        """As JSON data, in metres, radians and fractions."""
-        found: dict[str, Any] = {"dataset": self.method.tests.name, "models": self.method.description}
-        if (row := self.headline).stage in ("fine", "marker"):
-            scored = self.score(row)
-            found["grasp"] = {key: scored[key]["all"] for key in ("success", "interval")}
-            found["grasp"] |= {"median_error": float(np.median(distances(self.errors(row)))), "poses": self._poses(row)}
-        if self.in_box:
-            rate = float(np.mean(self.in_box))
-            found["clamp"] = {"success": rate, "interval": interval(rate, self._poses(row)), "views": len(self.in_box)}
-        for row in self.rows:
-            by_cameras = found.setdefault(row.stage, {})
-            if row.clamp:
-                by_cameras.setdefault(row.cameras, {})[row.clamp] = self.score(row)
-            else:
-                by_cameras[row.cameras] = self.score(row)
-        return found
-
-    @property
-    def rows(self) -> list[ScoreKey]:
-        def order(row: ScoreKey) -> tuple[int, int, bool, int]:
-            cameras = int(row.cameras) if row.cameras.lstrip("-").isdigit() else 2**62
-            return [*TOLERANCES].index(row.stage), ["", *_STEPS].index(row.clamp), row.cameras == "all", cameras
-
-        return sorted(self.apart, key=order)
-
-    def _poses(self, row: ScoreKey) -> int:
-        return len({case.scene for case in self.cases[row]})
-
-    def add(self, row: ScoreKey, case: Case, apart: np.ndarray, confidence: float) -> None:
-        self.apart[row].append(apart)
-        self.cases[row].append(case)
-        self.confidence[row].append(confidence)
-
-
-def evaluate(method: Contestant) -> Results:
-    results = Results(method)
-    several = any(len({shot.camera for shot in case.shots}) > 1 for case in method.cases)
-    for case in progress_bar(method.cases, desc="Evaluating", unit=" poses", leave=False):
-        placed: dict[int | None, bool] = {}
-        period = method.tests.period if case.period is None else case.period
-        for stage, clamp, camera, shots in _choices(case, method, several):
-            estimate = method.estimate(stage, case.scene, shots)
-            # The paper tells every fine error along the axes of the clamp's first orientation.
-            frame = (stage == "fine" and next((shot.tool for shot in case.taken((1, 2))), None)) or ORIGIN
-            apart = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
-            for cameras in ["all"] if camera is None else [str(camera), "one"] if several else ["one"]:
-                results.add(ScoreKey(stage, cameras, clamp), case, apart[0], estimate.confidence)
-            if stage == "coarse":
-                placed[camera] = bool(successes(apart, COARSE)["position"][0])
-            # The clamp in the images is above the block. After a worse coarse step it would not have got there.
-            if camera in placed and (stage, clamp) == ("fine", "first" if camera is not None else "both"):
-                whole = apart[0] if placed[camera] else np.full(3, np.nan)
-                results.add(ScoreKey("three_step", "all" if camera is None else "one", clamp), case, whole, np.nan)
-        for shot in case.taken((1, 2) if "fine" in method.stages else ()):
-            if shot.tool_box and (pixel := method.clamp(case.scene, shot)):
-                left, top, right, bottom = shot.tool_box
-                results.in_box.append(left <= pixel[0] <= right and top <= pixel[1] <= bottom)
-    if not results.apart:
-        raise InputError(f"Nothing to score: {method.tests.name} has no images, or no answers, for that step.")
+def run_contestant(contestant: Contestant) -> BlockResults:
+    """Return the contestant's errors on all its cases."""
+    results = BlockResults(contestant)
+    is_multi_camera = any(len(_cameras_of(case)) > 1 for case in contestant.cases)
+    for case in progress_bar(contestant.cases, desc="Evaluating", unit=" poses", leave=False):
+        _add_pose_errors(results, case, is_multi_camera)
+        if "fine" in contestant.stages:
+            _add_clamp_hits(results, case)
+    if not results.estimates:
+        raise InputError(f"Nothing to score: {contestant.test_set.name} has no images, or no answers, for that step.")
     return results
 
 
-def shots_of(case: Case, row: ScoreKey) -> list[CaseImage]:
-    return case.taken(_STEPS.get(row.clamp, (0,)), int(row.cameras) if row.cameras.isdigit() else None)
+def _add_pose_errors(results: BlockResults, case: Case, is_multi_camera: bool) -> None:
+    contestant = results.contestant
+    period = contestant.test_set.period_of(case)
+    coarse_succeeded: dict[int | None, bool] = {}  # By camera.
+    for query in _list_queries(contestant, case, is_multi_camera):
+        estimate = contestant.estimate(query.stage, case.scene, query.shots)
+        frame = _error_frame(case, query.stage)
+        errors = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
+        for row in _rows_of(query, is_multi_camera):
+            results.estimates[row].append(ScoredEstimate(case, errors[0], estimate.confidence))
+
+        if query.stage == "coarse":
+            coarse_succeeded[query.camera] = bool(successes(errors, COARSE)["position"][0])
+        three_step_row = _three_step_row_of(query)
+        if three_step_row is not None and query.camera in coarse_succeeded:
+            # The clamp in the images is above the block. After a failed coarse step it would not have got there.
+            error = errors[0] if coarse_succeeded[query.camera] else np.full(3, np.nan)
+            results.estimates[three_step_row].append(ScoredEstimate(case, error, confidence=np.nan))
 
 
-def _choices(case: Case, method: Contestant, several: bool) -> Iterator[tuple[str, str, int | None, list[CaseImage]]]:
-    """Each stage, clamp orientation and camera that the case has images for. No camera stands for all of them."""
-    cameras: list[int | None] = [*sorted({shot.camera for shot in case.shots})]
-    moves = method.tests.moves
-    for stage in (stage for stage in TOLERANCES if stage in method.stages):
-        groups = _STEPS if moves and stage == "fine" else {"": (1,) if stage == "single_step" else (0,)}
-        for clamp, steps in groups.items():
-            for camera in cameras + [None] * (several or bool(clamp)):
-                is_whole = clamp in ("", "both") and (camera is None or not (several or clamp))
-                if (method.by_view or is_whole) and (shots := case.taken(steps, camera)):
-                    yield stage, clamp, camera, shots
+def _add_clamp_hits(results: BlockResults, case: Case) -> None:
+    for shot in case.select_shots(STEPS_BY_CLAMP["both"]):
+        if not shot.tool_box:
+            continue
+        pixel = results.contestant.find_clamp(case.scene, shot)
+        if pixel is not None:
+            u, v = pixel
+            left, top, right, bottom = shot.tool_box
+            results.clamp_hits.append(left <= u <= right and top <= v <= bottom)
+
+
+def _list_queries(contestant: Contestant, case: Case, is_multi_camera: bool) -> Iterator[_Query]:
+    """Yield each stage, clamp orientation and camera that the case has images for. The coarse stage comes first."""
+    stages = [stage for stage in TOLERANCE_BY_STAGE if stage in contestant.stages]
+    for stage in stages:
+        for clamp, steps in _steps_by_clamp(stage, contestant.test_set.has_later_steps).items():
+            cameras: list[int | None] = list(_cameras_of(case))
+            has_fused_row = is_multi_camera or clamp != ""
+            if has_fused_row:
+                cameras.append(None)
+            for camera in cameras:
+                uses_all_cameras = camera is None or not has_fused_row
+                uses_all_views = uses_all_cameras and clamp in ("", "both")
+                shots = case.select_shots(steps, camera)
+                if shots and (contestant.answers_per_view or uses_all_views):
+                    yield _Query(stage, clamp, camera, shots)
+
+
+def _steps_by_clamp(stage: str, has_later_steps: bool) -> dict[str, tuple[int, ...]]:
+    """Return the steps whose photographs a stage is given, for each `ScoreKey.clamp` that it is scored under."""
+    if stage == "fine" and has_later_steps:
+        return dict(STEPS_BY_CLAMP)
+    if stage == "single_step":
+        return {"": STEPS_BY_CLAMP["first"]}
+    return {"": (0,)}
+
+
+def _cameras_of(case: Case) -> list[int]:
+    return sorted({shot.camera for shot in case.shots})
+
+
+def _error_frame(case: Case, stage: str) -> Pose:
+    """Return the frame of a stage's errors. The paper gives the fine ones along the clamp's first orientation."""
+    shots_above_block = case.select_shots(STEPS_BY_CLAMP["both"])
+    if stage == "fine" and shots_above_block:
+        return shots_above_block[0].tool or ORIGIN
+    return ORIGIN
+
+
+def _rows_of(query: _Query, is_multi_camera: bool) -> list[ScoreKey]:
+    """Return the rows that a query's estimate counts in."""
+    if query.camera is None:
+        cameras = ["all"]
+    elif is_multi_camera:
+        cameras = [str(query.camera), "one"]
+    else:
+        cameras = ["one"]
+    return [ScoreKey(query.stage, name, query.clamp) for name in cameras]
+
+
+def _three_step_row_of(query: _Query) -> ScoreKey | None:
+    """Return the row of `three_step` that a query also counts in: those are for the fewest views and the most."""
+    if query.stage != "fine":
+        return None
+    if query.camera is not None and query.clamp == "first":
+        return ScoreKey("three_step", "one", "first")
+    if query.camera is None and query.clamp == "both":
+        return ScoreKey("three_step", "all", "both")
+    return None

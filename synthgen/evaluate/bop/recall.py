@@ -1,84 +1,159 @@
-"""Recall of a BOP results file, as the BOP toolkit counts it for localization."""
+"""Recall of a BOP results file, as the BOP toolkit counts it for localization.
+
+A target is an object in an image, with the number of its instances that are to be found.
+"""
 
 import functools
 import warnings
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from synthgen.errors import DatasetError, InputError, suggest
+from synthgen.errors import DatasetError, InputError
 from synthgen.evaluate import pose_errors
+from synthgen.evaluate.bop.splits import choose_split
 from synthgen.evaluate.table import TextTable
-from synthgen.formats.bop import read_bop, read_models_info, read_vertices
-from synthgen.formats.bop_results import image_width, read_results, read_targets, symmetries
+from synthgen.formats.bop import BopImage, read_bop, read_models_info, read_vertices
+from synthgen.formats.bop_results import BopTarget, image_width, read_results, read_targets, symmetries
 from synthgen.progress import progress_bar
 
-MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}
-_NEAREST = 0.02  # metres
-# As shares of the diameter, and for MSPD in pixels of an image 640 wide.
-_THRESHOLDS = [[0.1], [0.1], [0.05 * i for i in range(1, 11)], [5.0 * i for i in range(1, 11)]]
+MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}  # JSON keys, and titles.
+# BOP's thresholds, over which a measure's recall is averaged. They are shares of the object's diameter, except for
+# MSPD, where they are pixels in an image of `_REFERENCE_WIDTH`.
+_THRESHOLDS = {
+    "add": [0.1],
+    "add_s": [0.1],
+    "ar_mssd": [0.05 * step for step in range(1, 11)],
+    "ar_mspd": [5.0 * step for step in range(1, 11)],
+}
+_REFERENCE_WIDTH = 640  # Pixels.
+_MIN_PLAUSIBLE_DEPTH = 0.02  # Metres. BOP's t is in millimetres, so one of up to 20 m that is in metres falls below it.
+
+
+class _ObjectModel(NamedTuple):
+    vertex_tree: cKDTree  # Of the (n, 3) vertices, in metres.
+    symmetries: np.ndarray  # (s, 4, 4), with the identity.
+    diameter: float  # Metres.
+
+
+class _TargetCounts(NamedTuple):
+    correct: list[float]  # For each measure: the instances that were found, averaged over its thresholds.
+    instances: int
+    missing: int  # The instances for which there are too few estimates.
 
 
 def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]:
-    """As JSON data. By default the split is `test`, or else `val`, or else the only one."""
-    splits = sorted({path.parent.parent.name for path in root.glob("*/*/scene_gt.json")})
-    if not splits:
-        raise DatasetError(f"{root} is not a BOP dataset with true poses, such as test/000001/scene_gt.json.")
-    usual = next(filter(None, ([s for s in splits if s.startswith(name)] for name in ("test", "val", ""))))
-    if (split := split or (usual[0] if len(usual) == 1 else None)) not in splits or split is None:
-        raise InputError(f"Say which split of {root} the results are for, with --split. {suggest(split or '', splits)}")
-    estimates, folder = read_results(results), "models_eval" if (root / "models_eval").is_dir() else "models"
+    """Return each measure's recall as JSON data, over all targets and for each object.
+
+    `results` is the CSV file of estimates, and `root` is the dataset. `choose_split` says which split is the default.
+    """
+    split = choose_split(root, split)
+    estimates = read_results(results)
     images = {(image.scene_id, image.im_id): image for image in read_bop(root, split)}
-    targets, infos = read_targets(root, split, [*images.values()]), read_models_info(root, folder)
-    if not targets.keys() & estimates.keys():
+    targets = read_targets(root, split, list(images.values()))
+    models_folder = "models_eval" if (root / "models_eval").is_dir() else "models"
+    models_info = read_models_info(root, models_folder)
+    if targets.keys().isdisjoint(estimates):
         raise InputError(f"None of the rows of {results} is for a target in {root / split}. Is it for another --split?")
-    if 0 < np.median([poses[0][2, 3] for poses in estimates.values()]) < _NEAREST:
-        warnings.warn(
-            f"Most estimates lie within {1000 * _NEAREST:.0f} mm of the camera. Is t in metres?", stacklevel=2
-        )
-    model = functools.lru_cache(1)(lambda obj: (cKDTree(read_vertices(root, folder, obj)), symmetries(infos[obj])))
-    width = functools.cache(functools.partial(image_width, root))
-    rows = defaultdict(list)
-    for target, count in progress_bar(sorted(targets.items(), key=lambda t: t[0].obj_id), unit=" targets", leave=False):
-        if target[:2] not in images or target.obj_id not in infos:
+    _warn_if_in_metres(estimates)
+
+    @functools.lru_cache(maxsize=1)  # The targets are sorted by object, so one model at a time is enough.
+    def load_model(obj_id: int) -> _ObjectModel:
+        info = models_info[obj_id]
+        vertex_tree = cKDTree(read_vertices(root, models_folder, obj_id))
+        return _ObjectModel(vertex_tree, symmetries(info), diameter=info["diameter"] / 1000)
+
+    width_of_scene = functools.cache(functools.partial(image_width, root))
+    counts_by_object = defaultdict(list)
+    sorted_targets = sorted(targets, key=lambda target: target.obj_id)
+    for target in progress_bar(sorted_targets, unit=" targets", leave=False):
+        image = images.get((target.scene_id, target.im_id))
+        if image is None or target.obj_id not in models_info:
             raise DatasetError(f"{root / split} lacks the true poses or the model for {target}.")
-        image, best = images[target[:2]], estimates.get(target, [])[:count]
-        truths = [thing for thing in image.objects if thing.obj_id == target.obj_id]
-        truths = sorted(truths, key=lambda thing: -thing.info.get("visib_fract", 1))[:count]
-        errors = np.zeros((len(best), len(truths), len(MEASURES)))
-        for i, j in np.ndindex(errors.shape[:2]):
-            (tree, turns), poses = model(target.obj_id), (best[i], truths[j].camera_from_object)
-            near = pose_errors.average_distance(*poses, tree.data), pose_errors.average_nearest_distance(*poses, tree)
-            errors[i, j] = *near, *pose_errors.largest_distances(*poses, tree.data, turns, image.K)
-        errors /= [*[infos[target.obj_id]["diameter"] / 1000] * 3, width(image.folder) / 640]
-        found = [np.mean([_matched(errors[..., k], most) for most in each]) for k, each in enumerate(_THRESHOLDS)]
-        rows[target.obj_id].append([*found, count, count - len(best)])
-    objects = {str(obj): _rates(own) for obj, own in sorted(rows.items())}
-    return _rates([row for own in rows.values() for row in own]) | {"split": split, "objects": objects}
+        instances = targets[target]
+        best_estimates = estimates.get(target, [])[:instances]
+        truths = _true_poses(image, target.obj_id)[:instances]
+        width = width_of_scene(image.folder)
+
+        errors = np.zeros((len(best_estimates), len(truths), len(MEASURES)))
+        for row, estimate in enumerate(best_estimates):
+            for column, truth in enumerate(truths):
+                errors[row, column] = _normalized_errors(estimate, truth, load_model(target.obj_id), image.K, width)
+        counts = _TargetCounts(_count_correct(errors), instances, missing=instances - len(best_estimates))
+        counts_by_object[target.obj_id].append(counts)
+
+    summary = _recalls([counts for of_object in counts_by_object.values() for counts in of_object])
+    summary["split"] = split
+    summary["objects"] = {str(obj_id): _recalls(of_object) for obj_id, of_object in counts_by_object.items()}
+    return summary
 
 
-def table(summary: dict[str, Any]) -> TextTable:
-    rows = {"all": summary} | {f"object {obj}": rates for obj, rates in summary["objects"].items()}
-    cells = [
-        [name, *(f"{rates[key]:.6f}" for key in MEASURES), f"{rates['targets']:,}", f"{rates['missing']:,}"]
-        for name, rates in rows.items()
-    ]
-    return TextTable(f"Recall on {summary['split']}", ["", *MEASURES.values(), "targets", "no estimate"], cells)
+def recall_table(summary: dict[str, Any]) -> TextTable:
+    """Return what `score` gives as a table."""
+    rows = [_format_recalls("all", summary)]
+    for obj_id, recalls in summary["objects"].items():
+        rows.append(_format_recalls(f"object {obj_id}", recalls))
+    return TextTable(f"Recall on {summary['split']}", ["", *MEASURES.values(), "targets", "no estimate"], rows)
 
 
-def _matched(errors: np.ndarray, most: float) -> int:
-    """Each estimate in turn takes the nearest truth that is left, if that is near enough."""
-    left = list(range(errors.shape[1]))
-    for row in errors.tolist():
-        if left and row[nearest := min(left, key=row.__getitem__)] < most:
-            left.remove(nearest)
-    return errors.shape[1] - len(left)
+def _warn_if_in_metres(estimates: dict[BopTarget, list[np.ndarray]]) -> None:
+    median_depth = np.median([poses[0][2, 3] for poses in estimates.values()])
+    if 0 < median_depth < _MIN_PLAUSIBLE_DEPTH:
+        message = f"Most estimates lie within {1000 * _MIN_PLAUSIBLE_DEPTH:.0f} mm of the camera. Is t in metres?"
+        warnings.warn(message, stacklevel=3)
 
 
-def _rates(rows: list[list[Any]]) -> dict[str, Any]:
-    *found, targets, missing = np.sum(rows, axis=0).tolist()
-    rates = {key: count / targets for key, count in zip(MEASURES, found, strict=True)}
-    return rates | {"targets": int(targets), "missing": int(missing)}
+def _true_poses(image: BopImage, obj_id: int) -> list[np.ndarray]:
+    """Return the (4, 4) poses of an object's instances in an image, the most visible first."""
+    instances = [instance for instance in image.objects if instance.obj_id == obj_id]
+    instances.sort(key=lambda instance: -instance.info.get("visib_fract", 1))
+    return [instance.camera_from_object for instance in instances]
+
+
+def _normalized_errors(
+    estimate: np.ndarray, truth: np.ndarray, model: _ObjectModel, K: np.ndarray, width: int
+) -> list[float]:
+    """Return the error of each of `MEASURES`, in the unit of its thresholds."""
+    vertices = model.vertex_tree.data
+    add = pose_errors.average_distance(estimate, truth, vertices)
+    add_s = pose_errors.average_nearest_distance(estimate, truth, model.vertex_tree)
+    mssd, mspd = pose_errors.max_symmetric_distances(estimate, truth, vertices, model.symmetries, K)
+    image_scale = width / _REFERENCE_WIDTH
+    return [add / model.diameter, add_s / model.diameter, mssd / model.diameter, mspd / image_scale]
+
+
+def _count_correct(errors: np.ndarray) -> list[float]:
+    """Return `_TargetCounts.correct` for (estimates, truths, measures) errors."""
+    correct = []
+    for index, measure in enumerate(MEASURES):
+        matches = [_count_matches(errors[..., index], threshold) for threshold in _THRESHOLDS[measure]]
+        correct.append(float(np.mean(matches)))
+    return correct
+
+
+def _count_matches(errors: np.ndarray, threshold: float) -> int:
+    """Match (estimates, truths) greedily: each estimate takes the nearest truth that is left, if it is near enough."""
+    truth_count = errors.shape[1]
+    unmatched = list(range(truth_count))
+    for errors_by_truth in errors.tolist():
+        if not unmatched:
+            break
+        nearest = min(unmatched, key=errors_by_truth.__getitem__)
+        if errors_by_truth[nearest] < threshold:
+            unmatched.remove(nearest)
+    return truth_count - len(unmatched)
+
+
+def _recalls(targets: list[_TargetCounts]) -> dict[str, Any]:
+    instances = sum(target.instances for target in targets)
+    correct = np.sum([target.correct for target in targets], axis=0).tolist()
+    recalls = {measure: count / instances for measure, count in zip(MEASURES, correct, strict=True)}
+    return recalls | {"targets": instances, "missing": sum(target.missing for target in targets)}
+
+
+def _format_recalls(label: str, recalls: dict[str, Any]) -> list[str]:
+    values = [f"{recalls[measure]:.6f}" for measure in MEASURES]
+    return [label, *values, f"{recalls['targets']:,}", f"{recalls['missing']:,}"]
