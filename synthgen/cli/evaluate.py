@@ -9,8 +9,8 @@ from synthgen.cli.json_result import JsonCommand, json_option
 from synthgen.cli.options import (
     METHOD_HELP,
     Count,
+    OutputFile,
     device_option,
-    ending_in,
     existing_file,
     intrinsics_option,
     models_option,
@@ -30,12 +30,12 @@ from synthgen.methods.registry import estimator_names
 @click.option("--n", type=Count(), metavar="N", help="Only the first N poses.")
 @click.option("--coarse-only", is_flag=True, help="On a benchmark, leave out the later steps.")
 @click.option("--fused-only", is_flag=True, help="Only all views together, not each camera and orientation.")
-@click.option("--submission", type=ending_in(".tgz"), help="Jointed objects: write the estimates for the challenge.")
+@click.option("--submission", type=OutputFile(".tgz"), help="Jointed objects: write the estimates for the challenge.")
 @intrinsics_option
 @part_models_option
 @robot_option
 @json_option
-@click.option("--out", type=ending_in(".html", ".htm"), default="evaluation.html", show_default=True)
+@click.option("--out", type=OutputFile(".html", ".htm"), default="evaluation.html", show_default=True)
 @device_option
 def evaluate(submission: Path | None, out: Path, **options: Any) -> None:
     """Score networks on a benchmark, on a dataset's validation split, or on a folder with pictures_data.txt.

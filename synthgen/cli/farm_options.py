@@ -2,13 +2,12 @@
 
 import functools
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from synthgen.cli.options import Count
+from synthgen.cli.options import Command, Count, add_options
 from synthgen.errors import InputError
 
 _OPTIONS = [
@@ -24,31 +23,45 @@ _OPTIONS = [
     click.option("--detach", is_flag=True, help="Slurm: submit and return. Follow it with `synthgen status`."),
     click.option("--address", metavar="HOST:PORT", help="Ray: the cluster.  [default: RAY_ADDRESS, or a local one]"),
 ]
-_USES = {
-    "local": (),
-    "slurm": ("gpus", "partition", "minutes", "cpus", "tasks", "extra", "logs", "detach"),
-    "ray": ("gpus", "address"),
+# The parameters that each value of --on takes.
+_SETTINGS_BY_FARM: dict[str, set[str]] = {
+    "local": set(),
+    "slurm": {"gpus", "partition", "minutes", "cpus", "tasks", "extra", "logs", "detach"},
+    "ray": {"gpus", "address"},
 }
+_ALL_SETTINGS = _SETTINGS_BY_FARM["slurm"] | _SETTINGS_BY_FARM["ray"]
 
 
-def farm_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command `part` and `on`, as `render_dataset` takes them."""
+def farm_options(command: Command) -> Command:
+    """Add the options. The command gets `part` and `on`, as `render_dataset` takes them."""
 
     @functools.wraps(command)
-    def with_farm(part: str, on: str, **given: Any) -> None:
-        numbers = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", part)
-        if not numbers:
-            raise InputError(f"--part {part}: expected I/N, such as 0/8.")
-        settings = {key: value for key in {*_USES["slurm"], *_USES["ray"]} if (value := given.pop(key))}
-        for parameter in click.get_current_context().command.params:
-            if parameter.name in settings.keys() - _USES[on]:
-                raise InputError(f"{parameter.opts[0]} does nothing with --on {on}.")
-        command(part=(int(numbers[1]), int(numbers[2])), on=_farm(on, settings), **given)
+    def with_farm(part: str, on: str, **options: Any) -> None:
+        parsed_part = _parse_part(part)
+        settings = {name: value for name, value in options.items() if name in _ALL_SETTINGS and value}
+        other_options = {name: value for name, value in options.items() if name not in _ALL_SETTINGS}
+        _refuse_unused_settings(on, settings)
+        command(part=parsed_part, on=_make_farm(on, settings), **other_options)
 
-    return functools.reduce(lambda f, option: option(f), reversed(_OPTIONS), with_farm)
+    return add_options(with_farm, _OPTIONS)
 
 
-def _farm(on: str, settings: dict[str, Any]) -> Any:
+def _parse_part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if not match:
+        raise InputError(f"--part {text}: expected I/N, such as 0/8.")
+    return int(match[1]), int(match[2])
+
+
+def _refuse_unused_settings(on: str, settings: dict[str, Any]) -> None:
+    unused = settings.keys() - _SETTINGS_BY_FARM[on]
+    for parameter in click.get_current_context().command.params:
+        if parameter.name in unused:
+            raise InputError(f"{parameter.opts[0]} does nothing with --on {on}.")
+
+
+def _make_farm(on: str, settings: dict[str, Any]) -> Any:
+    """Return a `Ray`, a `Slurm`, or None for this machine."""
     if on == "ray":
         from synthgen.farm.ray_cluster import Ray
 
@@ -56,6 +69,16 @@ def _farm(on: str, settings: dict[str, Any]) -> Any:
     if on == "slurm":
         from synthgen.farm.slurm import Slurm
 
-        pairs = [typed.lstrip("-").partition("=") for typed in settings.pop("extra", ())]
-        return Slurm(wait=not settings.pop("detach", False), extra={k: v or True for k, _, v in pairs}, **settings)
+        detach = settings.pop("detach", False)
+        extra = _parse_sbatch_options(settings.pop("extra", ()))
+        return Slurm(wait=not detach, extra=extra, **settings)
     return None
+
+
+def _parse_sbatch_options(texts: tuple[str, ...]) -> dict[str, Any]:
+    """Return the value of each KEY=VALUE. A key without one is a flag, such as `exclusive`, and gets True."""
+    options = {}
+    for text in texts:
+        key, _, value = text.lstrip("-").partition("=")
+        options[key] = value or True
+    return options

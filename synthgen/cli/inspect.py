@@ -4,18 +4,15 @@ from pathlib import Path
 
 import click
 
-from synthgen.cli.options import ending_in
+from synthgen.cli.options import OutputFile
 
 
 @click.command()
 @click.argument("dataset", metavar="DIR|URL")
-@click.option("--out", type=ending_in(".html", ".htm"), default="report.html", show_default=True)
+@click.option("--out", type=OutputFile(".html", ".htm"), default="report.html", show_default=True)
 def inspect(dataset: str, out: Path) -> None:
     """Write one HTML page about a dataset: samples, distributions and rejection rates."""
-    from synthgen.files import write_atomically
-    from synthgen.outputs import check_output
-    from synthgen.viewing.report import report
+    from synthgen.viewing.report import inspect_dataset
 
-    check_output(out, [dataset])
-    write_atomically(out, report(dataset).encode())
+    inspect_dataset(dataset, out)
     click.echo(f"Wrote {out}.")

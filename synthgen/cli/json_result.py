@@ -1,6 +1,7 @@
 """--json, whose file is either the result of the last run or absent."""
 
 import contextlib
+import itertools
 from pathlib import Path
 
 import click
@@ -19,33 +20,44 @@ class JsonCommand(click.Command):
     """
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
-        results, others = _split(args)
+        """Parse the arguments as click does, and remove the old result whether or not they are valid."""
+        typed_args = list(args)  # click empties the list as it parses.
         try:
-            rest = super().parse_args(context, args)
+            remaining_args = super().parse_args(context, args)
         except click.UsageError:
-            with contextlib.suppress(InputError):
-                _clear(results, others)
+            clear_result_after_mistake(typed_args)
             raise
         if context.params.get("json_file") and not context.resilient_parsing:
-            _clear(results, others)
-        return rest
+            _clear_result(typed_args)
+        return remaining_args
 
 
-def _split(args: list[str]) -> tuple[list[str], list[str]]:
-    """The values of --json, and all other words."""
-    words = [word for arg in args for word in (arg.split("=", 1) if arg.startswith("--") else [arg])]
-    results = []
-    others = []
-    for previous, word in zip(["", *words], words, strict=False):
+def clear_result_after_mistake(args: list[str]) -> None:
+    """Remove the old result of a line that cannot be parsed. A file that may not be replaced stays, in silence."""
+    with contextlib.suppress(InputError):
+        _clear_result(args)
+
+
+def _clear_result(args: list[str]) -> None:
+    json_files = []
+    inputs = []
+    for previous, word in itertools.pairwise(["", *_split_options(args)]):
         if previous == "--json":
-            results.append(word)
+            json_files.append(word)
         else:
-            others.append(word)
-    return results, others
+            inputs.append(word)
+    if json_files:
+        from synthgen.outputs import clear_json
+
+        clear_json(json_files[-1], inputs)  # Of a repeated option, click takes the last.
 
 
-def _clear(results: list[str], inputs: list[str]) -> None:
-    from synthgen.outputs import clear_json
-
-    if results:
-        clear_json(results[-1], inputs)  # Of a repeated option, click takes the last.
+def _split_options(args: list[str]) -> list[str]:
+    """Return the arguments with each `--option=value` as two words."""
+    words = []
+    for arg in args:
+        if arg.startswith("--"):
+            words.extend(arg.split("=", 1))
+        else:
+            words.append(arg)
+    return words

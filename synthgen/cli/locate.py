@@ -8,7 +8,7 @@ import click
 
 from synthgen.cli.answers import print_answer
 from synthgen.cli.json_result import JsonCommand, json_option
-from synthgen.cli.options import METHOD_HELP, device_option, ending_in, existing_file, intrinsics_option, models_option
+from synthgen.cli.options import METHOD_HELP, OutputFile, device_option, existing_file, intrinsics_option, models_option
 from synthgen.methods.interface import LOCATED_PICTURE
 from synthgen.methods.registry import estimator_names
 
@@ -35,7 +35,7 @@ from synthgen.methods.registry import estimator_names
 @intrinsics_option
 @click.option("--present", is_flag=True, help="The jointed object is in view: give the best fit, however unsure.")
 @json_option
-@click.option("--out", type=ending_in(".png"), default=LOCATED_PICTURE, show_default=True, help="The picture.")
+@click.option("--out", type=OutputFile(".png"), default=LOCATED_PICTURE, show_default=True, help="The picture.")
 @device_option
 def locate(tool: tuple[float, float, float] | None, out: Path, **options: Any) -> None:
     """Find the block in photographs from one or more cameras, in the robot's base frame.
@@ -51,4 +51,5 @@ def locate(tool: tuple[float, float, float] | None, out: Path, **options: Any) -
     if tool:
         x_mm, y_mm, heading_deg = tool
         tool = (x_mm / 1000, y_mm / 1000, math.radians(heading_deg))
-    print_answer(locate_files(tool=tool, out=out, **options), out)
+    answer = locate_files(tool=tool, out=out, **options)
+    print_answer(answer, out)

@@ -12,7 +12,7 @@ from synthgen.cli.calibrate import calibrate
 from synthgen.cli.doctor import doctor
 from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
-from synthgen.cli.failures import fail, reported
+from synthgen.cli.failures import fail_on_signal, reported
 from synthgen.cli.inspect import inspect
 from synthgen.cli.locate import locate
 from synthgen.cli.presets import presets
@@ -25,6 +25,8 @@ from synthgen.cli.verify import verify
 
 
 class _Commands(click.Group):
+    """A group whose commands end with one message and an exit status when they fail."""
+
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         with reported():  # --help and --version print from here.
             return super().parse_args(context, args)
@@ -38,12 +40,12 @@ class _Commands(click.Group):
 @click.version_option(synthgen.__version__)
 def main() -> None:
     """Exactly labelled, domain-randomized robot images from a URDF, through headless Blender."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are the workers'
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
     if click.get_current_context().invoked_subcommand != "train":
         # PyTorch's threads spin between small operations, and on a busy machine that makes them several times slower.
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    signal.signal(signal.SIGTERM, lambda number, frame: fail("Terminated.", 128 + number))
-    warnings.formatwarning = lambda message, *details, **more: f"Warning: {message}\n"
+    signal.signal(signal.SIGTERM, lambda number, frame: fail_on_signal("Terminated.", number))
+    warnings.formatwarning = lambda message, *details, **keywords: f"Warning: {message}\n"
 
 
 for command in (

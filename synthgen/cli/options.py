@@ -1,5 +1,6 @@
 """Options and kinds of value that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,8 @@ import click
 
 from synthgen.methods.registry import estimator_names
 from synthgen.render.engines import DEVICES
+
+Command = Callable[..., None]  # The function of a command, before `click.command` wraps it.
 
 METHOD_HELP = f"[default: the model's, or else {estimator_names()[0]}]"
 
@@ -32,6 +35,13 @@ intrinsics_option = click.option(
 )
 
 
+def add_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
+    """Return the command with `click.option`s applied, so that `--help` lists them in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 class Count(click.IntRange):
     """A positive whole number, which may be typed as 600000, 600_000 or 6e5."""
 
@@ -39,6 +49,7 @@ class Count(click.IntRange):
         super().__init__(min=1)
 
     def convert(self, value: Any, param: click.Parameter | None, context: click.Context | None) -> Any:
+        """Return the typed text as an int."""
         if isinstance(value, str):
             from synthgen.spec.values import whole
 
@@ -46,13 +57,15 @@ class Count(click.IntRange):
         return super().convert(value, param, context)
 
 
-def ending_in(*suffixes: str) -> click.Path:
-    """A file to write. Its name must say its kind, so that a slip of the hand overwrites nothing else."""
+class OutputFile(click.Path):
+    """A file to write. Its name must end in one of `suffixes`, so that a slip of the hand overwrites nothing else."""
 
-    class Named(click.Path):
-        def convert(self, value: Any, param: click.Parameter | None, context: click.Context | None) -> Any:
-            if Path(value).suffix.lower() not in suffixes:
-                self.fail(f"the name must end in {suffixes[0]}.", param, context)
-            return super().convert(value, param, context)
+    def __init__(self, *suffixes: str) -> None:
+        super().__init__(dir_okay=False, path_type=Path)
+        self._suffixes = suffixes
 
-    return Named(dir_okay=False, path_type=Path)
+    def convert(self, value: Any, param: click.Parameter | None, context: click.Context | None) -> Any:
+        """Return the typed name as a Path."""
+        if Path(value).suffix.lower() not in self._suffixes:
+            self.fail(f"the name must end in {self._suffixes[0]}.", param, context)
+        return super().convert(value, param, context)

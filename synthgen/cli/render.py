@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 @click.option("--shard-size", type=Count(), metavar="N", default=1000, show_default=True, help="Scenes in a shard.")
 @click.option("--timeout", type=Count(), metavar="SECONDS", help="Replace a worker that is stuck for this long.")
 @farm_options
-def render(spec: "Spec", name: str, job: dict[str, Any], out: str | None, **options: Any) -> None:
+def render(spec: "Spec", preset_name: str, out: str | None, **options: Any) -> None:
     """Render a dataset. Run it again to finish one that was interrupted, or with a larger --n to extend it."""
     from synthgen.farm.run import render_dataset
 
-    out, began = out or f"data/{name}", time.monotonic()
-    outcome = render_dataset(spec, out, **job, **options)
-    seconds = time.monotonic() - began
+    out = out or f"data/{preset_name}"
+    start = time.monotonic()
+    outcome = render_dataset(spec, out, **options)
+    seconds = time.monotonic() - start
     state = f"still lacks {outcome.missing:,} shard(s), which other jobs render" if outcome.missing else "is complete"
     click.echo(f"Rendered {outcome.rendered:,} images in {seconds:,.1f} s. {out} {state}.")

@@ -9,14 +9,11 @@ import click
 @click.argument("dataset", metavar="DIR|URL")
 def status(dataset: str) -> None:
     """Say how much of a dataset is rendered, without reading its shards. Exits with 0 only if all of it is."""
-    from synthgen.dataset.manifest import layout_of, read_manifest
-    from synthgen.dataset.store import open_store
-    from synthgen.dataset.survey import survey
+    from synthgen.dataset.status import dataset_status
 
-    store = open_store(dataset)
-    layout = layout_of(read_manifest(store))
-    done = survey(store, layout).done
-    images, size = layout.images(done), sum(sum(receipt.sizes) for receipt in done.values())
-    total = layout.n * layout.views
-    click.echo(f"{len(done):,} of {layout.shards:,} shards, {images:,} of {total:,} images, {size / 1e9:,.2f} GB.")
-    sys.exit(images < total)
+    progress = dataset_status(dataset)
+    shards = f"{progress.finished_shards:,} of {progress.total_shards:,} shards"
+    images = f"{progress.finished_images:,} of {progress.total_images:,} images"
+    click.echo(f"{shards}, {images}, {progress.size_bytes / 1e9:,.2f} GB.")
+    if not progress.is_complete:
+        sys.exit(1)

@@ -8,6 +8,8 @@ import click
 from synthgen.cli.options import Count, device_option, existing_file, robot_option
 from synthgen.methods.registry import training_names
 
+_MAX_MINUTES = 1e7  # About 19 years. Any bound would do that keeps `inf` out.
+
 
 @click.command()
 @click.argument("dataset", metavar="DIR|URL")
@@ -16,7 +18,7 @@ from synthgen.methods.registry import training_names
 @click.option("--recipe", metavar="NAME|FILE", help="A shipped one (see `synthgen presets`), or your own.")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key of the recipe.")
 @click.option(
-    "--minutes", type=click.FloatRange(0, 1e7, min_open=True), help="Train this long.  [default: the recipe's]"
+    "--minutes", type=click.FloatRange(0, _MAX_MINUTES, min_open=True), help="Train this long.  [default: the recipe's]"
 )
 @click.option("--images", type=Count(), metavar="N", help="Or until this many are seen, which repeats exactly.")
 @click.option("--start-from", metavar="RUN", help="Begin with those layers of its weights that fit.")
@@ -30,9 +32,19 @@ def train(dataset: str, out: Path, recipe: str | None, sets: tuple[str, ...], **
     from synthgen.methods.train import train as train_network
     from synthgen.spec.load import assignment
 
-    if point := train_network(dataset, out, recipe, map(assignment, sets), **options):
-        rates = [f"{key.partition('/')[2]} {value:.1%}" for key, value in point.items() if key.startswith("success/")]
-        minutes = point["seconds"] / 60
-        click.echo(f"Trained on {point['images']:,.0f} images in {minutes:.1f} minutes. The weights are in {out}.")
-        if rates:
-            click.echo(f"Success on validation images, one view each: {', '.join(rates)}.")
+    overrides = [assignment(typed) for typed in sets]
+    validation = train_network(dataset, out, recipe, overrides, **options)
+    if validation:
+        _print_validation(validation, out)
+
+
+def _print_validation(validation: dict[str, float], out: Path) -> None:
+    """Print the last point of the validation curve."""
+    minutes = validation["seconds"] / 60
+    click.echo(f"Trained on {validation['images']:,.0f} images in {minutes:.1f} minutes. The weights are in {out}.")
+    rates = []
+    for key, value in validation.items():
+        if key.startswith("success/"):
+            rates.append(f"{key.removeprefix('success/')} {value:.1%}")
+    if rates:
+        click.echo(f"Success on validation images, one view each: {', '.join(rates)}.")

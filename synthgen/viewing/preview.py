@@ -1,0 +1,53 @@
+"""Shows what a spec would render, without writing a dataset."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from synthgen.errors import InputError
+from synthgen.farm.stream import generate, save_blend
+from synthgen.outputs import PICTURE_FORMATS, check_output, check_picture, write_picture
+from synthgen.spec.model import Spec
+from synthgen.viewing import PREVIEW_PICTURE
+from synthgen.viewing.opened_files import record_opened_files
+from synthgen.viewing.sheet import contact_sheet
+
+
+def preview_spec(
+    spec: Spec,
+    out: str | os.PathLike[str] = PREVIEW_PICTURE,
+    *,
+    n: int = 24,
+    first: int = 0,
+    labels: bool = True,
+    seed: int = 0,
+    passes: str | Iterable[str] = (),
+    engine: str = "raster",
+    device: str = "auto",
+) -> None:
+    """Write a contact sheet of `n` scenes from the index `first`, as `synthgen preview` does.
+
+    If `out` ends in .blend, save the scene `first` as Cycles has it instead. The sheet never replaces a picture that
+    the scenes use.
+    """
+    out = Path(out)
+    if out.suffix.lower() == ".blend":
+        check_output(out)
+        save_blend(spec, first, out, seed, device)
+        return
+    if out.suffix.lower() not in PICTURE_FORMATS:
+        raise InputError(f"--out {out}: the name must end in .png, .jpg, .webp or .blend.")
+    if n < 1:
+        raise InputError(f"A contact sheet needs at least one scene, not {n}.")
+
+    check_picture(out, default_name=PREVIEW_PICTURE)
+    samples = generate(spec, range(first, first + n), seed=seed, passes=passes, engine=engine, device=device)
+    with contextlib.closing(samples):  # type: ignore[type-var]
+        # All of the spec's files are read before the first sample comes.
+        with record_opened_files() as inputs:
+            first_sample = next(samples)
+        check_picture(out, inputs, PREVIEW_PICTURE)
+        sheet = contact_sheet(itertools.chain([first_sample], samples), labels)
+    write_picture(out, sheet, PREVIEW_PICTURE)
