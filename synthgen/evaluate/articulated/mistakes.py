@@ -38,7 +38,7 @@ def _check_sequence_names(sequences: list[Sequence], estimates: Mapping[Key, Inf
 
 
 def _check_frames_and_parts(sequences: list[Sequence], poses: Mapping[Key, np.ndarray]) -> None:
-    true_keys = set()
+    true_keys: set[Key] = set()
     for sequence in sequences:
         for shot in sequence.shots:
             true_keys.update(Key(sequence.name, shot.frame, part) for part in range(len(sequence.parts)))

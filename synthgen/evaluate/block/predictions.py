@@ -25,6 +25,7 @@ class Predictions(Contestant):
         self._clamp_pixels = {key: (u, v) for key, (_, _, _, u, v) in rows.items()}
         self._has_clamp_pixels = any(np.isfinite(u) for u, _ in self._clamp_pixels.values())
 
+        # No median can be taken with a period of 0. Any angle is right there, so the test set's period will do.
         self._periods = {case.scene: case.period or test_set.period for case in test_set.cases}
         self._shots_by_scene: dict[int, list[CaseImage]] = {}
         for case in test_set.cases:
