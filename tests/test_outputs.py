@@ -3,15 +3,11 @@
 import json
 import os
 import shutil
-import signal
-import warnings
 
 import pytest
-from click.testing import CliRunner
-from helpers import ROOT, SMALL, contents
+from helpers import ROOT, SMALL, contents, invoke
 from PIL import Image
 
-from synthgen.cli.main import main
 from synthgen.errors import InputError
 from synthgen.files import refuse_existing
 from synthgen.outputs import check_picture, clear_json, write_picture
@@ -22,11 +18,9 @@ RECEIPT = "data/receipts/000000-6-105472-56320.json"
 
 
 @pytest.fixture
-def synthgen(tmp_path, monkeypatch):
-    """Runs a command in this process, in a folder of a user's files."""
+def workspace(tmp_path, monkeypatch):
+    """Makes a folder of a user's files the working folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
-    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
     shutil.copytree(RELEASE / "jointed", "data")
     for name in ("a.jpg", "b.jpg", "mine.png", "located.png", "calibration.png", "photos/sheet.png"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -55,7 +49,6 @@ def synthgen(tmp_path, monkeypatch):
         os.mkfifo(f"pipe.{suffix}")
     os.link("a.jpg", "hard.json")
     os.link("mine.png", "photos/located.png")
-    return lambda *arguments: CliRunner().invoke(main, [*map(str, arguments)])
 
 
 @pytest.mark.parametrize(
@@ -75,7 +68,7 @@ def synthgen(tmp_path, monkeypatch):
         "locate located.png",
         "locate mine.png --out photos/located.png",
         "locate shots.json",
-        "locate rgbd.json --model shipped:laptop --method chain",
+        "locate rgbd.json --model shipped:laptop --method chain --intrinsics 60 60 32 32",
         "calibrate shots.json",
         "calibrate shots.json --out mine.png",
         "evaluate data --json data/train/000000.tar",
@@ -86,14 +79,13 @@ def synthgen(tmp_path, monkeypatch):
         "inspect data --out link.html",
         "inspect data --out pipe.html",
         *(f"preview --task fine --out {name}" for name in ("scene.blend", "dangling.blend", "a.jpg", "link.png")),
-        "preview --task fine --n 1 --textures photos --out photos/sheet.png",
+        pytest.param("preview --task fine --n 1 --textures photos --out photos/sheet.png", marks=pytest.mark.slow),
     ],
 )
-def test_an_output_that_would_lose_something_is_refused(synthgen, tmp_path, line):
+def test_an_output_that_would_lose_something_is_refused(workspace, tmp_path, line):
     before = contents(tmp_path), sorted(os.listdir())
-    result = synthgen(*line.split())
-    assert result.exit_code == 2, result.output
-    assert any(words in result.output for words in ("overwritten", "another kind", "not a folder", "Missing argument"))
+    printed = invoke(*line.split(), status=2)
+    assert any(words in printed for words in ("overwritten", "another kind", "not a folder", "Missing argument"))
     assert (contents(tmp_path), sorted(os.listdir())) == before
 
 
@@ -110,14 +102,14 @@ def test_an_output_that_would_lose_something_is_refused(synthgen, tmp_path, line
         "score results.csv absent --json pose.json",
     ],
 )
-def test_a_failed_run_leaves_no_old_result(synthgen, tmp_path, line):
+def test_a_failed_run_leaves_no_old_result(workspace, tmp_path, line):
     (tmp_path / "pose.json").write_text(POSE)
-    assert synthgen(*line.split()).exit_code == 2
+    invoke(*line.split(), status=2)
     assert not (tmp_path / "pose.json").exists()
 
 
-def test_asking_for_help_removes_nothing(synthgen, tmp_path):
-    assert synthgen("locate", "--json", "target.json", "--help").exit_code == 0
+def test_asking_for_help_removes_nothing(workspace, tmp_path):
+    invoke("locate", "--json", "target.json", "--help")
     assert (tmp_path / "target.json").read_text() == POSE
 
 
@@ -144,20 +136,23 @@ def test_a_picture_that_we_drew_is_replaced_unless_it_is_an_input(tmp_path, suff
         write_picture(path, Image.new("RGB", (9, 9)))
 
 
-def test_any_picture_is_replaced_under_the_default_name(synthgen):
+@pytest.mark.slow
+def test_any_picture_is_replaced_under_the_default_name(workspace):
     shutil.copy("mine.png", "sheet.png")
-    assert synthgen("preview", *SMALL, "--n", 1).exit_code == 0
+    invoke("preview", *SMALL, "--n", 1)
     assert Image.open("sheet.png").info["Software"] == "synthgen"
 
 
-def test_a_meshs_texture_is_an_input(synthgen, tmp_path):
+@pytest.mark.slow
+def test_a_meshs_texture_is_an_input(workspace, tmp_path):
     corners = "v 0 0 0\nv .05 0 0\nv 0 .05 0\nv 0 0 .05\nvt 0 0\n"
     faces = "".join(f"f {a}/1 {b}/1 {c}/1\n" for a, b, c in ("132", "124", "143", "234"))
     (tmp_path / "photos/part.obj").write_text(f"mtllib part.mtl\nusemtl paint\n{corners}{faces}")
     (tmp_path / "photos/part.mtl").write_text("newmtl paint\nmap_Kd sheet.png\n")
     before = contents(tmp_path)
-    result = synthgen("preview", *SMALL, "--set", "scene.tool.model=photos/part.obj", "--out", "photos/sheet.png")
-    assert "one of the inputs" in result.output
+    tool = "scene.tool.model=photos/part.obj"
+    printed = invoke("preview", *SMALL, "--set", tool, "--out", "photos/sheet.png", status=2)
+    assert "one of the inputs" in printed
     assert contents(tmp_path) == before
 
 
@@ -167,13 +162,13 @@ def test_a_dangling_link_exists(tmp_path):
         refuse_existing(tmp_path / "out")
 
 
-def test_the_dataset_report_names_no_folder_of_its_maker(synthgen, tmp_path):
+def test_the_dataset_report_names_no_folder_of_its_maker(workspace, tmp_path):
     shutil.copytree(RELEASE / "own_files", "own")
     manifest = json.loads((tmp_path / "own/manifest.json").read_text())
     manifest["spec"]["randomizers"] = ["/srv/cell/my code/shake.py:shake"]
     manifest["spec"]["description"] = "Made from /srv/cell/arm.urdf at 1/2 size."
     (tmp_path / "own/manifest.json").write_text(json.dumps(manifest))
-    assert synthgen("inspect", tmp_path / "own").exit_code == 0
+    invoke("inspect", tmp_path / "own")
     page = (tmp_path / "report.html").read_text()
     assert not any(folder in page for folder in ("/srv/cell", "my code", str(tmp_path)))
     assert all(kept in page for kept in ("wedge.obj", "shake.py:shake", "Made from arm.urdf at 1/2 size."))
