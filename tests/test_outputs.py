@@ -99,6 +99,7 @@ def test_an_output_that_would_lose_something_is_refused(workspace, tmp_path, lin
         "calibrate absent.json --json pose.json",
         "calibrate rgbd.json --json pose.json",
         "evaluate data --n 0 --json pose.json",
+        "--no-such-option evaluate data --json pose.json",
         "score results.csv absent --json pose.json",
     ],
 )
@@ -106,6 +107,13 @@ def test_a_failed_run_leaves_no_old_result(workspace, tmp_path, line):
     (tmp_path / "pose.json").write_text(POSE)
     invoke(*line.split(), status=2)
     assert not (tmp_path / "pose.json").exists()
+
+
+@pytest.mark.parametrize("line", ["locate a.jpg --json shots.json", "render --json target.json"])
+def test_a_mistake_before_the_commands_name_removes_nothing_but_its_result(workspace, tmp_path, line):
+    before = contents(tmp_path)
+    assert "No such option" in invoke("--no-such-option", *line.split(), status=2)
+    assert contents(tmp_path) == before
 
 
 def test_asking_for_help_removes_nothing(workspace, tmp_path):

@@ -14,6 +14,7 @@ from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
 from synthgen.cli.failures import fail_on_signal, reported
 from synthgen.cli.inspect import inspect
+from synthgen.cli.json_result import JsonCommand, clear_result_after_mistake
 from synthgen.cli.locate import locate
 from synthgen.cli.presets import presets
 from synthgen.cli.preview import preview
@@ -28,8 +29,16 @@ class _Commands(click.Group):
     """A group whose commands end with one message and an exit status when they fail."""
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
+        typed_args = list(args)  # click empties the list as it parses.
         with reported():  # --help and --version print from here.
-            return super().parse_args(context, args)
+            try:
+                return super().parse_args(context, args)
+            except click.UsageError:
+                # After a mistake before its name, the command never runs, and so cannot remove its old --json file.
+                named_commands = [self.commands[arg] for arg in typed_args if arg in self.commands]
+                if named_commands and isinstance(named_commands[0], JsonCommand):
+                    clear_result_after_mistake(typed_args)
+                raise
 
     def invoke(self, context: click.Context) -> Any:
         with reported():
