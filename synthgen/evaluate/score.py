@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from synthgen.evaluate.bop.splits import list_splits
 from synthgen.evaluate.result import Scores
 from synthgen.files import write_json
 from synthgen.methods.interface import File
@@ -21,13 +22,20 @@ def score_poses(
     """Score a BOP results file, or info files of the Articulated Object Challenge, as `synthgen score` does."""
     if json_file:
         clear_json(json_file, [file for file in (estimates, truth, part_models, robot) if file])
-    if Path(estimates).suffix.lower() == ".csv":
+    if _are_bop_results(Path(estimates), Path(truth)):
         scores = _score_bop(Path(estimates), Path(truth), split)
     else:
         scores = _score_articulated(Path(estimates), os.fspath(truth), split, part_models, robot)
     if json_file:
         write_json(Path(json_file), scores.data)
     return scores
+
+
+def _are_bop_results(estimates: Path, truth: Path) -> bool:
+    """Whether the estimates are a CSV file, or any file that is to be scored against a BOP dataset."""
+    if estimates.suffix.lower() == ".csv":
+        return True
+    return not estimates.is_dir() and bool(list_splits(truth))
 
 
 def _score_bop(results: Path, dataset: Path, split: str | None) -> Scores:

@@ -63,6 +63,11 @@ def test_bop_matches_instances_by_score_and_forgives_symmetries(cylinders, tmp_p
         recalls((0.9, 0, "nan"))
 
 
+def test_results_for_a_bop_dataset_may_have_any_name(cylinders, tmp_path):
+    results = write_results(tmp_path / "results.txt", [(0.9, 0, 200), (0.8, 0, -200)])
+    assert synthgen.score_poses(results, cylinders).data["add"] == 1
+
+
 def test_score_poses_gives_what_the_command_writes(cylinders, tmp_path):
     results = write_results(tmp_path / "results.csv", [(0.9, 0, 222), (0.8, 0, -200)])
     printed = invoke("score", results, cylinders, "--json", tmp_path / "scores.json")
