@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -20,8 +21,9 @@ _MAX_FRAMES_DRAWN = 24  # More would make a sheet that is too large to look at.
 
 
 def requested_frames(request: Request) -> list[RgbdFrame]:
-    """Return the one image with its depth, or the frames of the frames.json. Raise if anything that they need lacks."""
-    if len(request.models) != 1 or len(request.files) > 1 or bool(request.frames_file) == bool(request.depth):
+    """Return the one image with its depth, or the frames of the frames.json. Raise if the request is incomplete."""
+    has_one_depth_source = bool(request.frames_file) != bool(request.depth)
+    if len(request.models) != 1 or len(request.files) > 1 or not has_one_depth_source:
         raise InputError(
             "For a jointed object, give one --model, such as shipped:laptop, and either one image with its "
             "--depth or a frames.json."
@@ -54,8 +56,7 @@ def locate(request: Request) -> Answer:
             found = locator.locate(image, depth, K, frame.distortion, method=request.estimator, present=request.present)
         except InputError as error:
             raise InputError(f"{frame.image}: {error}") from None
-        poses = {name: pose.tolist() for name, pose in found.camera_from_part.items()}
-        results.append({"image": str(frame.image), "found": found.found} | vars(found) | {"camera_from_part": poses})
+        results.append(_as_json(frame, found))
         paragraphs.append(f"{frame.image}: {_describe(found, locator.linkage)}")
         if len(pictures) < _MAX_FRAMES_DRAWN:
             pictures.append(locator.draw(found, image, K, frame.distortion))
@@ -67,12 +68,26 @@ def locate(request: Request) -> Answer:
             f"The {locator.model.card.name} was not found. Check the depth's unit (--depth-scale). "
             f"If it is in view, train for longer{hint}."
         )
-    data = (results[0] if len(results) == 1 else {}) | {"frames": results}
+    data: dict[str, Any] = {"frames": results}
+    if len(results) == 1:
+        data = results[0] | data
     picture = pictures[0] if len(pictures) == 1 else tiled(map(np.asarray, pictures))
     return Answer(data, "\n".join(paragraphs), picture, failure)
 
 
+def _as_json(frame: RgbdFrame, found: Articulation) -> dict[str, Any]:
+    return {
+        "image": str(frame.image),
+        "found": found.found,
+        "camera_from_part": {name: pose.tolist() for name, pose in found.camera_from_part.items()},
+        "joints": found.joints,
+        "confidence": found.confidence,
+        "hidden": found.hidden,
+    }
+
+
 def _describe(found: Articulation, linkage: Linkage) -> str:
+    """Return the joint values and the parts' positions as text, in degrees and millimetres."""
     if not found.found:
         return f"not found (confidence {found.confidence:.0%})."
     prismatic = {joint.name for joint in linkage.body.joints if joint.slides}

@@ -14,27 +14,32 @@ from synthgen.training.recipe import Recipe
 
 
 class PartsCard(ModelCard):
+    """What is stored beside the weights: the recipe, and all that the fit needs to know of the object."""
+
     mesh_fields: ClassVar[set[str]] = {"figure"}
 
     name: str  # of the object
-    figure: SimplifiedBody
+    figure: SimplifiedBody  # its links, joints and meshes
 
     @cached_property
     def settings(self) -> PartsSettings:
+        """The recipe's section `network.parts`."""
         return self.recipe.network.settings("parts", PartsSettings)
 
     @property
     def title(self) -> str:
+        """The network's name in the progress bar and above its curves."""
         return self.name
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe, robot: Path | None = None) -> Self:
-        """`robot` says where the object's URDF is now."""
+        """Return the card for a dataset's object, or raise if it has none. `robot` says where its URDF is now."""
         manifest = data.manifest
         spec = manifest["spec"]
         if spec["labels"]["target"] != "parts":
             raise InputError("The parts recipe is for a jointed object. Render with --task jointed --robot URDF.")
         if not {"mask", "depth"} <= set(manifest["passes"]):
             raise InputError("Training on parts needs the passes mask and depth. Render with --passes mask,depth.")
-        arm = recorded_arm(data, robot)
-        return cls(name=object_name(manifest), figure=simplify_body(arm.body, arm.length), recipe=recipe)
+        recorded = recorded_arm(data, robot)  # The object takes the robot's place in a scene.
+        body = simplify_body(recorded.body, recorded.length)
+        return cls(name=object_name(manifest), figure=body, recipe=recipe)

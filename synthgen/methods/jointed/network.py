@@ -1,6 +1,7 @@
-"""The network that gives each pixel a part and a place on it, and the windows that it learns from."""
+"""The network that segments an RGB-D window into parts and regresses object coordinates, with its losses."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,119 +9,170 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from synthgen.dataset.sample import Sample, measured_pass
-from synthgen.geometry.transforms import apply, invert
+from synthgen.dataset.sample import Sample
 from synthgen.methods.jointed.card import PartsCard
-from synthgen.methods.jointed.rgbd import SPAN, Patch, Rgbd, around, at
+from synthgen.methods.jointed.rgbd import WINDOW_SPAN, RgbdImage, RgbdWindow
+from synthgen.methods.jointed.training_windows import LabelledWindow, sample_windows
 from synthgen.training.augment import normalized
 from synthgen.training.layers import Decoder, conv, stage
 
-_ELSEWHERE = 0.12  # the share of windows that are not aimed at the object
-_ASIDE = 0.12  # the deviation of the others' aim, as a share of their side
-_NEARER = 0.2  # the most that the logarithm of the expected distance is off by
-_TURN = 0.3
-_USUAL_DOUBT = -2.0
+# Trained weights depend on the constants of the input and the output.
+_INPUT_CHANNELS = 8  # Three of colour, and five that are made of the depth.
+_DEPTH_GAIN = 3  # This and the next bring the depth's channels to about the range of the normalized colours.
+_SLOPE_GAIN = 2
+_STEP_SLOPE = 5  # A slope above about this, which is 78 degrees, is marked as a step in depth.
+_COORDS_GAIN = 0.25  # This and the next scale the last layer's outputs, and so how fast each changes in training.
+_LOG_STD_GAIN = 0.5
+_INITIAL_LOG_STD = -2.0  # What a new network predicts: a usual error, of 0.14 in normalized coordinates.
+
+_COORDS_LOSS_WEIGHT = 3  # Against the labels' cross-entropy.
+_STD_LOSS_WEIGHT = 0.05  # Small, so that predicting the error takes little from lowering it.
+_AREA_OFFSET = 30.0  # Cells that are added to each part's area, so that a sliver does not get a huge weight.
+_SQUARED_ERROR_OFFSET = 1e-4  # Rounds off the distance at zero, where it has no gradient.
+_ERROR_OFFSET = 0.01  # In normalized coordinates. It keeps the logarithm of a tiny error from dominating.
 
 
 class PartsOutput(NamedTuple):
-    """For P parts. Coordinates are from the middle of a part's bounds, in halves of their longest side."""
+    """The prediction for n windows and P parts.
 
-    logits: Tensor  # (n, 1 + P, rows, columns), the first being for anything else
-    coords: Tensor  # (n, P, 3, rows, columns)
-    doubt: Tensor  # (n, rows, columns) the logarithm of the coordinates' likely error
+    Coordinates are normalized: they count from the centre of a part's bounds, in halves of their longest side.
+    """
 
-    def coords_of(self, labels: Tensor) -> Tensor:
-        """(n, rows, columns, 3), on the part that each cell's label names."""
-        index = (labels - 1).clamp(min=0)[:, None, None].expand(-1, 1, 3, -1, -1)
+    logits: Tensor  # (n, 1 + P, rows, columns): the background, and then each part
+    coords: Tensor  # (n, P, 3, rows, columns): where on each part the cell would be
+    log_std: Tensor  # (n, rows, columns): the logarithm of the coordinates' expected error
+
+    def coords_for(self, labels: Tensor) -> Tensor:
+        """Return (n, rows, columns, 3): the coordinates on the part that each of (n, rows, columns) labels names."""
+        part = (labels - 1).clamp(min=0)
+        index = part[:, None, None].expand(-1, 1, 3, -1, -1)
         return self.coords.gather(1, index)[:, 0].permute(0, 2, 3, 1)
 
 
-class Parts(nn.Module):
+class PartsComparison(NamedTuple):
+    """A prediction beside the truth. The m cells are those that truly show the object, in the order of `labels`."""
+
+    output: PartsOutput
+    labels: Tensor  # (n, rows, columns): 0 for the background, or one more than the true part's index
+    errors: Tensor  # (m,) the distance from the true coordinates to those predicted for the true part, normalized
+
+
+class PartsNetwork(nn.Module):
+    """An encoder of four stages and a decoder with skip connections, which predicts for every 2 x 2 pixels."""
+
     def __init__(self, card: PartsCard) -> None:
         super().__init__()
-        self.card, width = card, card.settings.width
+        self.card = card
         bounds = np.array([mesh.bounds for mesh in card.figure.meshes.values()])
-        self.middles, self.units = bounds.mean(axis=1), np.ptp(bounds, axis=1).max(axis=1) / 2
-        a, b, c, d = channels = [width * factor for factor in (2, 4, 6, 8)]
-        first = nn.Sequential(conv(8, width, 2, 4), stage(width, a, 1))
-        self.stages = nn.ModuleList([first, stage(a, b, 2), stage(b, c, 2), stage(c, d, 2)])
-        self.head = Decoder(channels, [a, b, c], 4 * len(bounds) + 2, 2)
+        self.part_centres = bounds.mean(axis=1)  # (P, 3) metres: the origin of the normalized coordinates
+        self.part_scales = np.ptp(bounds, axis=1).max(axis=1) / 2  # (P,) metres: their unit
 
-    def forward(self, windows: Sequence[tuple[Rgbd, Patch]]) -> PartsOutput:
-        device, count = self.head.output.weight.device, len(self.units)
-        cuts = zip(*(image.cut(patch) for image, patch in windows), strict=True)
-        color, depth = (torch.from_numpy(np.stack(each)).to(device) for each in cuts)
-        color = normalized(color.permute(0, 3, 1, 2).float(), self.card.recipe.augmentation if self.training else None)
-        shape = self._shape(depth, depth.new_tensor([patch.distance for _, patch in windows]))
-        features = [torch.cat([color.permute(0, 2, 3, 1), shape.to(color.dtype)], dim=3).permute(0, 3, 1, 2)]
+        width = card.settings.width
+        channels = [2 * width, 4 * width, 6 * width, 8 * width]
+        stem = conv(_INPUT_CHANNELS, width, stride=2, kernel=4)
+        stages = [nn.Sequential(stem, stage(width, channels[0], depth=1))]
+        stages += [stage(inputs, outputs, depth=2) for inputs, outputs in pairwise(channels)]
+        self.stages = nn.ModuleList(stages)
+        part_count = len(bounds)
+        self._output_channels = [1 + part_count, 3 * part_count, 1]  # logits, coordinates and log std
+        self.head = Decoder(channels, channels[:-1], sum(self._output_channels), 2)
+
+    def forward(self, windows: Sequence[tuple[RgbdImage, RgbdWindow]]) -> PartsOutput:
+        """Crop windows of one size from their images, and return the prediction for their cells."""
+        x = self._input(windows)
+        features = []
         for layers in self.stages:
-            features.append(layers(features[-1]))
-        logits, coords, doubt = self.head(features[1:]).split([1 + count, 3 * count, 1], dim=1)
-        return PartsOutput(logits, 0.25 * coords.unflatten(1, (count, 3)), 0.5 * doubt[:, 0] + _USUAL_DOUBT)
+            x = layers(x)
+            features.append(x)
+        logits, coords, log_std = self.head(features).split(self._output_channels, dim=1)
+        return PartsOutput(
+            logits=logits,
+            coords=_COORDS_GAIN * coords.unflatten(1, (-1, 3)),
+            log_std=_LOG_STD_GAIN * log_std[:, 0] + _INITIAL_LOG_STD,
+        )
 
-    def _shape(self, depth: Tensor, distance: Tensor) -> Tensor:
-        """(n, H, W, 5): how far behind the expected distance, the holes, the normal, and the steps in depth."""
-        known = (depth > 0).float()
-        behind = (depth - distance[:, None, None]) / (SPAN * self.card.figure.length)
-        slopes = [
-            functional.pad(behind.diff(dim=axis) * self.card.settings.side, pad) * known * known.roll(-1, axis)
-            for axis, pad in ((2, (0, 1)), (1, (0, 0, 0, 1)))
+    def _input(self, windows: Sequence[tuple[RgbdImage, RgbdWindow]]) -> Tensor:
+        """Return (n, 8, H, W), with the channels last in memory."""
+        device = self.head.output.weight.device
+        crops = [image.crop(window) for image, window in windows]
+        color = torch.from_numpy(np.stack([color for color, _ in crops])).to(device)
+        depth = torch.from_numpy(np.stack([depth for _, depth in crops])).to(device)
+        augmentation = self.card.recipe.augmentation if self.training else None
+        color = normalized(color.permute(0, 3, 1, 2).float(), augmentation)
+        distances = depth.new_tensor([window.distance for _, window in windows])
+        depth_features = self._depth_features(depth, distances).to(color.dtype)
+        return torch.cat([color.permute(0, 2, 3, 1), depth_features], dim=3).permute(0, 3, 1, 2)
+
+    def _depth_features(self, depth: Tensor, distances: Tensor) -> Tensor:
+        """Return (n, H, W, 5): the depth behind the expected distance, the holes, the normal's x and y, and steps."""
+        has_depth = (depth > 0).float()
+        relative_depth = (depth - distances[:, None, None]) / (WINDOW_SPAN * self.card.figure.length)  # in sides
+        side = self.card.settings.side
+        # A slope is zero unless the pixel and the next one both have a depth.
+        slope_x = functional.pad(relative_depth.diff(dim=2) * side, (0, 1)) * has_depth * has_depth.roll(-1, 2)
+        slope_y = functional.pad(relative_depth.diff(dim=1) * side, (0, 0, 0, 1)) * has_depth * has_depth.roll(-1, 1)
+        normal_z = (1 + slope_x**2 + slope_y**2).rsqrt()
+        steps = (1 - _STEP_SLOPE * normal_z).clamp(min=0)
+        channels = [
+            _DEPTH_GAIN * relative_depth.clamp(-1, 1) * has_depth,
+            1 - has_depth,
+            _SLOPE_GAIN * slope_x * normal_z,
+            _SLOPE_GAIN * slope_y * normal_z,
+            _SLOPE_GAIN * steps,
         ]
-        flat = (1 + slopes[0] ** 2 + slopes[1] ** 2).rsqrt()
-        steps = (1 - 5 * flat).clamp(min=0)
-        return torch.stack([3 * behind.clamp(-1, 1) * known, 1 - known, *(2 * s * flat for s in slopes), 2 * steps], 3)
+        return torch.stack(channels, dim=3)
 
     def losses(self, batch: Sample) -> dict[str, Tensor]:
+        """Return the losses on random windows of a batch: of the `labels`, the `coords`, and the expected error.
+
+        The last is called `doubt`, which is its key in the curves of every run.
+        """
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
-        arrays = {name: value.cpu().numpy() for name, value in batch.items() if isinstance(value, Tensor)}
-        samples = [Sample({k: v[i] for k, v in arrays.items()}, label=label) for i, label in enumerate(batch.label)]
-        answer, labels, miss = self.tried(samples, rng)
-        # A part counts by the root of its area, so that a small one is not drowned by the background.
-        groups = labels + torch.arange(len(labels), device=labels.device)[:, None, None] * answer.logits.shape[1]
-        weight = (torch.bincount(groups.flatten()) + 30.0).rsqrt()[groups]
-        surprise, on = functional.cross_entropy(answer.logits, labels, reduction="none"), labels > 0
-        share = weight[on] / weight[on].sum().clamp(min=1e-6)
+        output, labels, errors = self.compare(_split_batch(batch), rng)
+        weights = _cell_weights(labels, class_count=output.logits.shape[1])
+        cross_entropy = functional.cross_entropy(output.logits, labels, reduction="none")
+        is_object = labels > 0
+        object_weights = weights[is_object] / weights[is_object].sum().clamp(min=1e-6)
+        label_loss = (weights * cross_entropy).sum() / weights.sum()
+        coords_loss = (object_weights * errors).sum()
+        log_errors = (errors.detach() + _ERROR_OFFSET).log()
+        std_loss = (object_weights * (output.log_std[is_object] - log_errors).abs()).sum()
         return {
-            "labels": (weight * surprise).sum() / weight.sum(),
-            "coords": 3 * (share * miss).sum(),
-            "doubt": 0.05 * (share * (answer.doubt[on] - (miss.detach() + 0.01).log()).abs()).sum(),
+            "labels": label_loss,
+            "coords": _COORDS_LOSS_WEIGHT * coords_loss,
+            "doubt": _STD_LOSS_WEIGHT * std_loss,
         }
 
-    def tried(self, samples: list[Sample], rng: np.random.Generator) -> tuple[PartsOutput, Tensor, Tensor]:
-        """The answer for random windows, each cell's true label, and the coordinates' error in the object's cells."""
-        windows, labels, coords = zip(*(each for sample in samples for each in self._windows(sample, rng)), strict=True)
-        answer = self(windows)
-        true = torch.from_numpy(np.stack(labels)).to(answer.logits.device)
-        apart = answer.coords_of(true)[true > 0] - answer.logits.new_tensor(np.concatenate(coords))
-        return answer, true, (apart.square().sum(dim=1) + 1e-4).sqrt()
+    def compare(self, samples: list[Sample], rng: np.random.Generator) -> PartsComparison:
+        """Predict for random windows of rendered samples, and return that with the true labels and the errors."""
+        windows = [window for sample in samples for window in sample_windows(sample, self.card, rng)]
+        output = self([(labelled.image, labelled.window) for labelled in windows])
+        labels = torch.from_numpy(np.stack([window.labels for window in windows])).to(output.logits.device)
+        true_coords = output.logits.new_tensor(np.concatenate([self._normalized_coords(window) for window in windows]))
+        offsets = output.coords_for(labels)[labels > 0] - true_coords
+        errors = (offsets.square().sum(dim=1) + _SQUARED_ERROR_OFFSET).sqrt()
+        return PartsComparison(output, labels, errors)
 
-    def _windows(
-        self, sample: Sample, rng: np.random.Generator
-    ) -> list[tuple[tuple[Rgbd, Patch], np.ndarray, np.ndarray]]:
-        """The parts come first among a mask's ids. Their coordinates follow from their poses and the true depth."""
-        spec, camera, links = self.card.settings, sample.label["camera"], sample.label["objects"]["robot"]
-        lens = np.array(camera["K"]), np.array(camera.get("distortion", [0] * 5))
-        image, mask = Rgbd(sample.image, sample[measured_pass(sample)], *lens), sample.mask
-        poses = [link["base_from_link"] for link in links["links"].values()]
-        part_from_camera = invert(np.array(camera["camera_from_base"]) @ poses)
-        few = max(len(mask) // 120, 1)
-        rows, columns = (few * i for i in np.nonzero((mask[::few, ::few] > 0) & (mask[::few, ::few] <= len(poses))))
-        found, size = [], image.pyramid.size
-        middle, distance = size / 2, 2 * self.card.figure.length
-        if len(rows):
-            middle, distance = around(np.column_stack([columns, rows]), sample.depth[rows, columns])
-        for _ in range(spec.windows):
-            expected, aim = distance * np.exp(rng.uniform(-_NEARER, _NEARER)), middle
-            if rng.random() < _ELSEWHERE:
-                aim = rng.random(2) * size
-                expected = float(at(sample.depth, aim.astype(int))) or expected
-            patch = image.patch(aim, expected, self.card.figure.length, spec.side, rng.uniform(-_TURN, _TURN))
-            patch = patch._replace(middle=aim + rng.normal(0, _ASIDE * spec.side * patch.step, 2))
-            cells = patch.cells()
-            labels = at(mask, cells).astype(np.int64)
-            labels[labels > len(poses)] = 0
-            part, pixels = labels[labels > 0] - 1, cells[labels > 0]
-            points = apply(part_from_camera, image.rays(pixels) * at(sample.depth, pixels)[:, None])
-            coords = (points[part, np.arange(len(part))] - self.middles[part]) / self.units[part, None]
-            found.append(((image, patch), labels, coords))
-        return found
+    def _normalized_coords(self, window: LabelledWindow) -> np.ndarray:
+        part = window.labels[window.labels > 0] - 1
+        return (window.coords - self.part_centres[part]) / self.part_scales[part, None]
+
+
+def _split_batch(batch: Sample) -> list[Sample]:
+    """Return a batch's samples, with NumPy arrays."""
+    arrays = {name: value.cpu().numpy() for name, value in batch.items() if isinstance(value, Tensor)}
+    samples = []
+    for row, label in enumerate(batch.label):
+        samples.append(Sample({name: array[row] for name, array in arrays.items()}, label=label))
+    return samples
+
+
+def _cell_weights(labels: Tensor, class_count: int) -> Tensor:
+    """Return a weight for each of (n, rows, columns) labels.
+
+    In each window a part counts by the square root of its area, so that the background does not drown a small one.
+    """
+    window_indices = torch.arange(len(labels), device=labels.device)[:, None, None]
+    regions = labels + window_indices * class_count
+    areas = torch.bincount(regions.flatten())
+    return (areas + _AREA_OFFSET).rsqrt()[regions]

@@ -1,117 +1,132 @@
-"""Moves a jointed object's pose and all its joints together, until its surface lies on the measured depth."""
+"""Refines a jointed object's pose and all its joints together by Gauss-Newton: on correspondences, or by ICP."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from synthgen.geometry.transforms import apply, dot, length, unit
-from synthgen.methods.jointed.linkage import Configuration, Hits, Linkage
-from synthgen.methods.jointed.matches import Maps, Matches
-from synthgen.methods.jointed.rgbd import Rgbd, at
+from synthgen.geometry.transforms import dot, length, unit
+from synthgen.methods.jointed.correspondences import Correspondences
+from synthgen.methods.jointed.depth_cells import DepthCells, incidence_cosines
+from synthgen.methods.jointed.linkage import POSE_DOF, Configuration, Linkage
 
-_NOISE = 0.003  # metres at 1 m: a depth camera's, which grows with the square of the distance
-_LEAST = 0.002  # metres, for what a model lacks
-_MATCHES = 400
-_WORTH = 0.1  # of a match against a measured point, since a network's errors go together
-_SLIDING = 0.3  # likewise of a point beside the surface, which pulls it over
-
-
-class DepthCells(NamedTuple):
-    """The cells of a window that have a depth."""
-
-    rays: np.ndarray
-    depth: np.ndarray
-    on: np.ndarray  # the chance that each shows what is being fitted
-    part: np.ndarray  # and which part of it
-    noise: np.ndarray
-    spacing: float  # between neighbouring rays
-
-    @classmethod
-    def of(cls, image: Rgbd, maps: Maps) -> "DepthCells":
-        depth = at(image.depth, maps.pixels)
-        kept, ends = depth > 0, image.rays(maps.pixels[0, [0, -1]])
-        spacing = float(length(ends[1] - ends[0])) / (maps.pixels.shape[1] - 1)
-        noise = _LEAST + _NOISE * depth[kept] ** 2
-        return cls(image.rays(maps.pixels[kept]), depth[kept], maps.on[kept], maps.part[kept], noise, spacing)
-
-    def behind(self, hits: Hits) -> np.ndarray:
-        """How far behind the surface each cell's depth is, in units of its noise. A slant makes for more noise."""
-        slant = np.maximum(np.abs(dot(hits.normal, unit(self.rays))), 0.3)
-        return (self.depth - hits.depth) * slant / self.noise
-
-    def score(self, hits: Hits) -> float:
-        """Cells on the surface count for it, most if they are that part's, and those seen through count against."""
-        behind = self.behind(hits)
-        lying, through = np.maximum(1 - (behind / 2.5) ** 2, 0), (behind / 2.5 - 1).clip(0, 1)
-        before = np.isfinite(hits.depth) & (behind < -2.5)
-        worth = 0.3 + self.on * np.where(hits.part == self.part, 1, 0.7)
-        return float((lying * worth).sum() - 1.5 * through.sum() - 0.1 * before.sum())
+_MAX_CORRESPONDENCES = 400  # In a step. More take longer and add little, since their errors are correlated.
+_CORRESPONDENCE_WEIGHT = 0.1  # In ICP, of all correspondences against all measured points, for the same reason.
+_CAUCHY_SCALE = 1.5  # In its standard deviations: the error at which a correspondence's weight is halved.
+_MIN_FOREGROUND = 0.1  # The probability below which a measured point is left out of ICP, to save time.
+_MIN_VISIBLE_CELLS = 3  # Less surface than this does not constrain a pose.
+# Of a residual along the surface against one along its normal. It draws the outline over points that lie beside it.
+_TANGENTIAL_WEIGHT = 0.3
+# In spacings of the rays. The surface is sampled on their grid, so a point on it may be half a diagonal from a sample.
+_SAMPLING_SLACK = 0.7
+_DAMPING = 10  # On the Hessian's diagonal, in 1/m² and 1/rad². It holds what nothing constrains, as a hidden joint.
 
 
-def to_matches(linkage: Linkage, state: Configuration, found: Matches, steps: int) -> Configuration:
-    """With the network's coordinates alone."""
-    found = found.thinned(_MATCHES)
-    for _ in range(steps):
-        state = _step(linkage, state, [_match_terms(linkage, state, found, 1.0)])
-    return state
+class _PointResiduals(NamedTuple):
+    """Points on the parts, each of which should move by k distances along k directions."""
+
+    points: np.ndarray  # (n, 3) in the camera's frame
+    part: np.ndarray  # (n,)
+    directions: np.ndarray  # (n, k, 3) unit vectors
+    distances: np.ndarray  # (n, k) metres
+    weights: np.ndarray  # (n,) in 1/m²
 
 
-def to_depth(
-    linkage: Linkage, state: Configuration, found: Matches, view: DepthCells, reaches: tuple[float, ...]
+def refine_on_correspondences(
+    linkage: Linkage, state: Configuration, correspondences: Correspondences, steps: int
 ) -> Configuration:
-    """Each measured point pulls at the nearest of the surface that shows. Each step's reach is in units of noise."""
-    found, own = found.thinned(_MATCHES), np.flatnonzero(view.on > 0.1)
-    measured, noise = view.rays[own] * view.depth[own, None], view.noise[own]
-    for reach in reaches:
-        hits = linkage.cast(linkage.poses(state), view.rays)
-        shown = np.flatnonzero(hits.part >= 0)
-        if len(shown) < 3:
-            break
-        surface = view.rays[shown] * hits.depth[shown, None]
-        nearest = cKDTree(surface, balanced_tree=False, compact_nodes=False).query(measured)[1]
-        points, normal, part = surface[nearest], hits.normal[shown[nearest]], hits.part[shown[nearest]]
-        off = dot(measured - points, normal)
-        aside = measured - points - off[:, None] * normal
-        gap = view.spacing * points[:, 2] / np.maximum(np.abs(dot(normal, unit(points))), 0.3)
-        beside = np.maximum(length(aside) - 0.7 * gap, 0)
-        weight = view.on[own] / noise**2 / (1 + (off**2 + beside**2) / (reach * noise) ** 2) ** 2
-        terms = [
-            _Terms(points, part, normal[:, None], off[:, None], weight),
-            _Terms(points, part, unit(aside)[:, None], beside[:, None], _SLIDING * weight * (beside > 0)),
-            _match_terms(linkage, state, found, _WORTH * len(own) / len(found.part)),
-        ]
-        state = _step(linkage, state, terms)
+    """Return the configuration after some steps of a robust point-to-point fit to the correspondences alone."""
+    correspondences = correspondences.subsample(_MAX_CORRESPONDENCES)
+    for _ in range(steps):
+        residuals = _correspondence_residuals(linkage, state, correspondences, weight=1.0)
+        state = _gauss_newton_step(linkage, state, [residuals])
     return state
 
 
-class _Terms(NamedTuple):
-    """Points on parts, each of which should move by some amounts along some directions."""
+def refine_by_icp(
+    linkage: Linkage,
+    state: Configuration,
+    correspondences: Correspondences,
+    cells: DepthCells,
+    robust_scales: tuple[float, ...],
+) -> Configuration:
+    """Return the configuration after point-to-plane ICP between the measured points and the visible surface.
 
-    points: np.ndarray  # (n, 3)
-    part: np.ndarray
-    directions: np.ndarray  # (n, k, 3)
-    amounts: np.ndarray  # (n, k)
-    weight: np.ndarray  # (n,)
+    It takes one step for each of `robust_scales`: the Geman-McClure kernel's width, in standard deviations of the
+    depth. The network's correspondences take part with a small weight.
+    """
+    correspondences = correspondences.subsample(_MAX_CORRESPONDENCES)
+    rows = np.flatnonzero(cells.foreground > _MIN_FOREGROUND)
+    measured = cells.rays[rows] * cells.depth[rows, None]
+    std = cells.std[rows]
+    correspondence_weight = _CORRESPONDENCE_WEIGHT * len(rows) / len(correspondences.part)
+    for robust_scale in robust_scales:
+        hits = linkage.cast_rays(linkage.part_poses(state), cells.rays)
+        visible = np.flatnonzero(hits.part >= 0)
+        if len(visible) < _MIN_VISIBLE_CELLS:
+            break
+
+        # Pair each measured point with the nearest point of the visible surface.
+        surface = cells.rays[visible] * hits.depth[visible, None]
+        _, nearest = cKDTree(surface, balanced_tree=False, compact_nodes=False).query(measured)
+        points = surface[nearest]
+        normals = hits.normal[visible[nearest]]
+        part = hits.part[visible[nearest]]
+
+        # Split each offset into one along the normal and one along the surface.
+        offsets = measured - points
+        normal_distances = dot(offsets, normals)
+        tangential_offsets = offsets - normal_distances[:, None] * normals
+        sample_spacings = cells.ray_spacing * points[:, 2] / incidence_cosines(normals, points)
+        tangential_distances = np.maximum(length(tangential_offsets) - _SAMPLING_SLACK * sample_spacings, 0)
+
+        squared_errors = (normal_distances**2 + tangential_distances**2) / (robust_scale * std) ** 2
+        weights = cells.foreground[rows] / std**2 / (1 + squared_errors) ** 2
+        point_to_plane = _PointResiduals(
+            points, part, directions=normals[:, None], distances=normal_distances[:, None], weights=weights
+        )
+        tangential = _PointResiduals(
+            points,
+            part,
+            directions=unit(tangential_offsets)[:, None],
+            distances=tangential_distances[:, None],
+            weights=_TANGENTIAL_WEIGHT * weights * (tangential_distances > 0),
+        )
+        point_to_point = _correspondence_residuals(linkage, state, correspondences, correspondence_weight)
+        state = _gauss_newton_step(linkage, state, [point_to_plane, tangential, point_to_point])
+    return state
 
 
-def _match_terms(linkage: Linkage, state: Configuration, found: Matches, worth: float) -> _Terms:
-    points = apply(linkage.poses(state)[found.part], found.coords[:, None])[:, 0]
-    miss = found.points - points
-    weight = worth / found.doubt**2 / (1 + dot(miss, miss) / (1.5 * found.doubt) ** 2)
-    return _Terms(points, found.part, np.broadcast_to(np.eye(3), (len(points), 3, 3)), miss, weight)
+def _correspondence_residuals(
+    linkage: Linkage, state: Configuration, correspondences: Correspondences, weight: float
+) -> _PointResiduals:
+    points = correspondences.model_points(linkage.part_poses(state))
+    errors = correspondences.points - points
+    std = correspondences.std
+    weights = weight / std**2 / (1 + dot(errors, errors) / (_CAUCHY_SCALE * std) ** 2)
+    axes = np.broadcast_to(np.eye(3), (len(points), 3, 3))
+    return _PointResiduals(points, correspondences.part, directions=axes, distances=errors, weights=weights)
 
 
-def _step(linkage: Linkage, state: Configuration, every: list[_Terms]) -> Configuration:
-    """Gauss-Newton's. A joint that is pushed against a limit stays there."""
-    pivot, count = every[0].points.mean(axis=0), 6 + len(state.joints)
-    curvature, pull = np.zeros((count, count)), np.zeros(count)
-    for terms in every:
-        slopes = (terms.directions @ linkage.motions(state, pivot, terms.points, terms.part)).reshape(-1, count)
-        weighted = slopes * terms.weight.repeat(terms.amounts.shape[1])[:, None]
-        curvature, pull = curvature + weighted.T @ slopes, pull + terms.amounts.ravel() @ weighted
-    (lower, upper), step = linkage.limits, np.zeros(count)
-    stuck = np.where(pull[6:] < 0, state.joints <= lower, state.joints >= upper) & (upper - lower < 2 * np.pi)
-    free = np.append(np.ones(6, bool), ~stuck)
-    step[free] = np.linalg.solve(curvature[np.ix_(free, free)] + 10 * np.eye(free.sum()), pull[free])
-    return linkage.moved(state, pivot, step)
+def _gauss_newton_step(linkage: Linkage, state: Configuration, groups: list[_PointResiduals]) -> Configuration:
+    """Return the configuration after one damped step. A joint that is pushed against a limit stays there."""
+    pivot = groups[0].points.mean(axis=0)
+    parameter_count = POSE_DOF + len(state.joints)
+    hessian = np.zeros((parameter_count, parameter_count))
+    negative_gradient = np.zeros(parameter_count)
+    for group in groups:
+        point_jacobians = linkage.point_jacobians(state, pivot, group.points, group.part)
+        jacobian = (group.directions @ point_jacobians).reshape(-1, parameter_count)
+        row_weights = group.weights.repeat(group.distances.shape[1])
+        weighted_jacobian = jacobian * row_weights[:, None]
+        hessian += weighted_jacobian.T @ jacobian
+        negative_gradient += group.distances.ravel() @ weighted_jacobian
+
+    lower, upper = linkage.limits
+    is_at_limit = np.where(negative_gradient[POSE_DOF:] < 0, state.joints <= lower, state.joints >= upper)
+    is_blocked = is_at_limit & (upper - lower < 2 * np.pi)  # A joint that turns all the way round wraps instead.
+    is_free = np.append(np.ones(POSE_DOF, bool), ~is_blocked)
+    damped_hessian = hessian[np.ix_(is_free, is_free)] + _DAMPING * np.eye(is_free.sum())
+    step = np.zeros(parameter_count)
+    step[is_free] = np.linalg.solve(damped_hessian, negative_gradient[is_free])
+    return linkage.apply_step(state, pivot, step)
