@@ -1,14 +1,19 @@
-"""The convolutional pieces that the small networks share."""
+"""The layers and training targets that the networks share. Modules' attribute names are keys in stored weights."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from synthgen.errors import InputError, require_train_extra, suggest
 
+_DECODER_GAIN = 2  # Scales the outputs, and so how fast they grow from zero. Trained weights depend on it.
+_MIN_LOG_TARGET = -40  # Keeps a Gaussian's tails from becoming denormal numbers, which are slow.
+
 
 def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
+    """Return `timm.create_model(name, ...)`. An unknown name or a failed download raises an InputError."""
     require_train_extra("timm")
     import timm
 
@@ -23,61 +28,96 @@ def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
 
 
 def conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
-    """With an even kernel, the output's cells are centred on the input's blocks of `stride` pixels."""
+    """Return a convolution from `inputs` to `outputs` channels, followed by a batch norm and a ReLU.
+
+    With an even kernel, the output's cells are centred on the input's blocks of `stride` pixels.
+    """
     padding = (kernel - stride + 1) // 2
-    layers = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs)
-    return nn.Sequential(*layers, nn.ReLU(inplace=True))
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
 
 
 class Residual(nn.Module):
+    """A 3 x 3 convolution with a skip connection."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.change = conv(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return features of the same (n, channels, H, W) shape."""
         return x + self.change(x)
 
 
 def stage(inputs: int, outputs: int, depth: int) -> nn.Sequential:
-    """Halves the resolution."""
-    return nn.Sequential(conv(inputs, outputs, 2), *(Residual(outputs) for _ in range(depth)))
+    """Return a stage of an encoder: a convolution that halves the resolution, and `depth` residual blocks."""
+    downsampling = conv(inputs, outputs, stride=2)
+    blocks = [Residual(outputs) for _ in range(depth)]
+    return nn.Sequential(downsampling, *blocks)
 
 
 class OutputLayer(nn.Linear):
-    """A last layer: it starts at zero, is left to AdamW, and is always computed in full precision."""
+    """A last layer: it starts at zero, is left to AdamW where the others get Muon, and computes in full precision."""
 
     def reset_parameters(self) -> None:
+        """Set the weights and the biases to zero."""
         nn.init.zeros_(self.weight)
         nn.init.zeros_(self.bias)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Return float32 (..., outputs) for (..., inputs), even under autocast."""
         with torch.autocast(x.device.type, enabled=False):
             return super().forward(x.float())
 
 
 class Decoder(nn.Module):
-    """From features at ever coarser strides to outputs, for a cell of the finest or for each quarter of one."""
+    """A feature pyramid's top-down path, which turns an encoder's features into dense outputs.
+
+    `channels` are those of the encoder's levels, from the finest on. Each level has half the resolution of the last.
+    `widths` are the decoder's channels at every level but the coarsest. Each cell of the finest level is divided into
+    `split` x `split` cells of `outputs` channels.
+    """
 
     def __init__(self, channels: list[int], widths: list[int], outputs: int, split: int) -> None:
         super().__init__()
-        self.across = nn.ModuleList(conv(c, w, kernel=1) for c, w in zip(channels[:-1], widths, strict=True))
-        self.up = nn.ModuleList(conv(a, w, kernel=1) for a, w in zip([*widths[1:], channels[-1]], widths, strict=True))
+        skip_channels = channels[:-1]
+        coarser_channels = [*widths[1:], channels[-1]]
+        # For each level: the lateral connection, the connection from the coarser level, and a block for their sum.
+        self.across = _pointwise_convs(skip_channels, widths)
+        self.up = _pointwise_convs(coarser_channels, widths)
         self.mix = nn.ModuleList(Residual(width) for width in widths)
-        self.output, self.split = OutputLayer(widths[0], outputs * split**2), split
+        self.output = OutputLayer(widths[0], outputs * split**2)
+        self.split = split
 
     def forward(self, features: list[Tensor]) -> Tensor:
-        *finer, x = features
-        for feature, across, up, mix in reversed([*zip(finer, self.across, self.up, self.mix, strict=True)]):
-            x = mix(across(feature) + nn.functional.interpolate(up(x), scale_factor=2.0))
-        return nn.functional.pixel_shuffle(2 * self.output(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), self.split)
+        """Return (n, outputs, split H, split W) for the encoder's features, of which the first is (n, C, H, W)."""
+        x = features[-1]
+        for level in reversed(range(len(self.mix))):
+            lateral = self.across[level](features[level])
+            upsampled = functional.interpolate(self.up[level](x), scale_factor=2.0)
+            x = self.mix[level](lateral + upsampled)
+        outputs = self.output(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return functional.pixel_shuffle(_DECODER_GAIN * outputs, self.split)
+
+
+def _pointwise_convs(inputs: list[int], outputs: list[int]) -> nn.ModuleList:
+    return nn.ModuleList(conv(before, after, kernel=1) for before, after in zip(inputs, outputs, strict=True))
 
 
 def soft_targets(place: Tensor, count: int, softness: float, circular: bool = False) -> Tensor:
-    """(n, count) probabilities around places that are given in bins, with the first bin from 0 to 1."""
+    """Return (n, count) target probabilities: a Gaussian over `count` bins around each of the (n,) values `place`.
+
+    The values are in bins, of which the first runs from 0 to 1. `softness` is the standard deviation in bins, and 0
+    gives one-hot targets. With `circular`, the last bin is next to the first.
+    """
     if not softness:
-        return nn.functional.one_hot(place.long().clamp(0, count - 1), count).float()
-    away = torch.arange(count, device=place.device) + 0.5 - place[:, None]
+        return functional.one_hot(place.long().clamp(0, count - 1), count).float()
+    bin_centres = torch.arange(count, device=place.device) + 0.5
+    offsets = bin_centres - place[:, None]
     if circular:
-        away = (away + count / 2) % count - count / 2
-    # The floor keeps the tails from becoming denormal numbers, which are slow.
-    return (-0.5 * (away / softness) ** 2).clamp(min=-40).softmax(dim=1)
+        offsets = (offsets + count / 2) % count - count / 2
+    log_targets = -0.5 * (offsets / softness) ** 2
+    return log_targets.clamp(min=_MIN_LOG_TARGET).softmax(dim=1)

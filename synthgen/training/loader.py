@@ -1,9 +1,8 @@
-"""Batches for PyTorch: a seeded global shuffle, exact resume, and the same number of batches on every rank."""
+"""Loads batches for PyTorch, with a seeded global shuffle, exact resume, and as many batches on every rank."""
 
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,9 +12,11 @@ from synthgen.dataset.sample import Sample, decode
 from synthgen.errors import InputError
 from synthgen.resources import cores
 
+_SPARE_BATCHES = 2  # Queued beyond one for each thread, so that no thread idles while a batch is being used.
+
 
 class Loader:
-    """Iterating gives what is left of the current epoch, and then moves on to the next.
+    """A dataset's batches. Iterating gives what is left of the current epoch, and then moves on to the next.
 
     A batch has `image` (B, H, W, 3) uint8, a tensor for each pass, `index` (B,) into the dataset, `label`, a
     list of dicts, and `target`, a dict of (B,) float32, if the task has one.
@@ -37,64 +38,102 @@ class Loader:
         rank: int | None = None,
         ranks: int | None = None,
     ) -> None:
-        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        self._rank = rank if rank is not None else torch.distributed.get_rank() if distributed else 0
-        self._ranks = ranks or (torch.distributed.get_world_size() if distributed else 1)
-        if batch_size < 1 or not 0 <= self._rank < self._ranks:
-            raise InputError(f"Expected a batch size above 0 and a rank below {self._ranks}.")
-        self.dataset, self.batch_size = dataset, batch_size
-        self._seed, self._shuffle, self._drop_last, self._threads = seed, shuffle, drop_last, threads or cores()
-        self.epoch = self._position = 0  # the position counts the samples given out on all ranks together
+        default_rank, default_world_size = _rank_and_world_size()
+        self._rank = default_rank if rank is None else rank
+        self._world_size = ranks or default_world_size
+        if batch_size < 1 or not 0 <= self._rank < self._world_size:
+            raise InputError(f"Expected a batch size above 0 and a rank below {self._world_size}.")
+        self.dataset = dataset
+        self.batch_size = batch_size
+        self.epoch = 0
+        self._position = 0  # how many of the epoch's samples have been given out, on all ranks together
+        self._seed = seed
+        self._shuffle = shuffle
+        self._drop_last = drop_last
+        self._threads = threads or cores()
         if not len(self):
             raise InputError(
-                f"{dataset} cannot fill a batch of {batch_size} on {self._ranks} rank(s). Lower batch_size."
+                f"{dataset} cannot fill a batch of {batch_size} on {self._world_size} rank(s). Lower batch_size."
             )
 
     def __len__(self) -> int:
-        """Batches in a whole epoch, on each rank."""
-        return len(self._starts(0))
+        """Return the number of batches in a whole epoch, on each rank."""
+        return len(self._batch_starts(0))
 
     def state_dict(self) -> dict[str, int]:
-        """Where the next batch begins. It is the same on every rank, and holds for another number of ranks."""
+        """Return where the next batch begins. It is the same on every rank, and holds for another number of ranks."""
         return {"epoch": self.epoch, "position": self._position, "seed": self._seed, "samples": len(self.dataset)}
 
     def load_state_dict(self, state: dict[str, int]) -> None:
+        """Go on from a `state_dict`, which must be of a dataset of the same length."""
         if state["samples"] != len(self.dataset):
             raise InputError(f"This state is for {state['samples']:,} samples, not for {self.dataset}.")
-        self.epoch, self._position, self._seed = state["epoch"], state["position"], state["seed"]
+        self.epoch = state["epoch"]
+        self._position = state["position"]
+        self._seed = state["seed"]
 
     def __iter__(self) -> Iterator[Sample]:
-        if not self._starts(self._position):
-            self.epoch, self._position = self.epoch + 1, 0
-        order = np.arange(len(self.dataset), dtype=np.uint32 if len(self.dataset) < 2**32 else np.int64)
-        if self._shuffle:
-            np.random.default_rng([self._seed, self.epoch]).shuffle(order)
-        starts, own = self._starts(self._position), np.arange(self.batch_size) * self._ranks + self._rank
-        ahead: deque[Future[Sample]] = deque()
+        """Yield this rank's batches up to the end of the epoch, while threads decode the next few."""
+        if not self._batch_starts(self._position):  # A state from other ranks or batches may leave too few samples.
+            self._begin_next_epoch()
+        order = self._epoch_order()
+        starts = self._batch_starts(self._position)
+        rank_offsets = np.arange(self.batch_size) * self._world_size + self._rank  # The ranks take turns.
+        queue_length = self._threads + _SPARE_BATCHES
+        pending: deque[Future[Sample]] = deque()
         pool = ThreadPoolExecutor(self._threads)
         try:
             for number, start in enumerate(starts):
-                for later in starts[number + len(ahead) : number + self._threads + 2]:
-                    ahead.append(pool.submit(self._batch, order[(later + own) % len(order)]))
-                batch = ahead.popleft().result()
-                last = start == starts[-1]
-                self.epoch, self._position = (self.epoch + 1, 0) if last else (self.epoch, start + starts.step)
+                for upcoming_start in starts[number + len(pending) : number + queue_length]:
+                    indices = order[(upcoming_start + rank_offsets) % len(order)]
+                    pending.append(pool.submit(self._load_batch, indices))
+                batch = pending.popleft().result()
+                # The state moves on first, so that one saved while this batch is in use does not repeat it.
+                if start == starts[-1]:
+                    self._begin_next_epoch()
+                else:
+                    self._position = start + starts.step
                 yield batch
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _starts(self, position: int) -> range:
-        step = self.batch_size * self._ranks
-        return range(position, len(self.dataset) - (step - 1) * self._drop_last, step)
+    def _begin_next_epoch(self) -> None:
+        self.epoch += 1
+        self._position = 0
 
-    def _batch(self, indices: np.ndarray) -> Sample:
+    def _epoch_order(self) -> np.ndarray:
+        """Return the dataset's indices in this epoch's order, which is the same on every rank."""
+        dtype = np.uint32 if len(self.dataset) < 2**32 else np.int64  # The smaller one halves the memory.
+        order: np.ndarray = np.arange(len(self.dataset), dtype=dtype)
+        if self._shuffle:
+            np.random.default_rng([self._seed, self.epoch]).shuffle(order)
+        return order
+
+    def _batch_starts(self, position: int) -> range:
+        """Return the places in the epoch's order at which the batches of all ranks begin, from `position` on."""
+        global_batch_size = self.batch_size * self._world_size
+        min_samples = global_batch_size if self._drop_last else 1
+        return range(position, len(self.dataset) - min_samples + 1, global_batch_size)
+
+    def _load_batch(self, indices: np.ndarray) -> Sample:
         size = self.dataset.manifest["spec"]["image"]
         images = np.empty((len(indices), size["height"], size["width"], 3), np.uint8)
-        samples = [decode(self.dataset.files(i), image) for i, image in zip(indices.tolist(), images, strict=True)]
-        arrays: dict[str, Any] = {"image": images, "index": indices.astype(np.int64)}
-        arrays |= {name: np.stack([sample[name] for sample in samples]) for name in self.dataset.passes}
-        batch = Sample({name: torch.from_numpy(array) for name, array in arrays.items()})
-        batch["label"] = labels = [sample["label"] for sample in samples]
+        samples = []
+        for index, image in zip(indices.tolist(), images, strict=True):
+            samples.append(decode(self.dataset.files(index), image))  # It decodes straight into the batch's image.
+
+        batch = Sample(image=torch.from_numpy(images), index=torch.from_numpy(indices.astype(np.int64)))
+        for name in self.dataset.passes:
+            batch[name] = torch.from_numpy(np.stack([sample[name] for sample in samples]))
+        labels = [sample["label"] for sample in samples]
+        batch["label"] = labels
         if "target" in labels[0]:
-            batch["target"] = {key: torch.tensor([k["target"][key] for k in labels]) for key in labels[0]["target"]}
+            targets = [label["target"] for label in labels]
+            batch["target"] = {key: torch.tensor([target[key] for target in targets]) for key in targets[0]}
         return batch
+
+
+def _rank_and_world_size() -> tuple[int, int]:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return torch.distributed.get_rank(), torch.distributed.get_world_size()
+    return 0, 1

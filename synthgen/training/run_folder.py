@@ -1,4 +1,4 @@
-"""A run's folder, and the checkpoint from which the same command goes on."""
+"""Locks a run's folder, and saves and restores the checkpoint from which the same command resumes."""
 
 import contextlib
 import fcntl
@@ -17,30 +17,39 @@ from synthgen.training.terms import Terms, changed_terms
 from synthgen.training.weights import read_notes, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
+_MAX_CHANGES_LISTED = 12  # In an error message. Another preset differs in so many keys that they would fill the screen.
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How long a run trains: for a time, or for a number of steps. The other is None."""
+
     seconds: float | None
     steps: int | None
 
     def progress(self, state: "TrainingState") -> float:
-        return state.steps / self.steps if self.steps else state.seconds / (self.seconds or 1)
+        """Return the share of the budget that is spent. The run is finished at 1 or more."""
+        if self.steps:
+            return state.steps / self.steps
+        return state.seconds / (self.seconds or 1)
 
 
 @dataclass
 class TrainingState:
+    """How far a run has come. The fields' names are keys in checkpoints."""
+
     steps: int = 0
     seconds: float = 0.0  # of training, not of start-up or of what a kill lost
-    points: list[CurvePoint] = field(default_factory=list)
+    points: list[CurvePoint] = field(default_factory=list)  # one for each validation
     losses: dict[str, float] = field(default_factory=dict)  # a running mean of each
 
 
 @contextlib.contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Holds a new, empty or resumable folder against a second run."""
+    """Lock a new, empty or resumable folder against a second run. Raise for any other folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    if not (folder / CHECKPOINT).exists() and any(path.suffix != ".partial" for path in folder.iterdir()):
+    has_files = any(path.suffix != ".partial" for path in folder.iterdir())  # A killed write leaves a .partial one.
+    if has_files and not (folder / CHECKPOINT).exists():
         raise InputError(f"{folder} is not empty, and has no {CHECKPOINT} to go on from. Choose another --out.")
     handle = os.open(folder, os.O_RDONLY)
     try:
@@ -48,7 +57,7 @@ def claimed(folder: Path) -> Iterator[None]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another run is training in {folder}.") from None
-        except OSError:  # some network file systems have no locks
+        except OSError:  # Some network file systems have no locks.
             pass
         yield
     finally:
@@ -56,7 +65,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 def shards_in_use(folder: Path) -> list[int] | None:
-    """The shards of an incomplete dataset with which the unfinished run in `folder` began, if there is such a run."""
+    """Return the shards with which an unfinished run in `folder` began on an incomplete dataset, or else None."""
     if not (folder / CHECKPOINT).exists():
         return None
     notes = read_notes(folder / CHECKPOINT)
@@ -67,12 +76,14 @@ def shards_in_use(folder: Path) -> list[int] | None:
 
 
 def _is_finished(notes: dict[str, Any]) -> bool:
-    return Budget(**notes["terms"]["budget"]).progress(TrainingState(**notes["state"])) >= 1
+    budget = Budget(**notes["terms"]["budget"])
+    state = TrainingState(**notes["state"])
+    return budget.progress(state) >= 1
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """All that a run needs in order to go on."""
+    """Saves and restores all that a run needs in order to resume, as one file in `folder`."""
 
     folder: Path
     terms: Terms
@@ -81,29 +92,37 @@ class Checkpoint:
     loader: Loader
 
     def save(self, state: TrainingState) -> None:
+        """Write the network, the optimizer, the loader's position, the run's terms and `state`."""
         tensors = {f"network.{name}": value for name, value in self.model.network.state_dict().items()}
         tensors |= {f"optimizer.{name}": value for name, value in self.optimizer.tensors().items()}
         notes = {"terms": self.terms, "state": asdict(state), "loader": self.loader.state_dict()}
         write_tensors(self.folder / CHECKPOINT, tensors, notes)
 
     def restore(self) -> TrainingState | None:
-        if not (self.folder / CHECKPOINT).exists():
+        """Load the network, the optimizer and the loader, and return the saved state, or None if there is no file.
+
+        Raises an InputError if the file is of a run with other terms.
+        """
+        file = self.folder / CHECKPOINT
+        if not file.exists():
             return None
-        notes = read_notes(self.folder / CHECKPOINT)
+        notes = read_notes(file)
         if "terms" not in notes:
-            raise InputError(f"{self.folder / CHECKPOINT} is not a checkpoint. Choose another --out.")
-        if changes := changed_terms(notes["terms"], self.terms, _is_finished(notes)):
-            listed = "".join(f"\n  {change}" for change in changes[:12])
+            raise InputError(f"{file} is not a checkpoint. Choose another --out.")
+        changes = changed_terms(notes["terms"], self.terms, _is_finished(notes))
+        if changes:
+            listed = "".join(f"\n  {change}" for change in changes[:_MAX_CHANGES_LISTED])
             raise InputError(
                 f"{self.folder} holds a different run:{listed}\nChoose another --out, or repeat its command."
             )
 
-        tensors = read_tensors(self.folder / CHECKPOINT)
-
-        def below(prefix: str) -> dict[str, Any]:
-            return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}
-
-        self.model.network.load_state_dict(below("network."))
-        self.optimizer.restore(below("optimizer."))
+        tensors = read_tensors(file)
+        self.model.network.load_state_dict(_with_prefix(tensors, "network."))
+        self.optimizer.restore(_with_prefix(tensors, "optimizer."))
         self.loader.load_state_dict(notes["loader"])
         return TrainingState(**notes["state"])
+
+
+def _with_prefix(tensors: dict[str, Any], prefix: str) -> dict[str, Any]:
+    """Return the tensors whose names begin with `prefix`, under the rest of their names."""
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

@@ -1,4 +1,8 @@
-"""The terms of a run: all that decides it. A checkpoint with other terms is another run's."""
+"""Tells whether a checkpoint belongs to the run that a command asks for.
+
+A checkpoint stores its run's settings under the key `terms`: the model card, the dataset, the budget, the seed and the
+starting weights. A run resumes only from a checkpoint with the same terms.
+"""
 
 from typing import Any
 
@@ -7,45 +11,49 @@ from synthgen.dataset.reader import Dataset
 
 Terms = dict[str, Any]
 
-# They tell a dataset from its twins, which have the same scenes and other pixels or passes.
-_RENDERING = ("engine", "passes", "versions", "blender", "device")
-_HIDDEN_PATH = "/..."
+# The manifest's keys that differ between two datasets of the same scenes with other pixels or passes.
+_RENDERING_KEYS = ("engine", "passes", "versions", "blender", "device")
+_HIDDEN_PATH = "/..."  # Stands for every absolute path.
 
 
 def dataset_terms(data: Dataset) -> Terms:
-    """What identifies the samples that are trained on. People share checkpoints, so it holds no path."""
+    """Return what identifies the samples that are trained on. People share checkpoints, so it holds no path."""
     manifest = data.manifest
-    terms = {key: manifest[key] for key in ("n", "seed", "spec", "inputs", *_RENDERING)}
+    terms = {key: manifest[key] for key in ("n", "seed", "spec", "inputs", *_RENDERING_KEYS)}
     is_whole = len(data.shards) * manifest["shard_size"] >= manifest["n"]
     terms["shards"] = "all" if is_whole else data.shards
     return _without_paths(terms)
 
 
 def changed_terms(recorded: Terms, wanted: Terms, finished: bool) -> list[str]:
-    """A line for each way in which the run in a checkpoint differs from the one that is wanted."""
+    """Return a line for each way in which the run in a checkpoint differs from the one that is wanted.
+
+    `finished` says whether the checkpoint's run has spent its budget.
+    """
     recorded_dataset = dict(recorded["dataset"])
     if "engine" not in recorded_dataset:
         # Release 0.1.0 left the rendering out. Only a dataset of the default engine is taken for a finished run's.
-        recorded_dataset |= {key: wanted["dataset"][key] for key in _RENDERING}
+        recorded_dataset |= {key: wanted["dataset"][key] for key in _RENDERING_KEYS}
         recorded_dataset["shards"] = "all"
         if finished:
             recorded_dataset["engine"] = "raster"
     changes = [f"dataset.{change}" for change in differences(recorded_dataset, wanted["dataset"])]
-    changes += differences(recorded["card"], _without_newer_keys(wanted["card"], recorded["card"]), "card")
+    wanted_card = _without_newer_keys(wanted["card"], recorded["card"])
+    changes += differences(recorded["card"], wanted_card, "card")
     for key in ("budget", "seed", "start"):
         changes += differences(recorded[key], wanted[key], key)
     return changes
 
 
 def _without_newer_keys(wanted: Any, recorded: Any) -> Any:
-    """A recipe may have gained keys since the run began."""
+    """Return `wanted` with only the keys that `recorded` has. A recipe may have gained some since the run began."""
     if not isinstance(wanted, dict) or not isinstance(recorded, dict):
         return wanted
     return {key: _without_newer_keys(value, recorded[key]) for key, value in wanted.items() if key in recorded}
 
 
 def _without_paths(data: Any) -> Any:
-    """A file counts by its content, which is among a dataset's `inputs`."""
+    """Return JSON data with its absolute paths hidden. A file counts by its content, which is in `inputs`."""
     if isinstance(data, dict):
         return {key: _without_paths(value) for key, value in data.items()}
     if isinstance(data, list):
