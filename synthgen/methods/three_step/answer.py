@@ -8,7 +8,7 @@ from synthgen.methods.three_step.locator import Locator
 
 
 def locate(request: Request) -> Answer:
-    """Take every step that the photographs allow."""
+    """Take every step that the photographs allow, and return the pose as data, as text and as a picture."""
     locator = Locator(*request.models, device=request.device)
     if request.frames_file:
         estimate = locate_frames(locator, read_frames(request.frames_file))
@@ -17,9 +17,15 @@ def locate(request: Request) -> Answer:
     if request.tool:
         images = [view.image for view in estimate.views]
         estimate = locator.fine(images, request.tool, after=estimate)
-    tips = [view.tip for view in estimate.views if view.tip]
-    data = estimate.pose._asdict() | {"confidence": estimate.confidence, "step": estimate.step, "tips": tips}
-    text = (
-        f"{pose_text(*estimate.pose)} in the base frame ({estimate.step} step, confidence {estimate.confidence:.0%})."
-    )
+
+    data = {
+        "x": estimate.x,
+        "y": estimate.y,
+        "theta": estimate.theta,
+        "confidence": estimate.confidence,
+        "step": estimate.step,
+        "tips": [view.tip for view in estimate.views if view.tip],
+    }
+    pose = pose_text(*estimate.pose)
+    text = f"{pose} in the base frame ({estimate.step} step, confidence {estimate.confidence:.0%})."
     return Answer(data, text, locator.draw(estimate))

@@ -1,4 +1,4 @@
-"""What a file of weights says about itself: enough to rebuild its network and to prepare its images."""
+"""The model card of this method's networks: enough to rebuild one, and to prepare its images."""
 
 from functools import cached_property
 from typing import Self
@@ -16,69 +16,81 @@ from synthgen.training.recipe import BinnedTarget, Recipe
 
 
 class ToolFrame(BaseModel):
-    """As in the manifest, with the lowest and highest that the tip was above the support."""
+    """How the tool and the robot were mounted in training, as in the dataset's manifest. The poses are 4x4."""
 
-    link: str
-    base_from_link: list[list[float]]
+    link: str  # the one that carries the tool
+    base_from_link: list[list[float]]  # with every joint at zero
     link_from_tool: list[list[float]]
     support_from_base: list[list[float]]
-    heights: tuple[float, float]
+    heights: tuple[float, float]  # the lowest and highest that the tip was above the support, in metres
 
 
-class Card(ModelCard):
+class ThreeStepCard(ModelCard):
+    """The card of a coarse, tool or fine network."""
+
     task: BinnedTarget
-    axes: dict[str, tuple[float, float, int]]  # the bins
-    width: int  # of the images, which are RGB and uint8
+    axes: dict[str, tuple[float, float, int]]  # for each axis of the bins: the lower edge, a bin's width, the count
+    width: int  # of the images in pixels, which are RGB and uint8
     height: int
-    zoom: float  # a close-up is this many times smaller than the view that it is cut from
-    robot_size: float
+    zoom: float  # a training image is this many times smaller than the camera's whole view
+    robot_size: float  # relative to the built-in robot
     tool_frame: ToolFrame
 
     @property
     def name(self) -> str:
+        """The step that the network is for: `coarse`, `tool` or `fine`."""
         return STAGE_BY_TARGET[self.task]
 
     @property
+    def title(self) -> str:
+        """What progress bars and plots call the network."""
+        return self.name
+
+    @property
     def bins(self) -> Bins:
+        """The bins that the network answers in."""
         return Bins(self.axes)
 
     @cached_property
     def factored(self) -> FactoredSettings:
+        """The recipe's section `network.factored`."""
         return self.recipe.network.settings("factored", FactoredSettings)
 
     @cached_property
     def classifier(self) -> ClassifierSettings:
+        """The recipe's section `network.classifier`."""
         return self.recipe.network.settings("classifier", ClassifierSettings)
-
-    @property
-    def title(self) -> str:
-        return self.name
 
     @classmethod
     def of(cls, manifest: Manifest, recipe: Recipe) -> Self:
-        spec, sizes = manifest["spec"], recipe.bins
-        refuse_unless_block_training_set(manifest, "coarse, tool or fine")
-        if spec["labels"]["target"] not in STAGE_BY_TARGET:
-            raise InputError("This dataset has no target to learn: its preset says `labels.target: none`.")
-        if sizes.step_mm and spec["labels"]["target"] == "tool_in_image":
-            raise InputError("bins.step_mm: the tool's bins are shares of the image, not millimetres.")
-        if (
-            recipe.network.settings("classifier", ClassifierSettings).heads == "x"
-            and spec["labels"]["target"] == "tool_in_image"
-        ):
-            raise InputError("network.classifier.heads: the tool's network needs both x and y.")
-        step, angle_step = (sizes.step_mm or 0) / 1000, float(np.radians(sizes.angle_step_deg or 0))
-        zoom, height = (
-            typical_values(manifest, given)
-            for given in (spec["camera"]["zoom"], spec["robot"]["tool_down"]["height_mm"])
-        )
+        """Return the card of a new network for a dataset, or raise if the recipe cannot learn from it."""
+        _check_trainable(manifest, recipe)
+        spec = manifest["spec"]
+        # A step of zero stands for the paper's.
+        step = (recipe.bins.step_mm or 0) / 1000
+        angle_step = float(np.radians(recipe.bins.angle_step_deg or 0))
+        _, median_zoom, _ = typical_values(manifest, spec["camera"]["zoom"])
+        lowest_mm, _, highest_mm = typical_values(manifest, spec["robot"]["tool_down"]["height_mm"])
         return cls(
             task=spec["labels"]["target"],
             axes=Bins.of(manifest, step, angle_step).axes,
             width=spec["image"]["width"],
             height=spec["image"]["height"],
-            zoom=zoom[1],
+            zoom=median_zoom,
             robot_size=manifest["robot_size"],
-            tool_frame=ToolFrame(**manifest["tool_frame"], heights=(height[0] / 1000, height[2] / 1000)),
+            tool_frame=ToolFrame(**manifest["tool_frame"], heights=(lowest_mm / 1000, highest_mm / 1000)),
             recipe=recipe,
         )
+
+
+def _check_trainable(manifest: Manifest, recipe: Recipe) -> None:
+    refuse_unless_block_training_set(manifest, "coarse, tool or fine")
+    target = manifest["spec"]["labels"]["target"]
+    if target not in STAGE_BY_TARGET:
+        raise InputError("This dataset has no target to learn: its preset says `labels.target: none`.")
+    if target != "tool_in_image":
+        return
+    if recipe.bins.step_mm:
+        raise InputError("bins.step_mm: the tool's bins are shares of the image, not millimetres.")
+    if recipe.network.settings("classifier", ClassifierSettings).heads == "x":
+        raise InputError("network.classifier.heads: the tool's network needs both x and y.")

@@ -1,193 +1,182 @@
 """The default network. It gives the paper's bins, from factors that are each learnt from a label of their own.
 
-A finder says where the reference (the base or the tool) and the subject (the object) are in the image. One reader
-gives the reference's scale, the camera's elevation and roll, and the azimuth from which the reference is seen. Another
-gives the subject's foot and its angle to the line of sight. From those, the subject's place in the view's frame follows
-by weak perspective and a learnt correction. Summing over all azimuths takes it into the reference's frame, so a
-reference that looks the same from two sides gives two peaks, and the doubt about depth lies along the line of sight.
+The reference is the robot's base or its tool, and the subject is the object. `targets` defines the other terms.
+
+1. `detector` finds the reference and the subject in the image.
+2. `regressor`, on a crop of the reference, gives its scale, the camera's elevation and roll, and the azimuth from
+   which it is seen. On a crop of the subject, another gives its foot and its angle to the line of sight.
+3. `relation` gives the subject's position in the view frame, by weak perspective and a learnt correction.
+4. `azimuth` sums over all azimuths, which takes that into the reference's frame. So a reference that looks the same
+   from two sides gives two peaks, and the uncertainty in depth lies along the line of sight.
+
+The network that finds the tool in the image has the tool as its subject. It has no reference, and ends after stage 2.
 """
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from synthgen.dataset.sample import Sample
-from synthgen.methods.three_step.card import Card
-from synthgen.methods.three_step.glimpses import ANGLES, Finder, Reader, difference, shifted
-from synthgen.methods.three_step.targets import factors, span_of_reference
+from synthgen.methods.three_step.azimuth import AzimuthMarginalizer, bin_centres
+from synthgen.methods.three_step.card import ThreeStepCard
+from synthgen.methods.three_step.densities import mix_densities, student_t_log_density
+from synthgen.methods.three_step.detector import WindowCandidates, WindowDetector
+from synthgen.methods.three_step.regressor import ANGLE_BINS, CropPrediction, CropRegressor
+from synthgen.methods.three_step.relation import TYPICAL_VIEWPOINT, RelationHead
+from synthgen.methods.three_step.targets import factor_targets, reference_window_side
 from synthgen.training.augment import normalized
-from synthgen.training.crops import crop_batch
-from synthgen.training.layers import OutputLayer, soft_targets
+from synthgen.training.layers import soft_targets
 
-_PLACES = 3  # for the subject, which another thing may be mistaken for
-_RADII = 96
-_SOFTNESS = math.radians(2)
-_JITTER = 0.09, 0.09, 0.18  # the widest spread of a window in training
-_TRIES = (0, 0, 0), (0.02, 0.02, 0.04), (-0.02, 0.02, -0.04), (0.02, -0.02, -0.04), (-0.02, -0.02, 0.04)
-_ANYWHERE = 1e-3  # the chance that is always left for the network to be wholly wrong
-_USUAL_VIEW = 0.0, 0.3, 0.5, 0.0
-_FINDER_SIDE = {"object_in_base": 256, "tool_in_image": 192, "object_from_tool": 128}
+# The detector's classes.
+_SUBJECT = 0
+_REFERENCE = 1
+_SUBJECT_CANDIDATES = 3  # Another thing may be mistaken for the subject. Each costs a pass of its regressor.
 
+# Pixels, by task. More show finer detail and take more time. The object is smallest in the coarse step's images.
+_DETECTOR_INPUT_SIDE = {"object_in_base": 256, "tool_in_image": 192, "object_from_tool": 128}
+_SUBJECT_CROP_SIDE = {"object_in_base": 48, "tool_in_image": 48, "object_from_tool": 64}
+_REFERENCE_CROP_SIDE = 80
+_ROBOT_CROP_RISE = 0.15  # Of a crop's side. The base and the tool stand above their origins, so their crops do too.
 
-def _log_student(miss: Tensor, log_scale: Tensor) -> Tensor:
-    """The density of a two-dimensional t distribution with four degrees of freedom."""
-    squared = (miss * (-log_scale).exp()).square().sum(dim=-1)
-    return -3 * torch.log1p(squared / 4) - log_scale.sum(dim=-1) - math.log(2 * math.pi)
+_FOOT_VALUES = 2  # u and v
+_HINTS = 4  # The length of `_subject_hints`.
+_HINT_ANGLE_GAIN = 5  # For each radian. It brings the elevation and the roll to order one.
+_HINT_STEPS = 8  # To the image's shorter side. The subject's place is rounded so that it does not give its window away.
+_HINT_STEPS_PER_UNIT = 4  # It brings the rounded place to order one.
 
-
-def _around(values: Tensor, place: Tensor) -> Tensor:
-    """(n, ANGLES) values around a circle, interpolated at (n, k) places in bins."""
-    first = (place - 0.5).floor()
-    ends = [values.gather(1, (first.long() + i) % ANGLES) for i in (0, 1)]
-    return torch.lerp(*ends, place - 0.5 - first)
+_ANGLE_TARGET_STD = math.radians(2)  # Of the soft targets. Wider ones are easier to learn, and blur the answer.
+_AZIMUTH_LOSS_WEIGHT = 2  # An error in the azimuth spoils both the position and the heading.
+_PARALLAX_LOSS_WEIGHT = 10  # For each radian. The parallax is some tenths of a radian at most.
 
 
-class Factored(nn.Module):
-    def __init__(self, card: Card) -> None:
+class FactoredNetwork(nn.Module):
+    """The names of its layers are keys in stored weights, and those of its losses are keys in a run's curves."""
+
+    def __init__(self, card: ThreeStepCard) -> None:
         super().__init__()
-        self.card, width, bins = card, card.factored.width, card.bins
-        self.relates = card.task != "tool_in_image"
-        self.finder = Finder(1 + self.relates, width, (card.height, card.width), _FINDER_SIDE[card.task])
-        grid = np.stack(np.meshgrid(bins.middles("x"), bins.middles("y"), indexing="ij"), axis=-1)
-        self._constant("tries", _TRIES)
-        if not self.relates:
-            self.subject = Reader(48, 0.15, width, 0)
-            self._constant("grid", (grid - 0.5) * [card.width, card.height] / min(card.width, card.height))
-            return
-        self.reference = Reader(80, 0.15, width, len(_USUAL_VIEW))
-        self.subject = Reader(48 if card.task == "object_in_base" else 64, 0.0, width, 2, hints=4)
-        self.relation = nn.Sequential(
-            nn.Linear(23, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), OutputLayer(128, 7)
+        self.card = card
+        self.has_reference = card.task != "tool_in_image"
+        width = card.factored.width
+        crop_side = _SUBJECT_CROP_SIDE[card.task]
+
+        # `finder` is the detector. `reference` and `subject` are the regressors of those two things.
+        self.finder = WindowDetector(
+            classes=2 if self.has_reference else 1,
+            width=width,
+            image_shape=(card.height, card.width),
+            input_side=_DETECTOR_INPUT_SIDE[card.task],
         )
-        self.reach = float(np.hypot(grid[..., 0], grid[..., 1]).max())  # places are in units of this
-        turns = (np.arange(ANGLES) + 0.5) * (2 * np.pi / ANGLES)
-        radii = np.linspace(0, 1, _RADII)[:, None, None]
-        self._constant("rings", radii * np.column_stack([np.cos(turns), np.sin(turns)]))
-        # Adding two angles at their bins' centres lands half a bin further on, and the rings get a bin at each end.
-        turn = (np.arctan2(grid[..., 1], grid[..., 0]) * ANGLES / (2 * np.pi) - 1) % ANGLES
-        radius = np.hypot(grid[..., 0], grid[..., 1]) / self.reach
-        self._constant("grid", 2 * np.stack([turn / ANGLES, radius], axis=-1) - 1)
-        self._constant("usual_view", _USUAL_VIEW)
-        self._constant("thetas", bins.middles("theta"))
-        self._constant("turns", turns)
-        self.register_buffer("apart", (torch.arange(ANGLES) - torch.arange(ANGLES)[:, None]) % ANGLES, persistent=False)
-
-    def _constant(self, name: str, values: object) -> None:
-        self.register_buffer(name, torch.tensor(np.array(values), dtype=torch.float32), persistent=False)
-
-    def losses(self, batch: Sample) -> dict[str, Tensor]:
-        pixels, augmentation = batch.image.float().permute(0, 3, 1, 2), self.card.recipe.augmentation
-        true = {name: pixels.new_tensor(values) for name, values in factors(self.card, batch.label).items()}
-        windows = torch.stack([true[kind] for kind in ("subject", "reference")[: self.finder.kinds]], dim=1)
-        some = len(pixels) // 2 if self.relates else len(pixels)  # finding is learnt sooner than reading
-        losses = {
-            "finder": self.finder.loss(normalized(self.finder.shrunk(pixels[:some]), augmentation), windows[:some])
-        }
-
-        def read(kind: str, more: Tensor, hints: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-            reader, spread = getattr(self, kind), torch.rand_like(true[kind][:, :1]) * pixels.new_tensor(_JITTER)
-            tried = shifted(true[kind], torch.randn_like(spread) * spread)
-            close = normalized(crop_batch(pixels, tried[:, None], reader.side, reader.rise), augmentation)
-            numbers, doubt, angle = reader(close, hints)
-            losses[kind] = reader.loss(numbers, doubt, torch.cat([difference(tried, true[kind]), more], dim=1))
-            return shifted(tried, numbers[:, :3].detach()), numbers[:, 3:].detach(), doubt.detach(), angle
-
-        def angle_loss(log_chance: Tensor, angle: Tensor, period: float) -> Tensor:
-            wanted = soft_targets(angle * (ANGLES / period), ANGLES, _SOFTNESS * ANGLES / period, circular=True)
-            return -(wanted * log_chance).sum(dim=1).mean()
-
-        if not self.relates:
-            read("subject", true["subject"][:, :0])
-            return losses
-        reference, view, view_doubt, azimuth = read("reference", true["view"] - self.usual_view)
-        subject, foot, foot_doubt, angle = read("subject", true["foot"], self._hints(reference, view, true["subject"]))
-        with torch.autocast(pixels.device.type, enabled=False):
-            place, log_scale, parallax = self._related(reference, view, view_doubt, subject, foot, foot_doubt)
-        return losses | {
-            "azimuth": 2 * angle_loss(azimuth, true["azimuth"], 2 * math.pi),
-            "angle": angle_loss(angle, true["angle"], self.card.bins.period),
-            "place": -_log_student(true["place"] / self.reach - place, log_scale).mean(),
-            "parallax": 10 * (parallax - true["parallax"]).abs().mean(),
-        }
+        if self.has_reference:
+            self.reference = CropRegressor(_REFERENCE_CROP_SIDE, _ROBOT_CROP_RISE, width, values=len(TYPICAL_VIEWPOINT))
+            self.subject = CropRegressor(crop_side, rise=0.0, width=width, values=_FOOT_VALUES, hints=_HINTS)
+            self.marginalizer = AzimuthMarginalizer(card.bins)
+            self.relation = RelationHead(reference_window_side(card), self.marginalizer.grid_radius)
+        else:
+            self.subject = CropRegressor(crop_side, _ROBOT_CROP_RISE, width, values=0)
+            # The tool's bins are shares of the image's width and height. These are in the units of a window.
+            centres = (bin_centres(card.bins) - 0.5) * [card.width, card.height] / min(card.width, card.height)
+            self.register_buffer("bin_centres", torch.tensor(centres, dtype=torch.float32), persistent=False)
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        """Log-probabilities of the bins, for (n, H, W, 3) uint8 images. `x` and `y` are the sums of `xy`."""
+        """Return the log-probabilities of the bins, for (n, H, W, 3) uint8 images.
+
+        `xy` is (n, x bins, y bins), and `x` and `y` are its marginals. With a reference there is `theta` too.
+        """
         pixels = images.float().permute(0, 3, 1, 2)
-        log_chance, windows = self.finder(normalized(self.finder.shrunk(pixels)))
-        chances, subjects = self.finder.best(log_chance[:, 0], windows[:, 0], _PLACES)
-        if self.relates:
-            found = self._posed(pixels, self.finder.best(log_chance[:, 1], windows[:, 1], 1), chances, subjects)
+        heatmaps, windows = self.finder(normalized(self.finder.resize(pixels)))
+        subjects = self.finder.find_peaks(heatmaps[:, _SUBJECT], windows[:, _SUBJECT], _SUBJECT_CANDIDATES)
+        if self.has_reference:
+            references = self.finder.find_peaks(heatmaps[:, _REFERENCE], windows[:, _REFERENCE], count=1)
+            heads = self._pose_probabilities(pixels, references, subjects)
         else:
-            subjects, _, doubt, _ = self._read(self.subject, pixels, subjects)
-            log_scale = (doubt[..., :2] + subjects[..., 2:]).clamp(min=math.log(self.card.axes["x"][1] / 2))
-            density = _log_student(self.grid - subjects[:, :, None, None, :2], log_scale[:, :, None, None]).exp()
-            found = {"xy": self._mixed(density, chances)}
-        found |= {"x": found["xy"].sum(dim=2), "y": found["xy"].sum(dim=1)}
-        return {name: chance.log() for name, chance in found.items()}
+            heads = {"xy": self._pixel_probabilities(pixels, subjects)}
+        heads["x"] = heads["xy"].sum(dim=2)
+        heads["y"] = heads["xy"].sum(dim=1)
+        return {name: probabilities.log() for name, probabilities in heads.items()}
 
-    def _posed(
-        self, pixels: Tensor, robot: tuple[Tensor, Tensor], chances: Tensor, subjects: Tensor
+    def losses(self, batch: Sample) -> dict[str, Tensor]:
+        """Return each term of the loss, as a scalar. The regressors learn from crops near the true windows."""
+        pixels = batch.image.float().permute(0, 3, 1, 2)
+        targets = {name: pixels.new_tensor(values) for name, values in factor_targets(self.card, batch.label).items()}
+        losses = {"finder": self._detector_loss(pixels, targets)}
+        if self.has_reference:
+            return losses | self._pose_losses(pixels, targets)
+        no_values = pixels.new_zeros(len(pixels), 0)
+        losses["subject"], _ = self.subject.loss(pixels, targets["subject"], no_values, self.card.recipe.augmentation)
+        return losses
+
+    def _pixel_probabilities(self, pixels: Tensor, subjects: WindowCandidates) -> Tensor:
+        """Return the (n, x bins, y bins) probabilities of the subject's place in the image."""
+        subject = self.subject.predict(pixels, subjects.windows)
+        # The predicted errors are in sides of their window. No density may be narrower than the bins can resolve.
+        log_scales = subject.log_errors[..., :2] + subject.windows[..., 2:]
+        _, bin_width, _ = self.card.axes["x"]
+        log_scales = log_scales.clamp(min=math.log(bin_width / 2))
+        errors = self.bin_centres - subject.windows[:, :, None, None, :2]
+        densities = student_t_log_density(errors, log_scales[:, :, None, None]).exp()
+        return mix_densities(densities, subjects.probabilities)
+
+    def _pose_probabilities(
+        self, pixels: Tensor, references: WindowCandidates, subjects: WindowCandidates
     ) -> dict[str, Tensor]:
-        reference, view, view_doubt, azimuth = self._read(self.reference, pixels, robot[1])
-        reference, view, view_doubt = (each.expand(-1, _PLACES, -1) for each in (reference, view, view_doubt))
-        subject, foot, doubt, angle = self._read(self.subject, pixels, subjects, self._hints(reference, view, subjects))
-        place, log_scale, parallax = self._related(reference, view, view_doubt, subject, foot, doubt)
-        chances, azimuth = chances * robot[0], azimuth[:, 0]
+        """Return the probabilities of `xy` and `theta` in the reference's frame."""
+        reference = self.reference.predict(pixels, references.windows)
+        azimuth = reference.angle_logits.softmax(dim=-1)[:, 0]
+        # Every candidate for the subject is related to the one reference.
+        reference = CropPrediction(*[field.expand(-1, _SUBJECT_CANDIDATES, -1) for field in reference])
+        subject = self.subject.predict(pixels, subjects.windows, _subject_hints(reference, subjects.windows))
+        view_angle = subject.angle_logits.softmax(dim=-1)
+        position = self.relation(reference, subject)
+        weights = subjects.probabilities * references.probabilities
+        return {
+            "xy": self.marginalizer.position_probabilities(position, weights, azimuth),
+            "theta": self.marginalizer.theta_probabilities(view_angle, position.parallax, weights, azimuth),
+        }
 
-        # No narrower than the rings can resolve.
-        log_scale = torch.maximum(log_scale, (0.006 + 0.006 * place.norm(dim=-1, keepdim=True)).log())
-        density = _log_student(self.rings - place[:, :, None, None], log_scale[:, :, None, None]).exp()
-        turned = (density * chances[:, :, None, None]).sum(dim=1) @ azimuth[:, self.apart]
-        turned = torch.cat([turned, turned[..., :1]], dim=2)[:, None]
-        grid = functional.grid_sample(turned, self.grid.expand(turned.shape[0], -1, -1, -1), align_corners=True)
+    def _detector_loss(self, pixels: Tensor, targets: dict[str, Tensor]) -> Tensor:
+        if self.has_reference:
+            true_windows = torch.stack([targets["subject"], targets["reference"]], dim=1)
+            count = len(pixels) // 2  # Detection is learnt sooner than regression, so half of the batch will do.
+        else:
+            true_windows = targets["subject"][:, None]
+            count = len(pixels)
+        inputs = normalized(self.finder.resize(pixels[:count]), self.card.recipe.augmentation)
+        return self.finder.loss(inputs, true_windows[:count])
 
-        own = (self.thetas[:, None] - self.turns - parallax.flatten()[:, None, None]) * (ANGLES / self.card.bins.period)
-        theta = _around(angle.flatten(0, 1), own.flatten(1)).unflatten(1, (-1, ANGLES)).unflatten(0, (-1, _PLACES))
-        theta = (theta * azimuth[:, None, None]).sum(dim=3)
-        return {"xy": self._mixed(grid, chances.sum(dim=1, keepdim=True)), "theta": self._mixed(theta, chances)}
+    def _pose_losses(self, pixels: Tensor, targets: dict[str, Tensor]) -> dict[str, Tensor]:
+        augmentation = self.card.recipe.augmentation
+        viewpoint = targets["viewpoint"] - self.relation.typical_viewpoint
+        reference_loss, reference = self.reference.loss(pixels, targets["reference"], viewpoint, augmentation)
+        hints = _subject_hints(reference, targets["subject"])
+        subject_loss, subject = self.subject.loss(pixels, targets["subject"], targets["foot"], augmentation, hints)
+        with torch.autocast(pixels.device.type, enabled=False):
+            position = self.relation(reference, subject)
+        position_errors = targets["position"] / self.relation.grid_radius - position.mean
+        return {
+            "reference": reference_loss,
+            "subject": subject_loss,
+            "azimuth": _AZIMUTH_LOSS_WEIGHT * _angle_loss(reference.angle_logits, targets["azimuth"], 2 * math.pi),
+            "angle": _angle_loss(subject.angle_logits, targets["view_angle"], self.card.bins.period),
+            "place": -student_t_log_density(position_errors, position.log_scale).mean(),
+            "parallax": _PARALLAX_LOSS_WEIGHT * (position.parallax - targets["parallax"]).abs().mean(),
+        }
 
-    @staticmethod
-    def _mixed(densities: Tensor, chances: Tensor) -> Tensor:
-        """(n, ...) probabilities from (n, k, ...) densities. What the (n, k) chances leave is spread evenly."""
-        flat, chances = densities.flatten(2) + 1e-20, chances * (1 - _ANYWHERE)
-        mixed = (flat * (chances / flat.sum(dim=2))[..., None]).sum(dim=1)
-        return (mixed + (1 - chances.sum(dim=1, keepdim=True)) / flat.shape[2]).unflatten(1, densities.shape[2:])
 
-    def _read(
-        self, reader: Reader, pixels: Tensor, windows: Tensor, hints: Tensor | None = None
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """For (n, k, 3) windows: centre each, then read it a few times. Gives windows, numbers, doubts and angles."""
-        for tries in (self.tries[:1], self.tries):
-            tried = shifted(windows[:, :, None], tries)
-            repeated = None if hints is None else hints[:, :, None].expand(-1, -1, len(tries), -1).flatten(0, 2)
-            read = reader(normalized(crop_batch(pixels, tried.flatten(1, 2), reader.side, reader.rise)), repeated)
-            numbers, doubt, angle = (each.unflatten(0, (-1, *tried.shape[1:3])) for each in read)
-            windows = shifted(tried, numbers[..., :3]).mean(dim=2)
-        return windows, numbers[..., 3:].mean(dim=2), doubt.mean(dim=2), angle.mean(dim=2).softmax(dim=-1)
+def _subject_hints(reference: CropPrediction, subject_windows: Tensor) -> Tensor:
+    """Return (..., 4): the elevation and the roll at the reference, and roughly where the subject is from there.
 
-    @staticmethod
-    def _hints(reference: Tensor, view: Tensor, subject: Tensor) -> Tensor:
-        """The elevation and roll, and roughly where the subject is, which changes both."""
-        apart = (subject - reference)[..., :2].mul(8).round() / 4  # too coarse to give its window away
-        return torch.cat([5 * view[..., 2:], apart], dim=-1)
+    Both angles differ from place to place in the image, and the subject's small crop shows little of them.
+    """
+    elevation_and_roll = reference.values[..., 2:]
+    displacement = (subject_windows - reference.windows)[..., :2]
+    rounded = (displacement * _HINT_STEPS).round() / _HINT_STEPS_PER_UNIT
+    return torch.cat([_HINT_ANGLE_GAIN * elevation_and_roll, rounded], dim=-1)
 
-    def _related(
-        self, reference: Tensor, view: Tensor, view_doubt: Tensor, subject: Tensor, foot: Tensor, foot_doubt: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The subject's place in the view's frame, the doubt about it, and the angle between the two lines of sight."""
-        whole = view + self.usual_view
-        apart = subject[..., :2] + foot * subject[..., 2:].exp() - reference[..., :2]
-        u, v = ((apart / reference[..., 2:].exp() - whole[..., :2]) * span_of_reference(self.card) / self.reach).unbind(
-            -1
-        )
-        cosine, sine = whole[..., 3].cos(), whole[..., 3].sin()
-        rough = torch.stack([(u * sine - v * cosine) / whole[..., 2].sin().clamp(min=0.1), -u * cosine - v * sine], -1)
-        rough = rough.clamp(-2, 2)
-        known = [2 * rough, 4 * view[..., 2:], 3 * reference[..., :2], 3 * subject[..., :2], 2 * reference[..., 2:] + 2]
-        known += [foot * 4, view_doubt + 4, foot_doubt + 4]
-        raw = self.relation(torch.cat(known, dim=-1))
-        place = rough * (1 + 0.2 * raw[..., :2]) + 0.05 * raw[..., 2:4]
-        return place, (raw[..., 4:6] - 1.5).clamp(-6, 1), 0.1 * raw[..., 6]
+
+def _angle_loss(log_probabilities: Tensor, true_angles: Tensor, period: float) -> Tensor:
+    """Return the cross-entropy of (n, ANGLE_BINS) log-probabilities against soft targets at (n,) angles in radians."""
+    true_bins = true_angles * (ANGLE_BINS / period)
+    std_in_bins = _ANGLE_TARGET_STD * ANGLE_BINS / period
+    targets = soft_targets(true_bins, ANGLE_BINS, std_in_bins, circular=True)
+    return -(targets * log_probabilities).sum(dim=1).mean()

@@ -5,48 +5,73 @@ import warnings
 import numpy as np
 
 from synthgen.errors import InputError, suggest
-from synthgen.fitting.tolerances import COARSE
 from synthgen.formats.frames import Frames
 from synthgen.geometry.planar import Pose
 from synthgen.methods.three_step.locator import Locator
-from synthgen.methods.three_step.steps import Estimate, fuse
+from synthgen.methods.three_step.steps import MAX_COARSE_ERROR, Estimate, fuse
 
 # Beyond these, a close-up that assumes the training's pose of the tool is off by millimetres.
-_TILT = np.radians(1)
-_HEIGHT = 0.005
-_ROUGHLY_DOWN = np.radians(15)
+_MAX_TILT = np.radians(1)
+_MAX_HEIGHT_ERROR = 0.005  # Metres.
+# A frame whose tool leans by more than this was not meant as a close-up, and gets no warning.
+_MAX_INTENDED_TILT = np.radians(15)
+_MIN_HEIGHT_RANGE = 1e-3  # Metres. A warning gives a narrower range of heights as one number.
 
 
 def locate_frames(locator: Locator, frames: Frames) -> Estimate:
-    """Every frame gives an overview, and those with the tool down above the object give close-ups too."""
-    rig = locator.model("coarse").card.tool_frame
-    if rig.link not in frames.robot.names:
-        raise InputError(
-            f"The coarse network ({locator.sources['coarse']}) is for a robot with the link '{rig.link}', which the "
-            f"URDF of {frames.path} lacks. {suggest(rig.link, frames.robot.names)}"
-        )
-    link = frames.robot.index(rig.link)
-    at_rest = frames.robot.pose_of(link, np.zeros(len(frames.robot.joints)))
-    locator.check_robot("coarse", {"base_from_link": at_rest}, f"that of {frames.path}")
-    tools = rig.support_from_base @ frames.poses(link) @ rig.link_from_tool
-    rough = locator.coarse(frames.images)
+    """Return the object's pose from all frames. A warning names each frame that nearly gives a close-up.
 
-    tilts, close = np.arccos(np.clip(-tools[:, 2, 2], -1, 1)), []
-    for path, view, tool, tilt in zip(frames.images, rough.views, tools, tilts, strict=True):
-        if tilt > _ROUGHLY_DOWN:
+    Every frame gives an overview, and those with the tool pointing down above the object give close-ups too.
+    """
+    tool_poses = _tool_poses(locator, frames)
+    coarse = locator.coarse(frames.images)
+    tilts = np.arccos(np.clip(-tool_poses[:, 2, 2], -1, 1))
+
+    close_ups = []
+    for path, view, support_from_tool, tilt in zip(frames.images, coarse.views, tool_poses, tilts, strict=True):
+        if tilt > _MAX_INTENDED_TILT:
             continue
-        low, high = locator.model("fine").card.tool_frame.heights
-        apart = np.abs(rough.pose.relative_to(Pose.of(tool))[:2]).max()
-        if tilt > _TILT or not low - _HEIGHT <= tool[2, 3] <= high + _HEIGHT:
-            wanted = f"{1000 * low:.0f}" + (f" to {1000 * high:.0f}" if high > low + 1e-3 else "")
-            if apart <= 2 * COARSE.distance:
-                warnings.warn(
-                    f"{path} gives no close-up: the tool leans by {np.degrees(tilt):.1f} degrees with its tip at "
-                    f"{1000 * tool[2, 3]:.0f} mm, and must point straight down at {wanted} mm.",
-                    stacklevel=2,
-                )
-        elif apart > 2 * COARSE.distance:
-            warnings.warn(f"{path} gives no close-up: the object is {1000 * apart:.0f} mm from the tool.", stacklevel=2)
+        tool = Pose.of(support_from_tool)
+        object_from_tool = coarse.pose.relative_to(tool)
+        distance = np.abs([object_from_tool.x, object_from_tool.y]).max()
+        problem = _describe_wrong_tool_pose(
+            tilt, support_from_tool[2, 3], locator.model("fine").card.tool_frame.heights
+        )
+        if problem:
+            if distance <= MAX_COARSE_ERROR:
+                warnings.warn(f"{path} gives no close-up: {problem}", stacklevel=2)
+        elif distance > MAX_COARSE_ERROR:
+            message = f"{path} gives no close-up: the object is {1000 * distance:.0f} mm from the tool."
+            warnings.warn(message, stacklevel=2)
         else:
-            close.append(locator.close_up(view.image, Pose.of(tool)))
-    return fuse([*rough.views, *close])
+            close_ups.append(locator.close_up(view.image, tool))
+    return fuse([*coarse.views, *close_ups])
+
+
+def _tool_poses(locator: Locator, frames: Frames) -> np.ndarray:
+    """Return the tool's (n, 4, 4) poses in the support's frame. Raise if the networks are for another robot."""
+    tool_frame = locator.model("coarse").card.tool_frame
+    robot = frames.robot
+    if tool_frame.link not in robot.names:
+        raise InputError(
+            f"The coarse network ({locator.sources['coarse']}) is for a robot with the link '{tool_frame.link}', "
+            f"which the URDF of {frames.path} lacks. {suggest(tool_frame.link, robot.names)}"
+        )
+    link = robot.index(tool_frame.link)
+    base_from_link_at_zero = robot.pose_of(link, np.zeros(len(robot.joints)))
+    locator.check_robot("coarse", {"base_from_link": base_from_link_at_zero}, f"that of {frames.path}")
+    return tool_frame.support_from_base @ frames.poses(link) @ tool_frame.link_from_tool
+
+
+def _describe_wrong_tool_pose(tilt: float, height: float, trained_heights: tuple[float, float]) -> str | None:
+    """Return how the tool's tilt (radians) or height (metres) differs from the training's, or None if neither does."""
+    low, high = trained_heights
+    if tilt <= _MAX_TILT and low - _MAX_HEIGHT_ERROR <= height <= high + _MAX_HEIGHT_ERROR:
+        return None
+    heights_mm = f"{1000 * low:.0f}"
+    if high > low + _MIN_HEIGHT_RANGE:
+        heights_mm += f" to {1000 * high:.0f}"
+    return (
+        f"the tool leans by {np.degrees(tilt):.1f} degrees with its tip at {1000 * height:.0f} mm, "
+        f"and must point straight down at {heights_mm} mm."
+    )

@@ -17,83 +17,110 @@ from synthgen.methods.three_step import steps
 from synthgen.methods.three_step.model import Model
 from synthgen.methods.three_step.steps import Estimate, View
 
+_MAX_TOOL_DISTANCE = 10  # Metres from the base, on each axis. A larger value was most likely given in millimetres.
+
 
 class Locator:
-    """`models` are runs' folders or files of weights, in any order. A step without one uses the shipped weights."""
+    """Finds a block on the robot's support, in photographs from cameras that are not calibrated.
+
+    `models` are runs' folders or files of weights, in any order. A step without one uses the shipped weights.
+    """
 
     def __init__(self, *models: str | os.PathLike[str], device: str = "auto") -> None:
-        self._device, self.models = device, dict[str, Model]()
-        self.sources: dict[str, str] = {}
+        self._device = device
+        self.models: dict[str, Model] = {}  # those loaded so far, by step
+        self.sources: dict[str, str] = {}  # where each was loaded from
         for path in models:
             self._add(Model.load(path, device), os.fspath(path))
 
     def model(self, step: str) -> Model:
-        """The `coarse`, `tool` or `fine` network."""
+        """Return the `coarse`, `tool` or `fine` network. A shipped one is loaded when it is first needed."""
         if step not in self.models:
-            self._add(Model.load(f"shipped:{step}", self._device), f"shipped:{step}")
+            source = f"shipped:{step}"
+            self._add(Model.load(source, self._device), source)
         return self.models[step]
 
     def coarse(self, images: Sequence[Photo]) -> Estimate:
-        """The object's pose from one photograph of each camera, with the arm in any pose."""
-        return steps.fuse([self.overview(image) for image in _listed(images)])
+        """Return the object's pose from one photograph of each camera, with the arm in any pose."""
+        return steps.fuse([self.overview(image) for image in _as_sequence(images)])
 
     def fine(self, images: Sequence[Photo], tool: ArrayLike, after: Estimate | None = None) -> Estimate:
-        """From photographs with the tool pointing down above the object, at its (x, y, heading) in the base frame.
+        """Return the object's pose from photographs with the tool pointing down above it.
 
-        The views of the estimate that this comes `after` count too.
+        `tool` is the tool's (x, y, heading) in the base frame, in metres and radians. The views of the estimate that
+        this comes `after` count too.
         """
-        given = np.asarray(tool, float)
-        if given.shape != (3,) or not np.isfinite(given).all() or np.abs(given[:2]).max() > 10:
-            raise InputError(f"Expected the tool's x and y in metres and its heading in radians, not {tool!r}.")
-        views = [self.close_up(image, Pose(*given.tolist())) for image in _listed(images)]
-        return steps.fuse([*(after.views if after else ()), *views])
+        tool_pose = _as_tool_pose(tool)
+        earlier_views = after.views if after else ()
+        close_ups = [self.close_up(image, tool_pose) for image in _as_sequence(images)]
+        return steps.fuse([*earlier_views, *close_ups])
 
     def find_tool(self, image: Photo) -> tuple[float, float]:
-        """The pixel of the tool's tip."""
-        return steps.find_tip(self.model("tool"), photograph(image)).tip or (np.nan, np.nan)
+        """Return the (u, v) pixel of the tool's tip."""
+        view = steps.find_tip(self.model("tool"), photograph(image))
+        return view.tip or (np.nan, np.nan)
 
     def overview(self, image: Photo) -> View:
-        return steps.overview(self.model("coarse"), photograph(image))
+        """Return the coarse network's view of one photograph."""
+        return steps.predict_overview(self.model("coarse"), photograph(image))
 
     def close_up(self, image: Photo, tool: Pose) -> View:
-        found = steps.find_tip(self.model("tool"), photograph(image))
-        return steps.close_up(self.model("fine"), found, self.zoom, tool)
+        """Return the fine network's view of one photograph, taken with the tool at this pose in the base frame."""
+        tip_view = steps.find_tip(self.model("tool"), photograph(image))
+        return steps.predict_close_up(self.model("fine"), tip_view, self.zoom, tool)
 
     @property
     def zoom(self) -> float:
-        """How many times smaller a close-up is than its view."""
+        """How many times smaller a close-up is than the view in which the tool was found."""
         return self.model("fine").card.zoom / self.model("tool").card.zoom
 
     @staticmethod
     def draw(estimate: Estimate) -> Image.Image:
-        """The views, their close-ups, and the belief from above."""
-        from synthgen.methods.three_step.picture import picture
+        """Return a picture of the views, their close-ups, and the belief from above."""
+        from synthgen.methods.three_step.picture import draw_estimate  # matplotlib is slow to import.
 
-        return picture(estimate)
+        return draw_estimate(estimate)
 
     def check_robot(self, step: str, tool_frame: Mapping[str, Any], whose: str) -> None:
-        """Refuse a network that was trained on another robot than the one that `tool_frame` describes."""
-        if part := differing_part(vars(self.model(step).card.tool_frame), tool_frame):
+        """Refuse a network that was trained on another robot than the one that `tool_frame` describes.
+
+        `whose` names that robot in the message, as in "that of frames.json".
+        """
+        part = differing_part(vars(self.model(step).card.tool_frame), tool_frame)
+        if part:
             raise InputError(
                 f"The {step} network ({self.sources[step]}) is for another {part} than {whose}. "
                 "Render and train all the networks with the same scene, and give each run with --model."
             )
 
     def _add(self, model: Model, source: str) -> None:
+        """Keep a network, unless its step has one already or it is for another robot than the first."""
         step = model.card.name
         if step in self.models:
             raise InputError(f"{self.sources[step]} and {source} are both {step} networks. Give one of each kind.")
-        self.models[step], self.sources[step] = model, source
+        self.models[step] = model
+        self.sources[step] = source
         first = next(iter(self.models))
         try:
             self.check_robot(step, vars(self.models[first].card.tool_frame), self.sources[first])
         except InputError:
-            del self.models[step], self.sources[step]
+            del self.models[step]
+            del self.sources[step]
             raise
 
 
-def _listed(images: Sequence[Photo]) -> Sequence[Photo]:
-    one = isinstance(images, str | Path | Image.Image) or (isinstance(images, np.ndarray) and images.ndim < 4)
-    if not one and not len(images):
+def _as_tool_pose(tool: ArrayLike) -> Pose:
+    values = np.asarray(tool, float)
+    if values.shape != (3,) or not np.isfinite(values).all() or np.abs(values[:2]).max() > _MAX_TOOL_DISTANCE:
+        raise InputError(f"Expected the tool's x and y in metres and its heading in radians, not {tool!r}.")
+    return Pose(*values.tolist())
+
+
+def _as_sequence(images: Sequence[Photo]) -> Sequence[Photo]:
+    """Return the photographs as they are, or in a list if the caller gave a single one."""
+    is_single_array = isinstance(images, np.ndarray) and images.ndim < 4
+    if is_single_array or isinstance(images, str | Path | Image.Image):
+        return [images]  # type: ignore[list-item]
+    if not len(images):
         raise InputError("Expected at least one image.")
-    return [images] if one else images  # type: ignore[list-item]
+    return images

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class ThreeStepMethod(Method):
+    """`Method` describes each member. The imports are inside them, so that `--help` stays quick."""
+
     estimators: ClassVar = {"bins": "The paper's three steps"}
     answers_with = "block"
     training_name = "bins"
@@ -32,8 +34,10 @@ class ThreeStepMethod(Method):
     def input_files(self, request: Request) -> list[Path]:
         from synthgen.formats.frames import read_frames
 
-        listed = read_frames(request.frames_file).images if request.frames_file else []
-        return [*request.files, *listed]
+        files = list(request.files)
+        if request.frames_file:
+            files += read_frames(request.frames_file).images
+        return files
 
     def locate(self, request: Request) -> Answer:
         from synthgen.methods.three_step.answer import locate

@@ -11,60 +11,89 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.fitting.tolerances import TOLERANCES, planar_errors, successes
 from synthgen.methods.three_step.belief import Belief
-from synthgen.methods.three_step.card import Card
-from synthgen.methods.three_step.classifier import Classifier
-from synthgen.methods.three_step.factored import Factored
+from synthgen.methods.three_step.card import ThreeStepCard
+from synthgen.methods.three_step.classifier import BinClassifier
+from synthgen.methods.three_step.factored import FactoredNetwork
 from synthgen.training.model import TrainableModel
 from synthgen.training.recipe import Recipe
 
-_BATCH = 16
+_INFERENCE_BATCH = 16  # Images in one pass of the network. More need more memory.
+_VALIDATION_CHUNK = 64  # Samples that are decoded and held in memory at a time.
+_AXES = ("x", "y", "theta")
 
 
 class Model(TrainableModel):
     """One trained network. Call it with images of its size to get a `Belief` about each."""
 
-    card_type = Card
+    card_type = ThreeStepCard
     designs = ("factored", "classifier")
-    card: Card
+    card: ThreeStepCard
 
     @classmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> Card:
+    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> ThreeStepCard:
+        """Return the card of a new network for a dataset, or raise if this method cannot learn from it."""
         if robot or tool:
             raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
-        return Card.of(data.manifest, recipe)
+        return ThreeStepCard.of(data.manifest, recipe)
 
     def build_network(self, fresh: bool) -> nn.Module:
-        return Factored(self.card) if self.card.recipe.network.design == "factored" else Classifier(self.card, fresh)
+        """Return the network of the recipe's design."""
+        if self.card.recipe.network.design == "factored":
+            return FactoredNetwork(self.card)
+        return BinClassifier(self.card, fresh)
 
     @property
     def size(self) -> tuple[int, int]:
+        """The width and height of the images that it takes, in pixels."""
         return self.card.width, self.card.height
 
     @torch.no_grad()
     def __call__(self, images: Sequence[np.ndarray]) -> list[Belief]:
-        wanted = self.card.height, self.card.width, 3
-        for image in map(np.asarray, images):
-            if image.shape != wanted or image.dtype != np.uint8:
-                raise InputError(
-                    f"This network takes uint8 images of shape {wanted}, not {image.dtype} {image.shape}. "
-                    "synthgen.Locator takes photographs of any size."
-                )
+        """Return a belief for each (height, width, 3) uint8 RGB image."""
+        for image in images:
+            self._check_image(np.asarray(image))
         beliefs = []
-        for first in range(0, len(images), _BATCH):
-            batch = torch.from_numpy(np.stack(images[first : first + _BATCH])).to(self.device)
-            heads = {name: values.cpu().numpy() for name, values in self.network(batch).items()}
-            beliefs += [Belief.of(self.card.bins, {k: v[i] for k, v in heads.items()}) for i in range(len(batch))]
+        for first in range(0, len(images), _INFERENCE_BATCH):
+            batch = torch.from_numpy(np.stack(images[first : first + _INFERENCE_BATCH])).to(self.device)
+            batch_heads = {name: values.cpu().numpy() for name, values in self.network(batch).items()}
+            for index in range(len(batch)):
+                heads = {name: values[index] for name, values in batch_heads.items()}
+                beliefs.append(Belief.of(self.card.bins, heads))
         return beliefs
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
-        estimates, truths, periods, turns = [], [], [], "theta" in self.card.axes
-        for first in range(0, min(count, len(data)), 64):
-            samples = [data[i] for i in range(first, min(first + 64, count, len(data)))]
-            estimates += [belief.best() for belief in self([sample.image for sample in samples])]
-            truths += [[s.label["target"].get(key, np.nan) for key in ("x", "y", "theta")] for s in samples]
-            periods += [s.label.get("theta_period", self.card.bins.period if turns else np.pi) for s in samples]
-        apart = planar_errors(estimates, truths, periods)
-        found = successes(apart, TOLERANCES[self.card.task])
-        point = {f"success/{k}": float(v.mean()) for k, v in found.items() if turns or k not in ("theta", "all")}
-        medians = np.median(np.abs(apart), axis=0).tolist()
-        return point | {f"median/{k}": v for k, v in zip(("x", "y", "theta"), medians, strict=True) if np.isfinite(v)}
+        """Return the rates of success and the median absolute errors, in the bins' units, on the first samples."""
+        errors = self._errors(data, min(count, len(data)))
+        metrics = {}
+        for name, succeeded in successes(errors, TOLERANCES[self.card.task]).items():
+            needs_angle = name in ("theta", "all")
+            if "theta" in self.card.axes or not needs_angle:
+                metrics[f"success/{name}"] = float(succeeded.mean())
+        medians = np.median(np.abs(errors), axis=0).tolist()
+        for axis, median in zip(_AXES, medians, strict=True):
+            if np.isfinite(median):
+                metrics[f"median/{axis}"] = median
+        return metrics
+
+    def _check_image(self, image: np.ndarray) -> None:
+        shape = (self.card.height, self.card.width, 3)
+        if image.shape != shape or image.dtype != np.uint8:
+            raise InputError(
+                f"This network takes uint8 images of shape {shape}, not {image.dtype} {image.shape}. "
+                "synthgen.Locator takes photographs of any size."
+            )
+
+    def _errors(self, data: Dataset, count: int) -> np.ndarray:
+        """Return the (count, 3) errors in x, y and theta on the first samples. A missing answer gives NaN."""
+        default_period = self.card.bins.period if "theta" in self.card.axes else np.pi
+        estimates = []
+        truths = []
+        periods = []
+        for first in range(0, count, _VALIDATION_CHUNK):
+            samples = [data[index] for index in range(first, min(first + _VALIDATION_CHUNK, count))]
+            beliefs = self([sample.image for sample in samples])
+            for sample, belief in zip(samples, beliefs, strict=True):
+                estimates.append(belief.best())
+                truths.append([sample.label["target"].get(axis, np.nan) for axis in _AXES])
+                periods.append(sample.label.get("theta_period", default_period))
+        return planar_errors(estimates, truths, periods)

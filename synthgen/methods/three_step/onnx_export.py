@@ -1,4 +1,4 @@
-"""A network as an ONNX file, for a robot's computer that has no PyTorch."""
+"""Writes a network as an ONNX file, for a robot's computer that has no PyTorch."""
 
 import contextlib
 import io
@@ -8,52 +8,74 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from synthgen.errors import SynthgenError, require_train_extra
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
 from synthgen.methods.three_step.model import Model
 
-_AGREE = 1e-3  # in any bin's probability
+_MAX_PROBABILITY_ERROR = 1e-3  # In any bin, between onnxruntime and PyTorch. It leaves room for rounding alone.
+# The export is traced with fewer images than it is checked with, which shows that the batch's size is not fixed.
+_TRACED_IMAGES = 2  # torch.export would take a dimension of one for a constant.
+_CHECKED_IMAGES = 3
+_PATCH_PX = 16  # The test images are squares of random colours, which unlike noise survive being shrunk.
 
 
 def export_onnx(model: Model, out: Path) -> None:
-    """Its input is `images`, (n, H, W, 3) uint8 RGB. Its outputs are each head's log-probabilities."""
+    """Write the file, once onnxruntime has been seen to agree with PyTorch on it.
+
+    Its input is `images`, (n, H, W, 3) uint8 RGB. Its outputs are each head's log-probabilities.
+    """
     require_train_extra("onnxscript", "onnxruntime")
     with ExportDestination(out, is_folder=False).draft() as draft:
-        draft.write_bytes(_convert(model))
+        raise_if_interrupted()
+        images = _test_images(*model.size)
+        with torch.no_grad():
+            heads = model.network(images)
+        content = _convert(model, images[:_TRACED_IMAGES], list(heads))
+        _check_agreement(content, images, heads)
+        draft.write_bytes(content)
 
 
-def _convert(model: Model) -> bytes:
-    """The ONNX file's content, once onnxruntime has been seen to agree with PyTorch on it."""
-    import onnxruntime
+def _test_images(width: int, height: int) -> Tensor:
+    """Return a few (n, height, width, 3) uint8 images, which are always the same."""
+    shape = (_CHECKED_IMAGES, height // _PATCH_PX + 1, width // _PATCH_PX + 1, 3)
+    colours = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    images = colours.repeat(_PATCH_PX, axis=1).repeat(_PATCH_PX, axis=2)
+    return torch.from_numpy(images[:, :height, :width].copy())
 
-    raise_if_interrupted()
-    width, height = model.size
-    patches = np.random.default_rng(0).integers(0, 256, (3, height // 16 + 1, width // 16 + 1, 3), np.uint8)
-    images = torch.from_numpy(patches.repeat(16, axis=1).repeat(16, axis=2)[:, :height, :width].copy())
-    with torch.no_grad():
-        wanted = model.network(images)
+
+def _convert(model: Model, images: Tensor, head_names: list[str]) -> bytes:
+    """Trace the network on some images, and return the ONNX file's content, with the model card in its metadata."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
         program = torch.onnx.export(
             model.network,
-            (images[:2],),
+            (images,),
             input_names=["images"],
-            output_names=[*wanted],
+            output_names=head_names,
             dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
             dynamo=True,
             verbose=False,
         )
     proto = program.model_proto
-    for node in proto.graph.node:  # they hold stack traces, with the paths of the source files
+    # The nodes' metadata holds stack traces, with the paths of the source files.
+    for node in proto.graph.node:
         del node.metadata_props[:]
     proto.metadata_props.add(key="synthgen", value=model.card.model_dump_json())
-    data = proto.SerializeToString()
-    found = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"]).run(
-        [*wanted], {"images": images.numpy()}
-    )
-    worst = max(np.abs(np.exp(got) - own.exp().numpy()).max() for got, own in zip(found, wanted.values(), strict=True))
-    if not worst <= _AGREE:
-        raise SynthgenError(f"In onnxruntime, a bin's probability differs from PyTorch's by {worst:.2g}.")
-    return bytes(data)
+    return bytes(proto.SerializeToString())
+
+
+def _check_agreement(content: bytes, images: Tensor, torch_heads: dict[str, Tensor]) -> None:
+    """Raise unless onnxruntime gives the probabilities that PyTorch gave for these images."""
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    onnx_heads = session.run(list(torch_heads), {"images": images.numpy()})
+    errors = []
+    for onnx_head, torch_head in zip(onnx_heads, torch_heads.values(), strict=True):
+        errors.append(np.abs(np.exp(onnx_head) - torch_head.exp().numpy()).max())
+    max_error = max(errors)
+    if not max_error <= _MAX_PROBABILITY_ERROR:  # NaN fails too.
+        raise SynthgenError(f"In onnxruntime, a bin's probability differs from PyTorch's by {max_error:.2g}.")

@@ -1,6 +1,7 @@
-"""A picture of an estimate: what the networks looked at, and their belief from above."""
+"""A picture of an estimate: a map of its belief from above, beside tiles of what the networks looked at."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,75 +12,131 @@ from matplotlib.transforms import Affine2D
 from PIL import Image, ImageDraw
 
 from synthgen.geometry.planar import Pose
+from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.steps import Estimate, View
 
-_TILE = 256
-_MOST_VIEWS = 24
+_TILE_PX = 256
+_TILE_GAP_PX = 2
+_MAP_TILES = 2  # The map is this many tiles wide and high.
+_MAX_COLUMNS = 6  # Of tiles. It is even, so that a photograph and its close-up share a row.
+_MAX_VIEWS = 24  # Of overviews, and of close-ups. It bounds the picture's size.
+_TIP_RADIUS_PX = 2.5
 _YELLOW = (255, 230, 0)
 
+_MAP_DPI = 90
+_MAP_AXES = (0.14, 0.1, 0.82, 0.82)  # Left, bottom, width and height, as shares of the map. The rest holds the labels.
+_HEADING_LENGTH = 0.08  # Of the line that shows a heading, as a share of the map's width.
 
-def picture(estimate: Estimate, truth: Pose | None = None) -> Image.Image:
-    """An image that gave a close-up is shown once, with the close-up beside it."""
-    close = [view for view in estimate.views if view.tip]
-    wide = [view for view in estimate.views if not any(view.image is other.image for other in close)]
-    tiles = [_whole(view) for view in wide[:_MOST_VIEWS]]
-    for view in close[:_MOST_VIEWS]:
-        tiles += [_whole(view), Image.fromarray(view.window.of(view.image, _fitted(*view.window[2:])))]
-    rows = max(2, math.ceil(len(tiles) / 6))
-    columns = min(len(tiles), 6 if close else math.ceil(len(tiles) / rows))
-    gap = -len(wide[:_MOST_VIEWS]) % columns if close else 0  # the pairs start a row
-    rows = max(rows, math.ceil((len(tiles) + gap) / columns))
-    sheet = Image.new("RGB", ((2 + columns) * _TILE, rows * _TILE), "white")
-    sheet.paste(_from_above(estimate, truth))
-    for i, tile in enumerate(tiles):
-        row, column = divmod(i + gap * (i >= len(wide[:_MOST_VIEWS])), columns)
-        sheet.paste(tile, ((2 + column) * _TILE, row * _TILE))
+
+def draw_estimate(estimate: Estimate, truth: Pose | None = None) -> Image.Image:
+    """Return the picture, in RGB. A photograph that gave a close-up is shown once, with the close-up beside it."""
+    close_ups = [view for view in estimate.views if view.tip]
+    overviews = [view for view in estimate.views if not any(view.image is other.image for other in close_ups)]
+    overview_tiles = [_photograph_tile(view) for view in overviews[:_MAX_VIEWS]]
+    close_up_tiles = []
+    for view in close_ups[:_MAX_VIEWS]:
+        close_up_tiles += [_photograph_tile(view), _close_up_tile(view)]
+    cells, columns = _arrange_tiles(overview_tiles, close_up_tiles)
+
+    rows = max(_MAP_TILES, math.ceil(len(cells) / columns))
+    sheet = Image.new("RGB", ((_MAP_TILES + columns) * _TILE_PX, rows * _TILE_PX), "white")
+    sheet.paste(_draw_map(estimate, truth))
+    for index, tile in enumerate(cells):
+        if tile is not None:
+            row, column = divmod(index, columns)
+            sheet.paste(tile, ((_MAP_TILES + column) * _TILE_PX, row * _TILE_PX))
     return sheet
 
 
-def _fitted(width: int, height: int) -> tuple[int, int]:
-    scale = (_TILE - 2) / max(width, height)
+def _arrange_tiles(
+    overview_tiles: Sequence[Image.Image], close_up_tiles: Sequence[Image.Image]
+) -> tuple[list[Image.Image | None], int]:
+    """Return the cells of a grid row by row, with None for an empty one, and the number of its columns."""
+    count = len(overview_tiles) + len(close_up_tiles)
+    if not close_up_tiles:
+        rows = max(_MAP_TILES, math.ceil(count / _MAX_COLUMNS))
+        return list(overview_tiles), math.ceil(count / rows)
+    columns = min(count, _MAX_COLUMNS)
+    # The close-ups start a new row.
+    padding = [None] * (-len(overview_tiles) % columns)
+    return [*overview_tiles, *padding, *close_up_tiles], columns
+
+
+def _size_in_tile(width: int, height: int) -> tuple[int, int]:
+    """Return the largest width and height of the same shape that fit in a tile."""
+    scale = (_TILE_PX - _TILE_GAP_PX) / max(width, height)
     return max(round(scale * width), 1), max(round(scale * height), 1)
 
 
-def _whole(view: View) -> Image.Image:
+def _photograph_tile(view: View) -> Image.Image:
+    """Return the whole photograph, with the view's window and the tool's tip marked."""
     height, width = view.image.shape[:2]
-    tile = Image.fromarray(cv2.resize(view.image, _fitted(width, height), interpolation=cv2.INTER_AREA))
-    draw, scale, (left, top, wide, high) = ImageDraw.Draw(tile), tile.width / width, view.window
-    if (wide, high) != (width, height):
-        draw.rectangle([scale * value for value in (left, top, left + wide - 1, top + high - 1)], outline=_YELLOW)
+    tile = Image.fromarray(cv2.resize(view.image, _size_in_tile(width, height), interpolation=cv2.INTER_AREA))
+    draw = ImageDraw.Draw(tile)
+    scale = tile.width / width
+    window = view.window
+    if (window.width, window.height) != (width, height):
+        right = window.left + window.width - 1
+        bottom = window.top + window.height - 1
+        draw.rectangle([scale * edge for edge in (window.left, window.top, right, bottom)], outline=_YELLOW)
     if view.tip:
-        draw.circle([scale * (value + 0.5) for value in view.tip], 2.5, _YELLOW, "black")
+        centre = [scale * (coordinate + 0.5) for coordinate in view.tip]
+        draw.circle(centre, _TIP_RADIUS_PX, fill=_YELLOW, outline="black")
     return tile
 
 
-def _from_above(estimate: Estimate, truth: Pose | None) -> Image.Image:
-    figure = Figure((2 * _TILE / 90, 2 * _TILE / 90), dpi=90)
-    axes, frame, belief = figure.add_axes((0.14, 0.1, 0.82, 0.82)), estimate.frame, estimate.belief
-    if belief:
-        edges = [
-            1000 * (low + step * np.array([0, count])) for low, step, count in map(belief.bins.axes.__getitem__, "xy")
-        ]
-        turned = Affine2D().rotate(frame.theta).translate(1000 * frame.x, 1000 * frame.y)
-        chances = np.exp((belief.place - belief.place.max()).T / 2)
-        axes.imshow(chances, "Blues", origin="lower", extent=(*edges[0], *edges[1]), transform=turned + axes.transData)
-        corners = turned.transform([(x, y) for x in edges[0] for y in edges[1]])
-        low, high = corners.min(axis=0), corners.max(axis=0)
-        axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-    size = 0.08 * np.ptp(axes.get_xlim())
-    _mark(axes, frame, (0, size), "black", "tool" if estimate.step == "fine" else "base")
-    _mark(axes, estimate.pose, (-size, size), "tab:orange", "estimate")
+def _close_up_tile(view: View) -> Image.Image:
+    window = view.window
+    return Image.fromarray(window.crop(view.image, _size_in_tile(window.width, window.height)))
+
+
+def _draw_map(estimate: Estimate, truth: Pose | None) -> Image.Image:
+    """Return the belief and the poses from above, in the base frame and in millimetres."""
+    side_inches = _MAP_TILES * _TILE_PX / _MAP_DPI
+    figure = Figure((side_inches, side_inches), dpi=_MAP_DPI)
+    axes = figure.add_axes(_MAP_AXES)
+    if estimate.belief:
+        _draw_belief(axes, estimate.belief, estimate.frame)
+
+    length = _HEADING_LENGTH * np.ptp(axes.get_xlim())
+    frame_name = "tool" if estimate.step == "fine" else "base"
+    _draw_pose(axes, estimate.frame, (0, length), "black", frame_name)
+    _draw_pose(axes, estimate.pose, (-length, length), "tab:orange", "estimate")
     if truth:
-        _mark(axes, truth, (-size, size), "tab:green", "truth")
+        _draw_pose(axes, truth, (-length, length), "tab:green", "truth")
     axes.set(xlabel="x (mm)", ylabel="y (mm)", title=f"{estimate.step}, confidence {estimate.confidence:.0%}")
     axes.legend(fontsize="small", loc="upper right")
+
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def _mark(axes: Axes, pose: Pose, along: tuple[float, float], color: str, name: str) -> None:
-    """A dot, with a line along the heading."""
+def _draw_belief(axes: Axes, belief: Belief, frame: Pose) -> None:
+    """Shade the bins of a belief that is in `frame`, and fit the axes' limits to them."""
+    x_edges = _outer_edges_mm(belief, "x")
+    y_edges = _outer_edges_mm(belief, "y")
+    base_from_frame = Affine2D().rotate(frame.theta).translate(1000 * frame.x, 1000 * frame.y)
+    # The square root of the probabilities lets the lesser peaks show.
+    shades = np.exp((belief.place - belief.place.max()).T / 2)
+    extent = (*x_edges, *y_edges)
+    axes.imshow(shades, "Blues", origin="lower", extent=extent, transform=base_from_frame + axes.transData)
+
+    corners = base_from_frame.transform([(x, y) for x in x_edges for y in y_edges])
+    low = corners.min(axis=0)
+    high = corners.max(axis=0)
+    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+
+def _outer_edges_mm(belief: Belief, axis: str) -> np.ndarray:
+    low, step, count = belief.bins.axes[axis]
+    return 1000 * (low + step * np.array([0, count]))
+
+
+def _draw_pose(axes: Axes, pose: Pose, line_ends_mm: tuple[float, float], color: str, label: str) -> None:
+    """Draw a dot, and a line along the pose's heading between two distances from it."""
     x, y = 1000 * pose.x, 1000 * pose.y
-    axes.plot(x + np.multiply(along, np.cos(pose.theta)), y + np.multiply(along, np.sin(pose.theta)), color=color)
-    axes.plot(x, y, "o", color=color, label=name, markersize=4)
+    line_x = x + np.multiply(line_ends_mm, np.cos(pose.theta))
+    line_y = y + np.multiply(line_ends_mm, np.sin(pose.theta))
+    axes.plot(line_x, line_y, color=color)
+    axes.plot(x, y, "o", color=color, label=label, markersize=4)

@@ -14,6 +14,7 @@ class ClassifierSettings(Section):
     backbone: str = Field("resnet18", pattern=r"^[\w.]+$")
     """A model's name in timm."""
     pretrained: bool = False
+    """Whether a new backbone starts from timm's weights, which are downloaded."""
     heads: Literal["separate", "x", "grid"] = "separate"
     """Bins for each of x, y and the angle; for x alone; or one bin for each square of x and y."""
     crop: float = Field(0.875, gt=0, le=1)
@@ -21,10 +22,11 @@ class ClassifierSettings(Section):
 
 
 class FactoredSettings(Section):
-    """Finds the robot's base or tool and the object, reads each from a close-up, and relates the two."""
+    """Detects the robot's base or tool and the object, regresses each from a crop, and relates the two."""
 
     width: Whole = Field(16, ge=4, le=128, multiple_of=4)
     """Channels of the first layers."""
     base_span_mm: PositiveFloat = 550
     """The side of the close-up of the base. It grows with the robot."""
     tool_span_mm: PositiveFloat = 200
+    """The side of the close-up of the tool."""

@@ -12,25 +12,37 @@ from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, Tolerance
 from synthgen.geometry.planar import ORIGIN, Pose
 from synthgen.methods.three_step.belief import Belief
 
-_CLOSE_UP_BELOW_TIP = 0.07  # of the close-up's height, which is about where the fine preset aims
-_OFF_CENTRE = 0.5  # a window at the side of a wide photograph must be twice as sure as the one in the middle
+# Metres on each axis. The object counts as near a coarse estimate within twice the coarse step's tolerance.
+MAX_COARSE_ERROR = 2 * COARSE.distance
+
+_CLOSE_UP_BELOW_TIP = 0.07  # Of the close-up's height. Its centre is then about where the fine preset aims.
+_OFF_CENTRE_WEIGHT = 0.5  # A window at the side of a wide photograph must be twice as confident as the central one.
+_MAX_IGNORED_MARGIN = 0.1  # Of a window's side. A photograph that is only this much longer gets no further windows.
+# An estimate's confidence is the probability of being within these. The coarse step need not get the angle right.
+_CONFIDENCE_TOLERANCES = {"coarse": COARSE._replace(angle=np.inf), "tool": TOOL, "fine": GRASP}
 
 
-class Network(Protocol):
+class BeliefNetwork(Protocol):
+    """What the steps need of a `Model`, without importing torch."""
+
     @property
-    def size(self) -> tuple[int, int]: ...
+    def size(self) -> tuple[int, int]:
+        """The width and height of the images that it takes, in pixels."""
 
-    def __call__(self, images: Sequence[np.ndarray]) -> list[Belief]: ...
+    def __call__(self, images: Sequence[np.ndarray]) -> list[Belief]:
+        """Return a belief for each (height, width, 3) uint8 image."""
 
 
 class Window(NamedTuple):
+    """A rectangle of a photograph, in pixels. It may reach beyond the photograph."""
+
     left: int
     top: int
     width: int
     height: int
 
-    def of(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-        """What lies beyond the image repeats its edge."""
+    def crop(self, image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """Return this part of an image, resized to (width, height). What lies beyond the image repeats its edge."""
         return crop_image(image, Crop.of_box(*self, size), "area")
 
 
@@ -38,19 +50,19 @@ class Window(NamedTuple):
 class View:
     """What a network made of one window of one photograph."""
 
-    image: np.ndarray
+    image: np.ndarray  # the whole photograph, (H, W, 3) uint8
     window: Window
     belief: Belief
-    frame: Pose = ORIGIN  # that the belief is in: the base's, or for a close-up the tool's
-    tip: tuple[float, float] | None = None  # in pixels; only a close-up has one
+    frame: Pose = ORIGIN  # the one that the belief is in: the base's, or for a close-up the tool's
+    tip: tuple[float, float] | None = None  # the tool's pixel in the photograph, which an overview does not have
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """The object's pose in the base frame, in metres and radians.
 
-    `confidence` is the networks' own chance of being within the step's tolerance: 60 mm on each axis for `coarse`,
-    and 5 mm and 2 degrees for `fine`.
+    `confidence` is the networks' own probability of being within the step's tolerance: 60 mm on each axis for
+    `coarse`, and 5 mm and 2 degrees for `fine`.
     """
 
     x: float
@@ -59,64 +71,98 @@ class Estimate:
     confidence: float
     step: str
     views: tuple[View, ...] = field(default=(), repr=False)
-    belief: Belief | None = field(default=None, repr=False)
-    frame: Pose = field(default=ORIGIN, repr=False)  # the belief's
+    belief: Belief | None = field(default=None, repr=False)  # the views' beliefs, fused
+    frame: Pose = field(default=ORIGIN, repr=False)  # the one that `belief` is in
 
     @property
     def pose(self) -> Pose:
+        """The x, y and theta together."""
         return Pose(self.x, self.y, self.theta)
 
 
-def overview(network: Network, image: np.ndarray, tolerance: Tolerance = COARSE) -> View:
-    """A photograph of another shape than the network's images is tried in several windows, and the surest is kept."""
-    (height, width), (wide, high) = image.shape[:2], network.size
-    scale = min(width / wide, height / high)
-    size = np.array([round(scale * wide), round(scale * high)])
-    spare = [width, height] - size
-    reach = math.ceil(max(spare / size) - 0.1)
-    shares = sorted(np.linspace(0, 1, 2 * reach + 1) if reach else [0.5], key=lambda share: abs(share - 0.5))
-    windows = [Window(*np.round(share * spare).astype(int).tolist(), *size.tolist()) for share in shares]
-    beliefs = network([window.of(image, network.size) for window in windows])
+def predict_overview(network: BeliefNetwork, image: np.ndarray, tolerance: Tolerance = COARSE) -> View:
+    """Run a network on a whole (H, W, 3) photograph.
+
+    One of another shape than the network's images is tried in several windows. The view that is returned is the one
+    most likely to be within `tolerance`.
+    """
+    windows = _covering_windows(image, network.size)
+    beliefs = network([window.crop(image, network.size) for window in windows])
     best = 0
-    if reach:
-        chances = np.array([belief.chance_within(tolerance.distance) for belief in beliefs])
-        best = int(np.argmax(chances * ([1] + [_OFF_CENTRE] * 2 * reach)))
+    if len(windows) > 1:
+        confidences = np.array([belief.chance_within(tolerance.distance) for belief in beliefs])
+        confidences[1:] *= _OFF_CENTRE_WEIGHT
+        best = int(confidences.argmax())
     return View(image, windows[best], beliefs[best])
 
 
-def find_tip(network: Network, image: np.ndarray) -> View:
-    view = overview(network, image, TOOL)
-    (left, top, width, height), place = view.window, view.belief.best()
-    return replace(view, tip=(left + place.x * width - 0.5, top + place.y * height - 0.5))
+def find_tip(network: BeliefNetwork, image: np.ndarray) -> View:
+    """Run the tool's network on a whole photograph, and return its view with the `tip` filled in."""
+    view = predict_overview(network, image, TOOL)
+    window = view.window
+    shares = view.belief.best()  # of the window's width and height
+    u = window.left + shares.x * window.width - 0.5
+    v = window.top + shares.y * window.height - 0.5
+    return replace(view, tip=(u, v))
 
 
-def close_up(network: Network, found: View, zoom: float, tool: Pose) -> View:
-    """Of the tip that was `found`, `zoom` times smaller than that view.
+def predict_close_up(network: BeliefNetwork, tip_view: View, zoom: float, tool: Pose) -> View:
+    """Run the fine network on a crop around the tip that `find_tip` found, `zoom` times smaller than that view.
 
-    The authors move a close-up to lie inside the photograph. Ours stays centred, as all of training's are.
+    `tool` is the tool's pose in the base frame. The authors move a close-up to lie inside the photograph. Ours stays
+    centred, as all of training's are.
     """
-    size = np.round(min(found.window[2:]) / zoom * np.array(network.size) / min(network.size)).clip(1)
-    centre = np.array(found.tip) + 0.5 + [0, _CLOSE_UP_BELOW_TIP * size[1]]
-    window = Window(*np.r_[np.round(centre - size / 2), size].astype(int).tolist())
-    return View(found.image, window, network([window.of(found.image, network.size)])[0], tool, found.tip)
+    shorter_side = min(tip_view.window.width, tip_view.window.height) / zoom
+    size = np.round(shorter_side * np.array(network.size) / min(network.size)).clip(1)
+    centre = np.array(tip_view.tip) + 0.5 + [0, _CLOSE_UP_BELOW_TIP * size[1]]
+    left, top = np.round(centre - size / 2).astype(int).tolist()
+    width, height = size.astype(int).tolist()
+    window = Window(left, top, width, height)
+    (belief,) = network([window.crop(tip_view.image, network.size)])
+    return View(tip_view.image, window, belief, frame=tool, tip=tip_view.tip)
 
 
 def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
-    """Sums log-probabilities over the close-ups, in the last one's frame, or without any over the overviews.
+    """Return the estimate from the summed log-probabilities of the close-ups, or without any of the overviews.
 
-    `step` says which network's views they are, where that is not plain from them.
+    They are summed in the last one's frame. `step` says which network's views they are, where that is not plain.
     """
-    wide, close = [view for view in views if view.tip is None], [view for view in views if view.tip is not None]
-    used = close or wide
-    frame = used[-1].frame
-    belief = Belief.fused([view.belief.moved(view.frame, frame) for view in used])
-    best = belief.best()
-    pose = best if frame == ORIGIN else frame.then(best)
+    overviews = [view for view in views if view.tip is None]
+    close_ups = [view for view in views if view.tip is not None]
+    fused_views = close_ups or overviews
+    frame = fused_views[-1].frame
+    belief = Belief.fuse([view.belief.change_frame(view.frame, frame) for view in fused_views])
+
+    pose = belief.best()
+    if frame != ORIGIN:  # Composing with the origin would lose a known x where y is NaN.
+        pose = frame.then(pose)
     if len(belief.angle):
         pose = pose.wrapped(belief.bins.period)
-    step = step or ("fine" if close else "coarse")
-    distance, angle = {"coarse": COARSE._replace(angle=np.inf), "tool": TOOL, "fine": GRASP}[step]
-    confidence = belief.chance_within(distance, angle)
-    if close and wide:  # a close-up shows some likeliest place even where the object is not in it
-        confidence *= Belief.fused([view.belief for view in wide]).chance_within(2 * COARSE.distance, of=pose)
-    return Estimate(*pose, confidence, step, tuple(views), belief, frame)
+
+    if not step:
+        step = "fine" if close_ups else "coarse"
+    tolerance = _CONFIDENCE_TOLERANCES[step]
+    confidence = belief.chance_within(tolerance.distance, tolerance.angle)
+    if close_ups and overviews:
+        # A close-up has some most probable place even if the object is not in it, so the overviews must agree.
+        coarse_belief = Belief.fuse([view.belief for view in overviews])
+        confidence *= coarse_belief.chance_within(MAX_COARSE_ERROR, of=pose)
+    return Estimate(*pose, confidence=confidence, step=step, views=tuple(views), belief=belief, frame=frame)
+
+
+def _covering_windows(image: np.ndarray, network_size: tuple[int, int]) -> list[Window]:
+    """Return the largest windows of the network's shape, overlapping along the photograph. The central one is first."""
+    image_height, image_width = image.shape[:2]
+    network_width, network_height = network_size
+    scale = min(image_width / network_width, image_height / network_height)
+    width, height = round(scale * network_width), round(scale * network_height)
+    margin = np.array([image_width - width, image_height - height])
+
+    # Each window is shifted by a share of the margin, and overlaps its neighbour by about half or more.
+    windows_per_side = math.ceil(max(margin / [width, height]) - _MAX_IGNORED_MARGIN)
+    shares = np.linspace(0, 1, 2 * windows_per_side + 1).tolist() if windows_per_side else [0.5]
+    windows = []
+    for share in sorted(shares, key=lambda share: abs(share - 0.5)):
+        left, top = np.round(share * margin).astype(int).tolist()
+        windows.append(Window(left, top, width, height))
+    return windows
