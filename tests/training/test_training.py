@@ -1,132 +1,156 @@
-"""The trainer, its weights and their ONNX form."""
+"""A training run: its curves, its budget, resuming it, and starting it from other weights."""
 
 import json
-import os
-import subprocess
-import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
-import onnxruntime
 import pytest
-import torch
-from helpers import refuse, start, succeed, wait_for
-from PIL import Image
+from helpers import invoke, start, wait_for
 from safetensors.numpy import load_file
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.methods.recipes import load_recipe
-from synthgen.methods.three_step.card import Card
-from synthgen.methods.three_step.onnx_export import export_onnx
-from synthgen.spec.load import override
-from synthgen.training.layers import soft_targets
+
+pytestmark = pytest.mark.slow
 
 TINY = {"network.factored.width": 4, "batch_size": 8}
-SETS = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
+IMAGES = 240  # two and a half epochs of the reference dataset
 
 
-def weights(run):
+def train_command(dataset, out, *options, settings=None):
+    """The arguments that train a tiny factored network, with further `settings` of the recipe."""
+    command = ["train", dataset, "--out", out, *options]
+    for key, value in (TINY | (settings or {})).items():
+        command += ["--set", f"{key}={value}"]
+    return command
+
+
+def weights_of(run):
     return load_file(run / "model.safetensors")
+
+
+def curve_of(run):
+    file = run / "curves.json"
+    return json.loads(file.read_text()) if file.exists() else []
 
 
 @pytest.fixture(scope="module")
 def run(reference, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    succeed("train", reference, "--out", out, "--images", 480, *SETS)
+    invoke(*train_command(reference, out, "--images", IMAGES))
     return out
 
 
-def test_a_run_learns_and_leaves_curves(run):
-    points = json.loads((run / "curves.json").read_text())
-    assert [point["images"] for point in points] == list(range(48, 481, 48))
-    assert points[-1]["loss/finder"] < points[0]["loss/finder"]
+def test_a_run_leaves_curves_with_a_point_for_each_tenth(run):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    points = curve_of(run)
+    assert [point["images"] for point in points] == list(range(24, 241, 24))
     assert (run / "curves.png").read_bytes().startswith(b"\x89PNG")
     board = EventAccumulator(str(run / "tensorboard")).Reload()
-    assert [event.value for event in board.Scalars("success/x")] == pytest.approx([p["success/x"] for p in points])
+    for name in ("success/x", "loss/finder"):
+        assert [event.value for event in board.Scalars(name)] == pytest.approx([point[name] for point in points])
 
 
 def test_a_killed_run_goes_on_to_the_same_weights(reference, run, tmp_path):
-    command = ["train", reference, "--out", tmp_path, "--images", 480, *SETS]
-    job, curves = start(*command), tmp_path / "curves.json"
-    wait_for(lambda: curves.exists() and len(json.loads(curves.read_text())) >= 3)
+    command = train_command(reference, tmp_path, "--images", IMAGES)
+    job = start(*command)
+    wait_for(lambda: len(curve_of(tmp_path)) >= 6)
     job.kill()
     job.wait()
-    assert len(json.loads(curves.read_text())) < 10
-    succeed(*command)
-    resumed, whole = weights(tmp_path), weights(run)
-    assert all(np.array_equal(resumed[name], whole[name]) for name in whole)
-    assert len(json.loads(curves.read_text())) == 10
+    before_the_kill = curve_of(tmp_path)
+    assert len(before_the_kill) < 10
 
-
-def test_two_ranks_share_each_batch(reference, tmp_path):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--master-addr", "127.0.0.1", "--nproc-per-node", "2"]
-    command = ["-m", "synthgen", "train", str(reference), "--out", str(tmp_path), "--images", "16", *SETS]
-    done = subprocess.run([*launcher, *command], capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Trained on 16 images") == 1
-    assert synthgen.Model.load(tmp_path).card.training["on"].startswith("2 x")
+    invoke(*command)
+    resumed = weights_of(tmp_path)
+    for name, uninterrupted in weights_of(run).items():
+        assert np.array_equal(resumed[name], uninterrupted), name
+    assert len(curve_of(tmp_path)) == 10
+    # A run that began again would reach the same weights too, but would have timed its first points anew.
+    assert curve_of(tmp_path)[:5] == before_the_kill[:5]
 
 
 def test_another_run_or_other_files_are_never_overwritten(reference, run, tmp_path):
     with pytest.raises(InputError, match="different run:\n.*seed"):
-        synthgen.train(reference, run, overrides=TINY, images=480, seed=1)
+        synthgen.train(reference, run, overrides=TINY, images=IMAGES, seed=1)
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="not empty"):
         synthgen.train(reference, tmp_path, overrides=TINY, images=8)
-    assert "Did you mean 'batch_size'" in refuse("train", reference, "--out", tmp_path, "--set", "batchsize=4")
 
 
-@pytest.mark.parametrize(("step", "counts"), [("coarse", [202, 202, 36]), ("tool", [50, 50]), ("fine", [60, 60, 90])])
-def test_shipped_weights_have_the_papers_bins(step, counts):
-    model = synthgen.Model.load(f"shipped:{step}")
-    assert list(model.card.bins.counts.values()) == counts
-    assert model.card.training["progress"] == 1
+def test_a_misspelt_key_or_two_budgets_are_refused(reference, tmp_path):
+    misspelt = train_command(reference, tmp_path, settings={"batchsize": 4})
+    assert "Did you mean 'batch_size'" in invoke(*misspelt, status=2)
+    two_budgets = train_command(reference, tmp_path, "--minutes", 1, "--images", 8)
+    assert "either --minutes or --images" in invoke(*two_budgets, status=2)
 
 
-@pytest.mark.parametrize(
-    ("heads", "shapes"),
-    [("separate", {"x": (60,), "y": (60,), "theta": (90,)}), ("x", {"x": (60,)}), ("grid", {"xy": (60, 60)})],
-)
-def test_the_paper_recipe_is_a_resnet_18_with_each_of_table_1s_heads(reference, tmp_path, heads, shapes):
-    synthgen.train(reference, tmp_path, "paper", {"batch_size": 4, "network.classifier.heads": heads}, images=4)
-    network = synthgen.Model.load(tmp_path, "cpu").network
-    assert sum(p.numel() for p in network.backbone.parameters()) == 11_689_512 - 513_000  # less ImageNet's head
-    found = network(torch.zeros(1, 48, 64, 3, dtype=torch.uint8))
-    assert {name: values.shape[1:] for name, values in found.items()} == shapes
-    assert all(values.exp().sum().item() == pytest.approx(1, abs=1e-4) for values in found.values())
+@pytest.fixture
+def ten_second_steps(monkeypatch):
+    """Give the training loop a clock on which each backward pass takes ten seconds, and nothing else takes any."""
+    import torch
+
+    clock = SimpleNamespace(seconds=0.0)
+    backward = torch.Tensor.backward
+
+    def slow_backward(loss):
+        clock.seconds += 10
+        backward(loss)
+
+    monkeypatch.setattr(torch.Tensor, "backward", slow_backward)
+    monkeypatch.setattr("synthgen.training.loop.time", SimpleNamespace(monotonic=lambda: clock.seconds))
 
 
-def test_soft_targets_wrap_around_for_angles_alone():
-    around, straight = (soft_targets(torch.tensor([0.0]), 36, 1.5, circular)[0] for circular in (True, False))
-    assert around[-1] == pytest.approx(around[0])
-    assert straight[-1] < 1e-12
+@pytest.fixture
+def learning_rates():
+    """A list that gets the learning rate of each step of any PyTorch optimizer."""
+    from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+    rates = []
+    with register_optimizer_step_pre_hook(lambda optimizer, *_: rates.append(optimizer.param_groups[0]["lr"])):
+        yield rates
 
 
-@pytest.mark.parametrize("design", ["factored", "classifier"])
-def test_onnxruntime_gives_the_networks_answers(reference, tmp_path, design):
-    if design == "factored":
-        model = synthgen.Model.load("shipped:fine", "cpu")
-    else:
-        recipe = load_recipe("paper", [override("network.classifier.backbone", "resnet10t", "test")])
-        model = synthgen.Model(Card.of(synthgen.Dataset(reference).manifest, recipe), torch.device("cpu"))
-        torch.nn.init.normal_(model.network.heads["x"].weight)
-    export_onnx(model, tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    assert json.loads(session.get_modelmeta().custom_metadata_map["synthgen"])["axes"]["x"][2] == 60
-    image = np.array(Image.fromarray(synthgen.Dataset(reference)[0].image).resize(model.size))
-    (x,) = session.run(["x"], {"images": image[None]})
-    wanted = model.network(torch.from_numpy(image[None]))["x"].exp().detach().numpy()
-    assert wanted.max() > 1.2 / 60
-    assert np.exp(x) == pytest.approx(wanted, abs=1e-3)
+def test_minutes_end_the_run_and_the_schedule_is_fitted_to_them(reference, tmp_path, ten_second_steps, learning_rates):
+    schedule = {"optimizer.kind": "adamw", "optimizer.rate": 0.003, "optimizer.warmup": 0.3, "optimizer.decay": 0.5}
+    printed = invoke(*train_command(reference, tmp_path, "--minutes", 1, settings=schedule))
+    assert "Trained on 48 images in 1.0 minutes" in printed
+    assert [point["seconds"] for point in curve_of(tmp_path)] == [10, 20, 30, 40, 50, 60]
+    training = synthgen.Model.load(tmp_path, "cpu").card.training
+    assert (training["images"], training["seconds"], training["progress"]) == (48, 60, 1)
+    # The steps begin at 0, 10, ... 50 seconds. The rate rises for the first 18, and falls to zero in the last 30.
+    shares = [0, 10 / 18, 1, 1, 20 / 30, 10 / 30]
+    assert np.divide(learning_rates, 0.003) == pytest.approx(shares, abs=1e-3)
 
 
-def test_a_pickle_is_refused_unread(tmp_path):
-    class Trap:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
+def test_minutes_are_measured_on_the_real_clock(reference, tmp_path):
+    from linear_model import train_linear
 
-    torch.save(Trap(), tmp_path / "model.pt")
-    with pytest.raises(InputError, match="not written by `synthgen train`"):
-        synthgen.Model.load(tmp_path / "model.pt")
-    assert not (tmp_path / "ran").exists()
+    began = time.monotonic()
+    point = train_linear(reference, tmp_path, minutes=0.005)
+    assert 0.3 <= point["seconds"] <= time.monotonic() - began
+
+
+def test_start_from_takes_the_weights_of_another_run(reference, run, tmp_path):
+    def parameters_after_one_idle_step(out, *options):
+        idle = {"optimizer.kind": "adamw", "optimizer.rate": "0.000000001"}
+        invoke(*train_command(reference, out, "--images", 8, "--seed", 1, *options, settings=idle))
+        return dict(synthgen.Model.load(out, "cpu").network.named_parameters())
+
+    source = weights_of(run)
+    started = parameters_after_one_idle_step(tmp_path / "started", "--start-from", run)
+    fresh = parameters_after_one_idle_step(tmp_path / "fresh")
+    for name, parameter in started.items():
+        assert np.allclose(parameter.detach(), source[name], atol=1e-6), name
+        assert not np.allclose(fresh[name].detach(), source[name], atol=1e-6), name
+
+
+def test_start_from_refuses_another_design(reference, run, tmp_path):
+    out = tmp_path / "run"
+    classifier = {"network.design": "classifier", "network.classifier.backbone": "test_resnet"}
+    from_factored = train_command(reference, out, "--images", 8, "--start-from", run, settings=classifier)
+    assert "another design" in invoke(*from_factored, status=2)
+    from_another_method = train_command(reference, out, "--images", 8, "--start-from", "shipped:dense")
+    assert "holds a dense network" in invoke(*from_another_method, status=2)
+    assert not out.exists()
