@@ -1,6 +1,7 @@
 """What `synthgen locate` and `synthgen calibrate` answer with the dense method."""
 
 import math
+from typing import Any
 
 from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.locator import DenseLocator
@@ -9,7 +10,7 @@ from synthgen.methods.text import pose_text
 
 
 def locate(request: Request, model: str | None) -> Answer:
-    """Find the block in the photographs of a frames.json."""
+    """Find the block in the photographs of a frames.json. Returns its pose as data, as text and as a picture."""
     locator = DenseLocator(model, request.device)
     block = locator.locate(request.files[0])
     data = block.pose._asdict() | {
@@ -32,14 +33,18 @@ def locate(request: Request, model: str | None) -> Answer:
 
 
 def calibrate(request: Request, model: str | None) -> Answer:
-    """Find each camera of a frames.json."""
+    """Find each camera of a frames.json. Returns the calibrations as data, as text and as a picture."""
     locator = DenseLocator(model, request.device)
     calibrations = locator.calibrate(request.files[0])
     cameras = [calibration.as_data() for calibration in calibrations]
-    data = (cameras[0] if len(cameras) == 1 else {}) | {"cameras": cameras}
+    data: dict[str, Any] = {"cameras": cameras}
+    if len(cameras) == 1:
+        # A lone camera's keys are repeated at the top level.
+        data = cameras[0] | data
     text = "\n".join(_camera_text(calibration) for calibration in calibrations if calibration.found)
     failure = ""
-    if missing := [calibration.title for calibration in calibrations if not calibration.found]:
+    missing = [calibration.title for calibration in calibrations if not calibration.found]
+    if missing:
         failure = (
             f"Cannot tell where the camera is: the robot was not found in {' or '.join(missing)}. Check the joint "
             "values, and that the robot is upright and in view. More arm poses help, and so does a longer training."

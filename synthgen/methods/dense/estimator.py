@@ -1,5 +1,6 @@
 """The dense method, as `evaluate` runs it. It is given no K, and takes the same steps as `locate`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from PIL import Image
@@ -7,13 +8,17 @@ from PIL import Image
 from synthgen.errors import InputError
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.geometry.planar import Pose
-from synthgen.methods.dense.block_fit import Located, locate
-from synthgen.methods.dense.calibration import Calibration, RobotView, calibrate
+from synthgen.methods.dense.block_location import BlockLocation, locate_block
+from synthgen.methods.dense.calibration import Calibration
+from synthgen.methods.dense.camera_search import calibrate_camera
+from synthgen.methods.dense.detector import RobotView
 from synthgen.methods.dense.locator import DenseLocator
 from synthgen.methods.estimators import BlockEstimate, BlockEstimator, BlockSetup, Observation
 
 
 class DenseEstimator(BlockEstimator):
+    """`evaluate` asks about many groups of one scene's photographs, so views and calibrations are kept for a scene."""
+
     uses_first_pose = True
 
     def __init__(self, setup: BlockSetup, locator: DenseLocator) -> None:
@@ -23,39 +28,45 @@ class DenseEstimator(BlockEstimator):
             raise InputError(
                 f"The dense method is for whole views of the robot and the block, which {setup.name} lacks."
             )
-        if not locator.eyes.rig.fits(setup.tool_frame):
+        if not locator.detector.robot.matches_tool_frame(setup.tool_frame):
             raise InputError(f"{locator.source} is for another robot, tool or mount than that of {setup.name}.")
         self._locator = locator
-        self._room = locator.room
+        self._block_prior = locator.block_prior
         self.stages = frozenset(["fine" if "fine" in setup.stages else "coarse"])
         self.models = {"dense": locator.model.card.training | {"source": locator.source}}
-        self._sights: dict[Observation, RobotView] = {}
+        self._views: dict[Observation, RobotView] = {}
         self._calibrations: dict[tuple[Observation, ...], Calibration] = {}
 
     def forget_scene(self) -> None:
-        self._sights = {}
+        """Drop what was kept of the last scene."""
+        self._views = {}
         self._calibrations = {}
 
     def estimate(self, stage: str, observations: Sequence[Observation]) -> BlockEstimate:
+        """Return the block's pose in the base frame, from all the observations together."""
         block = self._locate(observations)
         return BlockEstimate(block.pose, block.confidence)
 
     def draw(self, stage: str, observations: Sequence[Observation], mark: Pose) -> Image.Image:
+        """Return the photographs with the fitted outlines of the robot and the block."""
         return self._locator.draw(self._locate(observations))
 
-    def _locate(self, observations: Sequence[Observation]) -> Located:
-        calibrations = []
-        for camera in dict.fromkeys(each.camera for each in observations):
-            calibrations.append(self._calibrate(tuple(each for each in observations if each.camera == camera)))
-        return locate(self._locator.eyes, calibrations, self._room)
+    def _locate(self, observations: Sequence[Observation]) -> BlockLocation:
+        by_camera = defaultdict(list)
+        for observation in observations:
+            by_camera[observation.camera].append(observation)
+        calibrations = [self._calibrate(tuple(group)) for group in by_camera.values()]
+        return locate_block(self._locator.detector, calibrations, self._block_prior)
 
     def _calibrate(self, observations: tuple[Observation, ...]) -> Calibration:
         """Fit one camera to its photographs, once for each group of them."""
         if observations not in self._calibrations:
-            for each in observations:
-                if each not in self._sights:
-                    self._sights[each] = self._locator.sight(each.image, each.joints, each.view)
-            sights = [self._sights[each] for each in observations]
-            camera = FittedCamera.with_unknown_pose(sights[0].image.size)
-            self._calibrations[observations] = calibrate(self._locator.eyes, camera, sights)
+            views = [self._view(observation) for observation in observations]
+            camera = FittedCamera.with_unknown_pose(views[0].image.size)
+            self._calibrations[observations] = calibrate_camera(self._locator.detector, camera, views)
         return self._calibrations[observations]
+
+    def _view(self, observation: Observation) -> RobotView:
+        if observation not in self._views:
+            self._views[observation] = self._locator.load_view(observation.image, observation.joints, observation.view)
+        return self._views[observation]

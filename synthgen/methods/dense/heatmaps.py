@@ -1,69 +1,109 @@
-"""Networks that say, for each keypoint, how likely it is in each cell of an image of any size."""
+"""Networks that draw a heat map for each keypoint, in an image of any size, and their loss.
+
+A heat map is a softmax over its cells and one more class, which means that the keypoint is absent.
+"""
 
 import torch
 from torch import Tensor, nn
 
 from synthgen.fitting.peaks import TARGET_STD
+from synthgen.methods.dense import box
 from synthgen.training.layers import Decoder, conv, stage, timm_model
 
-_ABSENT = 7.0  # the logit of being in no cell, at which a fresh network gives that about an even chance
+# A window has about e^7 cells, whose logits start at zero. So a fresh network gives absence about an even chance.
+_ABSENT_LOGIT = 7.0
+_MIN_TARGET_EXPONENT = -20  # Keeps a target's tails from becoming denormal numbers, which are slow.
+
+_BACKBONE_STAGES = (1, 2, 3)  # timm's indices of the features at strides of 4, 8 and 16. The last stage is left out.
+_CONTEXT_CHANNELS = 128  # Of the small stage that replaces it.
+_ROBOT_DECODER_CHANNELS = [48, 64, 128]  # At those three strides. The finest are the costliest, and so the fewest.
 
 
 class RobotNet(nn.Module):
-    """A backbone from timm. If it is pretrained, its layers down to a quarter of the image's size stay as they are."""
+    """Finds the robot's keypoints, with a ResNet from timm and a small decoder."""
 
-    stride = 4
+    stride = 4  # pixels for each cell of a heat map
 
-    def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoints: int) -> None:
+    def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoint_count: int) -> None:
+        """A `pretrained` backbone is frozen down to a stride of 4. Only a `fresh` network downloads its weights."""
         super().__init__()
-        self.backbone = timm_model(backbone, pretrained and fresh, features_only=True, out_indices=(1, 2, 3))
-        channels, names = self.backbone.feature_info.channels(), [*self.backbone]
-        last = self.backbone.feature_info.module_name(0).replace(".", "_")
-        self._frozen = [self.backbone[name] for name in names[: names.index(last) + 1] if pretrained]
-        for layer in self._frozen:
+        self.backbone = timm_model(backbone, pretrained and fresh, features_only=True, out_indices=_BACKBONE_STAGES)
+        self._frozen_layers = self._early_layers() if pretrained else []
+        for layer in self._frozen_layers:
             layer.requires_grad_(False)
-        self.context = nn.Sequential(conv(channels[-1], 128, kernel=1), stage(128, 128, 2))
-        self.head = Decoder([*channels, 128], [48, 64, 128], keypoints, 1)
+        channels = self.backbone.feature_info.channels()
+        self.context = nn.Sequential(
+            conv(channels[-1], _CONTEXT_CHANNELS, kernel=1),
+            stage(_CONTEXT_CHANNELS, _CONTEXT_CHANNELS, depth=2),
+        )
+        self.head = Decoder([*channels, _CONTEXT_CHANNELS], _ROBOT_DECODER_CHANNELS, keypoint_count, 1)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        for layer in self._frozen:
+        """Return (n, K, H / 4, W / 4) logits for (n, 3, H, W) normalized images."""
+        # A frozen batch norm must keep its statistics too.
+        for layer in self._frozen_layers:
             layer.eval()
         features = self.backbone(pixels)
         return self.head([*features, self.context(features[-1])])
 
+    def _early_layers(self) -> list[nn.Module]:
+        """Return the backbone's layers up to the one that gives its first features."""
+        names = list(self.backbone)
+        last_name = self.backbone.feature_info.module_name(0).replace(".", "_")
+        return [self.backbone[name] for name in names[: names.index(last_name) + 1]]
+
 
 class BlockNet(nn.Module):
-    """Its keypoints are a box's centre, its upper corners and its lower ones. A box's corners cannot be told apart."""
+    """Finds a box's centre, its upper corners and its lower corners, with one heat map for each of the three."""
 
-    stride = 2
+    stride = 2  # pixels for each cell of a heat map
 
     def __init__(self, width: int) -> None:
+        """`width` is the number of channels in the first layer."""
         super().__init__()
-        first = nn.Sequential(conv(3, width, 2, 4), stage(width, 2 * width, 1))
-        self.stages = nn.ModuleList([first, stage(2 * width, 4 * width, 2), stage(4 * width, 6 * width, 1)])
-        self.head = Decoder([2 * width, 4 * width, 6 * width], [2 * width, 4 * width], 3, 2)
+        channels = [2 * width, 4 * width, 6 * width]  # at strides of 4, 8 and 16
+        self.stages = nn.ModuleList(
+            [
+                nn.Sequential(conv(3, width, stride=2, kernel=4), stage(width, channels[0], depth=1)),
+                stage(channels[0], channels[1], depth=2),
+                stage(channels[1], channels[2], depth=1),
+            ]
+        )
+        cells_per_feature = 2  # along each axis, which takes the stride from 4 to 2
+        self.head = Decoder(channels, channels[:-1], box.HEATMAP_COUNT, cells_per_feature)
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """Return (n, 3, H / 2, W / 2) logits for (n, 3, H, W) normalized images."""
         features = [pixels]
         for layers in self.stages:
             features.append(layers(features[-1]))
         return self.head(features[1:])
 
 
-def log_chances(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Of each of (n, k, rows, columns) cells, and (n, k) of none of them."""
-    whole = torch.logaddexp(logits.flatten(2).logsumexp(dim=2), logits.new_tensor(_ABSENT))
-    return logits - whole[..., None, None], _ABSENT - whole
+def heatmap_log_probabilities(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the log-probabilities of (n, K, rows, columns) cells, and the (n, K) ones of the keypoints' absence."""
+    log_total = torch.logaddexp(logits.flatten(2).logsumexp(dim=2), logits.new_tensor(_ABSENT_LOGIT))
+    return logits - log_total[..., None, None], _ABSENT_LOGIT - log_total
 
 
-def surprise(logits: Tensor, shares: Tensor, shown: Tensor) -> Tensor:
-    """The (n, k) cross-entropy, for (n, k, m, 2) points as shares of the image. A keypoint is any of its m points."""
-    cells, absent = log_chances(logits)
-    shown = shown & ((shares > 0) & (shares < 1)).all(dim=-1)
-    across, down = (
-        (-0.5 * ((torch.arange(n, device=shares.device) + 0.5 - n * shares[..., axis, None]) / TARGET_STD) ** 2)
-        .clamp(min=-20)  # denormal numbers are slow
-        .softmax(dim=-1)
-        for axis, n in enumerate(logits.shape[:1:-1])
-    )
-    return -torch.where(shown, ((down @ cells) * across).sum(dim=-1), absent[..., None]).mean(dim=-1)
+def heatmap_cross_entropy(logits: Tensor, targets: Tensor, in_image: Tensor) -> Tensor:
+    """Return the (n, K) cross-entropy of (n, K, rows, columns) logits.
+
+    Each heat map should have equal Gaussians at its M `targets`, which are (n, K, M, 2) shares of the window's width
+    and height. A target that is outside the window, or not (n, K, M) `in_image`, counts as absent.
+    """
+    log_cells, log_absent = heatmap_log_probabilities(logits)
+    is_present = in_image & ((targets > 0) & (targets < 1)).all(dim=-1)
+    rows, columns = logits.shape[2:]
+    # A round Gaussian is the product of one along x and one along y, so no two-dimensional target is needed.
+    along_x = _gaussian_over_cells(targets[..., 0], columns)
+    along_y = _gaussian_over_cells(targets[..., 1], rows)
+    log_present = ((along_y @ log_cells) * along_x).sum(dim=-1)
+    return -torch.where(is_present, log_present, log_absent[..., None]).mean(dim=-1)
+
+
+def _gaussian_over_cells(positions: Tensor, cell_count: int) -> Tensor:
+    """Return (..., cell_count) weights that add up to one, around (...,) positions from 0 to 1."""
+    cell_centres = torch.arange(cell_count, device=positions.device) + 0.5
+    distances = (cell_centres - cell_count * positions[..., None]) / TARGET_STD
+    return (-0.5 * distances**2).clamp(min=_MIN_TARGET_EXPONENT).softmax(dim=-1)

@@ -1,4 +1,4 @@
-"""The dense method on photographs with joint values: where the cameras are, and where the block is."""
+"""The dense method's Python interface: finds the cameras and the block from photographs with joint values."""
 
 import os
 import warnings
@@ -18,127 +18,168 @@ from synthgen.fitting.same_robot import differing_link
 from synthgen.formats.frames import Frames, RobotFrame, checked_frames, read_frames
 from synthgen.geometry.camera import is_for_size
 from synthgen.images import Photo, photograph
-from synthgen.methods.dense import block_fit
-from synthgen.methods.dense.block_fit import Located
-from synthgen.methods.dense.box_search import BlockPrior
-from synthgen.methods.dense.calibration import Calibration, KeypointDetector, RobotView, calibrate, misplaced
+from synthgen.methods.dense.block_location import BlockLocation, locate_block
+from synthgen.methods.dense.box import BlockPrior
+from synthgen.methods.dense.calibration import Calibration, misplaced_links
+from synthgen.methods.dense.camera_search import calibrate_camera
+from synthgen.methods.dense.detector import KeypointDetector, RobotView
 from synthgen.methods.dense.model import DenseModel
 
-_SIDES = 64, 16384  # of a photograph
+_MIN_IMAGE_SIDE = 64  # Pixels. A smaller image cannot show a robot large enough to fit.
+_MAX_IMAGE_SIDE = 16384  # Pixels. It stays well within the 16-bit coordinates with which OpenCV samples an image.
 _MAX_KEPT_PIXELS = 8192 * 8192  # A larger photograph is kept at half size, so that many fit in memory.
-Given = Frames | str | Path | Iterable[Mapping[str, Any]]
+
+FramesSource = Frames | str | Path | Iterable[Mapping[str, Any]]
 
 
 class DenseLocator:
-    """`model` is a run's folder or a file of weights: by default the shipped one, for the IRB120 with its clamp.
+    """Calibrates cameras on the robot, and locates the block with them.
 
+    `model` is a run's folder or a file of weights. By default it is the shipped one, for the IRB120 with its clamp.
     Frames are the path of a frames.json, or dicts of `image` and `joints`, and perhaps `camera`, `K` and `distortion`.
     """
 
     def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
         self.source = os.fspath(model or "shipped:dense")
         self.model = DenseModel.load(self.source, device)
-        self.eyes = KeypointDetector(self.model.card.rig, self.model.card.settings.side, self.model)
+        card = self.model.card
+        self.detector = KeypointDetector(card.rig, card.settings.side, self.model.find_peaks)
 
-    def calibrate(self, frames: Given) -> list[Calibration]:
-        """One for each camera. Frames that name none are taken to be of one, which has not moved."""
-        return self._calibrated(frames, together=True)
+    def calibrate(self, frames: FramesSource) -> list[Calibration]:
+        """Return a calibration for each camera. Frames that name none are taken to be from one that has not moved."""
+        return self._calibrate_cameras(frames, unnamed_share_a_camera=True)
 
-    def locate(self, frames: Given) -> Located:
-        """The block must not move between frames. Each frame that names no camera is taken to have its own."""
-        room = self.room
-        found = block_fit.locate(self.eyes, self._calibrated(frames, together=False), room)
-        for each in found.calibrations:
-            if not each.found and not found.why_not:
-                warnings.warn(f"The robot was not found in {each.title}, which is left out.", stacklevel=2)
-        return found
+    def locate(self, frames: FramesSource) -> BlockLocation:
+        """Return the pose of a block that does not move. Each frame that names no camera is taken to have its own."""
+        prior = self.block_prior
+        calibrations = self._calibrate_cameras(frames, unnamed_share_a_camera=False)
+        block = locate_block(self.detector, calibrations, prior)
+        for calibration in block.calibrations:
+            if not calibration.found and not block.why_not:
+                warnings.warn(f"The robot was not found in {calibration.title}, which is left out.", stacklevel=2)
+        return block
 
     @staticmethod
-    def draw(found: Located | Sequence[Calibration]) -> Image.Image:
-        """The photographs, with the robot's outline and the block where the cameras have them."""
-        from synthgen.methods.dense.picture import outlines
+    def draw(found: BlockLocation | Sequence[Calibration]) -> Image.Image:
+        """Return a sheet of the photographs, with the outlines that `locate` or `calibrate` found drawn on them."""
+        from synthgen.methods.dense.picture import draw_outlines
 
-        return outlines(found.calibrations, found.values) if isinstance(found, Located) else outlines(found)
+        if isinstance(found, BlockLocation):
+            return draw_outlines(found.calibrations, found.box_parameters)
+        return draw_outlines(found)
 
     @property
-    def room(self) -> BlockPrior:
-        if not (block := self.model.card.block):
+    def block_prior(self) -> BlockPrior:
+        """The sizes and places of training's blocks. It raises if there were none."""
+        block = self.model.card.block
+        if block is None:
             raise InputError(f"{self.source} was trained without a block, and can only calibrate.")
-        return BlockPrior(block.sides, block.reach)
+        return block.prior
 
-    def sight(self, image: Photo, joints: Mapping[str, float], number: int, where: str = "") -> RobotView:
-        rig, key = self.eyes.rig, f"{where}frames.{number}"
-        poses = rig.poses(rig.values(joints, f"{key}.joints"))
-        pixels = ImagePyramid(photograph(image), _MAX_KEPT_PIXELS)
-        if pixels.size.min() < _SIDES[0] or pixels.size.max() > _SIDES[1]:
-            raise InputError(f"{key}.image: its sides must be {_SIDES[0]} to {_SIDES[1]} px, not {pixels.size}.")
-        return RobotView(pixels, poses, number)
-
-    def check_robot(self, robot: Body, whose: str) -> None:
-        """Refuse a robot whose joints or links are not those that the network knows. It may lack the tool."""
-        rig = self.eyes.rig
-        moving_links = dict.fromkeys(filter(None, map(rig.body.head, rig.meshes)))
-        if name := differing_link(rig.body, robot, moving_links):
+    def load_view(self, image: Photo, joints: Mapping[str, float], frame_index: int, where: str = "") -> RobotView:
+        """Check one frame's photograph and joint values, and prepare them for fitting. An error begins with `where`."""
+        robot = self.detector.robot
+        key = f"{where}frames.{frame_index}"
+        link_poses = robot.link_poses(robot.joint_vector(joints, f"{key}.joints"))
+        pyramid = ImagePyramid(photograph(image), _MAX_KEPT_PIXELS)
+        if pyramid.size.min() < _MIN_IMAGE_SIDE or pyramid.size.max() > _MAX_IMAGE_SIDE:
             raise InputError(
-                f"{self.source} is for another robot than {whose}: '{name}' is missing there, or moves otherwise. "
-                "Render with your --robot, train with --method dense, and give that run with --model."
+                f"{key}.image: its sides must be {_MIN_IMAGE_SIDE} to {_MAX_IMAGE_SIDE} px, not {pyramid.size}."
+            )
+        return RobotView(pyramid, link_poses, frame_index)
+
+    def check_robot(self, robot: Body, description: str) -> None:
+        """Raise if a robot's joints or links are not those that the network knows. It may lack the tool."""
+        known = self.detector.robot
+        heads = dict.fromkeys(known.body.head(link) for link in known.meshes)
+        moving_links = [head for head in heads if head != 0]
+        name = differing_link(known.body, robot, moving_links)
+        if name:
+            raise InputError(
+                f"{self.source} is for another robot than {description}: '{name}' is missing there, or moves "
+                "otherwise. Render with your --robot, train with --method dense, and give that run with --model."
             )
 
-    def _calibrated(self, given: Given, together: bool) -> list[Calibration]:
-        given = read_frames(Path(given)) if isinstance(given, str | Path) else given
-        where = f"{given.path}: " if isinstance(given, Frames) else ""
-        if isinstance(given, Frames):
-            self.check_robot(given.robot, f"that of {given.path}")
-        frames = given.frames if isinstance(given, Frames) else checked_frames(given)
-        groups: dict[object, list[RobotView]] = defaultdict(list)
-        for number, frame in enumerate(frames):
-            sight = self.sight(frame.image, frame.joints, number, where)
-            _check_lens(frame, sight.image.size, f"{where}frames.{number}")
-            group = groups[frame.camera if frame.camera is not None else (None, together or -number - 1)]
-            if group and _lens(frames[group[0].number], group[0]) != _lens(frame, sight):
+    def _calibrate_cameras(self, source: FramesSource, unnamed_share_a_camera: bool) -> list[Calibration]:
+        if isinstance(source, str | Path):
+            source = read_frames(Path(source))
+        if isinstance(source, Frames):
+            self.check_robot(source.robot, f"that of {source.path}")
+            frames = source.frames
+            where = f"{source.path}: "
+        else:
+            frames = checked_frames(source)
+            where = ""
+
+        calibrations = []
+        for views in self._group_by_camera(frames, unnamed_share_a_camera, where):
+            frame = frames[views[0].frame_index]
+            K = None if frame.K is None else np.array(frame.K)
+            distortion = None if frame.distortion is None else np.array(frame.distortion)
+            camera = FittedCamera.with_unknown_pose(views[0].image.size, K, distortion)
+            calibrations.append(calibrate_camera(self.detector, camera, views, frame.camera))
+        _warn_of_contradictions(frames, [calibration for calibration in calibrations if calibration.found])
+        return calibrations
+
+    def _group_by_camera(
+        self, frames: list[RobotFrame], unnamed_share_a_camera: bool, where: str
+    ) -> list[list[RobotView]]:
+        """Load the frames, and return each camera's views. One camera's must all have the same size and lens."""
+        views_by_camera: dict[object, list[RobotView]] = defaultdict(list)
+        for index, frame in enumerate(frames):
+            view = self.load_view(frame.image, frame.joints, index, where)
+            _check_lens(frame, view.image.size, f"{where}frames.{index}")
+            stands_alone = frame.camera is None and not unnamed_share_a_camera
+            views = views_by_camera[("frame", index) if stands_alone else ("camera", frame.camera)]
+            views.append(view)
+            first = views[0]
+            if index != first.frame_index and _lens_of(frame, view) != _lens_of(frames[first.frame_index], first):
                 raise InputError(
-                    f"{where}frames.{number} differs from frames.{group[0].number} in size, K or distortion. "
+                    f"{where}frames.{index} differs from frames.{first.frame_index} in size, K or distortion. "
                     'If it is from another camera, give each frame a "camera".'
                 )
-            group.append(sight)
-        found = []
-        for sights in groups.values():
-            frame = frames[sights[0].number]
-            K, distortion = (None if v is None else np.array(v) for v in (frame.K, frame.distortion))
-            found.append(
-                calibrate(
-                    self.eyes, FittedCamera.with_unknown_pose(sights[0].image.size, K, distortion), sights, frame.camera
-                )
-            )
-        _warn(frames, [each for each in found if each.found])
-        return found
+        return list(views_by_camera.values())
 
 
-def _warn(frames: list[RobotFrame], found: list[Calibration]) -> None:
-    numbers = sorted(s.number for each in found for s, ok in zip(each.sights, each.agrees, strict=True) if not ok)
-    if odd := [frames[i].image.name if isinstance(frames[i].image, Path) else f"frame {i}" for i in numbers]:
+def _warn_of_contradictions(frames: list[RobotFrame], calibrations: list[Calibration]) -> None:
+    """Warn of frames that disagree with their camera, and of links that do not fit the photographs."""
+    callers_line = 4  # The stack level of the line that called `locate` or `calibrate`.
+    outliers = []
+    for calibration in calibrations:
+        for view, agrees in zip(calibration.views, calibration.agrees, strict=True):
+            if not agrees:
+                outliers.append(view.frame_index)
+    if outliers:
+        names = ", ".join(_frame_name(frames[index], index) for index in sorted(outliers))
         warnings.warn(
-            f"The robot is not where the other frames put it in {', '.join(odd)}, which counted for nothing. "
+            f"The robot is not where the other frames put it in {names}, which counted for nothing. "
             'Check the joint values. If the camera moved, give those frames another "camera".',
-            stacklevel=4,
+            stacklevel=callers_line,
         )
-    if found and (links := misplaced(found)):
+    links = misplaced_links(calibrations)
+    if links:
         warnings.warn(
             f"The outline of {', '.join(links)} does not fit the photographs. Unless it is hidden, or unlike its mesh, "
             "a joint's value or sign is wrong, or the images are mirrored.",
-            stacklevel=4,
+            stacklevel=callers_line,
         )
 
 
-def _lens(frame: RobotFrame, sight: RobotView) -> tuple:
-    return sight.image.size.tolist(), frame.K, frame.distortion
+def _frame_name(frame: RobotFrame, index: int) -> str:
+    return frame.image.name if isinstance(frame.image, Path) else f"frame {index}"
 
 
-def _check_lens(frame: RobotFrame, size: np.ndarray, key: str) -> None:
+def _lens_of(frame: RobotFrame, view: RobotView) -> tuple:
+    """Return what must be equal in all the frames of one camera."""
+    return view.image.size.tolist(), frame.K, frame.distortion
+
+
+def _check_lens(frame: RobotFrame, image_size: np.ndarray, key: str) -> None:
     if frame.K is None and any(frame.distortion or ()):
         raise InputError(f"{key}: a distortion needs the K that it was measured with.")
-    if frame.K and not is_for_size(frame.K, size):
+    if frame.K and not is_for_size(frame.K, image_size):
+        width, height = image_size
         raise InputError(
-            f"{key}.K: its principal point is far from the middle of a {size[0]} x {size[1]} image. "
+            f"{key}.K: its principal point is far from the middle of a {width} x {height} image. "
             "Is it for another size, or for the image before it was turned upright? Without a K, one is fitted."
         )

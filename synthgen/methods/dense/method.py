@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class DenseMethod(Method):
+    """Keypoint networks with fits of the cameras and the block. `Method` documents each of its operations."""
+
     estimators: ClassVar = {"dense": "The dense method"}
     answers_with = "block"
     training_name = "dense"
@@ -54,6 +56,7 @@ class DenseMethod(Method):
 
 
 def _only_model(models: tuple[str, ...]) -> str | None:
+    """Return the one model that was named, or None for the shipped one."""
     if len(models) > 1:
         raise InputError("The dense method takes one --model.")
     return models[0] if models else None

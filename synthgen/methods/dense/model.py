@@ -1,4 +1,4 @@
-"""The dense method's networks, which are asked about windows and answer with peaks."""
+"""A trained model of the dense method: it turns windows into peaks, and validates itself."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,52 +11,85 @@ from torch import Tensor, nn
 from synthgen.dataset.reader import Dataset
 from synthgen.fitting.peaks import Peaks
 from synthgen.methods.dense.card import DenseCard
-from synthgen.methods.dense.heatmaps import log_chances
-from synthgen.methods.dense.network import Dense
+from synthgen.methods.dense.detector import NetworkName
+from synthgen.methods.dense.heatmaps import heatmap_log_probabilities
+from synthgen.methods.dense.network import DenseNetworks
+from synthgen.methods.dense.training_windows import TrainingWindows, draw_training_windows
 from synthgen.training.augment import normalized
 from synthgen.training.model import TrainableModel
 from synthgen.training.recipe import Recipe
 
-_PEAKS = {"robot": (2, 2), "block": (6, 1)}  # how many for each keypoint, and how many cells each one reaches
-_NEAR = 0.03  # of a window's side: a success in validation
-_BATCH = 16
+# For each heat map. A robot's keypoint gets a spare peak, and a block's four corners get two.
+_PEAK_COUNTS = {"robot": 2, "block": 6}
+_PEAK_RADII = {"robot": 2, "block": 1}  # Cells. A small block's corners are only a few cells apart.
+_MIN_LOG_PROBABILITY = -30  # Keeps probabilities from becoming denormal numbers, which are slow.
+_INFERENCE_BATCH = 16  # Windows. It bounds the memory that a scan of a large photograph takes.
+_VALIDATION_BATCH = 64  # Images, roughly.
+_MAX_SUCCESS_ERROR = 0.03  # Of a window's side, which is about one cell of a heat map.
 
 
 class DenseModel(TrainableModel):
+    """The robot's and the block's networks, with their card."""
+
     card_type = DenseCard
     designs = ("dense",)
     card: DenseCard
 
     @classmethod
     def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> DenseCard:
-        return DenseCard.of(data, recipe, robot, tool)
+        """Return the card of new networks for a dataset."""
+        return DenseCard.from_dataset(data, recipe, robot, tool)
 
     def build_network(self, fresh: bool) -> nn.Module:
-        return Dense(self.card, fresh)
+        """Return the networks that the card describes."""
+        return DenseNetworks(self.card, fresh)
 
-    def __call__(self, part: str, windows: Sequence[np.ndarray]) -> list[Peaks]:
-        """What the `robot` or the `block` network sees in (H, W, 3) uint8 windows of one size."""
-        return self._peaks(part, torch.from_numpy(np.stack(windows)).to(self.device).permute(0, 3, 1, 2))
-
-    @torch.no_grad()
-    def _peaks(self, part: str, windows: Tensor) -> list[Peaks]:
-        network, found = getattr(self.network, part), []
-        for batch in windows.split(_BATCH):
-            for maps in log_chances(network(normalized(batch.float())))[0].clamp(min=-30).exp().cpu().numpy():
-                found.append(Peaks.from_heatmaps(maps, network.stride, *_PEAKS[part]))
-        return found
+    def find_peaks(self, name: NetworkName, windows: Sequence[np.ndarray]) -> list[Peaks]:
+        """Return the peaks that one network finds in each of some (H, W, 3) uint8 windows of one size."""
+        pixels = torch.from_numpy(np.stack(windows)).to(self.device)
+        return self._find_peaks(name, pixels.permute(0, 3, 1, 2))
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
-        """How often a keypoint's likeliest place is right, in windows like training's."""
-        rng, misses = np.random.default_rng(0), defaultdict[str, list[float]](list)
-        for rows in np.array_split(np.arange(min(count, len(data))), max(min(count, len(data)) // 64, 1)):
-            samples = [data[i] for i in np.resize(rows, max(len(rows), 2))]
+        """Measure how near each keypoint's most probable peak is to the truth, in windows like training's.
+
+        Returns `success/NAME` and `median/NAME` for each network. The median error is a share of a window's side.
+        """
+        rng = np.random.default_rng(0)
+        count = min(count, len(data))
+        errors: dict[str, list[float]] = defaultdict(list)
+        for indices in np.array_split(np.arange(count), max(count // _VALIDATION_BATCH, 1)):
+            # The robot's network gets half of a batch, so a lone sample is repeated.
+            samples = [data[index] for index in np.resize(indices, max(len(indices), 2))]
             images = torch.from_numpy(np.stack([sample.image for sample in samples])).to(self.device)
-            for part, windows in self.network.windows(images, [sample.label for sample in samples], rng).items():
-                best = np.array([peaks.pixels[:, :1] for peaks in self._peaks(part, windows.pixels)])
-                shares = windows.shares.cpu().numpy()
-                apart = np.linalg.norm((best + 0.5) / windows.pixels.shape[-1] - shares, axis=-1).min(axis=-1)
-                shown = (windows.shown.cpu().numpy() & (np.abs(shares - 0.5) < 0.5).all(axis=-1)).all(axis=-1)
-                misses[part] += apart[shown].tolist()
-        point = {f"success/{part}": float(np.mean(np.array(apart) < _NEAR)) for part, apart in misses.items() if apart}
-        return point | {f"median/{part}": float(np.median(apart)) for part, apart in misses.items() if apart}
+            labels = [sample.label for sample in samples]
+            for name, windows in draw_training_windows(self.card, images, labels, rng).items():
+                errors[name] += self._keypoint_errors(name, windows).tolist()
+
+        measured = {name: np.array(values) for name, values in errors.items() if values}
+        successes = {f"success/{name}": float(np.mean(e < _MAX_SUCCESS_ERROR)) for name, e in measured.items()}
+        medians = {f"median/{name}": float(np.median(e)) for name, e in measured.items()}
+        return successes | medians
+
+    def _keypoint_errors(self, name: NetworkName, windows: TrainingWindows) -> np.ndarray:
+        """Return the distance from each heat map's best peak to its nearest target, as a share of the window's side.
+
+        Heat maps with a target out of view are left out.
+        """
+        best_pixels = np.array([peaks.pixels[:, :1] for peaks in self._find_peaks(name, windows.pixels)])
+        estimates = (best_pixels + 0.5) / windows.pixels.shape[-1]
+        targets = windows.targets.cpu().numpy()
+        errors = np.linalg.norm(estimates - targets, axis=-1).min(axis=-1)
+        in_window = (np.abs(targets - 0.5) < 0.5).all(axis=-1)
+        in_view = windows.in_image.cpu().numpy() & in_window
+        return errors[in_view.all(axis=-1)]
+
+    @torch.no_grad()
+    def _find_peaks(self, name: NetworkName, windows: Tensor) -> list[Peaks]:
+        network = getattr(self.network, name)
+        peaks = []
+        for batch in windows.split(_INFERENCE_BATCH):
+            log_probabilities, _ = heatmap_log_probabilities(network(normalized(batch.float())))
+            probabilities = log_probabilities.clamp(min=_MIN_LOG_PROBABILITY).exp().cpu().numpy()
+            for heatmaps in probabilities:
+                peaks.append(Peaks.from_heatmaps(heatmaps, network.stride, _PEAK_COUNTS[name], _PEAK_RADII[name]))
+        return peaks

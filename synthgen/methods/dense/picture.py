@@ -1,59 +1,97 @@
-"""Photographs with the robot's outline, and the block's, where fitted cameras have them."""
+"""Draws the robot's outline and the block's on the photographs, where the fitted cameras project them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
 from PIL import Image
 
+from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.fitting.crops import Crop, crop_image
 from synthgen.methods.dense import box
-from synthgen.methods.dense.calibration import Calibration, RobotView
+from synthgen.methods.dense.calibration import Calibration
+from synthgen.methods.dense.detector import RobotView
 from synthgen.viewing.sheet import tiled
 
-_TILE = 512
-_MOST_SIGHTS = 24
-_GREEN, _RED, _YELLOW = (0, 255, 60), (255, 40, 40), (255, 230, 0)
-_BITS = 4  # of a pixel's fraction, in OpenCV's drawing
+_TILE_PX = 512  # A tile's longer side.
+_MAX_TILES = 24  # Shared among the cameras, each of which gets at least one.
+_TILE_PER_INSET = 3  # The close-up of the block takes a third of a tile's shorter side.
+_INSET_MARGIN = 1.5  # The close-up's side over the block's extent.
+_DASH_COUNT = 3000  # So many short dashes join up into the robot's outline.
+_DASH_HALF_LENGTH = 1e-3  # Of the arm's length.
+_FRACTION_BITS = 4  # OpenCV draws with fixed-point coordinates.
+_MAX_COORDINATE = 1e4  # Pixels. It keeps a point far outside the tile from overflowing those.
+
+_GREEN = (0, 255, 60)
+_RED = (255, 40, 40)
+_YELLOW = (255, 230, 0)
+
+_Lines = tuple[np.ndarray, tuple[int, int, int]]  # the (n, 2, 3) ends of line segments, and their colour
 
 
-def outlines(calibrations: Sequence[Calibration], block: np.ndarray | None = None) -> Image.Image:
-    """The outline is red in a photograph that does not agree with its camera. A close-up shows the block."""
-    return tiled(
-        _tile(each, sight, agrees, block)
-        for each in calibrations
-        for sight, agrees in [*zip(each.sights, each.agrees, strict=True)][: max(_MOST_SIGHTS // len(calibrations), 1)]
-    )
+def draw_outlines(calibrations: Sequence[Calibration], box_parameters: np.ndarray | None = None) -> Image.Image:
+    """Return a sheet with a tile for each photograph.
+
+    The robot's outline is green, or red in a photograph that disagrees with its camera. The block is yellow, and has a
+    close-up in the tile's corner.
+    """
+    return tiled(_tiles(calibrations, box_parameters))
 
 
-def _tile(calibration: Calibration, sight: RobotView, agrees: bool, block: np.ndarray | None) -> np.ndarray:
-    camera, rig, size = calibration.camera, calibration.rig, sight.image.size
+def _tiles(calibrations: Sequence[Calibration], box_parameters: np.ndarray | None) -> Iterator[np.ndarray]:
+    for calibration in calibrations:
+        tiles_per_camera = max(_MAX_TILES // len(calibrations), 1)
+        for index, view in enumerate(calibration.views[:tiles_per_camera]):
+            if calibration.found:
+                robot_color = _GREEN if calibration.agrees[index] else _RED
+                yield _tile_with_outlines(calibration, view, robot_color, box_parameters)
+            else:
+                tile = crop_image(view.image, _whole_image(view))
+                yield cv2.putText(tile, "robot not found", (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _RED, 2, cv2.LINE_AA)
 
-    def drawn(middle: np.ndarray, step: float, shape: np.ndarray) -> np.ndarray:
-        crop = Crop(middle, step, tuple(shape.tolist()))
-        tile = crop_image(sight.image, crop)
-        first = crop.image_from_crop()[:, 2]
-        if not calibration.found:
-            return cv2.putText(tile, "robot not found", (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _RED, 2, cv2.LINE_AA)
 
-        def draw(lines: np.ndarray, color: tuple[int, int, int]) -> None:
-            pixels = (camera.project(lines[camera.in_view(lines).any(axis=1)])[0] - first) / step
-            cv2.polylines(
-                tile, (pixels.clip(-1e4, 1e4) * 2**_BITS).astype(np.int32), False, color, 1, cv2.LINE_AA, _BITS
-            )
+def _tile_with_outlines(
+    calibration: Calibration, view: RobotView, robot_color: tuple[int, int, int], box_parameters: np.ndarray | None
+) -> np.ndarray:
+    camera = calibration.camera
+    robot = calibration.robot
+    outline = robot.sample_outline(view.link_poses, camera.position, _DASH_COUNT)
+    dash_ends = np.array([[-_DASH_HALF_LENGTH], [_DASH_HALF_LENGTH]]) * robot.length
+    lines = [(outline.points[:, None] + dash_ends * outline.tangents[:, None], robot_color)]
+    if box_parameters is None:
+        return _crop_with_lines(view, _whole_image(view), camera, lines)
 
-        draw(dashes, _GREEN if agrees else _RED)
-        if block is not None:
-            draw(box.points(block, box.edges_seen(block, camera.position).reshape(-1, 3)).reshape(-1, 2, 3), _YELLOW)
-        return tile
+    edge_coordinates = box.visible_edges(box_parameters, camera.position).reshape(-1, 3)
+    lines.append((box.points(box_parameters, edge_coordinates).reshape(-1, 2, 3), _YELLOW))
+    tile = _crop_with_lines(view, _whole_image(view), camera, lines)
 
-    if calibration.found:
-        points, tangents, _ = rig.outline(sight.poses, camera.position, 3000)
-        dashes = points[:, None] + np.array([[-1e-3], [1e-3]]) * rig.length * tangents[:, None]
-    step = size.max() / _TILE
-    whole = drawn((size - 1) / 2, step, np.ceil(size / step - 1e-6).astype(int))
-    if calibration.found and block is not None and camera.in_view(box.points(block))[-1]:
-        corners, side = camera.project(box.points(block))[0], max(min(whole.shape[:2]) // 3, 1)
-        close = drawn(corners[-1], 1.5 * np.ptp(corners, axis=0).max() / side, np.full(2, side))
-        whole[:side, :side] = close
-    return whole
+    keypoints = box.points(box_parameters)
+    if camera.in_view(keypoints)[box.CENTRE]:
+        pixels, _ = camera.project(keypoints)
+        side = max(min(tile.shape[:2]) // _TILE_PER_INSET, 1)
+        step = _INSET_MARGIN * np.ptp(pixels, axis=0).max() / side
+        tile[:side, :side] = _crop_with_lines(view, Crop(pixels[box.CENTRE], step, (side, side)), camera, lines)
+    return tile
+
+
+def _whole_image(view: RobotView) -> Crop:
+    """Return the crop that scales a photograph to a tile."""
+    image_size = view.image.size
+    step = image_size.max() / _TILE_PX
+    # The small number keeps a rounding error from adding a pixel.
+    width, height = np.ceil(image_size / step - 1e-6).astype(int).tolist()
+    return Crop((image_size - 1) / 2, step, (width, height))
+
+
+def _crop_with_lines(view: RobotView, crop: Crop, camera: FittedCamera, lines: list[_Lines]) -> np.ndarray:
+    """Return a crop of a photograph, with those segments drawn on it that have an end in view."""
+    picture = crop_image(view.image, crop)
+    crop_origin = crop.image_from_crop()[:, 2]
+    for segments, color in lines:
+        image_pixels, _ = camera.project(segments[camera.in_view(segments).any(axis=1)])
+        pixels = ((image_pixels - crop_origin) / crop.step).clip(-_MAX_COORDINATE, _MAX_COORDINATE)
+        fixed_point = (pixels * 2**_FRACTION_BITS).astype(np.int32)
+        cv2.polylines(
+            picture, fixed_point, isClosed=False, color=color, thickness=1, lineType=cv2.LINE_AA, shift=_FRACTION_BITS
+        )
+    return picture

@@ -9,9 +9,10 @@ class DenseSettings(Section):
     """One network finds keypoints on the robot, and another the block's centre and corners."""
 
     backbone: str = Field("resnet18", pattern=r"^resnet[\w.]+$")
-    """The robot's: a ResNet's name in timm."""
+    """The name in timm of the ResNet that the robot's network is built on."""
     pretrained: bool = False
+    """Whether that starts from ImageNet weights, which timm downloads once."""
     side: Whole = Field(128, ge=64, le=1024, multiple_of=32)
-    """Of the window around the robot, in pixels."""
+    """The side of the window around the robot, in pixels."""
     width: Whole = Field(16, ge=4, le=128, multiple_of=4)
-    """Channels of the first layer of the block's network."""
+    """The number of channels in the first layer of the block's network."""
