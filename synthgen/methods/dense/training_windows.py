@@ -37,7 +37,7 @@ class TrainingWindows(NamedTuple):
     in_image: Tensor  # (n, K, M): whether a target lies inside the image that the window was cut from
 
 
-class _LabelledCameras(NamedTuple):
+class _BatchCameras(NamedTuple):
     K: np.ndarray  # (n, 3, 3)
     distortion: np.ndarray  # (n, 5)
     camera_from_base: np.ndarray  # (n, 4, 4)
@@ -74,7 +74,7 @@ def _draw_robot_windows(
 ) -> TrainingWindows:
     """Return one window around the robot for each label."""
     robot = card.rig
-    cameras = _LabelledCameras.from_labels(labels)
+    cameras = _BatchCameras.from_labels(labels)
     camera_from_support = cameras.camera_from_base @ invert(np.array(robot.support_from_base))
     joints_by_name = [label["objects"]["robot"]["joints"] for label in labels]
     joint_vectors = np.array([[values[joint.name] for joint in robot.joints] for values in joints_by_name])
@@ -101,7 +101,7 @@ def _draw_block_windows(
 ) -> TrainingWindows:
     """Return one window around the block for each label, followed by some at random places."""
     count = len(labels)
-    cameras = _LabelledCameras.from_labels(labels)
+    cameras = _BatchCameras.from_labels(labels)
     blocks = [label["objects"][block.name] for label in labels]
     half_sides = np.array([labelled["size"] for labelled in blocks]) / 2
     base_from_block = np.array([labelled["base_from_object"] for labelled in blocks])
