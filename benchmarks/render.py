@@ -48,7 +48,7 @@ def save_views(task: str, robot: str, count: int, path: Path, simplified: bool =
     meshes = [shape.mesh for shape in shapes]
     if simplified:  # each link at the level of detail that we draw it with in a typical view
         usual = np.median(plan(world, scenes, 0, scenes.cameras.K[:, 0], size, 256).tolerance, axis=0)
-        levels = [shape.plain.within(tolerance) for shape, tolerance in zip(shapes, usual, strict=False)]
+        levels = [shape.plain.level_within(tolerance) for shape, tolerance in zip(shapes, usual, strict=False)]
         meshes = [Mesh.plain(level.vertices, level.faces).welded() for level in levels]
     np.savez(
         path,

@@ -45,13 +45,13 @@ def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> 
     from synthgen.dataset.store import open_store
     from synthgen.dataset.writer import ShardWriter
     from synthgen.farm.job import make_job
-    from synthgen.farm.members import members_of
+    from synthgen.farm.members import encode_frame
     from synthgen.sampling.labels import labels
     from synthgen.sampling.sampler import sample
-    from synthgen.spec.load import assignment, load_with
+    from synthgen.spec.load import load_with_overrides, parse_assignment
 
     job = make_job(
-        load_with(task, map(assignment, [f"scene.robot.model={robot}"] * bool(robot) + [*sets])),
+        load_with_overrides(task, map(parse_assignment, [f"scene.robot.model={robot}"] * bool(robot) + [*sets])),
         0,
         passes,
         "raster",
@@ -70,7 +70,7 @@ def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> 
         ("support", painter.Painter, "_paint_support"),
         ("read-back", painter.Target, "read"),
         ("label passes", painter.Painter, "_paint_labels"),
-        ("label passes", engine, "trace_passes"),
+        ("label passes", engine, "trace_buffers"),
         ("lens and sensor", lens, "bend"),
         ("lens and sensor", engine, "develop"),
     ]:
@@ -89,11 +89,11 @@ def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> 
 
     def sink(frame: Any) -> None:
         label = batch["labels"][frame.row][frame.view]
-        members = clock.timed("encoding", members_of)(job, batch["scenes"], frame, label)
+        members = clock.timed("encoding", encode_frame)(job, batch["scenes"], frame, label)
         clock.timed("writing", writer.add)(label["scene"], frame.view, members)
 
     with scratch, writer:
-        engines.create("raster", world, job.drawn, "cpu", 1).run(scenes, sink)
+        engines.create("raster", world, job.buffers, "cpu", 1).run(scenes, sink)
     print(", ".join(f"{stage} {1000 * s / n / world.spec.views:.2f}" for stage, s in clock.spent.items()), flush=True)
     os._exit(0)  # Blender's own shutdown is slow
 

@@ -67,10 +67,10 @@ def main(out: Path, scale: float, shipped: bool) -> None:
         tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
     print("\n".join(_tables(evaluate(out, tests))))
     if own:
-        from synthgen.training.curves import draw
+        from synthgen.training.curves import draw_curves
 
         curves = {task: json.loads((out / "runs" / task / "curves.json").read_text()) for task in own}
-        (out / "curves.png").write_bytes(draw(curves))
+        (out / "curves.png").write_bytes(draw_curves(curves))
 
 
 def _tables(found: dict[str, Any]) -> Iterable[str]:

@@ -1,14 +1,18 @@
 from .dataset.bins import Bins as Bins
 from .dataset.reader import Dataset as Dataset
 from .dataset.sample import Sample as Sample
+from .dataset.status import dataset_status as dataset_status
 from .errors import InputError as InputError
 from .errors import SynthgenError as SynthgenError
 from .evaluate.entry import evaluate_dataset as evaluate_dataset
 from .evaluate.score import score_poses as score_poses
+from .farm.check import check_dataset as check_dataset
+from .farm.doctor import measure_render_speed as measure_render_speed
 from .farm.ray_cluster import Ray as Ray
 from .farm.run import render_dataset as render_dataset
 from .farm.slurm import Slurm as Slurm
 from .farm.stream import generate as generate
+from .formats.registry import export_dataset as export_dataset
 from .methods.dense.locator import DenseLocator as DenseLocator
 from .methods.jointed.locator import PartsLocator as PartsLocator
 from .methods.locate import calibrate_file as calibrate_file
@@ -16,7 +20,11 @@ from .methods.locate import locate_files as locate_files
 from .methods.three_step.locator import Locator as Locator
 from .methods.three_step.model import Model as Model
 from .methods.train import train as train
+from .spec.catalog import list_presets as list_presets
+from .spec.catalog import preset_text as preset_text
 from .spec.load import load_spec as load_spec
 from .training.loader import Loader as Loader
+from .viewing.preview import preview_spec as preview_spec
+from .viewing.report import inspect_dataset as inspect_dataset
 
 __version__: str

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from helpers import ROOT, refuse
 
-from synthgen.bodies.stored import stored
-from synthgen.cli.failures import reported
+from synthgen.bodies.cache import cached_arrays
+from synthgen.cli.failures import report_failures
 from synthgen.errors import InputError, RenderError
 from synthgen.files import cached
 
@@ -31,11 +31,11 @@ def test_a_damaged_cache_file_is_built_again_once(tmp_path, monkeypatch, damage,
         builds.append(1)
         return {"values": np.arange(5)}
 
-    stored("kind", "key", build)
+    cached_arrays("kind", "key", build)
     (path,) = tmp_path.rglob(pattern)
     path.write_bytes(damage(path.read_bytes()))
     for _ in range(2):
-        assert stored("kind", "key", build)["values"].tolist() == [0, 1, 2, 3, 4]
+        assert cached_arrays("kind", "key", build)["values"].tolist() == [0, 1, 2, 3, 4]
     assert len(builds) == 2
     assert cached("plain.jpg", lambda: b"content").read_bytes() == b"content"
 
@@ -57,7 +57,7 @@ def caused(error, cause):
     ],
 )
 def test_a_fault_of_the_storage_is_one_line_and_status_1(capsys, error, expected):
-    with pytest.raises(SystemExit) as ended, reported():
+    with pytest.raises(SystemExit) as ended, report_failures():
         raise error
     (line,) = capsys.readouterr().err.splitlines()
     assert ended.value.code == 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.bodies.body import Body, Joint, Link
 from synthgen.errors import InputError
-from synthgen.geometry.transforms import X, Y, Z, apply, invert, length, rigid, rotation_about
+from synthgen.geometry.transforms import X, Y, Z, invert, length, rigid_transform, rotation_about, transform_points
 
 TIP = "tip"
 
@@ -103,7 +103,7 @@ def has_fingers(robot: Body, tool_link: int) -> bool:
     return bool(robot.moving_children(robot.head(tool_link)))
 
 
-def assemble(robot: Body, tool_link: int, approach: str, tool: Body | None, tip: np.ndarray | None) -> Arm:
+def assemble_arm(robot: Body, tool_link: int, approach: str, tool: Body | None, tip: np.ndarray | None) -> Arm:
     """Mount `tool` at the far end of the tool link, or with None use the robot's own end as the tool.
 
     `approach` names the tool link's axis that points at the work, such as "z" or "-x". `tip` is the point between the
@@ -112,18 +112,18 @@ def assemble(robot: Body, tool_link: int, approach: str, tool: Body | None, tip:
     """
     head = robot.head(tool_link)
     hand = [link for link in range(len(robot.links)) if robot.head(link) == head or head in robot.chain(link)]
-    link_from_approach = rigid(_APPROACH_ROTATIONS[approach])
+    link_from_approach = rigid_transform(_APPROACH_ROTATIONS[approach])
     hand_extent = _extent_along_z(robot, hand, tool_link, link_from_approach)
 
     if tool is None:
         if tip is None:
             tip = Z * _distance_to_own_tip(robot.links[tool_link], hand_extent)
         body = robot
-        tip_link = Link(TIP, parent=tool_link, parent_from_link=link_from_approach @ rigid(translation=tip))
+        tip_link = Link(TIP, parent=tool_link, parent_from_link=link_from_approach @ rigid_transform(translation=tip))
         tool_links = hand
     else:
         mount_distance = max(round(hand_extent, 4), 0.0)
-        link_from_mount = link_from_approach @ rigid(translation=Z * mount_distance)
+        link_from_mount = link_from_approach @ rigid_transform(translation=Z * mount_distance)
         body = _attach_tool(robot, tool, tool_link, link_from_mount)
         tool_root = len(robot.links)
         tip_link = Link(TIP, parent=tool_root, parent_from_link=_mount_from_tip(tool, tip))
@@ -162,11 +162,11 @@ def _attach_tool(robot: Body, tool: Body, tool_link: int, link_from_mount: np.nd
 
 def _mount_from_tip(tool: Body, tip: np.ndarray | None) -> np.ndarray:
     if tip is not None:
-        return rigid(translation=tip)
+        return rigid_transform(translation=tip)
     if TIP in tool.names:
         return tool.forward(tool.mid_range)[tool.index(TIP)]
     extent = _extent_along_z(tool, range(len(tool.links)), 0, np.eye(4))
-    return rigid(translation=Z * extent)
+    return rigid_transform(translation=Z * extent)
 
 
 def _extent_along_z(body: Body, links: Iterable[int], frame_link: int, link_from_frame: np.ndarray) -> float:
@@ -176,7 +176,7 @@ def _extent_along_z(body: Body, links: Iterable[int], frame_link: int, link_from
     extents = []
     for link in links:
         for mesh in body.links[link].meshes:
-            extents.append(apply(frame_from_base @ poses[link], mesh.vertices)[:, 2].max())
+            extents.append(transform_points(frame_from_base @ poses[link], mesh.vertices)[:, 2].max())
     return float(max(extents, default=0.0))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.bodies.mesh import Mesh
 from synthgen.errors import InputError, suggest
-from synthgen.geometry.transforms import Z, apply, cross_matrix, rigid
+from synthgen.geometry.transforms import Z, cross_matrix, rigid_transform, transform_points
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Link:
 
     name: str
     parent: int = -1  # An index into the body's links. The base has -1.
-    parent_from_link: np.ndarray = field(default_factory=rigid)  # With the joint at zero.
+    parent_from_link: np.ndarray = field(default_factory=rigid_transform)  # With the joint at zero.
     meshes: tuple[Mesh, ...] = ()
     joint: int = -1  # An index into the body's joints, or -1 if the link is fixed to its parent.
     axis: np.ndarray = field(default_factory=Z.copy)  # The joint's unit axis, in the link's frame.
@@ -34,7 +34,7 @@ class Link:
     gain: float = 1.0  # This and the offset are a mimic joint's.
     offset: float = 0.0
 
-    def posed(self, joints: np.ndarray) -> np.ndarray:
+    def parent_from_link_at(self, joints: np.ndarray) -> np.ndarray:
         """Return `parent_from_link`, (..., 4, 4), for the body's (..., J) joint values."""
         if self.joint < 0:
             return self.parent_from_link
@@ -92,21 +92,21 @@ class Body:
         """Return `base_from_link` of all links, (..., L, 4, 4), for (..., J) joint values."""
         poses = [np.broadcast_to(np.eye(4), (*joints.shape[:-1], 4, 4))]
         for link in self.links[1:]:
-            poses.append(poses[link.parent] @ link.posed(joints))
+            poses.append(poses[link.parent] @ link.parent_from_link_at(joints))
         return np.stack(poses, axis=-3)
 
     def pose_of(self, link: int, joints: np.ndarray) -> np.ndarray:
         """Return `base_from_link` of one link, (..., 4, 4), for (..., J) joint values."""
         pose = np.broadcast_to(np.eye(4), (*joints.shape[:-1], 4, 4))
         for step in self.chain(link):
-            pose = pose @ self.links[step].posed(joints)
+            pose = pose @ self.links[step].parent_from_link_at(joints)
         return pose
 
     def bounds(self, joints: np.ndarray) -> np.ndarray:
         """Return the (2, 3) bounds of all meshes in the base frame, for (J,) joint values."""
         vertices = []
         for base_from_link, link in zip(self.forward(joints), self.links, strict=True):
-            vertices += [apply(base_from_link, mesh.vertices) for mesh in link.meshes]
+            vertices += [transform_points(base_from_link, mesh.vertices) for mesh in link.meshes]
         points = np.vstack(vertices)
         return np.array([points.min(axis=0), points.max(axis=0)])
 
@@ -136,7 +136,7 @@ class Body:
         return [index for index, link in enumerate(self.links) if link.joint >= 0 and self.head(link.parent) == head]
 
 
-def spread_within(limits: np.ndarray, count: int) -> np.ndarray:
+def sample_configurations(limits: np.ndarray, count: int) -> np.ndarray:
     """Return (count, J) configurations drawn uniformly within (2, J) limits. They are always the same ones."""
     lower, upper = limits
     return np.random.default_rng(0).uniform(lower, upper, (count, len(lower)))

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from synthgen.bodies.arm import Arm
-from synthgen.bodies.body import Body, spread_within
+from synthgen.bodies.body import Body, sample_configurations
+from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.proxy import box_distance, build_proxy
 from synthgen.bodies.shape import Shape
-from synthgen.bodies.stored import stored
 from synthgen.geometry.transforms import box_corners, invert
 
 # Two links that touch in this share of random configurations, or more, do so by design and are never tested.
@@ -86,14 +86,14 @@ class Collider:
 
     def _without_contacts_by_design(self, body: Body, pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """Leave out the pairs that touch in nearly every configuration."""
-        poses = body.forward(spread_within(body.limits, _TRIAL_CONFIGURATIONS))
+        poses = body.forward(sample_configurations(body.limits, _TRIAL_CONFIGURATIONS))
 
         def measure_contact_rates() -> dict[str, np.ndarray]:
             return {"rates": np.array([self._links_touch(poses, a, b).mean() for a, b in pairs])}
 
         digests = [shape.mesh.digest for shape in self._shapes.values()]
         kinematics = poses[:_CONFIGURATIONS_IN_KEY].round(9).tolist()
-        rates = stored("pairs", f"{pairs} {digests} {kinematics}", measure_contact_rates)["rates"]
+        rates = cached_arrays("pairs", f"{pairs} {digests} {kinematics}", measure_contact_rates)["rates"]
         return [pair for pair, rate in zip(pairs, rates, strict=True) if rate < _CONTACT_RATE_BY_DESIGN]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from synthgen.bodies.body import Body
-from synthgen.geometry.transforms import X, Z, heading, length, rigid, rotation_about, vectors
+from synthgen.geometry.transforms import X, Z, heading, length, rigid_transform, rotation_about, stack_components
 
 # Errors of orientation are counted in metres too: an angle is multiplied by a lever, this share of the arm's length.
 _LEVER_SHARE = 0.2
@@ -19,7 +19,7 @@ _DOWNWARD_ONE_IN = 6  # Of the random configurations, the starts are those whose
 
 def pointing_down(position: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """Return (..., 4, 4) poses of a tool at `position` whose z points down and whose x has the heading `angle`."""
-    return rigid(rotation_about(Z, angle) @ rotation_about(X, np.pi), position)
+    return rigid_transform(rotation_about(Z, angle) @ rotation_about(X, np.pi), position)
 
 
 def solve(
@@ -96,7 +96,7 @@ def _error_and_jacobian(
     joint_frames = []
     for index in body.chain(link):
         chain_link = body.links[index]
-        pose = pose @ chain_link.posed(joints)
+        pose = pose @ chain_link.parent_from_link_at(joints)
         if chain_link.joint >= 0:
             x, y, z = chain_link.axis
             axis = pose[:, :3, 0] * x + pose[:, :3, 1] * y + pose[:, :3, 2] * z
@@ -128,7 +128,7 @@ def _scaled_rotation_vectors(rotations: np.ndarray, scale: float) -> np.ndarray:
     x = rotations[:, 2, 1] - rotations[:, 1, 2]
     y = rotations[:, 0, 2] - rotations[:, 2, 0]
     z = rotations[:, 1, 0] - rotations[:, 0, 1]
-    axis_times_sine = vectors(x, y, z) / 2
+    axis_times_sine = stack_components(x, y, z) / 2
     axis_times_sine[:, 2] += 1e-12  # This gives an exact half turn an axis.
     sine = length(axis_times_sine)
     cosine = (rotations[:, 0, 0] + rotations[:, 1, 1] + rotations[:, 2, 2] - 1) / 2
@@ -136,7 +136,7 @@ def _scaled_rotation_vectors(rotations: np.ndarray, scale: float) -> np.ndarray:
     return axis_times_sine * (scale * angle / np.maximum(sine, 1e-300))[:, None]
 
 
-class Starts:
+class IkSeeds:
     """Initial guesses for `solve`: configurations whose tool points nearly down, looked up by position and heading.
 
     From a near one the solver needs a few steps, and every branch (elbow up or down, wrist flipped) has some.

@@ -32,7 +32,7 @@ def fuse_fixed_links(body: Body) -> Body:
     return Body(tuple(links), body.joints)
 
 
-def without_tool(body: Body) -> Arm:
+def object_as_arm(body: Body) -> Arm:
     """Return a jointed object as an `Arm` that has no tool.
 
     Its tip is its origin, and its length is the diagonal of its bounds with the joints mid-range.

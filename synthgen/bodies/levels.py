@@ -4,8 +4,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
-from synthgen.bodies.stored import stored
 
 # A larger mesh is brought down to this many triangles for its first level, as far as its seams allow.
 _MAX_FACES = 200_000
@@ -37,12 +37,14 @@ class Level:
 _ARRAY_FIELDS = [field.name for field in fields(Level) if field.name != "error"]
 
 
-def levels(mesh: Mesh, keep_appearance: bool = False) -> tuple[Level, ...]:
+def levels_of_detail(mesh: Mesh, keep_appearance: bool = False) -> tuple[Level, ...]:
     """Return the levels of detail of a welded mesh, finest first. They are cached on disk.
 
     `keep_appearance` keeps the mesh's colours, its uv and their seams.
     """
-    arrays = stored("levels", f"{mesh.digest} {keep_appearance}", lambda: _pack(_build_levels(mesh, keep_appearance)))
+    arrays = cached_arrays(
+        "levels", f"{mesh.digest} {keep_appearance}", lambda: _pack(_build_levels(mesh, keep_appearance))
+    )
     return _unpack(arrays)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from synthgen.files import digest
 from synthgen.geometry import points
-from synthgen.geometry.transforms import apply, length
+from synthgen.geometry.transforms import length, transform_points
 
 GREY = (180, 180, 180)  # The colour of a mesh whose file gives none.
 WHITE = (255, 255, 255)
@@ -55,7 +55,7 @@ class Mesh:
     def moved(self, matrix: np.ndarray) -> "Mesh":
         """Return the mesh transformed by an affine 4x4 matrix. A mirror image keeps its faces pointing out."""
         faces = self.faces if np.linalg.det(matrix[:3, :3]) > 0 else self.faces[:, ::-1]
-        return replace(self, vertices=apply(matrix, self.vertices), faces=faces)
+        return replace(self, vertices=transform_points(matrix, self.vertices), faces=faces)
 
     def welded(self) -> "Mesh":
         """Return the mesh with vertices merged where position, colour and uv agree, and without empty triangles."""
@@ -163,7 +163,7 @@ def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct_rows(np.sort(faces, axis=1))
 
 
-def joined(meshes: Sequence[Mesh]) -> Mesh:
+def concatenate_meshes(meshes: Sequence[Mesh]) -> Mesh:
     """Concatenate several meshes into one, which has the first one's image."""
     offsets = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]])
     faces = [mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=True)]
@@ -182,10 +182,10 @@ def merge_by_texture(meshes: Sequence[Mesh]) -> tuple[Mesh, ...]:
     for mesh in meshes:
         image_key = "" if mesh.image is None else digest(mesh.image.tobytes())
         groups.setdefault(image_key, []).append(mesh)
-    return tuple(joined(group) for group in groups.values())
+    return tuple(concatenate_meshes(group) for group in groups.values())
 
 
-def bare(meshes: Sequence[Mesh]) -> Mesh:
+def weld_geometry(meshes: Sequence[Mesh]) -> Mesh:
     """Weld the meshes' geometry into one white mesh, without their colours and textures."""
-    combined = joined(meshes)
+    combined = concatenate_meshes(meshes)
     return Mesh.plain(combined.vertices, combined.faces, WHITE).welded()

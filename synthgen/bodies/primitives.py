@@ -3,8 +3,8 @@
 import numpy as np
 import trimesh
 
-from synthgen.bodies.mesh import Mesh, joined
-from synthgen.geometry.transforms import Z, rigid, unit, vectors
+from synthgen.bodies.mesh import Mesh, concatenate_meshes
+from synthgen.geometry.transforms import Z, rigid_transform, stack_components, unit
 
 _ROUND_SECTIONS = 48  # Sides of a cylinder or a cone, which keep it within 0.2% of its radius.
 _SPHERE_SUBDIVISIONS = 3  # Of an icosahedron, which gives 1,280 triangles.
@@ -74,11 +74,11 @@ def table_frame() -> Mesh:
             bounds = [[x - half_x, y - half_y, -1], [x + half_x, y + half_y, -_BOARD_THICKNESS]]
             leg = trimesh.creation.box(bounds=bounds)
             parts.append(Mesh.plain(leg.vertices, leg.faces))
-    return joined(parts)
+    return concatenate_meshes(parts)
 
 
 def _fit_unit_cube(mesh: Mesh) -> Mesh:
-    centring = rigid(translation=-mesh.bounds.mean(axis=0))
+    centring = rigid_transform(translation=-mesh.bounds.mean(axis=0))
     scales = 1 / np.ptp(mesh.bounds, axis=0)
     return mesh.moved(np.diag([*scales, 1.0]) @ centring)
 
@@ -90,7 +90,7 @@ def _paper(rng: np.random.Generator) -> Mesh:
     height = _PAPER_CURL * toward_curled_end**3
     skewed_x = x + rng.normal(0, _PAPER_SKEW_STD) * y * x
     skewed_y = y + rng.normal(0, _PAPER_SKEW_STD) * x * y
-    return Mesh.grid(vectors(skewed_x, skewed_y, height), _PAPER_COLOR)
+    return Mesh.grid(stack_components(skewed_x, skewed_y, height), _PAPER_COLOR)
 
 
 def _cable(rng: np.random.Generator) -> Mesh:
@@ -101,7 +101,7 @@ def _cable(rng: np.random.Generator) -> Mesh:
         amplitude = rng.normal() / harmonic
         phase = rng.uniform(0, _FULL_TURN)
         sway += amplitude * np.sin(np.pi * harmonic * x + phase)
-    path = vectors(x, _CABLE_SWAY * sway / np.ptp(sway), 0.0)
+    path = stack_components(x, _CABLE_SWAY * sway / np.ptp(sway), 0.0)
 
     sideways = np.cross(Z, unit(np.gradient(path, axis=0)))
     angles = np.linspace(0, 2 * np.pi, _CABLE_SIDES + 1)[:, None]
@@ -112,14 +112,14 @@ def _cable(rng: np.random.Generator) -> Mesh:
 
 def _gravel(rng: np.random.Generator) -> Mesh:
     """Return stones that thin out toward the patch's edge, and are round when stretched to about 50 x 50 x 1."""
-    return joined([_stone(rng) for _ in range(_STONE_COUNT)])
+    return concatenate_meshes([_stone(rng) for _ in range(_STONE_COUNT)])
 
 
 def _stone(rng: np.random.Generator) -> Mesh:
     """Return an irregular pyramid without a base, somewhere in the unit square."""
     even_angles = np.linspace(0, 2 * np.pi, _STONE_SIDES + 1)[:-1]
     angles = even_angles + rng.uniform(0, _FULL_TURN) + rng.normal(0, 0.2, _STONE_SIDES)
-    base = vectors(np.cos(angles), np.sin(angles), 0.0) * rng.uniform(0.7, 1.2, (_STONE_SIDES, 1))
+    base = stack_components(np.cos(angles), np.sin(angles), 0.0) * rng.uniform(0.7, 1.2, (_STONE_SIDES, 1))
     apex = [*rng.normal(0, 0.3, 2), rng.uniform(0.7, 1.1)]
     vertices = np.vstack([base, apex]) * rng.uniform(*_STONE_RADIUS_RANGE)
     faces = np.array([[side, (side + 1) % _STONE_SIDES, _STONE_SIDES] for side in range(_STONE_SIDES)])

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
-from synthgen.bodies.stored import stored
 from synthgen.geometry.transforms import length
 
 _VOXELS_PER_SIDE = 100  # Along the link's longest side. A test's margin is a few voxels, so a few percent of the link.
@@ -100,7 +100,7 @@ def box_distance(half_sizes: np.ndarray) -> DistanceFunction:
 
 def build_proxy(mesh: Mesh) -> CollisionProxy:
     """Return the collision proxy of a mesh. It is cached on disk."""
-    arrays = stored("proxies", mesh.digest, lambda: _build_arrays(mesh))
+    arrays = cached_arrays("proxies", mesh.digest, lambda: _build_arrays(mesh))
     depths = range(len(_CELL_SIDES))
     return CollisionProxy(
         voxel_size=float(arrays["voxel_size"]),

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.shape import Shape
-from synthgen.bodies.stored import stored
 
 _MAX_HULL_VERTICES = 1500  # The time that toppling takes grows much faster than the hull.
 _MIN_VOLUME_SHARE = 1e-3  # Of the hull's volume. A mesh that holds less is a sheet, with no reliable centre of mass.
@@ -11,7 +11,7 @@ _MIN_VOLUME_SHARE = 1e-3  # Of the hull's volume. A mesh that holds less is a sh
 
 def resting_poses(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     """Return (k, 3, 3) rotations that leave a uniformly dense object at rest, and the probability of each in a drop."""
-    arrays = stored("resting", shape.mesh.digest, lambda: _compute_stable_poses(shape))
+    arrays = cached_arrays("resting", shape.mesh.digest, lambda: _compute_stable_poses(shape))
     return arrays["rotations"], arrays["probabilities"]
 
 

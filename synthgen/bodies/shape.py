@@ -7,21 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthgen.bodies.levels import Level, levels
-from synthgen.bodies.mesh import Mesh, area_vectors, bare
+from synthgen.bodies.levels import Level, levels_of_detail
+from synthgen.bodies.mesh import Mesh, area_vectors, weld_geometry
 from synthgen.geometry.transforms import length, unit
 
 _VISIBILITY_POINTS = 240  # Each costs a ray for every camera. More measure the visible share more finely.
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class Drawable:
     """A shape, or a piece of it that has one texture, ready to draw at several levels of detail."""
 
     levels: tuple[Level, ...]  # Finest first.
     image: np.ndarray | None = None  # (h, w, 3) uint8: the texture from the model's file.
 
-    def within(self, tolerance: float) -> Level:
+    def level_within(self, tolerance: float) -> Level:
         """Return the coarsest level that is less than `tolerance` metres from the full mesh, or else the finest."""
         count_within = bisect.bisect_left(self._errors, tolerance)
         return self.levels[max(count_within - 1, 0)]
@@ -41,8 +41,8 @@ class Shape:
     """The geometry of a link or an object, in its own frame and in metres."""
 
     mesh: Mesh  # The exact geometry, which all labels come from.
-    plain: Look  # The whole shape, to be drawn in a random material.
-    own: tuple[Look, ...]  # Its pieces in the colours and textures of its file. Empty if no scene can want those.
+    plain: Drawable  # The whole shape, to be drawn in a random material.
+    own: tuple[Drawable, ...]  # Its pieces in the colours and textures of its file. Empty if no scene can want those.
     hull: np.ndarray  # (n, 3) The convex hull's vertices.
     points: np.ndarray  # (s, 3) Spread evenly over the outside, to measure how much of it is visible.
     areas: np.ndarray  # (s, 3) The normal at each point, as long as the area that the point stands for.
@@ -53,19 +53,19 @@ class Shape:
         return self.mesh.bounds
 
     @property
-    def per_extent(self) -> np.ndarray:
+    def inverse_extent(self) -> np.ndarray:
         """(3,): one over the size of the bounds, or zero along an axis on which the shape is flat."""
         extent = self.bounds[1] - self.bounds[0]
         return np.divide(1, extent, out=np.zeros(3), where=extent > 1e-9)
 
 
-def prepare(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
+def build_shape(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
     """Build the shape that the meshes make together. `own_looks` also prepares them in their file's colours."""
-    geometry = bare(meshes)
-    plain = Look(levels(geometry))
+    geometry = weld_geometry(meshes)
+    plain = Drawable(levels_of_detail(geometry))
     pieces = []
     if own_looks:
-        pieces = [Look(levels(mesh.welded(), keep_appearance=True), mesh.image) for mesh in meshes]
+        pieces = [Drawable(levels_of_detail(mesh.welded(), keep_appearance=True), mesh.image) for mesh in meshes]
 
     finest = plain.levels[0]
     outside = Mesh.plain(finest.vertices, finest.faces)

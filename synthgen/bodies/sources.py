@@ -18,7 +18,7 @@ _files_read: ContextVar[list[tuple[str, str]] | None] = ContextVar("files read",
 
 
 @contextlib.contextmanager
-def recording(key: str, digests: dict[str, str]) -> Iterator[None]:
+def recording_sources(key: str, digests: dict[str, str]) -> Iterator[None]:
     """Add to `digests` the files that are read in this block.
 
     The first goes under `key`, and those that it refers to under `key/FILE NAME`. A shipped model adds nothing.

@@ -20,7 +20,7 @@ from synthgen.errors import InputError
 from synthgen.files import SHIPPED
 from synthgen.images import read_rgb
 
-LARGEST_MESH = 15.0  # Metres. A longer mesh is surely in millimetres.
+MAX_MESH_LENGTH = 15.0  # Metres. A longer mesh is surely in millimetres.
 _MIN_EXTENT = 1e-6  # Metres. A visual that is thinner along two axes is a point or a line, and is left out.
 _CYLINDER_SECTIONS = 64  # They keep a <cylinder> within about 0.1% of its radius.
 _SPHERE_SUBDIVISIONS = 4  # Of an icosahedron, which gives 5,120 triangles.
@@ -136,7 +136,7 @@ def _make_primitive(geometry: Any, color: tuple[int, ...]) -> Mesh:
 
 def _check_in_metres(meshes: list[Mesh], scale: np.ndarray, where: str) -> None:
     size = max(np.abs(np.ptp(mesh.bounds, axis=0) * scale).max() for mesh in meshes)
-    if size > LARGEST_MESH:
+    if size > MAX_MESH_LENGTH:
         raise InputError(
             f'{where} is {size:.0f} m long. If it is in millimetres, add scale="0.001 0.001 0.001" to its <mesh>.'
         )

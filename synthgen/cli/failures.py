@@ -17,7 +17,7 @@ _STATUS_SIGNAL_BASE = 128  # Shells add the signal's number to this.
 
 
 @contextlib.contextmanager
-def reported() -> Iterator[None]:
+def report_failures() -> Iterator[None]:
     """Turn every failure that is not a bug into a message and an exit status."""
     try:
         yield

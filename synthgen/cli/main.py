@@ -12,7 +12,7 @@ from synthgen.cli.calibrate import calibrate
 from synthgen.cli.doctor import doctor
 from synthgen.cli.evaluate import evaluate
 from synthgen.cli.export import export
-from synthgen.cli.failures import fail_on_signal, reported
+from synthgen.cli.failures import fail_on_signal, report_failures
 from synthgen.cli.inspect import inspect
 from synthgen.cli.json_result import JsonCommand, clear_result_after_mistake
 from synthgen.cli.locate import locate
@@ -30,7 +30,7 @@ class _Commands(click.Group):
 
     def parse_args(self, context: click.Context, args: list[str]) -> list[str]:
         typed_args = list(args)  # click empties the list as it parses.
-        with reported():  # --help and --version print from here.
+        with report_failures():  # --help and --version print from here.
             try:
                 return super().parse_args(context, args)
             except click.UsageError:
@@ -41,7 +41,7 @@ class _Commands(click.Group):
                 raise
 
     def invoke(self, context: click.Context) -> Any:
-        with reported():
+        with report_failures():
             return super().invoke(context)
 
 

@@ -51,9 +51,9 @@ class Count(click.IntRange):
     def convert(self, value: Any, param: click.Parameter | None, context: click.Context | None) -> Any:
         """Return the typed text as an int."""
         if isinstance(value, str):
-            from synthgen.spec.values import whole
+            from synthgen.spec.values import parse_whole_number
 
-            value = whole(value)
+            value = parse_whole_number(value)
         return super().convert(value, param, context)
 
 

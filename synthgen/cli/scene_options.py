@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from synthgen.cli.options import Command, add_options, device_option
+from synthgen.passes.registry import PASSES
 from synthgen.render.engines import ENGINES
-from synthgen.spec.passes import PASSES
 
 _OPTIONS = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),

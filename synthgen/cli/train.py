@@ -30,9 +30,9 @@ _MAX_MINUTES = 1e7  # About 19 years. Any bound would do that keeps `inf` out.
 def train(dataset: str, out: Path, recipe: str | None, sets: tuple[str, ...], **options: Any) -> None:
     """Train a network on a dataset. Run it again to finish a run that was interrupted."""
     from synthgen.methods.train import train as train_network
-    from synthgen.spec.load import assignment
+    from synthgen.spec.load import parse_assignment
 
-    overrides = [assignment(typed) for typed in sets]
+    overrides = [parse_assignment(typed) for typed in sets]
     validation = train_network(dataset, out, recipe, overrides, **options)
     if validation:
         _print_validation(validation, out)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.dataset.reader import Dataset, held_out
+from synthgen.dataset.reader import Dataset, open_test_split
 from synthgen.errors import InputError
 from synthgen.geometry.planar import Pose
 
@@ -63,10 +63,10 @@ class TestSet:
 
 def read_cases(location: str | os.PathLike[str], max_scenes: int | None = None, split: str | None = None) -> TestSet:
     """Return the first `max_scenes` scenes of a split: by default the one that is held out of training."""
-    return cases_of(held_out(location, split, passes=()), location, max_scenes)
+    return cases_from_dataset(open_test_split(location, split, passes=()), location, max_scenes)
 
 
-def cases_of(data: Dataset, location: str | os.PathLike[str], max_scenes: int | None = None) -> TestSet:
+def cases_from_dataset(data: Dataset, location: str | os.PathLike[str], max_scenes: int | None = None) -> TestSet:
     """Return the first `max_scenes` scenes of an open dataset. The photographs are in the order of its samples."""
     manifest = data.manifest
     target = manifest["spec"]["labels"]["target"]

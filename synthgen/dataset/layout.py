@@ -8,7 +8,7 @@ from typing import Any
 SPLITS = ("train", "validation")
 MANIFEST = "manifest.json"
 RECEIPTS = "receipts"
-MOST_SHARDS = 1_000_000  # A shard's number has six digits.
+MAX_SHARDS = 1_000_000  # A shard's number has six digits.
 _RECEIPT_NAME = re.compile(r"(\d{6})-(\d+)-(\d+)-(\d+)\.json")
 
 

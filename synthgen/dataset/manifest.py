@@ -9,7 +9,6 @@ from synthgen.dataset.layout import MANIFEST, Layout
 from synthgen.dataset.spec_values import extreme_values
 from synthgen.dataset.store import Store
 from synthgen.errors import DatasetError
-from synthgen.passes.depth import DEPTH_SCALE as DEPTH_SCALE
 
 Manifest = dict[str, Any]
 
@@ -17,7 +16,7 @@ FORMAT = "synthgen"
 FORMAT_VERSION = 2
 # Metres within which two geometries are the same. Mesh readers differ in precision, and the tool's mount is rounded to
 # a tenth of a millimetre.
-SAME_GEOMETRY = 1.5e-4
+GEOMETRY_TOLERANCE_M = 1.5e-4
 _REQUIRED_KEYS = {"format_version", "n", "shard_size", "views", "passes", "spec"}
 # These may differ between the jobs that write one dataset.
 _IGNORED_KEYS = ("spec.n", "spec.description", "spec.scene.robot.packages")
@@ -34,7 +33,7 @@ def read_manifest(store: Store) -> Manifest:
 
 def find_manifest(store: Store) -> Manifest | None:
     """Return a dataset's manifest, or None if it has none. Raise a DatasetError if it is damaged or too new."""
-    with store.explained("read"):
+    with store.explain_errors("read"):
         try:
             manifest = json.loads(store.read(MANIFEST))
         except FileNotFoundError:
@@ -51,7 +50,7 @@ def find_manifest(store: Store) -> Manifest | None:
 def write_manifest(store: Store, manifest: Manifest, overwrite: bool = True) -> None:
     """Write a manifest with its checksum. Without `overwrite`, fail if the dataset has one already."""
     text = json.dumps(with_checksum(manifest), indent=1) + "\n"
-    with store.explained("write to"):
+    with store.explain_errors("write to"):
         store.write(MANIFEST, text.encode(), "manifest", overwrite)
 
 
@@ -94,7 +93,7 @@ def changed_inputs(manifest: Manifest, digests: Mapping[str, str]) -> list[str]:
 def changed_geometry(manifest: Manifest, geometry: Mapping[str, Any]) -> list[str]:
     """Return a line for each of the manifest's keys, such as `bounds`, that `geometry` gives another value."""
     recorded = {key: manifest[key] for key in geometry}
-    return list(differences(recorded, geometry, tolerance=SAME_GEOMETRY))
+    return list(differences(recorded, geometry, tolerance=GEOMETRY_TOLERANCE_M))
 
 
 def differences(there: Any, here: Any, key: str = "", tolerance: float = 0.0) -> Iterator[str]:

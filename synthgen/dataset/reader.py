@@ -199,7 +199,7 @@ class Dataset:
         return DatasetError(f"{self._store}: {what}. Run `synthgen verify --repair` on it.")
 
 
-def held_out(
+def open_test_split(
     location: str | os.PathLike[str],
     split: str | None = None,
     passes: Collection[str] | None = None,

@@ -22,7 +22,7 @@ def open_store(location: str | os.PathLike[str]) -> "Store":
     """Return the store for a folder or a URL. Nothing is read or created yet."""
     location = os.fspath(location).removeprefix("file://")
     if "://" in location:
-        return Remote(location.rstrip("/"))
+        return RemoteStore(location.rstrip("/"))
     return Store(os.path.abspath(os.path.expanduser(location)))
 
 
@@ -109,7 +109,7 @@ class Store:
         return labels
 
     @contextlib.contextmanager
-    def explained(self, action: str) -> Iterator[None]:
+    def explain_errors(self, action: str) -> Iterator[None]:
         """Turn a failure of the storage into an error that begins "Cannot {action}" and names the store."""
         try:
             yield
@@ -118,7 +118,7 @@ class Store:
             raise error_type(f"Cannot {action} {self}: {error.strerror or error}.") from error
 
 
-class Remote(Store):
+class RemoteStore(Store):
     """Anything that fsspec can reach, such as `s3://bucket/folder`. The methods are described in `Store`."""
 
     @property
@@ -169,9 +169,9 @@ class Remote(Store):
         return {}
 
     @contextlib.contextmanager
-    def explained(self, action: str) -> Iterator[None]:
+    def explain_errors(self, action: str) -> Iterator[None]:
         try:
-            with super().explained(action):
+            with super().explain_errors(action):
                 yield
         except Exception as error:  # Credentials and connections fail with the driver's own exceptions.
             if not type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp")):

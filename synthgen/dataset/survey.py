@@ -33,7 +33,7 @@ def survey(store: Store, layout: Layout) -> Survey:
 
     A shard is done if a receipt covers its scenes, and its tars have the sizes that the receipt's name gives.
     """
-    with store.explained("read"):
+    with store.explain_errors("read"):
         parsed = map(Receipt.parse, store.names(RECEIPTS))
         receipts = [receipt for receipt in parsed if receipt is not None]
         sizes = {f"{split}/{name}": size for split in SPLITS for name, size in store.sizes(split).items()}
@@ -77,20 +77,20 @@ def _find_size_fault(receipt: Receipt, sizes: dict[str, int]) -> str | None:
     return None
 
 
-def refuse_strangers(store: Store, layout: Layout, state: Survey) -> None:
+def refuse_foreign_files(store: Store, layout: Layout, state: Survey) -> None:
     """Raise if a file that synthgen did not write has the name of a tar that is still to be written."""
     for name, shard in state.tars_to_replace.items():
         split = name.partition("/")[0]
         first_scene = layout.nth(split, layout.before(split, layout.scenes(shard).start))
         # A tar begins with the name of its first member. One of ours may have been cut short anywhere.
         expected = f"{sample_key(first_scene, 0)}.".encode()
-        with store.explained("read"), store.open(name) as file:
+        with store.explain_errors("read"), store.open(name) as file:
             beginning = file.read(len(expected))
         if not expected.startswith(beginning):
             raise InputError(f"{store}/{name} was not written by synthgen, and is in the way. Move it elsewhere.")
 
 
-def tidy(store: Store, state: Survey) -> None:
+def remove_leftovers(store: Store, state: Survey) -> None:
     """Remove what interrupted jobs left of shards that are now done."""
     for name, label in store.drafts().items():
         if _is_draft_needless(label, state):
@@ -129,7 +129,7 @@ def verify_dataset(store: Store) -> dict[int, str]:
         raise DatasetError(f"{store}/{MANIFEST} does not match its checksum: it was edited, or is damaged.")
     state = survey(store, layout_of(manifest))
     faults = dict(state.faults)
-    with store.explained("read"), ThreadPoolExecutor(_VERIFY_THREADS) as pool:
+    with store.explain_errors("read"), ThreadPoolExecutor(_VERIFY_THREADS) as pool:
         results = pool.map(functools.partial(_find_damage, store), state.done.values())
         results_with_bar = progress_bar(results, total=len(state.done), unit=" shards")
         for shard, damage in zip(state.done, results_with_bar, strict=True):

@@ -62,7 +62,7 @@ class ShardWriter(contextlib.ExitStack):
         """Append one sample's files to the tar of its split."""
         split = self._layout.split_of(scene)
         self._suffixes = list(members)
-        with self._store.explained("write to"):
+        with self._store.explain_errors("write to"):
             if split not in self._tars:
                 draft = self.enter_context(self._store.draft(self._draft_label))
                 self._tars[split] = _TarWriter(draft)

@@ -8,7 +8,7 @@ from synthgen.errors import InputError
 from synthgen.evaluate import MARKER_BASELINE
 from synthgen.evaluate.result import Evaluation
 from synthgen.files import write_atomically, write_json
-from synthgen.formats.truths import holds_sequences
+from synthgen.formats.sequence_reader import holds_sequences
 from synthgen.methods.interface import File, Method, file_names
 from synthgen.methods.registry import METHODS
 from synthgen.outputs import check_output, clear_json

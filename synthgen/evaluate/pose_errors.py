@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from synthgen.geometry.camera import project
-from synthgen.geometry.transforms import apply, length
+from synthgen.geometry.transforms import length, transform_points
 
 _MAX_POINTS_PER_BATCH = 1 << 20  # Vertices times symmetries. It keeps each temporary array to about 25 MB.
 _MIN_AREA = 1e-30  # Avoids dividing by zero when both boxes are empty.
@@ -15,13 +15,13 @@ _MIN_AREA = 1e-30  # Avoids dividing by zero when both boxes are empty.
 
 def average_distance(estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarray) -> float:
     """Return Hinterstoisser's ADD: the mean distance from each vertex in one pose to the same vertex in the other."""
-    return float(length(apply(estimate - truth, vertices)).mean())
+    return float(length(transform_points(estimate - truth, vertices)).mean())
 
 
 def average_nearest_distance(estimate: np.ndarray, truth: np.ndarray, vertex_tree: cKDTree) -> float:
     """Return ADD-S: the mean distance from each vertex in the true pose to the nearest in the estimated one."""
     estimated_from_true = np.linalg.solve(estimate, truth)
-    distances, _ = vertex_tree.query(apply(estimated_from_true, vertex_tree.data), workers=-1)
+    distances, _ = vertex_tree.query(transform_points(estimated_from_true, vertex_tree.data), workers=-1)
     return float(distances.mean())
 
 
@@ -38,7 +38,7 @@ def max_symmetric_distances(
     mspd = np.inf
     for batch in np.array_split(symmetries, batch_count):
         equivalent_truths = truth @ batch
-        distances = length(apply(equivalent_truths - estimate, vertices))
+        distances = length(transform_points(equivalent_truths - estimate, vertices))
         mssd = min(mssd, distances.max(axis=1).min())
 
         offsets = project(vertices, equivalent_truths, K)[0] - estimated_pixels

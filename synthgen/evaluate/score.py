@@ -41,7 +41,7 @@ def _are_bop_results(estimates: Path, truth: Path) -> bool:
 def _score_bop(results: Path, dataset: Path, split: str | None) -> Scores:
     from synthgen.evaluate.bop import recall
 
-    summary = recall.score(results, dataset, split)
+    summary = recall.score_results(results, dataset, split)
     return Scores(summary, str(recall.recall_table(summary)))
 
 
@@ -51,7 +51,7 @@ def _score_articulated(
     from synthgen.evaluate.articulated.criteria import score_estimates
     from synthgen.evaluate.articulated.tables import criteria_table
     from synthgen.formats.challenge import read_infos
-    from synthgen.formats.truths import read_sequences
+    from synthgen.formats.sequence_reader import read_sequences
 
     infos = read_infos(estimates)
     sequences = read_sequences(

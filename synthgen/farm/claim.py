@@ -46,7 +46,7 @@ def spec_to_continue(spec: Spec, manifest: Manifest) -> Spec:
 
 def check_fits(store: Store, job: Job, layout: Layout, may_undo_growth: bool = False) -> Manifest | None:
     """Raise unless the job may write to the store. Returns the manifest that is there, if there is one."""
-    with store.explained("read"):
+    with store.explain_errors("read"):
         taken = [folder for folder in (*SPLITS, RECEIPTS) if store.names(folder)]
     found = find_manifest(store)  # It is read second, because another job writes it before any of those folders.
     if found is None:

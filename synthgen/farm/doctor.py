@@ -9,7 +9,7 @@ from synthgen.farm.job import make_job
 from synthgen.farm.local import Pool
 from synthgen.farm.stream import stream
 from synthgen.files import cache_folder
-from synthgen.render.engines import PATIENCE
+from synthgen.render.engines import FRAME_TIMEOUT_S
 from synthgen.spec.load import load_spec
 
 _WARM_UP_IMAGES = 200  # These are not timed, since the first images also pay for starting the worker.
@@ -51,7 +51,7 @@ def measure_render_speed(device: str = "auto") -> RenderSpeed:
     """Render a few hundred images in one worker, as `synthgen doctor` does. Raise if this machine cannot render."""
     workers = resources.default_workers()
     spec = load_spec("fine")
-    with Pool(1, device, PATIENCE["raster"], threads=1) as pool:
+    with Pool(1, device, FRAME_TIMEOUT_S["raster"], threads=1) as pool:
         job = make_job(spec, 0, (), "raster", device)
         arrival_times = [time.perf_counter() for _ in stream(pool, job, range(_WARM_UP_IMAGES + _TIMED_IMAGES))]
     images_per_second = _TIMED_IMAGES / (arrival_times[-1] - arrival_times[_WARM_UP_IMAGES - 1])

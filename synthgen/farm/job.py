@@ -49,12 +49,12 @@ class Job:
     format_version: int = FORMAT_VERSION  # A job that adds to an older dataset writes that format.
 
     @property
-    def drawn(self) -> tuple[str, ...]:
+    def buffers(self) -> tuple[str, ...]:
         """The geometry buffers that the engine must fill for the job's passes."""
         buffers = [buffer for name in self.passes for buffer in load_pass(name).buffers]
         return tuple(dict.fromkeys(buffers))
 
-    def maker(self, device: Device) -> dict[str, Any]:
+    def provenance(self, device: Device) -> dict[str, Any]:
         """Return what a shard's receipt says of the software and the device that rendered it."""
         return {
             "versions": versions(),
@@ -117,7 +117,7 @@ def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, de
     `passes` are names, or one string of them with commas between. The spec's own passes are added.
     """
     from synthgen.sampling.build import build_world
-    from synthgen.sampling.sampler import pilot
+    from synthgen.sampling.sampler import run_pilot
 
     if isinstance(passes, str):
         passes = [name.strip() for name in passes.split(",") if name.strip()]
@@ -130,7 +130,7 @@ def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, de
 
     world = build_world(spec)
     _check_depth_range(world, ordered_passes)
-    pilot(world)
+    run_pilot(world)
     return Job(world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device)
 
 

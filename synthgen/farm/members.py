@@ -12,7 +12,7 @@ from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
 
-def members_of(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
+def encode_frame(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members:
     """Return the encoded image, label and passes of one frame of the batch `scenes`, by their suffixes."""
     world = job.world
     if job.format_version >= 2:  # Format 1 stores no placeholders.

@@ -95,7 +95,7 @@ class Ray:
             admit = Admission(order, job, bar, f"{ray.cluster_resources().get('CPU', 0):g} cores of a Ray cluster")
             first = result(task.remote(parcel, order.patience, None)).device
             admit(first)
-            with store.explained("write to"), store.draft("manifest") as marker:
+            with store.explain_errors("write to"), store.draft("manifest") as marker:
                 try:
                     while (queue or running) and in_a_row < HOPELESS:
                         slots = order.workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 1

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from synthgen.dataset.layout import MANIFEST, Layout
-from synthgen.dataset.store import Remote, Store
+from synthgen.dataset.store import RemoteStore, Store
 from synthgen.errors import InputError, SynthgenError
 from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.local import Pool
@@ -88,7 +88,7 @@ def _render(job: Job, pool: Pool, work: Work) -> NodeResult:
         return pool.run(job, [WriteShard(store, work.layout, work.shard)], admit, lambda frames: None)
 
     admit(pool.device)
-    if isinstance(work.store, Remote) or os.path.exists(work.marker):
+    if isinstance(work.store, RemoteStore) or os.path.exists(work.marker):
         return NodeResult(pool.device, run(work.store))
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, MANIFEST).write_bytes(orjson.dumps(job.manifest(work.layout)))

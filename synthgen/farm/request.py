@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from synthgen.dataset.layout import MOST_SHARDS, Layout
+from synthgen.dataset.layout import MAX_SHARDS, Layout
 from synthgen.dataset.manifest import FORMAT_VERSION
 from synthgen.dataset.store import Store
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
-from synthgen.render.engines import PATIENCE
+from synthgen.render.engines import FRAME_TIMEOUT_S
 from synthgen.render.memory import peak_bytes
 from synthgen.resources import default_workers
 from synthgen.sampling.world import World
-from synthgen.spec.model import MOST_SCENES, Spec
+from synthgen.spec.model import MAX_SCENES, Spec
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class RenderRequest:
     format_version: int = FORMAT_VERSION  # that of the dataset, where the order adds to an older one
 
     def __post_init__(self) -> None:
-        if not 1 <= self.n <= MOST_SCENES:
-            raise InputError(f"--n must be between 1 and {MOST_SCENES:,}, not {self.n}.")
-        if self.shard_size < (least := -(-self.n // MOST_SHARDS)):
+        if not 1 <= self.n <= MAX_SCENES:
+            raise InputError(f"--n must be between 1 and {MAX_SCENES:,}, not {self.n}.")
+        if self.shard_size < (least := -(-self.n // MAX_SHARDS)):
             raise InputError(f"--shard-size must be at least {least} for {self.n:,} scenes, not {self.shard_size}.")
         if not 0 <= self.part[0] < self.part[1]:
             raise InputError(f"--part {self.part[0]}/{self.part[1]}: parts count from 0, so I must be below N.")
@@ -50,7 +50,7 @@ class RenderRequest:
 
     @property
     def patience(self) -> float:
-        return self.timeout or PATIENCE.get(self.engine, 0)
+        return self.timeout or FRAME_TIMEOUT_S.get(self.engine, 0)
 
     @property
     def worker_count(self) -> int:

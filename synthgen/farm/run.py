@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from synthgen.dataset.manifest import FORMAT_VERSION, Manifest, differences, find_manifest, write_manifest
 from synthgen.dataset.store import open_store
-from synthgen.dataset.survey import refuse_strangers, survey, tidy
+from synthgen.dataset.survey import refuse_foreign_files, remove_leftovers, survey
 from synthgen.errors import InputError, RenderError
 from synthgen.farm.claim import check_fits, claim, spec_to_continue
 from synthgen.farm.job import Job
@@ -110,7 +110,7 @@ def inspect_store(order: RenderRequest, job: Job) -> set[int]:
     if (there := check_fits(order.store, job, order.layout, order.part[1] == 1)) is None:
         return set()
     found = survey(order.store, order.layout)
-    refuse_strangers(order.store, order.layout, found)
+    refuse_foreign_files(order.store, order.layout, found)
     idle = not found.faults.keys() & order.shards  # no worker will come to claim it
     if order.n < there["n"] or (idle and order.n > there["n"]):
         write_manifest(order.store, there | {"n": order.n})
@@ -141,7 +141,7 @@ class Admission:
         if self._order.progress:
             self._bar.clear()
             print(f"Rendering on the {device.kind.upper()}, with {self._workers}: {device.name}.", file=sys.stderr)
-        maker = self._job.maker(device)
+        maker = self._job.provenance(device)
         if changes := list(differences({key: manifest[key] for key in maker}, maker)):
             message = (
                 f"This dataset was begun with other software or on another device ({'; '.join(changes)}). "
@@ -156,7 +156,7 @@ def conclude(order: RenderRequest, failures: dict[int, str]) -> int:
         raise RenderError(f"Another job has set {order.store} back to --n {there['n']}. Run this one again.")
     found = survey(order.store, order.layout)
     with contextlib.suppress(OSError):  # a finished dataset may be read-only
-        tidy(order.store, found)
+        remove_leftovers(order.store, found)
     if lacking := [shard for shard in order.shards if shard in found.faults or shard in failures]:
         causes = failures or {shard: found.faults[shard] for shard in lacking}
         listed = "".join(f"\nShard {shard}: {cause}" for shard, cause in list(causes.items())[:3])

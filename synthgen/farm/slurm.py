@@ -61,7 +61,7 @@ class Slurm:
         wanted = min(-(-(layout.shards - len(done)) // (_SHARDS_PER_CORE * cpus)), _MOST_TASKS)
         count = min(self.tasks or wanted, layout.shards)
         parts = sorted({shard % count for shard in range(layout.shards) if shard not in done})
-        with store.explained("write to"), store.draft("manifest"):
+        with store.explain_errors("write to"), store.draft("manifest"):
             pass  # better to learn it now than after the queue
         executor = submitit.SlurmExecutor(self.logs.absolute(), max_num_timeout=_REQUEUES)
         executor.update_parameters(

@@ -14,11 +14,11 @@ from synthgen.farm.local import Pool
 from synthgen.farm.tasks import SendSamples
 from synthgen.files import write_atomically
 from synthgen.outputs import check_output
-from synthgen.render.engines import PATIENCE
+from synthgen.render.engines import FRAME_TIMEOUT_S
 from synthgen.render.memory import peak_bytes
 from synthgen.resources import default_workers
 from synthgen.sampling.world import World
-from synthgen.spec.model import MOST_SCENES, Spec
+from synthgen.spec.model import MAX_SCENES, Spec
 
 _CHUNK = {"raster": 200, "cycles": 4}  # scenes that a worker renders ahead
 _WORTH_A_WORKER = {"raster": 50, "cycles": 4}
@@ -43,7 +43,7 @@ def generate(
         return workers or default_workers(engine, device, worker_bytes=peak_bytes(spec, passes, engine, world))
 
     count = min(fitting(None), -(-len(indices) // _WORTH_A_WORKER.get(engine, 1)))
-    with Pool(count, device, PATIENCE.get(engine, 0)) as pool:
+    with Pool(count, device, FRAME_TIMEOUT_S.get(engine, 0)) as pool:
         job = make_job(spec, seed, passes, engine, device)
         pool.shrink(fitting(job.world))
         yield from stream(pool, job, indices)
@@ -51,8 +51,8 @@ def generate(
 
 def _check(indices: Sequence[int]) -> None:
     for index in [*indices[:1], *indices[-1:]] if isinstance(indices, range) else indices:
-        if not 0 <= index < MOST_SCENES:
-            raise InputError(f"Scenes count from 0 to {MOST_SCENES - 1:,}, so there is no scene {index}.")
+        if not 0 <= index < MAX_SCENES:
+            raise InputError(f"Scenes count from 0 to {MAX_SCENES - 1:,}, so there is no scene {index}.")
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
@@ -79,7 +79,7 @@ def save_blend(spec: Spec, scene: int, path: Path, seed: int = 0, device: str = 
     """Save a scene as Cycles has it, seen from its last view, to open in Blender."""
     _check([scene])
     check_output(path)
-    with Pool(1, device, PATIENCE["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
+    with Pool(1, device, FRAME_TIMEOUT_S["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
         (worker,), draft = pool.workers, Path(folder, "scene.blend")
         worker.start(make_job(spec, seed, (), "cycles", device))
         worker.receive()

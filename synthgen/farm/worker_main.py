@@ -17,7 +17,7 @@ from synthgen.dataset.sample import Members
 from synthgen.dataset.writer import ShardWriter
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
-from synthgen.farm.members import members_of
+from synthgen.farm.members import encode_frame
 from synthgen.farm.tasks import BEATS, FRAMES, SCENE, STORING, SendSamples, Task, counters
 from synthgen.render import engines
 from synthgen.render.frame import Device, Frame
@@ -65,14 +65,14 @@ class Service:
                     self._deliver = writer.add
                     yield from self._batches(task, tally)
                     self._at(STORING)
-                    notes = self._job.maker(device) | {"sampling": tally.summary(), "values": self._values}
-                    with task.store.explained("write to"):
+                    notes = self._job.provenance(device) | {"sampling": tally.summary(), "values": self._values}
+                    with task.store.explain_errors("write to"):
                         receipt = writer.commit(notes)
                 self._parent.send(receipt)
 
     def sink(self, frame: Frame) -> None:
         world, scenes, label = self._job.world, self._scenes, self._labels[frame.row][frame.view]
-        self._deliver(label["scene"], frame.view, members_of(self._job, scenes, frame, label))
+        self._deliver(label["scene"], frame.view, encode_frame(self._job, scenes, frame, label))
         self._watched[FRAMES] += 1
         following = frame.row + (frame.view + 1 == world.spec.views)
         self._at(scenes.index[following] if following < len(scenes) else -1)
@@ -132,7 +132,7 @@ def main() -> None:
         if not randomizers.digests(job.world.spec).items() <= job.world.inputs.items():
             raise InputError("A randomizer's file is not what it was when the job began.")
         service = Service(job, parent, watched)
-        engines.create(job.engine, job.world, job.drawn, job.device, threads).run(service.scenes, service.sink)
+        engines.create(job.engine, job.world, job.buffers, job.device, threads).run(service.scenes, service.sink)
     except (EOFError, ConnectionError):
         pass
     except SynthgenError as error:

@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from synthgen.fitting.least_squares import Gaussian
-from synthgen.geometry.camera import NEAR, in_frame, intrinsics, project
-from synthgen.geometry.transforms import invert, rigid
+from synthgen.geometry.camera import NEAR, centred_intrinsics, in_frame, project
+from synthgen.geometry.transforms import invert, rigid_transform
 
 PARAMETER_COUNT = 10
 _ROTATION = slice(0, 3)
@@ -50,7 +50,7 @@ class FittedCamera:
         """A camera for images of this width and height. Without `K`, its lens is unknown too."""
         if K is None:
             lens_stds = [_LOG_ZOOM_STD, _PRINCIPAL_POINT_STD * size[0], _PRINCIPAL_POINT_STD * size[1], _K1_STD]
-            K = intrinsics(_INITIAL_FOCAL_LENGTH * size.min(), *size)
+            K = centred_intrinsics(_INITIAL_FOCAL_LENGTH * size.min(), *size)
             distortion = None
         else:
             lens_stds = [_KNOWN_STD] * 4
@@ -101,7 +101,7 @@ class FittedCamera:
     def camera_from_support(self) -> np.ndarray:
         parameters = self.posterior.mean
         rotation, _ = cv2.Rodrigues(self.rotation_vector)
-        return rigid(rotation, parameters[_TRANSLATION] * [1, 1, np.exp(parameters[_LOG_ZOOM])])
+        return rigid_transform(rotation, parameters[_TRANSLATION] * [1, 1, np.exp(parameters[_LOG_ZOOM])])
 
     @property
     def position(self) -> np.ndarray:

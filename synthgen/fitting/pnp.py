@@ -10,7 +10,7 @@ from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.fitting.least_squares import Gaussian, Projection, fit_to_peaks
 from synthgen.fitting.peaks import Peaks
 from synthgen.geometry.camera import NEAR, project
-from synthgen.geometry.transforms import rigid
+from synthgen.geometry.transforms import rigid_transform
 
 _FOCAL_LENGTHS = (0.8, 2.2)  # In shorter sides of the image. P3P needs a lens, so it tries a wide and a narrow one.
 _TRIPLES_PER_LENS = 120  # Enough for several triples of right peaks when half of the peaks are wrong.
@@ -30,7 +30,7 @@ def estimate_camera_poses(camera: FittedCamera, points: np.ndarray, peaks: Peaks
         return []
     rotation_vectors, translations, log_zooms, Ks = map(np.array, zip(*hypotheses, strict=True))
     rotations = Rotation.from_rotvec(rotation_vectors)
-    pixels, _ = project(points, rigid(rotations.as_matrix(), translations), Ks, camera.distortion)
+    pixels, _ = project(points, rigid_transform(rotations.as_matrix(), translations), Ks, camera.distortion)
     scores = peaks.likelihoods(pixels).sum(axis=(1, 2))
 
     fits = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import rigid
+from synthgen.geometry.transforms import rigid_transform
 
 
 def fit_rigid_transform(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -18,4 +18,4 @@ def fit_rigid_transform(source: np.ndarray, target: np.ndarray, weights: np.ndar
     # Where the best orthogonal matrix is a reflection, flipping its weakest axis gives the best rotation.
     left[..., 2] *= np.linalg.det(left @ right)[..., None]
     rotation = left @ right
-    return rigid(rotation, target_centre - (rotation @ source_centre[..., None])[..., 0])
+    return rigid_transform(rotation, target_centre - (rotation @ source_centre[..., None])[..., 0])

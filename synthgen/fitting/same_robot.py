@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from synthgen.bodies.body import Body, spread_within
+from synthgen.bodies.body import Body, sample_configurations
 
 # Metres, and about as many radians. Two URDFs of one robot round their numbers differently, and stay within this.
 _TOLERANCE = 0.002
@@ -25,7 +25,7 @@ def differing_part(known: Mapping[str, Any], other: Mapping[str, Any]) -> str | 
 
 def differing_link(known: Body, other: Body, links: Iterable[int]) -> str | None:
     """Return the name of the first of `known`'s `links` that `other` lacks or moves otherwise, or else None."""
-    known_joints = spread_within(known.limits, _CONFIGURATIONS)
+    known_joints = sample_configurations(known.limits, _CONFIGURATIONS)
     by_name = dict(zip((joint.name for joint in known.joints), known_joints.T, strict=True))
     other_joints = np.array([by_name.get(joint.name, np.zeros(_CONFIGURATIONS)) for joint in other.joints]).T
     known_poses = {known.names[link]: known.pose_of(link, known_joints) for link in links}

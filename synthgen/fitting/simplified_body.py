@@ -11,8 +11,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, model_validator
 
 from synthgen.bodies.body import Body, Joint, Link
-from synthgen.bodies.levels import levels
-from synthgen.bodies.mesh import Mesh, bare, distinct_faces
+from synthgen.bodies.levels import levels_of_detail
+from synthgen.bodies.mesh import Mesh, distinct_faces, weld_geometry
 
 Vector3 = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 _MatrixRow = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
@@ -100,14 +100,14 @@ def simplify_body(body: Body, length: float, drawn_links: Container[int] | None 
     links = []
     for index, link in enumerate(body.links):
         is_drawn = link.meshes and (drawn_links is None or index in drawn_links)
-        mesh = _simplify_mesh(bare(link.meshes), MESH_ERROR * length) if is_drawn else None
+        mesh = _simplify_mesh(weld_geometry(link.meshes), MESH_ERROR * length) if is_drawn else None
         links.append(SimplifiedLink.from_link(link, mesh))
     return SimplifiedBody(pieces=links, joints=list(body.joints), length=length)
 
 
 def _simplify_mesh(mesh: Mesh, max_error: float) -> Mesh:
     """Return the coarsest level of detail within `max_error` metres, or else the finest that has few enough faces."""
-    fine_to_coarse = levels(mesh)
+    fine_to_coarse = levels_of_detail(mesh)
     small = [level for level in fine_to_coarse if len(level.faces) <= _MAX_FACES] or fine_to_coarse[-1:]
     accurate = [level for level in small if level.error <= max_error]
     level = accurate[-1] if accurate else small[0]

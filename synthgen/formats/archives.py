@@ -25,7 +25,7 @@ class _ArchiveEntry(NamedTuple):
     open: Callable[[], Any]  # Returns a binary file. It works only until the next entry is asked for.
 
 
-def files_in(location: Path, wanted: Callable[[str], object]) -> dict[str, bytes]:
+def read_files(location: Path, wanted: Callable[[str], object]) -> dict[str, bytes]:
     """Return the content of the files in a folder, a tar or a zip, by their paths in it, if `wanted(path)` is true.
 
     Hidden files, and links in an archive, are skipped.

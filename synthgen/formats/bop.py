@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 
 from synthgen.errors import DatasetError
-from synthgen.geometry.transforms import rigid
+from synthgen.geometry.transforms import rigid_transform
 
 MM_PER_METRE = 1000
 
@@ -91,4 +91,4 @@ def _read_scene(folder: Path) -> Iterator[BopImage]:
 def _parse_object(truth: dict[str, Any], info: dict[str, Any]) -> BopObject:
     rotation = np.reshape(truth["cam_R_m2c"], (3, 3))
     translation = np.ravel(truth["cam_t_m2c"]) / MM_PER_METRE
-    return BopObject(truth["obj_id"], rigid(rotation, translation), info)
+    return BopObject(truth["obj_id"], rigid_transform(rotation, translation), info)

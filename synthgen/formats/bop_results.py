@@ -9,7 +9,7 @@ import numpy as np
 from synthgen.errors import DatasetError, InputError
 from synthgen.formats.bop import MM_PER_METRE, BopImage, read_json
 from synthgen.formats.tables import CsvFile, CsvRow
-from synthgen.geometry.transforms import is_rotation, rigid, rotation_about, unit
+from synthgen.geometry.transforms import is_rotation, rigid_transform, rotation_about, unit
 
 MIN_VISIBLE_FRACTION = 0.1  # BOP's rule: an instance of which less shows is not a target.
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "r", "t")
@@ -59,20 +59,20 @@ def read_targets(root: Path, split: str, images: list[BopImage]) -> Counter[BopT
     return counts
 
 
-def symmetries(info: dict[str, Any]) -> np.ndarray:
+def model_symmetries(info: dict[str, Any]) -> np.ndarray:
     """Return a model's (n, 4, 4) symmetries in metres, the identity included, from its entry in models_info.json."""
     transforms = np.array([np.eye(4).ravel(), *info.get("symmetries_discrete", [])]).reshape(-1, 4, 4)
     angles = np.arange(_CONTINUOUS_SYMMETRY_STEPS) * 2 * np.pi / _CONTINUOUS_SYMMETRY_STEPS
     continuous = []
     for entry in info.get("symmetries_continuous", []):
         rotations = rotation_about(unit(np.array(entry["axis"], float)), angles)
-        continuous.append(rigid(rotations, entry["offset"] - rotations @ entry["offset"]))
+        continuous.append(rigid_transform(rotations, entry["offset"] - rotations @ entry["offset"]))
     if continuous:
         transforms = (np.concatenate(continuous)[:, None] @ transforms).reshape(-1, 4, 4)
-    return rigid(transforms[:, :3, :3], transforms[:, :3, 3] / MM_PER_METRE)
+    return rigid_transform(transforms[:, :3, :3], transforms[:, :3, 3] / MM_PER_METRE)
 
 
-def image_width(root: Path, scene: Path) -> int:
+def read_image_width(root: Path, scene: Path) -> int:
     """Return the width in pixels of the images in a scene's folder, or else the width in the dataset's camera.json."""
     from PIL import Image
 
@@ -108,4 +108,4 @@ def _parse_result(table: CsvFile, row: CsvRow, columns: dict[str, int]) -> tuple
     rotation = np.reshape(R, (3, 3))
     if not is_rotation(rotation, tolerance=_ROTATION_TOLERANCE):
         raise InputError(f"{row.where}: R is not a rotation.")
-    return BopTarget(*ids), score, rigid(rotation, np.array(t) / MM_PER_METRE)
+    return BopTarget(*ids), score, rigid_transform(rotation, np.array(t) / MM_PER_METRE)

@@ -16,8 +16,8 @@ import numpy as np
 
 from synthgen.errors import InputError
 from synthgen.files import write_atomically
-from synthgen.formats.archives import files_in
-from synthgen.geometry.transforms import is_rotation, rigid
+from synthgen.formats.archives import read_files
+from synthgen.geometry.transforms import is_rotation, rigid_transform
 
 _SEQUENCE_NAME = re.compile(r"\w[\w -]*_Seq_\d+")
 _INFO_PATH = re.compile(r"(?P<folder>.*/)?info_(?P<frame>\d+)_(?P<part>\d+)\.(?:txt|info)", re.IGNORECASE)
@@ -75,7 +75,7 @@ def parse_info(data: bytes, where: str) -> Info:
     if not {"rotation", "center", "extent"} <= sections.keys():
         return Info(None, size=size, unfinished="rotation" in sections or "center" in sections)
     rotation = sections["rotation"].reshape(3, 3)
-    pose = rigid(rotation, sections["center"])
+    pose = rigid_transform(rotation, sections["center"])
     if not np.isfinite(pose).all() or not rotation.any():
         return Info(None, size=size)
     if not is_rotation(rotation):
@@ -105,7 +105,7 @@ def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | No
     """
     location = Path(location)
     if files is None:
-        files = files_in(location, is_info_file)
+        files = read_files(location, is_info_file)
     root = location.resolve()
     infos: dict[Key, Info] = {}
     paths: dict[Key, str] = {}

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from synthgen.errors import InputError
-from synthgen.formats.archives import files_in
+from synthgen.formats.archives import read_files
 from synthgen.formats.challenge import Info, Key, is_info_file, object_of, read_infos
-from synthgen.formats.sequences import FrameImages, Sequence, SequenceFrame
-from synthgen.geometry.camera import from_focal_and_centre
+from synthgen.formats.sequences import FrameImages, PoseSequence, SequenceFrame
+from synthgen.geometry.camera import make_intrinsics
 from synthgen.images import photograph, read_depth
 
 INTRINSICS_FILE = "intrinsics.json"  # Our exports add it to each sequence's folder.
@@ -27,7 +27,7 @@ _MAX_SEQUENCE_DEPTH = 2  # Folders between a test set's root and a sequence's fo
 
 def read_challenge(
     location: Path, models: Path | None = None, K: np.ndarray | None = None, max_frames: int | None = None
-) -> list[Sequence]:
+) -> list[PoseSequence]:
     """Return the sequences in a folder or an archive, each with its first `max_frames` frames that have a true pose.
 
     `models` takes the place of the test set's folder of that name, and the (3, 3) `K` that of its intrinsics.
@@ -36,7 +36,7 @@ def read_challenge(
     def is_needed(path: str) -> bool:
         return is_info_file(path) or (models is None and _is_model_file(path))
 
-    files = files_in(location, is_needed)
+    files = read_files(location, is_needed)
     infos = read_infos(location, files)
     if models is None and not any(_is_model_file(path) for path in files):
         models = _find_models_above(location)
@@ -60,7 +60,7 @@ def read_challenge(
                 )
         frames = _collect_frames(name, sequence_infos, parts, _SequenceImages(location, name, K))
         if frames:
-            sequence = Sequence(
+            sequence = PoseSequence(
                 name=name,
                 vertices=[vertices[part] for part in parts],
                 shots=frames[:max_frames],
@@ -97,7 +97,7 @@ def _find_models_above(location: Path) -> Path | None:
 
 def _read_model_files(models: Path) -> dict[str, bytes]:
     """Return the meshes in a folder of any name, by the paths that they would have if it were called `models`."""
-    files = files_in(models, lambda path: _is_model_file(f"models/{path}"))
+    files = read_files(models, lambda path: _is_model_file(f"models/{path}"))
     return {f"models/{path}": data for path, data in files.items()}
 
 
@@ -115,7 +115,7 @@ def _parse_vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
     """Return the (n, 3) distinct vertices of a mesh file, which must be in metres."""
     import trimesh
 
-    from synthgen.bodies.urdf import LARGEST_MESH
+    from synthgen.bodies.urdf import MAX_MESH_LENGTH
 
     try:
         mesh = trimesh.load_scene(io.BytesIO(data), suffix).to_geometry()
@@ -123,7 +123,7 @@ def _parse_vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
         longest_side = np.ptp(vertices, axis=0).max()
     except Exception as error:  # Each of trimesh's readers fails in its own way.
         raise InputError(f"{where} cannot be read ({error!r}).") from error
-    if not 0 < longest_side <= LARGEST_MESH:
+    if not 0 < longest_side <= MAX_MESH_LENGTH:
         raise InputError(f"{where} is {longest_side:.0f} long, and must be in metres, as the poses are.")
     return vertices
 
@@ -168,6 +168,6 @@ class _SequenceImages:
         if self._K is not None:
             return self._K
         try:
-            return from_focal_and_centre(*self._intrinsics_by_frame[str(frame)])
+            return make_intrinsics(*self._intrinsics_by_frame[str(frame)])
         except (KeyError, TypeError, ValueError, RecursionError):
             raise InputError(f'{self._folder / INTRINSICS_FILE}: expected "{frame}": [fx, fy, cx, cy].') from None

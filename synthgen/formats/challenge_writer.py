@@ -18,7 +18,7 @@ from synthgen.formats.challenge import Info, Key, encode_info, pack_submission
 from synthgen.formats.challenge_reader import INTRINSICS_FILE
 from synthgen.formats.dataset_sequences import load_part_meshes, object_title, split_to_sequence
 from synthgen.formats.output import ExportDestination
-from synthgen.formats.sequences import Sequence
+from synthgen.formats.sequences import PoseSequence
 from synthgen.formats.splits import count_samples, open_splits
 from synthgen.formats.threads import map_in_threads
 from synthgen.formats.undistortion import Undistortion, announce_undistortion
@@ -64,7 +64,7 @@ def export_challenge(
     return count_samples(splits)
 
 
-def _collect_infos(sequences: Iterable[Sequence]) -> dict[Key, Info]:
+def _collect_infos(sequences: Iterable[PoseSequence]) -> dict[Key, Info]:
     infos = {}
     for sequence in sequences:
         for frame in sequence.shots:
@@ -81,7 +81,7 @@ def _write_models(vertices: list[np.ndarray], faces: list[np.ndarray], folder: P
         (folder / f"{part:03d}.ply").write_bytes(mesh.export(file_type="ply"))
 
 
-def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
+def _write_sequence(data: Dataset, sequence: PoseSequence, root: Path) -> None:
     folder = root / "test" / sequence.name
     (folder / "info").mkdir(parents=True)
     write_frame = functools.partial(_write_frame, data, sequence, root)
@@ -90,7 +90,7 @@ def _write_sequence(data: Dataset, sequence: Sequence, root: Path) -> None:
     write_json(folder / INTRINSICS_FILE, {str(frame): values for frame, values in enumerate(intrinsics)})
 
 
-def _write_frame(data: Dataset, sequence: Sequence, root: Path, frame: int) -> list[float]:
+def _write_frame(data: Dataset, sequence: PoseSequence, root: Path, frame: int) -> list[float]:
     """Write a frame's info files and images, as a pinhole camera sees them. Return its fx, fy, cx and cy."""
     sample = data[frame]
     camera = sample.label["camera"]

@@ -19,6 +19,7 @@ from synthgen.formats.object_names import name_in_spec, shape_title
 from synthgen.formats.output import ExportDestination
 from synthgen.formats.regions import coco_region
 from synthgen.formats.splits import count_samples, open_masked_splits
+from synthgen.geometry.transforms import BOX_EDGES
 from synthgen.progress import progress_bar
 
 _BOX_CORNERS = 8
@@ -141,12 +142,7 @@ def _object_categories(manifest: Manifest) -> dict[_CategoryKey, _CocoCategory]:
 
 def _box_skeleton() -> list[list[int]]:
     """Return a box's edges as pairs of corners, counted from 1. The higher corner is first, and the list is sorted."""
-    return sorted([max(edge) + 1, min(edge) + 1] for edge in _box_edges())
-
-
-def _box_edges() -> list[tuple[int, int]]:
-    """Return the pairs of corners whose indices differ in one bit, and so along one axis."""
-    return [(a, b) for a, b in itertools.combinations(range(_BOX_CORNERS), 2) if (a ^ b).bit_count() == 1]
+    return sorted([max(edge) + 1, min(edge) + 1] for edge in BOX_EDGES.tolist())
 
 
 def _list_instances(sample: Sample, manifest: Manifest) -> Iterator[_CocoInstance]:

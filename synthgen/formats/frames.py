@@ -90,7 +90,7 @@ class _RgbdFileSchema(BaseModel):
 
 
 @dataclass(frozen=True)
-class Frames:
+class FramesFile:
     """The content of a robot's frames.json."""
 
     path: Path
@@ -111,19 +111,19 @@ class Frames:
         return self.robot.pose_of(link, np.array(values))
 
 
-def checked_frames(frames: Iterable[Mapping[str, Any]]) -> list[RobotFrame]:
+def validate_frames(frames: Iterable[Mapping[str, Any]]) -> list[RobotFrame]:
     """Validate dicts that are like a file's frames, but whose images may also be arrays, and return them as frames."""
     return _validate(_RobotListSchema, {"frames": frames}, message_prefix="").frames
 
 
-def read_frames(path: Path) -> Frames:
+def read_frames(path: Path) -> FramesFile:
     """Read a robot's frames.json, and load its URDF. Paths in it are relative to it, and unknown keys are ignored."""
     content = _read_file(_RobotFileSchema, path)
     robot = load_kinematics(model_file(content.urdf, path.parent))
     frames: list[RobotFrame] = []
     for frame in content.frames:
         frames.append(frame.model_copy(update={"image": path.parent / frame.image}))
-    return Frames(path, robot, frames)
+    return FramesFile(path, robot, frames)
 
 
 def read_rgbd_frames(path: Path) -> list[RgbdFrame]:

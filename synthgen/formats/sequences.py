@@ -26,7 +26,7 @@ class SequenceFrame:
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence:
+class PoseSequence:
     """The frames of one object, and the models of its parts."""
 
     name: str  # Such as Laptop_Seq_1.
@@ -40,13 +40,13 @@ class Sequence:
         return object_of(self.name)
 
 
-def title_of(name: str) -> str:
+def challenge_title(name: str) -> str:
     """Return an object's name as the challenge writes it: with a capital, and only letters, digits and underscores."""
     capitalized = name[:1].upper() + name[1:]
     return re.sub(r"\W", "_", capitalized)
 
 
-def in_order(title: str, parts: Iterable[str]) -> list[str]:
+def order_parts(title: str, parts: Iterable[str]) -> list[str]:
     """Return the names of an object's parts in the order of the challenge's numbers.
 
     `parts` count from the root, and that order stays unless the challenge is known to count this object otherwise.

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from synthgen.dataset.manifest import Manifest
+from synthgen.dataset.manifest import Manifest, can_distort
 from synthgen.geometry.camera import rays
 
 _POINTS_PER_SIDE = 65  # They trace the image's curved border. The count is odd, so that one is in the middle.
@@ -15,19 +15,12 @@ _MAX_RELATIVE_DEPTH_STEP = 0.05  # Neighbours whose depths differ by more than t
 
 def announce_undistortion(manifest: Manifest, format_name: str) -> None:
     """Warn that the images will change, if the dataset's lens can distort."""
-    if _can_distort(manifest["spec"]):
+    if can_distort(manifest["spec"]):
         warnings.warn(
             f"{format_name} has no lens distortion, so each image is undistorted, cropped to leave no empty border, "
             "and given the K that goes with that.",
             stacklevel=2,
         )
-
-
-def _can_distort(spec: dict[str, Any]) -> bool:
-    camera = spec["camera"]
-    if camera["calibrated"]:
-        return any(any(calibrated["distortion"]) for calibrated in camera["calibrated"])
-    return any(camera["lens"][name] for name in ("k1", "k2", "p1", "p2", "k3"))
 
 
 class Undistortion:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from synthgen.dataset.cases import Case, CaseImage, TestSet, cases_of
+from synthgen.dataset.cases import Case, CaseImage, TestSet, cases_from_dataset
 from synthgen.errors import InputError
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
@@ -80,7 +80,7 @@ def export_unloc(location: str | os.PathLike[str], out: Path, partial: bool = Fa
     """
     destination = ExportDestination(out, is_folder=True)
     data = open_all_samples(location, partial)
-    test_set = cases_of(data, location)
+    test_set = cases_from_dataset(data, location)
     if test_set.target != "object_in_base":
         raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {test_set.target}.")
     suffix = data.manifest["spec"]["image"]["format"]

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from synthgen.geometry.transforms import Z, apply, invert, rigid, rotation_about, unit, vectors
+from synthgen.geometry.transforms import (
+    Z,
+    invert,
+    rigid_transform,
+    rotation_about,
+    stack_components,
+    transform_points,
+    unit,
+)
 
 NEAR = 0.01  # Metres. Nothing closer to the camera is drawn.
 
@@ -14,11 +22,11 @@ _RADII = np.geomspace(0.05, 5, 96)
 _POWERS = _RADII ** np.array([[2], [4], [6]])  # What k1, k2 and k3 multiply.
 _MAX_MAGNIFICATION = 2.0  # A polynomial that magnifies more has left the range in which it was calibrated.
 _MAX_CENTRE_OFFSET = 0.15  # Share of the image's side. A principal point further out suggests another resolution.
-_UNDISTORT_ITERATIONS = 20  # Of a fixed-point iteration. `unfolds` tells whether they are enough for a lens.
+_UNDISTORT_ITERATIONS = 20  # Of a fixed-point iteration. `is_lens_invertible` tells whether they are enough for a lens.
 _MAX_ROUND_TRIP_ERROR = 0.01  # Pixels, from undistorting and distorting again. It is too small to show in a label.
 
 
-def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
+def centred_intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
     """Return (..., 3, 3) K for focal lengths in pixels, with square pixels and a central principal point."""
     K = np.zeros((*np.shape(focal_px), 3, 3))
     K[..., 0, 0] = K[..., 1, 1] = focal_px
@@ -26,7 +34,7 @@ def intrinsics(focal_px: np.ndarray, width: int, height: int) -> np.ndarray:
     return K
 
 
-def from_focal_and_centre(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+def make_intrinsics(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
     """Return the 3x3 K with these focal lengths and this principal point, all in pixels."""
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], float)
 
@@ -40,7 +48,7 @@ def check_intrinsics(K: Sequence[Sequence[float]]) -> None:
         raise ValueError("expected [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above zero")
 
 
-def is_for_size(K: ArrayLike, size: np.ndarray) -> bool:
+def fits_image_size(K: ArrayLike, size: np.ndarray) -> bool:
     """Return whether K's principal point is near the middle of an image whose (width, height) is `size`."""
     offset = np.asarray(K)[:2, 2] / size - 0.5
     return bool((np.abs(offset) <= _MAX_CENTRE_OFFSET).all())
@@ -57,7 +65,7 @@ def look_at(position: np.ndarray, target: np.ndarray, roll: np.ndarray) -> np.nd
     right = unit(right)
     down = np.cross(forward, right)
     upright = np.stack([right, down, forward], axis=-1)
-    world_from_camera = rigid(upright @ rotation_about(Z, roll), position)
+    world_from_camera = rigid_transform(upright @ rotation_about(Z, roll), position)
     return invert(world_from_camera)
 
 
@@ -69,7 +77,7 @@ def _distortion_terms(xy: np.ndarray, distortion: np.ndarray) -> tuple[np.ndarra
     radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
     shift_x = 2 * p1 * x * y + p2 * (r2 + 2 * x * x)
     shift_y = p1 * (r2 + 2 * y * y) + 2 * p2 * x * y
-    return radial[..., None], vectors(shift_x, shift_y)
+    return radial[..., None], stack_components(shift_x, shift_y)
 
 
 def _valid_radius(distortion: np.ndarray) -> np.ndarray:
@@ -94,7 +102,7 @@ def project(
     The lens is OpenCV's wherever that polynomial describes one. Further out, a point is magnified as much as the last
     valid one in its direction, so that it stays outside the image and as far away as a pinhole would roughly put it.
     """
-    in_camera = apply(camera_from_world, points)
+    in_camera = transform_points(camera_from_world, points)
     depth = in_camera[..., 2]
     xy = in_camera[..., :2] / np.maximum(depth, 1e-9)[..., None]
     if distortion is not None and distortion.any():
@@ -117,7 +125,7 @@ def rays(pixels: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
         for _ in range(_UNDISTORT_ITERATIONS):
             radial, shift = _distortion_terms(xy, distortion)
             xy = (distorted - shift) / radial
-    return vectors(xy[..., 0], xy[..., 1], 1.0)
+    return stack_components(xy[..., 0], xy[..., 1], 1.0)
 
 
 def image_corners(width: int, height: int) -> np.ndarray:
@@ -125,7 +133,7 @@ def image_corners(width: int, height: int) -> np.ndarray:
     return np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
 
 
-def unfolds(K: np.ndarray, distortion: np.ndarray, width: int, height: int) -> np.ndarray:
+def is_lens_invertible(K: np.ndarray, distortion: np.ndarray, width: int, height: int) -> np.ndarray:
     """Return whether lenses, of (..., 3, 3) K and (..., 5) distortion, can be inverted out to the image's corners."""
     corners = image_corners(width, height)
     with np.errstate(all="ignore"):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.geometry.transforms import centred, heading, wrap
+from synthgen.geometry.transforms import heading, wrap, wrap_around_zero
 
 
 class Pose(NamedTuple):
@@ -20,7 +20,7 @@ class Pose(NamedTuple):
         x, y = support_from_frame[:2, 3]
         return cls(float(x), float(y), float(heading(support_from_frame)))
 
-    def then(self, inner: "Pose") -> "Pose":
+    def compose(self, inner: "Pose") -> "Pose":
         """Compose two poses: take `inner`, which is given in this pose's frame, to this pose's parent frame."""
         cosine = np.cos(self.theta)
         sine = np.sin(self.theta)
@@ -33,7 +33,7 @@ class Pose(NamedTuple):
         if frame == ORIGIN:  # The rotation below would turn a known x into NaN when y is not known.
             return self
         offset = Pose(self.x - frame.x, self.y - frame.y, self.theta)
-        return Pose(0.0, 0.0, -frame.theta).then(offset)
+        return Pose(0.0, 0.0, -frame.theta).compose(offset)
 
     def wrapped(self, period: float) -> "Pose":
         """Return this pose with its heading in [0, period)."""
@@ -54,6 +54,6 @@ def median(values: np.ndarray, period: float) -> Pose:
     if not len(angles):
         return Pose(x, y, np.nan)
     # Angles have no order, so their median is taken around the one that is nearest to all the others.
-    differences = centred(angles - angles[:, None], period)
+    differences = wrap_around_zero(angles - angles[:, None], period)
     medoid = np.abs(differences).sum(axis=1).argmin()
     return Pose(x, y, angles[medoid] + np.median(differences[medoid]))

@@ -9,7 +9,7 @@ X, Y, Z = np.eye(3)
 BOX_EDGES = np.array([(a, b) for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1])
 
 
-def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
+def rigid_transform(rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0, 0.0)) -> np.ndarray:
     """Return the transform with a (..., 3, 3) rotation and a (..., 3) translation, broadcast together."""
     rotation = np.eye(3) if rotation is None else np.asarray(rotation)
     translation = np.asarray(translation)
@@ -20,7 +20,7 @@ def rigid(rotation: ArrayLike | None = None, translation: ArrayLike = (0.0, 0.0,
     return out
 
 
-def vectors(*components: ArrayLike) -> np.ndarray:
+def stack_components(*components: ArrayLike) -> np.ndarray:
     """Broadcast the components together, and stack them along a new last axis as floats."""
     return np.stack(np.broadcast_arrays(*components), axis=-1).astype(float, copy=False)
 
@@ -56,7 +56,7 @@ def invert(a_from_b: np.ndarray) -> np.ndarray:
     """Return `b_from_a`, the inverse of (..., 4, 4) rigid transforms."""
     rotation = np.swapaxes(a_from_b[..., :3, :3], -1, -2)
     translation = -(rotation @ a_from_b[..., :3, 3:])[..., 0]
-    return rigid(rotation, translation)
+    return rigid_transform(rotation, translation)
 
 
 def rotate(a_from_b: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -64,7 +64,7 @@ def rotate(a_from_b: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return directions @ np.swapaxes(a_from_b[..., :3, :3], -1, -2)
 
 
-def apply(a_from_b: np.ndarray, points: np.ndarray) -> np.ndarray:
+def transform_points(a_from_b: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Take (..., n, 3) points from frame b to frame a."""
     return rotate(a_from_b, points) + a_from_b[..., None, :3, 3]
 
@@ -100,7 +100,7 @@ def wrap(angle: np.ndarray, period: ArrayLike) -> np.ndarray:
     return np.mod(np.mod(angle, period), period)
 
 
-def centred(angle: ArrayLike, period: float = 2 * np.pi) -> np.ndarray:
+def wrap_around_zero(angle: ArrayLike, period: float = 2 * np.pi) -> np.ndarray:
     """Wrap angles to within half a period of zero."""
     return np.add(angle, period / 2) % period - period / 2
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import create_model
 
 from synthgen.methods.registry import METHODS
-from synthgen.spec.load import Override, checked, overridden
+from synthgen.spec.load import Override, read_with_overrides, validate_as
 from synthgen.spec.presets import RECIPES, find
 from synthgen.spec.values import Section
 from synthgen.training.recipe import Recipe
@@ -15,8 +15,8 @@ from synthgen.training.recipe import Recipe
 
 def load_recipe(name: str | Path, overrides: Iterable[Override] = ()) -> Recipe:
     """Load and validate a shipped recipe or a YAML file, with `overrides` laid over it."""
-    tree = overridden(name, overrides, RECIPES)
-    validated = checked(_recipe_of_all_designs(), tree, str(find(name, RECIPES)), "default")
+    tree = read_with_overrides(name, overrides, RECIPES)
+    validated = validate_as(_recipe_of_all_designs(), tree, str(find(name, RECIPES)), "default")
     return Recipe.model_validate(validated.model_dump())
 
 

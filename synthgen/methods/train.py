@@ -10,7 +10,7 @@ from synthgen.dataset.store import open_store
 from synthgen.errors import InputError, require_train_extra
 from synthgen.methods.recipes import load_recipe
 from synthgen.methods.registry import method_of_design, method_to_train
-from synthgen.spec.load import Override, override
+from synthgen.spec.load import Override, make_override
 from synthgen.training.recipe import Recipe
 
 
@@ -41,7 +41,7 @@ def train(
     """
     target = read_manifest(open_store(data))["spec"]["labels"]["target"]
     if isinstance(overrides, Mapping):
-        overrides = [override(key, value, "overrides") for key, value in overrides.items()]
+        overrides = [make_override(key, value, "overrides") for key, value in overrides.items()]
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe or method_to_train(target, method).recipe, overrides or ())
     design = recipe.network.design

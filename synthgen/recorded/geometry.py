@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from synthgen.bodies.arm import Arm
-from synthgen.dataset.manifest import SAME_GEOMETRY
+from synthgen.dataset.manifest import GEOMETRY_TOLERANCE_M
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import DatasetError
 from synthgen.geometry.transforms import invert
@@ -88,7 +88,7 @@ def _intact_labels(data: Dataset, count: int) -> Iterator[dict[str, Any]]:
 
 
 def _is_close(here: Any, there: Any) -> bool:
-    return bool(np.allclose(here, there, rtol=0, atol=SAME_GEOMETRY))
+    return bool(np.allclose(here, there, rtol=0, atol=GEOMETRY_TOLERANCE_M))
 
 
 def _in_mm(metres: Any) -> str:

@@ -6,10 +6,10 @@ import numpy as np
 
 from synthgen.bodies import primitives
 from synthgen.bodies.arm import Arm, tool_frame
-from synthgen.bodies.mesh import Mesh, bare
+from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.bodies.packages import runs_code
-from synthgen.bodies.sources import recording
+from synthgen.bodies.sources import recording_sources
 from synthgen.dataset.manifest import Manifest, changed_geometry, changed_inputs
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
@@ -18,7 +18,7 @@ from synthgen.recorded.spec import in_this_installation
 from synthgen.sampling.build import load_arm, shape_key
 from synthgen.spec.layout import LITTER, SOLIDS
 from synthgen.spec.load import load_spec
-from synthgen.spec.scene_file import METRES
+from synthgen.spec.scene_file import METRES_PER_UNIT
 
 
 def object_name(manifest: Manifest) -> str:
@@ -40,7 +40,9 @@ def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = N
 
     link, matrices = tool_frame(arm.body, np.array(manifest["tool_frame"]["support_from_base"]))
     geometry = {
-        "bounds": {f"robot/{each.name}": bare(each.meshes).bounds.tolist() for each in arm.body.links if each.meshes},
+        "bounds": {
+            f"robot/{each.name}": weld_geometry(each.meshes).bounds.tolist() for each in arm.body.links if each.meshes
+        },
         "tool_frame": {"link": link} | {name: matrix.tolist() for name, matrix in matrices.items()},
     }
     conflicts = [*changed_inputs(manifest, digests), *changed_geometry(manifest, geometry)]
@@ -68,10 +70,14 @@ def recorded_meshes(data: Dataset, name: str, moved_to: Path | None = None) -> l
         path = moved_to / Path(shape).name if moved_to else Path(in_this_installation(shape))
         if not path.is_file():
             raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
-        with recording(shape_key(f"objects.{name}", index), digests):
-            shapes.append(read_in_metres(path, METRES[thing["unit"]]))
+        with recording_sources(shape_key(f"objects.{name}", index), digests):
+            shapes.append(read_in_metres(path, METRES_PER_UNIT[thing["unit"]]))
     conflicts = changed_inputs(data.manifest, digests)
-    if conflict := conflicts[0] if conflicts else object_conflict(data, name, [bare(each).bounds for each in shapes]):
+    if (
+        conflict := conflicts[0]
+        if conflicts
+        else object_conflict(data, name, [weld_geometry(each).bounds for each in shapes])
+    ):
         raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with: {conflict}.")
     return shapes
 

@@ -22,7 +22,7 @@ INSTALL_HINT = (
     "If they are there and a GPU's driver is at fault, try --device cpu."
 )
 # Seconds without a frame, after which a worker counts as hung. Both are far above a frame's usual time.
-PATIENCE = {"raster": 120.0, "cycles": 3600.0}
+FRAME_TIMEOUT_S = {"raster": 120.0, "cycles": 3600.0}
 _BLENDER_PYTHONS = ("3.11", "3.13")  # Blender publishes each release for one Python only.
 _MAX_LLVMPIPE_THREADS = 4  # Only drawing runs on them, so further cores are better spent on further workers.
 _THREAD_COUNTS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from synthgen.sampling.pictures import IN_USE, Pictures
+from synthgen.sampling.pictures import PICTURE_WINDOW, Pictures
 
 # Neighbouring scenes draw from IN_USE pictures. The spare places keep those loaded while the selection moves on.
-MAX_LOADED = IN_USE + 16
+MAX_LOADED = PICTURE_WINDOW + 16
 
 
 class PictureCache:

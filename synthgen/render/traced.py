@@ -9,7 +9,7 @@ import numpy as np
 
 from synthgen.bodies.mesh import area_vectors
 from synthgen.geometry.camera import NEAR
-from synthgen.geometry.transforms import apply, box_corners, dot, invert, unit, vectors
+from synthgen.geometry.transforms import box_corners, dot, invert, stack_components, transform_points, unit
 from synthgen.render.lens import undistorted_pixels
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
@@ -19,7 +19,7 @@ _BAND_PIXELS = 1 << 20  # Rays are cast this many at a time, since each takes a 
 _BEHIND_ALL = 1e9  # Metres. A sort key beyond the depth of any part.
 
 
-def trace_passes(world: World, scenes: Scene, row: int, view: int, buffers: Collection[str]) -> dict[str, np.ndarray]:
+def trace_buffers(world: World, scenes: Scene, row: int, view: int, buffers: Collection[str]) -> dict[str, np.ndarray]:
     """Return the named geometry buffers of one view of a batch's scene."""
     if not buffers:
         return {}
@@ -54,7 +54,9 @@ class _BandTracer:
         # (P, 3, 4), into the coordinates of each part's unscaled mesh.
         self._mesh_from_camera = invert(camera_from_part)[:, :3] / scene.scale[..., None]
         # (P, 8, 3), of the bounding boxes in the camera's frame.
-        self._corners = apply(camera_from_part, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
+        self._corners = transform_points(
+            camera_from_part, box_corners(world.bounds[scene.shape] * scene.scale[:, None])
+        )
         self._is_cut = world.cut_parts(self._corners[..., 2])
 
         self._depth = np.full(x.shape, np.inf, np.float32)
@@ -106,7 +108,7 @@ class _BandTracer:
         """Return whether all other parts in view lie within the walls, whose mesh is a unit cube on the floor."""
         others = in_view.copy()
         others[walls] = False
-        corners = apply(self._mesh_from_camera[walls], self._corners[others])
+        corners = transform_points(self._mesh_from_camera[walls], self._corners[others])
         return bool((np.abs(corners[..., :2]) < 0.5 + _BOX_PADDING).all() and (corners[..., 2] < 1).all())
 
     def _cast_at_part(self, part: int, window: tuple[slice, slice], is_behind_all: bool) -> None:
@@ -157,13 +159,13 @@ class _BandTracer:
         coords = np.zeros((*self._x.shape, 3), np.float32)
         for part in np.flatnonzero(np.bincount(self._part[self._part >= 0])).tolist():
             pixels = np.nonzero(self._part == part)
-            rays = vectors(self._x[pixels], self._y[pixels], 1.0)
+            rays = stack_components(self._x[pixels], self._y[pixels], 1.0)
             if with_normals:
                 face_normals = self._face_normals(part, self._face[pixels])
                 normals[pixels] = face_normals * -np.sign(dot(face_normals, rays))[:, None]
             shape = self._world.shapes[self._scene.shape[part]]
-            points = apply(self._mesh_from_camera[part], rays * self._depth[pixels][:, None])
-            coords[pixels] = (points - shape.bounds[0]) * shape.per_extent
+            points = transform_points(self._mesh_from_camera[part], rays * self._depth[pixels][:, None])
+            coords[pixels] = (points - shape.bounds[0]) * shape.inverse_extent
         return {"normals": normals, "coords": coords}
 
     def _face_normals(self, part: int, faces: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import vectors
+from synthgen.geometry.transforms import stack_components
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.scene import ABSENT, Lights, Materials
 from synthgen.sampling.world import World
@@ -110,7 +110,9 @@ def draw_lights(world: World, draws: Draws) -> Lights:
         azimuth = light_draws.get(light, "azimuth_deg")
         elevation = light_draws.get(light, "elevation_deg")
         horizontal = np.cos(elevation)
-        directions.append(vectors(horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), np.sin(elevation)))
+        directions.append(
+            stack_components(horizontal * np.cos(azimuth), horizontal * np.sin(azimuth), np.sin(elevation))
+        )
         color = black_body_color(light_draws.get(light, "temperature_k"))
         colors.append(color * light_draws.get(light, "strength")[:, None])
         softness.append(light_draws.get(light, "softness_deg"))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from synthgen.geometry.transforms import apply, box_corners
+from synthgen.geometry.transforms import box_corners, transform_points
 from synthgen.sampling import poses
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import draw_fixtures, is_over_support
@@ -266,7 +266,7 @@ class Arrangement:
             """Return the indices, into the arrays above, of the candidates that have not been rejected."""
             return np.searchsorted(ids, candidates.ids)
 
-        corners = apply(world_from_box, box_corners(np.stack([-half_size, half_size], axis=1)))
+        corners = transform_points(world_from_box, box_corners(np.stack([-half_size, half_size], axis=1)))
         candidates.reject(~is_over_support(scenes, rows, corners), f"{name} is beyond the edge of the floor or table")
 
         is_solid = resting.is_solid[candidates.rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from synthgen.bodies.mesh import Mesh
 from synthgen.geometry.camera import NEAR, project
-from synthgen.geometry.transforms import apply, vectors
+from synthgen.geometry.transforms import stack_components, transform_points
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -40,7 +40,7 @@ def part_boxes(world: World, scenes: Scene, view: int, part: int) -> list[PixelB
             distorted = np.flatnonzero(is_ahead[rows] & cameras.distortion.any(axis=1))
             if not len(distorted):
                 continue
-            hulls = _normalize(apply(camera_from_shape[distorted], shape.hull))
+            hulls = _normalize(transform_points(camera_from_shape[distorted], shape.hull))
             bows_out = _may_bow_out(hulls, boxes[rows[distorted]], cameras.K[distorted], cameras.distortion[distorted])
             for i in distorted[bows_out]:
                 boxes[rows[i]] = _box_of_edges(shape.mesh, camera_from_shape[i], cameras.K[i], cameras.distortion[i])
@@ -65,7 +65,7 @@ def _bounding_box(pixels: np.ndarray) -> np.ndarray:
     # NumPy reduces each coordinate alone much faster than both at once.
     u = pixels[..., 0]
     v = pixels[..., 1]
-    return vectors(u.min(axis=-1), v.min(axis=-1), u.max(axis=-1), v.max(axis=-1))
+    return stack_components(u.min(axis=-1), v.min(axis=-1), u.max(axis=-1), v.max(axis=-1))
 
 
 def _normalize(points: np.ndarray) -> np.ndarray:
@@ -75,7 +75,7 @@ def _normalize(points: np.ndarray) -> np.ndarray:
 
 def _to_pixels(normalized: np.ndarray, K: np.ndarray, distortion: np.ndarray) -> np.ndarray:
     """Return the pixels of (..., k, 2) normalized points."""
-    pixels, _ = project(vectors(normalized[..., 0], normalized[..., 1], 1.0), np.eye(4), K, distortion)
+    pixels, _ = project(stack_components(normalized[..., 0], normalized[..., 1], 1.0), np.eye(4), K, distortion)
     return pixels
 
 
@@ -91,14 +91,14 @@ def _may_bow_out(hulls: np.ndarray, boxes: np.ndarray, K: np.ndarray, distortion
         arc_length = np.concatenate([[0], np.abs(closed[1:] - closed[:-1]).cumsum()])
         perimeters[row] = arc_length[-1]
         outlines[row] = np.interp(fractions * arc_length[-1], arc_length, closed)
-    outline_boxes = _bounding_box(_to_pixels(vectors(outlines.real, outlines.imag), K, distortion))
+    outline_boxes = _bounding_box(_to_pixels(stack_components(outlines.real, outlines.imag), K, distortion))
     overshoot = (outline_boxes - boxes) * [-1, -1, 1, 1]
     return (overshoot.max(axis=1) > _TOLERANCE) | (perimeters > _MAX_PERIMETER)
 
 
 def _box_of_edges(mesh: Mesh, camera_from_mesh: np.ndarray, K: np.ndarray, distortion: np.ndarray) -> np.ndarray:
     """Return the (4,) box around all of a mesh's edges, by halving each edge that could still bow out of it."""
-    normalized = _normalize(apply(camera_from_mesh, mesh.vertices))
+    normalized = _normalize(transform_points(camera_from_mesh, mesh.vertices))
     pixels = _to_pixels(normalized, K, distortion)
     box = _bounding_box(pixels)
     # An edge's end has four columns: its normalized coordinates, and then its pixel.

@@ -6,24 +6,24 @@ import numpy as np
 from tqdm import tqdm
 
 from synthgen.bodies import primitives, symmetry
-from synthgen.bodies.arm import Arm, assemble, find_tool_link, has_fingers
-from synthgen.bodies.body import Body, Link, spread_within
+from synthgen.bodies.arm import Arm, assemble_arm, find_tool_link, has_fingers
+from synthgen.bodies.body import Body, Link, sample_configurations
 from synthgen.bodies.collision import Collider
-from synthgen.bodies.ik import Starts
-from synthgen.bodies.jointed import without_tool
-from synthgen.bodies.mesh import Mesh, joined
+from synthgen.bodies.ik import IkSeeds
+from synthgen.bodies.jointed import object_as_arm
+from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.bodies.mesh_files import FORMATS, read_in_metres
 from synthgen.bodies.resting import resting_poses
-from synthgen.bodies.shape import Shape, prepare
-from synthgen.bodies.sources import recording
+from synthgen.bodies.shape import Shape, build_shape
+from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import load_urdf, model_file
 from synthgen.errors import InputError, suggest
-from synthgen.geometry.transforms import Y, Z, apply, rigid, rotation_about
+from synthgen.geometry.transforms import Y, Z, rigid_transform, rotation_about, transform_points
 from synthgen.sampling import pictures, randomizers
 from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
-from synthgen.spec.scene_file import METRES
+from synthgen.spec.scene_file import METRES_PER_UNIT
 
 # Metres. Most mesh formats have no unit, so a size beyond these limits is taken for a wrong unit.
 _MIN_MESH_SIZE = 0.002
@@ -55,7 +55,7 @@ def build_world(spec: Spec) -> World:
     builder.add_fixtures()
 
     world_from_base = _base_pose(spec, arm)
-    start_joints = spread_within(limits, _IK_START_COUNT)
+    start_joints = sample_configurations(limits, _IK_START_COUNT)
     start_tip_poses = world_from_base @ arm.body.pose_of(arm.tip, start_joints)
 
     textures = _load_textures(spec)
@@ -74,7 +74,7 @@ def build_world(spec: Spec) -> World:
         world_from_base=world_from_base,
         limits=limits,
         collider=Collider(arm, link_shapes),
-        starts=Starts(start_joints, start_tip_poses, arm.length),
+        starts=IkSeeds(start_joints, start_tip_poses, arm.length),
         shapes=tuple(builder.shapes),
         shape_centres=np.array(builder.shape_centres),
         parts=tuple(builder.parts),
@@ -103,7 +103,7 @@ class _PartsBuilder:
             key = f"{section}.{name}"
             models = []
             for index, shape_name in enumerate(thing.shape):
-                with recording(shape_key(key, index), digests):
+                with recording_sources(shape_key(key, index), digests):
                     if shape_name in SOLIDS + LITTER:
                         models.append(self._add_built_in_model(shape_name, name))
                     else:
@@ -145,7 +145,7 @@ class _PartsBuilder:
     def _add_shape(self, meshes: tuple[Mesh, ...], group: str) -> int:
         material = self._spec.material(group)
         may_keep_own_colors = material.keep.support[1] + material.jitter.support[1] > 0
-        shape = prepare(meshes, own_looks=may_keep_own_colors)
+        shape = build_shape(meshes, own_looks=may_keep_own_colors)
         self.shapes.append(shape)
         self.shape_centres.append(shape.bounds.mean(axis=0))
         return len(self.shapes) - 1
@@ -165,7 +165,7 @@ class _PartsBuilder:
                 message = f"{file} has no such symmetry about {declared.axis}: it moves by {mismatch:.0%} of its size."
                 raise self._spec.error(f"{key}.symmetry", message)
         if thing.symmetry:
-            self.shape_centres[index] = symmetry.pivot(shape.mesh)
+            self.shape_centres[index] = symmetry.surface_centroid(shape.mesh)
         if thing.upright:
             rotations = np.eye(3)[None]
             probabilities = np.ones(1)
@@ -188,10 +188,10 @@ def shape_key(thing: str, index: int) -> str:
 def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
     """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
     robot = spec.scene.robot
-    with recording("robot", digests):
+    with recording_sources("robot", digests):
         body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
     if robot.kind == "object":
-        return without_tool(body)
+        return object_as_arm(body)
     try:
         tool_link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
     except InputError as error:
@@ -201,11 +201,11 @@ def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
     tool_model = spec.scene.tool.model
     if tool_model == "auto":
         tool_model = "none" if has_fingers(body, tool_link) else "clamp"
-    with recording("tool", digests):
+    with recording_sources("tool", digests):
         tool = _load_tool(spec, tool_model)
     tip_mm = spec.scene.tool.tip_mm
     tip = None if tip_mm is None else np.array(tip_mm) / 1000
-    return assemble(body, tool_link, robot.approach, tool, tip)
+    return assemble_arm(body, tool_link, robot.approach, tool, tip)
 
 
 def _load_tool(spec: Spec, model: str) -> Body | None:
@@ -221,13 +221,13 @@ def _load_tool(spec: Spec, model: str) -> Body | None:
 
 def _read_mesh_file(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:
     """Return a file's meshes in metres. An absurd size is refused as an error in the spec's `key`."""
-    meshes = read_in_metres(Path(file), METRES[unit])
-    size = np.ptp(joined(meshes).bounds, axis=0).max() * max_scale
+    meshes = read_in_metres(Path(file), METRES_PER_UNIT[unit])
+    size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max() * max_scale
     if not _MIN_MESH_SIZE <= size <= _MAX_MESH_SIZE:
         raise spec.error(
             key,
             f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_MIN_MESH_SIZE} to {_MAX_MESH_SIZE} m. "
-            f"Set {key}.unit to the file's unit: {', '.join(METRES)}.",
+            f"Set {key}.unit to the file's unit: {', '.join(METRES_PER_UNIT)}.",
         )
     return meshes
 
@@ -266,7 +266,7 @@ def _base_pose(spec: Spec, arm: Arm) -> np.ndarray:
     bottoms = []
     for index, link in enumerate(body.links):
         if body.head(index) == 0:  # The link is fixed to the root.
-            bottoms += [apply(base_from_link[index], mesh.vertices)[:, 2].min() for mesh in link.meshes]
+            bottoms += [transform_points(base_from_link[index], mesh.vertices)[:, 2].min() for mesh in link.meshes]
 
     foot = base_from_link[arm.foot, :3, 3].copy()  # The point, in the base's frame, that goes onto the mount.
     bottom = min(bottoms, default=foot[2])
@@ -282,7 +282,7 @@ def _base_pose(spec: Spec, arm: Arm) -> np.ndarray:
 
     mount = spec.scene.robot.mount
     rotation = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
-    return rigid(rotation, Z * mount.height_m) @ rigid(None, -foot)
+    return rigid_transform(rotation, Z * mount.height_m) @ rigid_transform(None, -foot)
 
 
 def _load_textures(spec: Spec) -> pictures.Pictures:

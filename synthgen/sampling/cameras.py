@@ -5,8 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.geometry.camera import in_frame, intrinsics, look_at, project, unfolds
-from synthgen.geometry.transforms import Z, apply, bearing, box_corners, invert, rigid, rotation_from_rpy, vectors
+from synthgen.geometry.camera import centred_intrinsics, in_frame, is_lens_invertible, look_at, project
+from synthgen.geometry.transforms import (
+    Z,
+    bearing,
+    box_corners,
+    invert,
+    rigid_transform,
+    rotation_from_rpy,
+    stack_components,
+    transform_points,
+)
 from synthgen.sampling.appearance import black_body_color
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_in_room
@@ -85,7 +94,7 @@ def _locate_landmarks(world: World, scenes: Scene, view: int, world_from_link: n
             landmarks[name] = part_centres(world, scenes, view, scenes.part(name))
         elif name == "robot":
             link_bounds = world.bounds[scenes.shape[0, : len(world.links)]]
-            corners = apply(world_from_link[:, world.links], box_corners(link_bounds))
+            corners = transform_points(world_from_link[:, world.links], box_corners(link_bounds))
             landmarks[name] = (corners.min(axis=(1, 2)) + corners.max(axis=(1, 2))) / 2
     landmarks["base"] = world_from_link[:, world.arm.foot, :3, 3]
     landmarks["tip"] = world_from_link[:, -1, :3, 3]
@@ -125,7 +134,7 @@ def _draw_random_camera(world: World, context: _CameraContext, rows: np.ndarray,
     width, height = world.spec.image.width, world.spec.image.height
     azimuth = draws.get(spec, "azimuth_deg") if context.azimuth is None else context.azimuth[rows]
     radius = draws.get(spec, "radius_m")
-    position = vectors(radius * np.cos(azimuth), radius * np.sin(azimuth), draws.get(spec, "height_m"))
+    position = stack_components(radius * np.cos(azimuth), radius * np.sin(azimuth), draws.get(spec, "height_m"))
 
     aim_point = context.landmarks[spec.aim.at][rows] + draws.in_disc("aim", draws.get(spec.aim, "radius_m"))
     if spec.aim.at == "base":
@@ -134,10 +143,12 @@ def _draw_random_camera(world: World, context: _CameraContext, rows: np.ndarray,
 
     # The sensor's size is that of the image's shorter side.
     relative_focal = draws.get(spec, "focal_length_mm") * draws.get(spec, "zoom") / draws.get(spec, "sensor_mm")
-    K = intrinsics(relative_focal * min(width, height), width, height)
+    K = centred_intrinsics(relative_focal * min(width, height), width, height)
     K[:, :2, 2] += draws.get(spec.lens, "principal_point_px", 2)
     coefficients = [draws.get(spec.lens, key) for key in ("k1", "k2", "p1", "p2", "k3")]
-    return _CameraGeometry(look_at(position, aim_point, draws.get(spec, "roll_deg")), K, vectors(*coefficients))
+    return _CameraGeometry(
+        look_at(position, aim_point, draws.get(spec, "roll_deg")), K, stack_components(*coefficients)
+    )
 
 
 def _draw_calibrated_camera(world: World, context: _CameraContext, rows: np.ndarray, draws: Draws) -> _CameraGeometry:
@@ -147,10 +158,10 @@ def _draw_calibrated_camera(world: World, context: _CameraContext, rows: np.ndar
     # A rotation that was typed with a few decimals is not quite one, so the nearest true rotation takes its place.
     typed_pose = np.array(camera.link_from_camera)
     u, _, vt = np.linalg.svd(typed_pose[:3, :3])
-    link_from_camera = rigid(u @ vt, typed_pose[:3, 3])
+    link_from_camera = rigid_transform(u @ vt, typed_pose[:3, 3])
 
     rotation_error = rotation_from_rpy(draws.get(spec.jitter, "rotation_deg", 3))
-    pose_error = rigid(rotation_error, draws.get(spec.jitter, "position_mm", 3))
+    pose_error = rigid_transform(rotation_error, draws.get(spec.jitter, "position_mm", 3))
     world_from_camera = context.world_from_carrier[rows] @ link_from_camera @ pose_error
 
     focal_factor = 1 + draws.get(spec.jitter, "focal_percent") / 100
@@ -174,7 +185,7 @@ def _reject_bad_framing(
     position = invert(camera.camera_from_world)[:, :3, 3]
     require(is_in_room(scenes, rows, position), "the camera is outside the room (scene.room)")
     if camera.distortion.any():
-        is_one_to_one = unfolds(camera.K, camera.distortion, width, height)
+        is_one_to_one = is_lens_invertible(camera.K, camera.distortion, width, height)
         require(is_one_to_one, "the lens distortion folds the image's corners over (camera.lens)")
     for name in keep.in_frame:
         points = context.landmarks[name][rows, None]
@@ -223,7 +234,7 @@ def _draw_image_effects(world: World, scenes: Scene, view: int, draws: Draws) ->
     cameras.blur[:, view] = draws.get(spec.effects, "blur_px")
     cameras.noise[:, view] = draws.get(spec.effects, "noise")
     cameras.noise_seed[:, view] = draws.integer("noise seed", _NOISE_SEEDS)
-    cameras.depth_sensor[:, view] = vectors(*(draws.get(spec.depth_sensor, key) for key in DEPTH_SENSOR_KEYS))
+    cameras.depth_sensor[:, view] = stack_components(*(draws.get(spec.depth_sensor, key) for key in DEPTH_SENSOR_KEYS))
     cameras.quality[:, view] = np.round(draws.get(world.spec.image, "quality"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from synthgen.geometry.camera import check_intrinsics, unfolds
+from synthgen.geometry.camera import check_intrinsics, is_lens_invertible
 from synthgen.sampling.scene import ABSENT, SUPPORT, Scene
 from synthgen.sampling.world import World
 
@@ -120,7 +120,7 @@ def _check_distortion(world: World, after: Scene) -> _Faults:
             yield row, "it set a distortion, but this preset is drawn through a pinhole. Set one in camera.lens."
     elif is_distorted.any():
         image = world.spec.image
-        for row, view in np.argwhere(~unfolds(cameras.K, cameras.distortion, image.width, image.height)):
+        for row, view in np.argwhere(~is_lens_invertible(cameras.K, cameras.distortion, image.width, image.height)):
             yield row, f"scene.cameras.distortion[{view}] folds the image's corners over."
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.errors import InputError, suggest
-from synthgen.geometry.transforms import centred, invert
+from synthgen.geometry.transforms import invert, wrap_around_zero
 from synthgen.sampling.cameras import carrier_link
 from synthgen.sampling.scene import Cameras, Scene
 from synthgen.sampling.world import World
@@ -66,7 +66,7 @@ class EditableScene(Scene):
             if not joint.slides and (joint.lower, joint.upper) == (-np.pi, np.pi):
                 angles = self.joints[:, column]
                 is_beyond = np.isfinite(angles) & (np.abs(angles) > np.pi)
-                angles[is_beyond] = centred(angles[is_beyond])
+                angles[is_beyond] = wrap_around_zero(angles[is_beyond])
 
     def _joints_by_view(self) -> np.ndarray:
         """Return the joints as (V, J). A randomizer may have replaced them with one row for all views."""

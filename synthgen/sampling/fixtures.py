@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import X, Z, apply, box_corners, invert, rigid, rotation_about, vectors
+from synthgen.geometry.transforms import (
+    X,
+    Z,
+    box_corners,
+    invert,
+    rigid_transform,
+    rotation_about,
+    stack_components,
+    transform_points,
+)
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import SUPPORT, Scene
@@ -31,18 +40,18 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, candidates: Candida
 
     # The world frame stays with the robot, so it is the room that moves.
     support_height = draws.get(table, "height_m") if table else np.zeros(len(rows))
-    base_in_room = vectors(draws.get(base, "x_m"), draws.get(base, "y_m"), support_height)
-    world_from_room = invert(rigid(rotation_about(Z, draws.get(base, "heading_deg")), base_in_room))
+    base_in_room = stack_components(draws.get(base, "x_m"), draws.get(base, "y_m"), support_height)
+    world_from_room = invert(rigid_transform(rotation_about(Z, draws.get(base, "heading_deg")), base_in_room))
     room_side = draws.get(room, "size_m")
     room_height = draws.get(room, "height_m")
-    put(scenes.part("floor"), world_from_room, vectors(room_side, room_side, 1.0))
-    put(scenes.part("walls"), world_from_room, vectors(room_side, room_side, room_height))
+    put(scenes.part("floor"), world_from_room, stack_components(room_side, room_side, 1.0))
+    put(scenes.part("walls"), world_from_room, stack_components(room_side, room_side, room_height))
     if mount.kind != "floor":
         put(scenes.part("mount"), *_mount_box(world))
     if table:
-        table_centre = vectors(draws.get(table, "x_m"), draws.get(table, "y_m"), 0.0)
-        world_from_table = rigid(rotation_about(Z, draws.get(table, "heading_deg")), table_centre)
-        table_size = vectors(draws.get(table, "length_m"), draws.get(table, "width_m"), support_height)
+        table_centre = stack_components(draws.get(table, "x_m"), draws.get(table, "y_m"), 0.0)
+        world_from_table = rigid_transform(rotation_about(Z, draws.get(table, "heading_deg")), table_centre)
+        table_size = stack_components(draws.get(table, "length_m"), draws.get(table, "width_m"), support_height)
         put(scenes.part("table"), world_from_table, table_size)
         put(SUPPORT, world_from_table, table_size)
 
@@ -60,7 +69,7 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, candidates: Candida
 def is_over_support(scenes: Scene, rows: np.ndarray, points: np.ndarray, margin: float = 0.0) -> np.ndarray:
     """Return (n,): whether all of a row's (n, k, 3) points lie over the support, `margin` metres from its edges."""
     support_from_world = invert(scenes.world_from_part[rows, 0, SUPPORT])
-    offsets = np.abs(apply(support_from_world, points)[..., :2])
+    offsets = np.abs(transform_points(support_from_world, points)[..., :2])
     half_size = scenes.scale[rows, SUPPORT][:, None, :2] / 2
     return (offsets + margin <= half_size).all(axis=(1, 2))
 
@@ -70,7 +79,7 @@ def is_in_room(scenes: Scene, rows: np.ndarray, points: np.ndarray) -> np.ndarra
     walls = scenes.part("walls")
     room_from_world = invert(scenes.world_from_part[rows, 0, walls])
     # Before it is scaled, the room is a unit cube that stands on its origin.
-    in_unit_cube = apply(room_from_world, points[:, None])[:, 0] / scenes.scale[rows, walls]
+    in_unit_cube = transform_points(room_from_world, points[:, None])[:, 0] / scenes.scale[rows, walls]
     return (np.abs(in_unit_cube - Z / 2) < 0.5).all(axis=1) & (points[:, 2] > 0)
 
 
@@ -80,7 +89,7 @@ def _base_bounds(world: World) -> np.ndarray:
     point_sets = []
     for part in world.parts:
         if part.link in world.collider.fixed:
-            point_sets.append(apply(world_from_link[part.link], world.shapes[part.shape].hull))
+            point_sets.append(transform_points(world_from_link[part.link], world.shapes[part.shape].hull))
     is_arm = world.spec.scene.robot.kind == "arm"
     foot = world_from_link[world.arm.foot, :3, 3] if is_arm else np.zeros(3)  # An object's origin may be anywhere.
     half_diagonal = np.array([_MIN_BASE_HALF_WIDTH, _MIN_BASE_HALF_WIDTH, 0])
@@ -100,4 +109,4 @@ def _mount_box(world: World) -> tuple[np.ndarray, np.ndarray]:
         low, high = _base_bounds(world)
         size = np.append((high - low)[:2] + _PEDESTAL_MARGIN, mount.height_m)
         centre = np.append((low + high)[:2], mount.height_m) / 2
-    return rigid(None, centre), size
+    return rigid_transform(None, centre), size

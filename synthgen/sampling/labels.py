@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from synthgen.geometry.camera import NEAR, in_frame
-from synthgen.geometry.transforms import apply, box_corners, invert
+from synthgen.geometry.transforms import box_corners, invert, transform_points
 from synthgen.sampling.boxes import part_boxes, union_boxes
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.targets import object_target
@@ -178,7 +178,7 @@ def _image_columns(
     if "boxes" in extras:
         columns["box"] = part_boxes(world, scenes, view, part)
     if "keypoints" in extras:
-        points = apply(scenes.world_from_part[:, view, part], keypoints)
+        points = transform_points(scenes.world_from_part[:, view, part], keypoints)
         columns["keypoints"] = _keypoint_lists(world, scenes, view, points, transparent_parts)
     return columns
 

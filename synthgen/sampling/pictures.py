@@ -22,7 +22,9 @@ from synthgen.sampling.folders import files_below
 from synthgen.sampling.pbr import color_pictures
 
 TEXTURE_SIDE = 512  # Pixels.
-IN_USE = 128  # Neighbouring scenes draw from a window of this many pictures, so that a worker need hold no more.
+PICTURE_WINDOW = (
+    128  # Neighbouring scenes draw from a window of this many pictures, so that a worker need hold no more.
+)
 _SCENES_PER_NEW_PICTURE = 8  # A window that slides faster gives more variety, and makes workers load more often.
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
 _PANORAMA_SUFFIXES = (".hdr", ".exr")
@@ -54,10 +56,10 @@ class Pictures:
 
         In a large library they come from a window that slides along as the scene's index rises.
         """
-        if len(self) <= IN_USE:
+        if len(self) <= PICTURE_WINDOW:
             return draws.integer(stream, len(self), count)
         window_start = scene_indices[:, None] // _SCENES_PER_NEW_PICTURE
-        return (window_start + draws.integer(stream, IN_USE, count)) % len(self)
+        return (window_start + draws.integer(stream, PICTURE_WINDOW, count)) % len(self)
 
 
 def generated_textures(seed: int, count: int, families: str = "training") -> Pictures:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.bodies import ik
-from synthgen.geometry.transforms import Z, heading, invert, rigid, rotate, rotation_about, vectors
+from synthgen.geometry.transforms import Z, heading, invert, rigid_transform, rotate, rotation_about, stack_components
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import Scene
@@ -57,9 +57,9 @@ def draw_tool_down_near(
 ) -> np.ndarray:
     """Point the tool down so that (n, 3) points lie at a drawn horizontal offset from the tip."""
     spec = world.spec.robot.tool_down
-    world_from_heading = rigid(rotation_about(Z, draws.get(spec, "heading_deg")))
+    world_from_heading = rigid_transform(rotation_about(Z, draws.get(spec, "heading_deg")))
     along, across = draws.get(spec, "offset_mm", 2).T
-    offset = rotate(world_from_heading, vectors(along, across, 0.0)[:, None])[:, 0]
+    offset = rotate(world_from_heading, stack_components(along, across, 0.0)[:, None])[:, 0]
     return draw_tool_down_pose(world, scenes, draws, candidates, above=points - offset)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.geometry.camera import NEAR
-from synthgen.geometry.transforms import apply, dot, invert, length, rotate
+from synthgen.geometry.transforms import dot, invert, length, rotate, transform_points
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -41,7 +41,7 @@ def cast_rays(
     scales = scenes.scale[:, parts]
 
     bounds = world.bounds[shapes] * scales[..., None, :]
-    sphere_centres = apply(world_from_part, bounds.mean(axis=-2, keepdims=True))[..., 0, :] - camera[:, None]
+    sphere_centres = transform_points(world_from_part, bounds.mean(axis=-2, keepdims=True))[..., 0, :] - camera[:, None]
     sphere_radii = length(bounds[..., 1, :] - bounds[..., 0, :]) / 2 + _SPHERE_MARGIN
     may_hit = _meets_spheres(directions, sphere_centres, sphere_radii, is_present=shapes >= 0) & active[:, None]
     has_rays = may_hit.any(axis=2)
@@ -59,7 +59,7 @@ def cast_rays(
             # The rays go into the frame of the unscaled mesh.
             part_from_world = invert(world_from_part[rows, column])
             scale = scales[rows, column, None]
-            origins = (apply(part_from_world, camera[rows, None]) / scale)[local_rows, 0]
+            origins = (transform_points(part_from_world, camera[rows, None]) / scale)[local_rows, 0]
             local_directions = (rotate(part_from_world, directions[rows]) / scale)[local_rows, ray_columns]
             if reaches_near_plane[rows, column].any():
                 distance = _cast_beyond_near_plane(world, part, shape, origins, local_directions, to_near_plane[rays])

@@ -61,7 +61,7 @@ def sample(world: World, seed: int, indices: Sequence[int] | np.ndarray, tally: 
     return scenes
 
 
-def pilot(world: World) -> Tally:
+def run_pilot(world: World) -> Tally:
     """Try the spec on a few scenes, and return their tally.
 
     Raises InputError if the spec cannot be met. Warns if it barely can, or if distractors find too few places.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.bodies import symmetry
-from synthgen.geometry.transforms import Z, apply, bearing, heading, rotation_about, wrap
+from synthgen.geometry.transforms import Z, bearing, heading, rotation_about, transform_points, wrap
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import SOLIDS
@@ -14,7 +14,7 @@ _MAX_FINITE_ORDER = 360  # The highest that a spec can declare. Clipping to it a
 def part_centres(world: World, scenes: Scene, view: int, part: int) -> np.ndarray:
     """Return the (n, 3) centre of a part in each scene, in the world."""
     centre = world.shape_centres[scenes.shape[:, part]] * scenes.scale[:, part]
-    return apply(scenes.world_from_part[:, view, part], centre[:, None])[:, 0]
+    return transform_points(scenes.world_from_part[:, view, part], centre[:, None])[:, 0]
 
 
 def object_target(
@@ -51,9 +51,9 @@ def _heading_axes(scenes: Scene, view: int, slot: Slot) -> tuple[np.ndarray, np.
     for shape, size, up in zip(shapes, sizes, ups, strict=True):
         model = model_of_shape[shape]
         if model.name in SOLIDS:
-            axis, order = symmetry.pointer(symmetry.of_solid(model.name, size), Z)
+            axis, order = symmetry.heading_axis_and_order(symmetry.of_solid(model.name, size), Z)
         else:
-            axis, order = symmetry.pointer(model.symmetries, up)
+            axis, order = symmetry.heading_axis_and_order(model.symmetries, up)
         axes.append(axis)
         orders.append(order)
     return np.array(axes), np.array(orders)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthgen.geometry.transforms import Z, heading, rigid, rotation_about, vectors, wrap
+from synthgen.geometry.transforms import Z, heading, rigid_transform, rotation_about, stack_components, wrap
 from synthgen.sampling.draws import Draws, size_factor
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
@@ -53,7 +53,7 @@ def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
     scale *= draws.get(thing, "scale")[:, None]
 
     tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")
-    tilt_axis = vectors(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
+    tilt_axis = stack_components(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
     rotation = rotation_about(tilt_axis, draws.get(thing.place, "tilt_deg")) @ rotation
 
     # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
@@ -61,12 +61,12 @@ def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
     lift = draws.get(thing.place, "lift_mm") + np.where(model_names == "paper", _PAPER_LIFT, 0.0)
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
     low, high = _rotated_bounds(world, shape, scale, rotation)
-    translation = vectors(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
+    translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
     return RestingThing(
         shape=shape,
         scale=scale,
-        stand_from_part=rigid(rotation, translation),
-        stand_from_box=rigid(None, translation + (low + high) / 2),
+        stand_from_part=rigid_transform(rotation, translation),
+        stand_from_box=rigid_transform(None, translation + (low + high) / 2),
         half_size=(high - low) / 2,
         is_solid=~np.isin(model_names, LITTER),
         period=np.where(model_names == "box", np.pi, 2 * np.pi),
@@ -75,7 +75,7 @@ def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
 
 def _draw_built_in_size(shape_name: str, size_mm: Size, draws: Draws) -> np.ndarray:
     """Draw (n, 3) sizes in metres. The side along x is never shorter than that along y, and round shapes stay round."""
-    size = vectors(draws.get(size_mm, "x"), draws.get(size_mm, "y"), draws.get(size_mm, "z")) / 1000
+    size = stack_components(draws.get(size_mm, "x"), draws.get(size_mm, "y"), draws.get(size_mm, "z")) / 1000
     size[:, :2] = np.sort(size[:, :2], axis=1)[:, ::-1]
     if shape_name in ("cylinder", "cone", "sphere"):
         size[:, 1] = size[:, 0]
@@ -104,12 +104,12 @@ def draw_stand(
     """Draw a place for a thing, and return it as (n, 4, 4) `world_from_stand`."""
     place = slot.thing.place
     position = position_draws.in_disc("place", position_draws.get(place, "radius_m"))
-    position += vectors(position_draws.get(place, "x_mm"), position_draws.get(place, "y_mm"), 0.0)
+    position += stack_components(position_draws.get(place, "x_mm"), position_draws.get(place, "y_mm"), 0.0)
     angle = heading_draws.get(place, "heading_deg")
     if place.around == "tool":
         position = _from_frame_below_tip(position[:, None], world_from_tip)[:, 0]
         angle = angle + heading(world_from_tip)
-    return rigid(rotation_about(Z, wrap(angle, period)), position)
+    return rigid_transform(rotation_about(Z, wrap(angle, period)), position)
 
 
 def _from_frame_below_tip(points: np.ndarray, world_from_tip: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from synthgen.geometry.camera import NEAR, image_corners, in_frame, project, rays
-from synthgen.geometry.transforms import apply, box_corners, dot, invert, length, rotate, vectors
+from synthgen.geometry.transforms import box_corners, dot, invert, length, rotate, stack_components, transform_points
 from synthgen.sampling.raycast import camera_positions, cast_rays
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
@@ -115,7 +115,7 @@ def _surface_points(
         world_from_part = scenes.world_from_part[:, view, part]
         scale = scenes.scale[:, part, None]
         area_scale = scale.prod(axis=-1, keepdims=True) / scale  # An area grows with the two axes across its normal.
-        all_points.append(apply(world_from_part, points * scale))
+        all_points.append(transform_points(world_from_part, points * scale))
         all_area_vectors.append(rotate(world_from_part, area_vectors * area_scale))
     return np.concatenate(all_points, axis=1), np.concatenate(all_area_vectors, axis=1)
 
@@ -124,7 +124,7 @@ def _corners_in_camera(world: World, scenes: Scene, view: int, part: int) -> np.
     """Return the (n, 8, 3) corners of a part's bounding box in the camera's frame."""
     bounds = world.bounds[scenes.shape[:, part]] * scenes.scale[:, part, None]
     camera_from_part = scenes.cameras.camera_from_world[:, view] @ scenes.world_from_part[:, view, part]
-    return apply(camera_from_part, box_corners(bounds))
+    return transform_points(camera_from_part, box_corners(bounds))
 
 
 def _normalized_bounds(corners: np.ndarray) -> np.ndarray:
@@ -173,7 +173,7 @@ def _share_on_grid(
     normalized = np.hstack([inner_points, outer_points])
     areas = np.hstack([inner_areas, outer_areas])
     cameras = scenes.cameras[:, view]
-    camera_directions = vectors(normalized[..., 0], normalized[..., 1], 1.0)
+    camera_directions = stack_components(normalized[..., 0], normalized[..., 1], 1.0)
     directions = rotate(invert(cameras.camera_from_world), camera_directions)
 
     depth = np.full(areas.shape, np.inf)

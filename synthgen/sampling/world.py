@@ -13,10 +13,10 @@ import numpy as np
 from synthgen.bodies import symmetry
 from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
-from synthgen.bodies.ik import Starts
-from synthgen.bodies.outside import Outside
+from synthgen.bodies.ik import IkSeeds
+from synthgen.bodies.outside import OuterSurface
 from synthgen.bodies.shape import Shape
-from synthgen.bodies.symmetry import Turn
+from synthgen.bodies.symmetry import AxisSymmetry
 from synthgen.geometry.camera import NEAR
 from synthgen.sampling.draws import size_factor
 from synthgen.sampling.pictures import Pictures
@@ -52,7 +52,7 @@ class ThingModel:
     shapes: tuple[int, ...]  # Its variants, as indices into the world's shapes. Only litter has several.
     rest_rotations: np.ndarray  # (k, 3, 3) in which it can rest on the support
     rest_probabilities: np.ndarray  # (k,)
-    symmetries: tuple[Turn, ...] = ()  # As the spec declares them for a mesh.
+    symmetries: tuple[AxisSymmetry, ...] = ()  # As the spec declares them for a mesh.
 
     @property
     def is_built_in(self) -> bool:
@@ -78,7 +78,7 @@ class Slot:
         for model in self.models:
             symmetries = symmetry.of_solid(model.name, size) or model.symmetries
             for up in model.rest_rotations[:, 2]:
-                _, order = symmetry.pointer(symmetries, up)
+                _, order = symmetry.heading_axis_and_order(symmetries, up)
                 if np.isfinite(order):
                     orders.append(int(order))
         return 2 * np.pi / (math.gcd(*orders) or 1)
@@ -101,7 +101,7 @@ class World:
     world_from_base: np.ndarray  # (4, 4)
     limits: np.ndarray  # (2, J) the joints' lower and upper limits, narrowed by the spec
     collider: Collider
-    starts: Starts  # Initial guesses for inverse kinematics.
+    starts: IkSeeds  # Initial guesses for inverse kinematics.
     shapes: tuple[Shape, ...]
     shape_centres: np.ndarray  # (S, 3) the centre of each shape's bounds, or its pivot if it has a symmetry
     parts: tuple[Part, ...]  # The robot's links, the things, the pieces of the room, and last the support.
@@ -190,14 +190,14 @@ class World:
             x = y = np.array([-max_distance, max_distance])
         return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self.target_slot.period]}
 
-    def outside(self, shape: int) -> Outside:
+    def outside(self, shape: int) -> OuterSurface:
         """Return what to draw and to cast rays at in place of a shape that reaches through a camera's near plane."""
         if shape not in self._outsides:
-            self._outsides[shape] = Outside(self.shapes[shape])
+            self._outsides[shape] = OuterSurface(self.shapes[shape])
         return self._outsides[shape]
 
     @cached_property
-    def _outsides(self) -> dict[int, Outside]:
+    def _outsides(self) -> dict[int, OuterSurface]:
         return {}
 
     def cut_parts(self, depths: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from synthgen.errors import InputError
-from synthgen.spec.load import assignment, load_with, override
+from synthgen.spec.load import load_with_overrides, make_override, parse_assignment
 from synthgen.spec.model import Spec
 from synthgen.spec.presets import shipped
 
@@ -27,15 +27,15 @@ def spec_from_options(
         raise InputError(f"Give either --task ({', '.join(shipped())}) or --config FILE.")
     overrides = []
     if robot is not None:
-        overrides.append(override("scene.robot.model", robot, "--robot"))
+        overrides.append(make_override("scene.robot.model", robot, "--robot"))
     if tool_link is not None:
-        overrides.append(override("scene.robot.tool_link", tool_link, "--tool-link"))
+        overrides.append(make_override("scene.robot.tool_link", tool_link, "--tool-link"))
     if textures is not None:
-        overrides.append(override("textures.folder", textures, "--textures"))
+        overrides.append(make_override("textures.folder", textures, "--textures"))
     for package in packages:
         name, equals, folder = package.partition("=")
         if not equals:
             raise InputError(f"--package {package}: expected NAME=DIR.")
-        overrides.append(override(f"scene.robot.packages.{name}", folder, "--package"))
-    overrides.extend(assignment(typed) for typed in sets)
-    return load_with(config or str(task), overrides)
+        overrides.append(make_override(f"scene.robot.packages.{name}", folder, "--package"))
+    overrides.extend(parse_assignment(typed) for typed in sets)
+    return load_with_overrides(config or str(task), overrides)

@@ -16,8 +16,8 @@ from synthgen.spec.values import (
     constant,
     in_range,
     name_or_file,
-    problem,
     uniform,
+    validation_error,
 )
 
 SOLIDS = ("box", "cylinder", "sphere", "cone")
@@ -155,13 +155,15 @@ class Thing(Section):
     def _keys_fit_shapes(self) -> Self:
         built_in = [shape for shape in self.shape if shape in SOLIDS + LITTER]
         if built_in and self.size_mm is None:
-            raise problem(f"a {built_in[0]} needs a size_mm.")
+            raise validation_error(f"a {built_in[0]} needs a size_mm.")
         if built_in and self.keypoints_mm:
-            raise problem(f"is for meshes. The keypoints of a {built_in[0]} are its box's corners.", "keypoints_mm")
+            raise validation_error(
+                f"is for meshes. The keypoints of a {built_in[0]} are its box's corners.", "keypoints_mm"
+            )
         if self.symmetry and len(built_in) == len(self.shape):
-            raise problem(f"is for meshes. That of a {built_in[0]} is known.", "symmetry")
+            raise validation_error(f"is for meshes. That of a {built_in[0]} is known.", "symmetry")
         if self.bop_id and len(self.bop_id) != len(self.shape):
-            raise problem(f"give one number for each of the {len(self.shape)} shapes.", "bop_id")
+            raise validation_error(f"give one number for each of the {len(self.shape)} shapes.", "bop_id")
         return self
 
     @property

@@ -24,10 +24,12 @@ def load_spec(preset: str | Path, overrides: Mapping[str, Any] | None = None) ->
 
     `overrides` maps dotted keys to values, as `--set` does: `{"camera.roll_deg": {"uniform": [-2, 2]}}`.
     """
-    return load_with(preset, [override(key, value, "overrides") for key, value in (overrides or {}).items()])
+    return load_with_overrides(
+        preset, [make_override(key, value, "overrides") for key, value in (overrides or {}).items()]
+    )
 
 
-def override(key: str, value: Any, source: str) -> Override:
+def make_override(key: str, value: Any, source: str) -> Override:
     """Return an override with a Python value. Paths in it are relative to the working folder."""
     as_json = json.dumps(value, ensure_ascii=False, default=_to_json)
     return key, parse(as_json, source, Path.cwd(), numbered=False), source
@@ -38,7 +40,7 @@ def _to_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def assignment(typed: str) -> Override:
+def parse_assignment(typed: str) -> Override:
     """Return the override that `--set KEY=VALUE` stands for."""
     source = f"--set {typed}"
     key, equals, value = typed.partition("=")
@@ -47,11 +49,13 @@ def assignment(typed: str) -> Override:
     return key.strip(), parse(value, source, Path.cwd(), numbered=False), source
 
 
-def load_with(preset: str | Path, overrides: Iterable[Override], earlier_presets: PresetFiles | None = None) -> Spec:
+def load_with_overrides(
+    preset: str | Path, overrides: Iterable[Override], earlier_presets: PresetFiles | None = None
+) -> Spec:
     """Load a preset with overrides laid over it. `earlier_presets` stand for the shipped files of their names."""
     overrides = tuple(overrides)
     with reading_presets(earlier_presets or {}) as files_read:
-        tree = overridden(preset, overrides)
+        tree = read_with_overrides(preset, overrides)
     file = presets.find(preset)
     spec = validate(tree, str(file))
     spec._request = file.absolute(), overrides
@@ -59,7 +63,7 @@ def load_with(preset: str | Path, overrides: Iterable[Override], earlier_presets
     return spec
 
 
-def overridden(name: str | Path, overrides: Iterable[Override], folder: str = "configs") -> dict[str, Any]:
+def read_with_overrides(name: str | Path, overrides: Iterable[Override], folder: str = "configs") -> dict[str, Any]:
     """Return the tree of a preset, or of another kind of file that is shipped in `folder`, with overrides laid over."""
     tree = presets.read(name, folder)
     for key, value, source in overrides:
@@ -100,12 +104,12 @@ def validate(tree: dict[str, Any], name: str) -> Spec:
         randomizers = [randomizers]
     if isinstance(randomizers, list):
         tree = tree | {"randomizers": [_with_absolute_path(randomizer) for randomizer in randomizers]}
-    spec = checked(Spec, tree, name)
+    spec = validate_as(Spec, tree, name)
     spec._typed = tree
     return spec
 
 
-def checked(model: type[_Model], tree: dict[str, Any], name: str, example: str = "fine") -> _Model:
+def validate_as(model: type[_Model], tree: dict[str, Any], name: str, example: str = "fine") -> _Model:
     """Validate a tree as a pydantic `model`, or raise an InputError with a line for each mistake.
 
     `name` is the file's, and `example` is a shipped file to suggest extending if a section is missing.

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
 
 from synthgen.errors import InputError, suggest
+from synthgen.passes.registry import PassName
 from synthgen.spec.layout import RobotPlacement, Thing
 from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Raster, Textures
 from synthgen.spec.optics import Camera, Image
-from synthgen.spec.passes import Pass
 from synthgen.spec.scene_file import SceneFile
 from synthgen.spec.tree import where_typed
-from synthgen.spec.values import Section, Whole, brackets_optional, problem
+from synthgen.spec.values import Section, Whole, brackets_optional, validation_error
 
 FIXTURES = ("robot", "floor", "walls", "table", "mount")  # What has a material without being an object or distractor.
-MOST_SCENES = 10**9 - 1  # A scene's index has nine digits in the names of a shard's members.
-MOST_LIGHTS = 4  # The raster engine's shader has room for this many.
+MAX_SCENES = 10**9 - 1  # A scene's index has nine digits in the names of a shard's members.
+MAX_LIGHTS = 4  # The raster engine's shader has room for this many.
 _MAX_VIEWS = 100  # A view's index has two digits in those names.
 _RESERVED_NAMES = {*FIXTURES, "base", "tip", "tool", "links", "default"}
 
@@ -38,7 +38,7 @@ class Labels(Section):
     """What the task predicts. The object is the first one in `objects`. `parts` are a jointed object's poses."""
     extras: Annotated[tuple[Literal["links", "boxes", "keypoints"], ...], brackets_optional(str)] = ()
     """Heavier fields: an entry for every link, 2D boxes, keypoints with their visibility."""
-    passes: Annotated[tuple[Pass, ...], brackets_optional(str)] = ()
+    passes: Annotated[tuple[PassName, ...], brackets_optional(str)] = ()
     """Rendered whatever --passes says."""
 
 
@@ -46,7 +46,7 @@ class Spec(Section):
     """A synthgen preset."""
 
     description: str = ""
-    n: Whole = Field(ge=1, le=MOST_SCENES)
+    n: Whole = Field(ge=1, le=MAX_SCENES)
     """The number of scenes, unless --n says otherwise."""
     validation_every: Whole = Field(10, ge=0)
     """Every so-manyth scene goes to the validation split. With 0, none does."""
@@ -63,7 +63,7 @@ class Spec(Section):
     textures: Textures = Textures()
     materials: Annotated[dict[str, Material], Removable] = Field(default_factory=dict)
     """`default`, and what differs from it for robot, floor, walls, table, mount or a thing's name."""
-    lights: Annotated[dict[str, Light], Removable] = Field(min_length=1, max_length=MOST_LIGHTS)
+    lights: Annotated[dict[str, Light], Removable] = Field(min_length=1, max_length=MAX_LIGHTS)
     """By name. In the raster engine only the first casts shadows."""
     ambient: Ambient
     backgrounds: Backgrounds = Backgrounds()
@@ -121,14 +121,14 @@ def _objects_in_every_scene(spec: Spec) -> list[str]:
 
 def _check_name(name: str, valid: list[str], *path: str) -> None:
     if name not in valid:
-        raise problem(f"nothing is called '{name}'. {suggest(name, valid)}", *path)
+        raise validation_error(f"nothing is called '{name}'. {suggest(name, valid)}", *path)
 
 
 def _check_counts(spec: Spec) -> None:
     if spec.validation_every == 1:
-        raise problem("must be 0, or 2 or more.", "validation_every")
+        raise validation_error("must be 0, or 2 or more.", "validation_every")
     if spec.views > _MAX_VIEWS:
-        raise problem(f"a scene holds at most {_MAX_VIEWS} views, not {spec.views}.", "camera", "views")
+        raise validation_error(f"a scene holds at most {_MAX_VIEWS} views, not {spec.views}.", "camera", "views")
 
 
 def _check_things(spec: Spec) -> None:
@@ -137,14 +137,14 @@ def _check_things(spec: Spec) -> None:
     for section, things in (("objects", spec.objects), ("distractors", spec.distractors)):
         for name, thing in things.items():
             if not re.fullmatch(r"\w[\w -]*", name):
-                raise problem("a name holds letters, digits, spaces, _ and - only.", section, name)
+                raise validation_error("a name holds letters, digits, spaces, _ and - only.", section, name)
             names = copy_names(name, thing)
             clashes = taken.intersection(names)
             if clashes:
-                raise problem(f"the name '{min(clashes)}' is taken.", section, name)
+                raise validation_error(f"the name '{min(clashes)}' is taken.", section, name)
             taken.update(names)
             if thing.place.around == "tool" and spec.robot.pose != "tool_down":
-                raise problem("needs robot.pose: tool_down.", section, name, "place", "around")
+                raise validation_error("needs robot.pose: tool_down.", section, name, "place", "around")
 
 
 def _check_camera_names(spec: Spec) -> None:
@@ -156,7 +156,7 @@ def _check_camera_names(spec: Spec) -> None:
     if camera.fan and camera.fan.toward:
         _check_name(camera.fan.toward, objects, "camera", "fan", "toward")
     if spec.robot.pose == "three_steps" and spec.labels.target != "object_in_base":
-        raise problem("three_steps needs labels.target: object_in_base.", "robot", "pose")
+        raise validation_error("three_steps needs labels.target: object_in_base.", "robot", "pose")
     for name in camera.keep.in_frame:
         _check_name(name, points, "camera", "keep", "in_frame")
     for name in camera.keep.visible:
@@ -172,7 +172,7 @@ def _check_principal_points(spec: Spec) -> None:
                 f"its centre ({cx:g}, {cy:g}) is outside an image of {width} x {height}. "
                 "Set image.width and image.height to the size that K is for."
             )
-            raise problem(message, "camera", "calibrated", index, "K")
+            raise validation_error(message, "camera", "calibrated", index, "K")
 
 
 def _check_materials(spec: Spec) -> None:
@@ -182,7 +182,7 @@ def _check_materials(spec: Spec) -> None:
         _, max_keep = material.keep.support
         _, max_jitter = material.jitter.support
         if max_keep + max_jitter > 1 + 1e-9:
-            raise problem("keep and jitter add up to more than 1.", "materials", name)
+            raise validation_error("keep and jitter add up to more than 1.", "materials", name)
 
 
 def _check_target(spec: Spec) -> None:
@@ -191,11 +191,11 @@ def _check_target(spec: Spec) -> None:
     first_object = next(iter(spec.objects), None)
     is_jointed_object = spec.scene.robot.kind == "object"
     if target.startswith("object") and first_object not in _objects_in_every_scene(spec):
-        raise problem("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
+        raise validation_error("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
     if target == "object_from_tool" and spec.robot.pose != "tool_down":
-        raise problem("needs robot.pose: tool_down.", "labels", "target")
+        raise validation_error("needs robot.pose: tool_down.", "labels", "target")
     if is_jointed_object and (spec.robot.pose != "random" or target == "tool_in_image"):
         message = "an object has no tool to pose or to find. Start from the preset jointed."
-        raise problem(message, "scene", "robot", "kind")
+        raise validation_error(message, "scene", "robot", "kind")
     if target == "parts" and not is_jointed_object:
-        raise problem("needs scene.robot.kind: object.", "labels", "target")
+        raise validation_error("needs scene.robot.kind: object.", "labels", "target")

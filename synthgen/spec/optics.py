@@ -17,8 +17,8 @@ from synthgen.spec.values import (
     brackets_optional,
     constant,
     in_range,
-    problem,
     uniform,
+    validation_error,
 )
 
 Names = Annotated[tuple[str, ...], brackets_optional(str)]
@@ -88,10 +88,10 @@ class Calibrated(Section):
         try:
             check_intrinsics(self.K)
         except ValueError as error:
-            raise problem(f"{error}.", "K") from None
+            raise validation_error(f"{error}.", "K") from None
         rotation = np.array(self.link_from_camera)[:3, :3]
         if not is_rotation(rotation) or self.link_from_camera[3] != (0, 0, 0, 1):
-            raise problem("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
+            raise validation_error("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
         return self
 
 

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from synthgen.spec.values import Folder, Number, Positive, Section, constant, in_range, name_or_file, problem
+from synthgen.spec.values import Folder, Number, Positive, Section, constant, in_range, name_or_file, validation_error
 
 Unit = Literal["m", "cm", "mm", "in"]
-OBJECTS = ("laptop", "cabinet", "cupboard", "train")  # The jointed objects that are shipped.
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}  # In one of each unit.
+SHIPPED_OBJECTS = ("laptop", "cabinet", "cupboard", "train")  # The jointed objects that are shipped.
+METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}  # In one of each unit.
 
 
 class Room(Section):
@@ -46,14 +46,14 @@ class Mount(Section):
     @model_validator(mode="after")
     def _height_fits_kind(self) -> Self:
         if (self.kind == "floor") != (self.height_m == 0):
-            raise problem("a pedestal or a wall needs a height_m above zero, and the floor takes none.")
+            raise validation_error("a pedestal or a wall needs a height_m above zero, and the floor takes none.")
         return self
 
 
 class Robot(Section):
     """The robot arm, or the jointed object that takes its place."""
 
-    model: Annotated[str, name_or_file("irb120", *OBJECTS)]
+    model: Annotated[str, name_or_file("irb120", *SHIPPED_OBJECTS)]
     """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF or xacro file."""
     kind: Literal["arm", "object"] = "arm"
     """An `object` has no tool. Its links that are fixed to one another become one part."""
@@ -92,5 +92,7 @@ class SceneFile(Section):
     def _object_has_no_tool(self) -> Self:
         asks_for_tool = self.robot.tool_link or self.tool.model not in ("auto", "none")
         if self.robot.kind == "object" and asks_for_tool:
-            raise problem("an object carries no tool. Leave out scene.tool and the tool link.", "robot", "kind")
+            raise validation_error(
+                "an object carries no tool. Leave out scene.tool and the tool link.", "robot", "kind"
+            )
         return self

@@ -5,7 +5,7 @@ from typing import Any
 
 from synthgen.errors import InputError
 from synthgen.spec.history import is_shipped, presets_of
-from synthgen.spec.load import load_with
+from synthgen.spec.load import load_with_overrides
 from synthgen.spec.model import Spec
 from synthgen.spec.tree import where_typed
 from synthgen.spec.values import Number, Section
@@ -27,7 +27,7 @@ def with_presets_of(spec: Spec, manifest: Mapping[str, Any]) -> Spec | None:
         return None
     preset, overrides = spec._request
     try:
-        earlier = load_with(preset, overrides, presets_of(manifest))
+        earlier = load_with_overrides(preset, overrides, presets_of(manifest))
     except InputError:
         return None
     # The manifest may come from anyone, so it must not be able to choose code to run.

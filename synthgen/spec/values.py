@@ -25,7 +25,7 @@ _MAX_STDS_FROM_MEAN = 5  # A range further out holds less than a millionth of a 
 _MAX_WHOLE = 1e20  # This keeps `1e999999` from becoming an integer of a million digits.
 
 
-def problem(message: str, *below: str | int) -> PydanticCustomError:
+def validation_error(message: str, *below: str | int) -> PydanticCustomError:
     """Return a validation error to raise. `below` is the path from the value being validated to the key at fault."""
     return PydanticCustomError(PRESET_ERROR, "{message}", {"message": message, "below": below})
 
@@ -47,7 +47,7 @@ class Section(BaseModel):
         for key, value in data.items():
             if key not in cls.model_fields:
                 hint = "Put a space after the colon." if ":" in key else suggest(key, cls.model_fields)
-                raise problem(f"unknown key. {hint}", key)
+                raise validation_error(f"unknown key. {hint}", key)
             # `key: null`, or a section with nothing in it, means the default.
             if value is not None or not _is_optional_section(cls, key):
                 given[key] = value
@@ -61,14 +61,14 @@ def _is_optional_section(model: type[BaseModel], key: str) -> bool:
 
 def _check_is_pair(value: Any) -> Any:
     if not isinstance(value, list | tuple) or len(value) != 2:
-        raise problem("expected [low, high]. Decimals take a point, not a comma.")
+        raise validation_error("expected [low, high]. Decimals take a point, not a comma.")
     return value
 
 
 def _check_is_ordered(pair: tuple[float, float]) -> tuple[float, float]:
     low, high = pair
     if low > high:
-        raise problem(f"the range is reversed. Did you mean [{high:g}, {low:g}]?")
+        raise validation_error(f"the range is reversed. Did you mean [{high:g}, {low:g}]?")
     return pair
 
 
@@ -86,10 +86,10 @@ class Normal(Section):
     @model_validator(mode="after")
     def _has_mass(self) -> Self:
         if self.min >= self.max:
-            raise problem(f"the range is reversed or empty: min is {self.min:g} and max is {self.max:g}.")
+            raise validation_error(f"the range is reversed or empty: min is {self.min:g} and max is {self.max:g}.")
         margin = _MAX_STDS_FROM_MEAN * self.std
         if not self.min - margin < self.mean < self.max + margin:
-            raise problem("[min, max] lies more than five standard deviations from the mean.")
+            raise validation_error("[min, max] lies more than five standard deviations from the mean.")
         return self
 
 
@@ -111,18 +111,18 @@ class Number(Section):
     def _bare_constant(cls, data: Any) -> Any:
         if isinstance(data, list):
             items = ", ".join(map(str, data))
-            raise problem(f"a list is ambiguous. Write {{uniform: [{items}]}} or {{choice: [{items}]}}.")
+            raise validation_error(f"a list is ambiguous. Write {{uniform: [{items}]}} or {{choice: [{items}]}}.")
         return data if isinstance(data, dict | Number) else {"constant": data}
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         kinds_given = [kind for kind in DISTRIBUTIONS if getattr(self, kind) is not None]
         if len(kinds_given) != 1:
-            raise problem(f"give a number, or exactly one of {', '.join(DISTRIBUTIONS)}.")
+            raise validation_error(f"give a number, or exactly one of {', '.join(DISTRIBUTIONS)}.")
         if self.log_uniform and self.log_uniform[0] <= 0:
-            raise problem("both ends must be above zero.", "log_uniform")
+            raise validation_error("both ends must be above zero.", "log_uniform")
         if self.weights is not None and (len(self.weights) != len(self.choice or ()) or not any(self.weights)):
-            raise problem("give one weight for each choice, not all zero.", "weights")
+            raise validation_error("give one weight for each choice, not all zero.", "weights")
         return self
 
     @model_serializer(mode="wrap")
@@ -184,7 +184,7 @@ def in_range(low: float, high: float = np.inf) -> AfterValidator:
         for value in number.support:
             if not low <= value <= high:
                 allowed = f"at least {low:g}" if high == np.inf else f"between {low:g} and {high:g}"
-                raise problem(f"must be {allowed}, but can be {value:g}.")
+                raise validation_error(f"must be {allowed}, but can be {value:g}.")
         return number
 
     return AfterValidator(check)
@@ -195,7 +195,7 @@ NonNegative = Annotated[Number, in_range(0)]
 Share = Annotated[Number, in_range(0, 1)]
 
 
-def whole(value: Any) -> Any:
+def parse_whole_number(value: Any) -> Any:
     """Convert text such as `6e5` to an int if it is a whole number other than zero. Return anything else unchanged."""
     if not isinstance(value, str):
         return value
@@ -208,7 +208,7 @@ def whole(value: Any) -> Any:
     return value
 
 
-Whole = Annotated[int, BeforeValidator(whole)]
+Whole = Annotated[int, BeforeValidator(parse_whole_number)]
 
 
 def _existing_path(value: str, is_folder: bool = False) -> str:
@@ -220,10 +220,10 @@ def _existing_path(value: str, is_folder: bool = False) -> str:
         return str(path)
     kind = "folder" if is_folder else "file"
     if path.exists():
-        raise problem(f"{path} is not a {kind}.")
+        raise validation_error(f"{path} is not a {kind}.")
     neighbours = sorted(other.name for other in path.parent.glob("*") if other.is_dir() == is_folder)
     hint = suggest(path.name, neighbours) if neighbours else ""
-    raise problem(f"no such {kind}: {path}. {hint}")
+    raise validation_error(f"no such {kind}: {path}. {hint}")
 
 
 def name_or_file(*names: str) -> BeforeValidator:
@@ -233,7 +233,7 @@ def name_or_file(*names: str) -> BeforeValidator:
         if not isinstance(value, str) or value in names:
             return value
         if not Path(value).suffix and "/" not in value:
-            raise problem(f"'{value}' is neither a file nor a built-in name. {suggest(value, names)}")
+            raise validation_error(f"'{value}' is neither a file nor a built-in name. {suggest(value, names)}")
         return _existing_path(value)
 
     return BeforeValidator(check)

@@ -15,7 +15,7 @@ _MAX_GROUP = 16  # Pixels that one row of the matrix product holds: 48 values, w
 _NOISE_OFFSETS = 1 << 16  # A batch's noise begins at one of this many places in a fixed table.
 
 
-def normalized(
+def normalize_images(
     images: Tensor, augmentation: Augmentation | None = None, mean_and_spread: tuple[Tensor, Tensor] | None = None
 ) -> Tensor:
     """Return (n, 3, H, W) float images from 0 to 255, less a mean and divided by a spread.

@@ -42,7 +42,7 @@ class Curves:
         values = [Summary.Value(tag=name, simple_value=value) for name, value in point.items()]
         self._append_event(int(point["images"]), summary=Summary(value=values))
         write_atomically(self._folder / "curves.json", json.dumps(self.points, indent=1).encode())
-        write_atomically(self._folder / "curves.png", draw({self._title: self.points}))
+        write_atomically(self._folder / "curves.png", draw_curves({self._title: self.points}))
 
     def _append_event(self, step: int, **content: Any) -> None:
         """SummaryWriter would do this on a thread, which dies with a traceback on a full disk."""
@@ -54,7 +54,7 @@ class Curves:
             RecordWriter(file).write(event.SerializeToString())
 
 
-def draw(runs: dict[str, list[CurvePoint]]) -> bytes:
+def draw_curves(runs: dict[str, list[CurvePoint]]) -> bytes:
     """Return a PNG with a column for each run, by its title: the success rates above, and the losses below."""
     from matplotlib.figure import Figure
 

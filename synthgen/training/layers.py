@@ -12,7 +12,7 @@ _DECODER_GAIN = 2  # Scales the outputs, and so how fast they grow from zero. Tr
 _MIN_LOG_TARGET = -40  # Keeps a Gaussian's tails from becoming denormal numbers, which are slow.
 
 
-def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
+def create_timm_model(name: str, pretrained: bool, **options: Any) -> Any:
     """Return `timm.create_model(name, ...)`. An unknown name or a failed download raises an InputError."""
     require_train_extra("timm")
     import timm

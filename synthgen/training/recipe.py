@@ -1,10 +1,10 @@
-"""A recipe says how a network is built and trained. The fields' names are keys in users' files and in stored weights."""
+"""How a network is built and trained. The fields' names are keys in users' files and in stored weights."""
 
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from synthgen.spec.values import Section, Whole, problem
+from synthgen.spec.values import Section, Whole, validation_error
 
 PositiveFloat = Annotated[float, Field(gt=0)]
 NonNegativeFloat = Annotated[float, Field(ge=0)]
@@ -59,7 +59,7 @@ class Epochs(Section):
     @model_validator(mode="after")
     def _check_total(self) -> Self:
         if not self.total:
-            raise problem("full_rate or half_rate must be above zero.")
+            raise validation_error("full_rate or half_rate must be above zero.")
         return self
 
 

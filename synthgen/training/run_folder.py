@@ -45,7 +45,7 @@ class TrainingState:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def lock_run_folder(folder: Path) -> Iterator[None]:
     """Lock a new, empty or resumable folder against a second run. Raise for any other folder."""
     folder.mkdir(parents=True, exist_ok=True)
     has_files = any(path.suffix != ".partial" for path in folder.iterdir())  # A killed write leaves a .partial one.

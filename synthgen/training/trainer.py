@@ -17,7 +17,7 @@ from synthgen.training.model import TrainableModel
 from synthgen.training.optimizers import ScheduledOptimizer
 from synthgen.training.ranks import join_ranks
 from synthgen.training.recipe import Epochs, Recipe
-from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, claimed, shards_in_use
+from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, lock_run_folder, shards_in_use
 from synthgen.training.terms import dataset_terms
 
 _MIN_BATCH_PER_RANK = 4  # Batch norms need several samples, and some networks train a part on half of the batch.
@@ -79,7 +79,7 @@ def train_model(
             "start": start_digest,
         }
         if ranks.is_first:
-            stack.enter_context(claimed(out))
+            stack.enter_context(lock_run_folder(out))
         optimizer = ScheduledOptimizer(model.network, recipe.optimizer, epochs)
         checkpoint = Checkpoint(out, terms, model, optimizer, loader)
         return TrainingLoop(checkpoint, validation, budget, ranks, seed).run()

@@ -1,6 +1,5 @@
 """Draws a sample's label on its image, from the label alone."""
 
-import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,11 +8,8 @@ import numpy as np
 
 from synthgen.dataset.sample import Sample
 from synthgen.geometry.camera import NEAR, project
-from synthgen.geometry.transforms import apply, box_corners
+from synthgen.geometry.transforms import BOX_EDGES, box_corners, transform_points
 from synthgen.passes.registry import load_pass
-
-# Pairs of the corners that `box_corners` returns. Those whose indices differ in one bit share an edge.
-_BOX_EDGES = [(a, b) for a, b in itertools.combinations(range(8), 2) if (a ^ b).bit_count() == 1]
 
 _BOX_COLOR = (255, 230, 0)
 _AXIS_COLORS = ((255, 70, 70), (70, 230, 70), (80, 130, 255))
@@ -26,7 +22,7 @@ _SUBPIXEL_BITS = 4  # OpenCV takes fixed-point coordinates.
 _MAX_COORDINATE_PX = 1e5  # A line that reaches further is left out, well before those coordinates overflow.
 
 
-def with_label(sample: Sample) -> np.ndarray:
+def draw_label(sample: Sample) -> np.ndarray:
     """Return a copy of the image with the label drawn on it.
 
     Each object gets a yellow box. The base, the tool and the labelled links get axes: x red, y green and z blue.
@@ -37,7 +33,7 @@ def with_label(sample: Sample) -> np.ndarray:
         if "size" in entry:
             corners = box_corners(np.outer([-0.5, 0.5], entry["size"])) + entry.get("centre", 0.0)
             base_from_object = np.array(entry["base_from_object"])
-            for start, end in _BOX_EDGES:
+            for start, end in BOX_EDGES:
                 _draw_line(image, label["camera"], base_from_object, corners[start], corners[end], _BOX_COLOR)
     for base_from_frame, length in _marked_frames(label):
         for axis, color in zip(np.eye(3), _AXIS_COLORS, strict=True):
@@ -45,7 +41,7 @@ def with_label(sample: Sample) -> np.ndarray:
     return image
 
 
-def pass_picture(sample: Sample, name: str) -> np.ndarray:
+def draw_pass(sample: Sample, name: str) -> np.ndarray:
     """Return one of a sample's passes as an (H, W, 3) uint8 RGB picture that a person can read."""
     return load_pass(name).draw(sample[name])
 
@@ -68,7 +64,7 @@ def _draw_line(
     color: tuple[int, int, int],
 ) -> None:
     """Draw the line between two points of a frame, unless it reaches behind the label's `camera`."""
-    points = apply(base_from_frame, np.linspace(start, end, _POINTS_PER_LINE))
+    points = transform_points(base_from_frame, np.linspace(start, end, _POINTS_PER_LINE))
     distortion = np.array(camera.get("distortion", [0] * 5))
     pixels, depths = project(points, np.array(camera["camera_from_base"]), np.array(camera["K"]), distortion)
     if depths.min() > NEAR and np.abs(pixels).max() < _MAX_COORDINATE_PX:

@@ -14,7 +14,7 @@ from synthgen.errors import DatasetError
 from synthgen.files import write_atomically
 from synthgen.outputs import check_output
 from synthgen.viewing import charts
-from synthgen.viewing.overlay import pass_picture, with_label
+from synthgen.viewing.overlay import draw_label, draw_pass
 from synthgen.viewing.page import data_url, last_name, render_page, without_folders
 
 # These bound the page's size, and the time that it takes, however large the dataset is.
@@ -28,10 +28,10 @@ _MIN_VALUE_RANGE = 1e-3  # In the value's own unit. One that varies less counts 
 def inspect_dataset(location: str | os.PathLike[str], out: str | os.PathLike[str]) -> None:
     """Write the page about a dataset to `out`, as `synthgen inspect` does."""
     check_output(out, [location])
-    write_atomically(Path(out), report(location).encode())
+    write_atomically(Path(out), render_dataset_report(location).encode())
 
 
-def report(location: str | os.PathLike[str]) -> str:
+def render_dataset_report(location: str | os.PathLike[str]) -> str:
     """Return the HTML of the page: samples, distributions and rejection rates, from the finished shards."""
     data = Dataset(location, "all", partial=True)
     if not len(data):
@@ -67,9 +67,9 @@ def _sample_indices(total: int, max_count: int) -> list[int]:
 def _draw_sample(data: Dataset, index: int) -> dict[str, Any]:
     """Return a sample's scene and view, with the data URLs of its image, its label and its passes."""
     sample = data[index]
-    pictures = {"image": sample.image, "label": with_label(sample)}
+    pictures = {"image": sample.image, "label": draw_label(sample)}
     for name in data.passes:
-        pictures[name] = pass_picture(sample, name)
+        pictures[name] = draw_pass(sample, name)
     urls = {}
     for name, pixels in pictures.items():
         image = Image.fromarray(pixels)

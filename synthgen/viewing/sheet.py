@@ -8,7 +8,7 @@ from PIL import Image
 
 from synthgen.dataset.sample import Sample
 from synthgen.passes.registry import PASSES
-from synthgen.viewing.overlay import pass_picture, with_label
+from synthgen.viewing.overlay import draw_label, draw_pass
 
 _GAP_PX = 2
 _MAX_TILE_PX = 512  # Larger pictures are shrunk, to keep the sheet quick to open.
@@ -20,14 +20,14 @@ def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image
     return _lay_out([_tiles_of(sample, labels) for sample in samples])
 
 
-def tiled(pictures: Iterable[np.ndarray]) -> Image.Image:
+def tile_pictures(pictures: Iterable[np.ndarray]) -> Image.Image:
     """Return a sheet of (H, W, 3) uint8 RGB pictures."""
     return _lay_out([[_tile(picture)] for picture in pictures])
 
 
 def _tiles_of(sample: Sample, labels: bool) -> list[Image.Image]:
-    pictures = [with_label(sample) if labels else sample.image]
-    pictures += [pass_picture(sample, name) for name in PASSES if name in sample]
+    pictures = [draw_label(sample) if labels else sample.image]
+    pictures += [draw_pass(sample, name) for name in PASSES if name in sample]
     return [_tile(picture) for picture in pictures]
 
 

@@ -7,8 +7,8 @@ import pytest
 import trimesh
 from helpers import samples_of
 
-from synthgen.bodies.levels import levels
-from synthgen.bodies.mesh import Mesh, bare, joined
+from synthgen.bodies.levels import levels_of_detail
+from synthgen.bodies.mesh import Mesh, concatenate_meshes, weld_geometry
 from synthgen.bodies.mesh_files import read_in_metres
 
 pytestmark = [
@@ -18,7 +18,7 @@ pytestmark = [
 
 
 def mesh_of(*pieces):
-    return bare([Mesh.plain(piece.vertices, piece.faces) for piece in pieces])
+    return weld_geometry([Mesh.plain(piece.vertices, piece.faces) for piece in pieces])
 
 
 def distances(points, mesh):
@@ -40,7 +40,7 @@ def sheet(cells, left=0.0, color=(180, 180, 180), height=0.003):
 
 def two_sided_sheet():
     front = sheet(20)
-    return bare([replace(front, faces=np.vstack([front.faces, front.faces[:, ::-1]]))])
+    return weld_geometry([replace(front, faces=np.vstack([front.faces, front.faces[:, ::-1]]))])
 
 
 def inside_out_ball():
@@ -51,8 +51,8 @@ def inside_out_ball():
 SHAPES = {
     "ring": lambda: mesh_of(trimesh.creation.torus(0.1, 0.03, 48, 24)),
     "slivers": lambda: mesh_of(trimesh.creation.annulus(0.01, 0.04, 0.4, sections=300)),
-    "open": lambda: bare([sheet(30)]),
-    "flat": lambda: bare([sheet(60, height=0)]),
+    "open": lambda: weld_geometry([sheet(30)]),
+    "flat": lambda: weld_geometry([sheet(60, height=0)]),
     "fan": lambda: mesh_of(trimesh.creation.cone(0.05, 0.02, sections=3000)),
     "two-sided": two_sided_sheet,
     "inside out": inside_out_ball,
@@ -62,7 +62,7 @@ SHAPES = {
 @pytest.mark.parametrize("name", SHAPES)
 def test_every_level_is_as_near_to_the_mesh_as_it_says(name):
     mesh = SHAPES[name]()
-    found = levels(mesh)
+    found = levels_of_detail(mesh)
     errors = [level.error for level in found]
     counts = [len(level.faces) for level in found]
     assert errors == sorted(errors) and errors[0] == 0
@@ -74,13 +74,13 @@ def test_every_level_is_as_near_to_the_mesh_as_it_says(name):
 def test_a_shaft_of_slivers_comes_down_to_about_the_sides_that_its_radius_needs():
     shaft = mesh_of(trimesh.creation.cylinder(0.04, 0.4, sections=500))
     sides = np.pi / np.arccos(1 - 0.0005 / 0.04)  # of a prism that lies within half a millimetre
-    assert min(len(level.faces) for level in levels(shaft) if level.error <= 0.0005) < 1.5 * 4 * sides
+    assert min(len(level.faces) for level in levels_of_detail(shaft) if level.error <= 0.0005) < 1.5 * 4 * sides
 
 
 def test_a_cad_export_comes_down_to_a_few_percent_of_its_triangles(data):
     [path] = (data / "robots/ur5").rglob("shoulder.dae")
-    mesh = bare(read_in_metres(path, 1.0))
-    level = [level for level in levels(mesh) if level.error <= 0.0006][-1]
+    mesh = weld_geometry(read_in_metres(path, 1.0))
+    level = [level for level in levels_of_detail(mesh) if level.error <= 0.0006][-1]
     assert len(mesh.faces) > 13_000 and len(level.faces) < 700
     assert np.quantile(distances(spread_over(mesh), level), 0.98) < 0.0006
 
@@ -90,7 +90,7 @@ def test_a_level_that_has_lost_a_needle_says_so(host):
     top = {"ball": 0.06, "large ball": 0.5, "sheet": 0}[host]
     body = trimesh.creation.icosphere(3, top) if top else sheet(25, left=-0.05)
     needle = trimesh.creation.cylinder(0.0002, segment=[[0, 0.01, top - 0.01], [0, 0.01, top + 0.05]], sections=8)
-    found = levels(mesh_of(body, needle))
+    found = levels_of_detail(mesh_of(body, needle))
     needle_tip = np.array([[0, 0.01, top + 0.05]])
     away = np.array([distances(needle_tip, level)[0] for level in found])
     assert away[-1] > 0.03
@@ -100,23 +100,25 @@ def test_a_level_that_has_lost_a_needle_says_so(host):
 def test_a_smooth_painting_on_a_flat_sheet_is_not_simplified_away():
     mesh = sheet(60, height=0)
     grey = 255 * np.clip(1 - np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) / 0.048, 0, 1)
-    for level in levels(replace(mesh, colors=np.uint8(grey)[:, None].repeat(3, axis=1)), keep_appearance=True):
+    for level in levels_of_detail(
+        replace(mesh, colors=np.uint8(grey)[:, None].repeat(3, axis=1)), keep_appearance=True
+    ):
         assert level.colors.max() > 190
 
 
 def test_a_textures_slip_over_a_flat_sheet_counts_as_error():
     mesh = sheet(30, height=0)
-    level = levels(replace(mesh, uv=(10 * mesh.uv) ** 2), keep_appearance=True)[-1]
+    level = levels_of_detail(replace(mesh, uv=(10 * mesh.uv) ** 2), keep_appearance=True)[-1]
     middles = level.vertices[level.faces].mean(axis=1)
     uv = level.uv[level.faces].mean(axis=1)
     assert 0.001 < np.median(np.linalg.norm(uv - (10 * middles[:, :2]) ** 2, axis=1)) / 10 < level.error
 
 
 def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
-    mesh = joined([sheet(24, 0.0, (200, 0, 0)), sheet(24, 0.1, (0, 0, 200))])
+    mesh = concatenate_meshes([sheet(24, 0.0, (200, 0, 0)), sheet(24, 0.1, (0, 0, 200))])
     spot = np.linalg.norm(mesh.vertices[:, :2] - 0.05, axis=1) < 0.012
     mesh = replace(mesh, colors=np.where(spot[:, None], np.uint8([0, 200, 0]), mesh.colors)).welded()
-    found = levels(mesh, keep_appearance=True)
+    found = levels_of_detail(mesh, keep_appearance=True)
     assert len(found[-1].faces) < len(found[0].faces) / 4
     for level in found:
         np.testing.assert_allclose(level.uv, level.vertices[:, :2], atol=1e-6)
@@ -133,8 +135,8 @@ def test_colours_and_uv_stay_where_they_are_and_seams_stay_closed():
 def test_any_heap_of_triangles_has_finite_levels(seed):
     rng = np.random.default_rng(seed)
     points = rng.integers(0, 5, (60, 3)) * [0.02, 0.02, 0.02 * (seed % 2)]
-    mesh = bare([Mesh.plain(points, rng.integers(0, 60, (2 ** (seed + 2), 3)))])
-    for level in levels(mesh) + levels(mesh, keep_appearance=True):
+    mesh = weld_geometry([Mesh.plain(points, rng.integers(0, 60, (2 ** (seed + 2), 3)))])
+    for level in levels_of_detail(mesh) + levels_of_detail(mesh, keep_appearance=True):
         assert len(level.faces) and np.isfinite([level.error, level.vertices.sum(), level.normals.sum()]).all()
 
 

@@ -12,7 +12,7 @@ from varying_labels import AMONG, EVERYTHING_VARIES, KEEP_ALL, RARE, WEDGE, asse
 
 from synthgen.dataset.padding import load_label, strip_placeholders
 from synthgen.farm.job import Job
-from synthgen.farm.members import members_of
+from synthgen.farm.members import encode_frame
 from synthgen.render.frame import Frame
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample
@@ -37,7 +37,7 @@ def stored_labels(world, n, format_version=2):
         for view, label in enumerate(views):
             image = np.zeros((8, 8, 3), np.uint8)
             frame = Frame(row=row, view=view, camera=scenes.cameras[row, view], image=image, buffers={})
-            yield label, members_of(job, scenes, frame, label)["json"]
+            yield label, encode_frame(job, scenes, frame, label)["json"]
 
 
 def assert_padded_and_restored(world):

@@ -9,7 +9,7 @@ import synthgen
 from synthgen.errors import InputError
 from synthgen.evaluate.articulated.criteria import CRITERIA, score_estimates
 from synthgen.formats.challenge import Info, Key, write_submission
-from synthgen.formats.truths import read_sequences
+from synthgen.formats.sequence_reader import read_sequences
 
 
 def pose(shift=(0, 0, 0), degrees=0):

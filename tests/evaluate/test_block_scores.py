@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from beliefs import COARSE, FINE, NOTHING, around, close, seen_from
+from beliefs import BLANK_IMAGE_AND_WINDOW, COARSE, FINE, close_up_view, gaussian_belief, pose_in_tool_frame
 from helpers import invoke
 from lab_fixtures import POSES, VIEWS, block_pose, tool_pose
 
@@ -46,9 +46,16 @@ def test_perfect_beliefs_about_each_view_score_100_percent(lab, lab_unloc, lab_l
         def estimate(self, stage, scene, shots):
             shot_labels = [lab_labels[VIEWS * scene + shot.view] for shot in shots]
             if stage == "coarse":
-                return fuse([View(*NOTHING, around(COARSE, *block_pose(label))) for label in shot_labels])
-            beliefs = [around(FINE, *seen_from(tool_pose(label), block_pose(label))) for label in shot_labels]
-            return fuse([close(belief, shot.tool) for belief, shot in zip(beliefs, shots, strict=True)])
+                return fuse(
+                    [
+                        View(*BLANK_IMAGE_AND_WINDOW, gaussian_belief(COARSE, *block_pose(label)))
+                        for label in shot_labels
+                    ]
+                )
+            beliefs = [
+                gaussian_belief(FINE, *pose_in_tool_frame(tool_pose(label), block_pose(label))) for label in shot_labels
+            ]
+            return fuse([close_up_view(belief, shot.tool) for belief, shot in zip(beliefs, shots, strict=True)])
 
     summary = run_contestant(Perfect(read_cases(lab) if layout == "shards" else read_unloc(lab_unloc))).summary()
     scores = leaf_scores({stage: summary[stage] for stage in ("coarse", "fine", "three_step")})
@@ -163,8 +170,8 @@ def test_a_network_for_x_alone_is_scored_on_x(lab, lab_labels):
         models: ClassVar = {}
 
         def estimate(self, stage, scene, shots):
-            x = around(COARSE, *block_pose(lab_labels[VIEWS * scene])).place.max(axis=1)
-            return fuse([View(*NOTHING, Belief.of(COARSE, {"x": x}))])
+            x = gaussian_belief(COARSE, *block_pose(lab_labels[VIEWS * scene])).place.max(axis=1)
+            return fuse([View(*BLANK_IMAGE_AND_WINDOW, Belief.of(COARSE, {"x": x}))])
 
     rates = run_contestant(OnlyX(read_cases(lab))).summary()["coarse"]["one"]["success"]
     assert (rates["x"], rates["y"], rates["theta"]) == (1, 0, 0)

@@ -53,7 +53,7 @@ def write_results(path, estimates):
 
 def test_bop_matches_instances_by_score_and_forgives_symmetries(cylinders, tmp_path):
     def recalls(*estimates):
-        summary = recall.score(write_results(tmp_path / "results.csv", estimates), cylinders)
+        summary = recall.score_results(write_results(tmp_path / "results.csv", estimates), cylinders)
         return [summary[measure] for measure in recall.MEASURES]
 
     assert recalls((0.9, 0, 200), (0.8, 70, -200)) == [0.5, 1, 1, 1]

@@ -15,7 +15,7 @@ import synthgen
 from synthgen.errors import InputError
 from synthgen.evaluate.articulated.criteria import score_estimates
 from synthgen.formats.challenge import Key, parse_info, read_infos
-from synthgen.formats.truths import read_sequences
+from synthgen.formats.sequence_reader import read_sequences
 
 INFO = "image size\n640 480\nBox\nrotation:\n0 -1 0\n1 0 0\n0 0 1\ncenter:\n0.1 0.2 -1\nextent:\n0.2 0.1 0.2\n"
 IN_OPENCV = [[0, -1, 0, 0.1], [-1, 0, 0, -0.2], [0, 0, -1, 1], [0, 0, 0, 1]]

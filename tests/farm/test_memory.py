@@ -14,9 +14,9 @@ from synthgen.dataset.store import open_store
 from synthgen.farm.local import Pool
 from synthgen.farm.request import RenderRequest
 from synthgen.farm.stream import stream
+from synthgen.passes.registry import PASSES
 from synthgen.render import traced
 from synthgen.sampling.sampler import sample
-from synthgen.spec.passes import PASSES
 
 
 def order_of(side, folder, **options):
@@ -50,8 +50,8 @@ def test_passes_cast_in_bands_are_those_cast_at_once(monkeypatch):
     world = world_of("coarse-robust", {"image.width": 161, "image.height": 120})
     scenes = sample(world, 1, range(1))
     names = ("mask", "depth", "normals", "coords")
-    whole = traced.trace_passes(world, scenes, 0, 0, names)
+    whole = traced.trace_buffers(world, scenes, 0, 0, names)
     monkeypatch.setattr(traced, "_BAND_PIXELS", 161 * 7)
-    banded = traced.trace_passes(world, scenes, 0, 0, names)
+    banded = traced.trace_buffers(world, scenes, 0, 0, names)
     for name in names:
         np.testing.assert_allclose(banded[name], whole[name], atol=1e-6)

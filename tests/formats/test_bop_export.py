@@ -136,7 +136,7 @@ def test_the_targets_are_the_instances_that_show_and_true_poses_score_fully(cell
         assert {(t["scene_id"], t["im_id"], t["obj_id"]): t["inst_count"] for t in targets} == wanted
         assert read_json(cell / f"bop/{name}_targets_bop24.json") == [{"scene_id": 0, "im_id": i} for i in range(6)]
     (tmp_path / "results.csv").write_text("\n".join(rows))
-    scores = recall.score(tmp_path / "results.csv", cell / "bop")
+    scores = recall.score_results(tmp_path / "results.csv", cell / "bop")
     assert [scores[key] for key in recall.MEASURES] == [1, 1, 1, 1]
     assert scores["targets"] == len(rows)
 

@@ -38,7 +38,7 @@ def test_a_cabinet_has_every_pass_whatever_drivers_the_environment_names(monkeyp
 
     scenes = sample(job.world, 1, range(3))
     for row, drawn in enumerate(samples):
-        cast = traced.trace_passes(job.world, scenes, row, 0, job.drawn)
+        cast = traced.trace_buffers(job.world, scenes, row, 0, job.buffers)
         assert drawn.image.std() > 5
         assert drawn.sensor_depth.any()
         assert set(cast) == {"mask", "depth", "normals", "coords"}

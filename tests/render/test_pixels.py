@@ -8,7 +8,7 @@ import trimesh
 from helpers import SILHOUETTES, labels_of, samples_of, world_of
 from oracles import BUILT_IN, Cell, box_outline, centroid, pixel_rays, project, ray_cast
 
-from synthgen.render.traced import trace_passes
+from synthgen.render.traced import trace_buffers
 from synthgen.sampling.sampler import sample as draw
 
 pytestmark = pytest.mark.slow
@@ -146,5 +146,5 @@ def test_cast_labels_are_the_drawn_ones_where_a_table_goes_through_a_wall():
     cramped |= {"scene.table": {"length_m": 4, "heading_deg": 0}, "backgrounds.painted": 0, "camera.azimuth_deg": 180}
     world = world_of("coarse-robust", cramped)
     for row, drawn in enumerate(samples_of("coarse-robust", 6, cramped, passes="mask,depth")):
-        cast = trace_passes(world, draw(world, 1, [row]), 0, 0, ("mask", "depth"))
+        cast = trace_buffers(world, draw(world, 1, [row]), 0, 0, ("mask", "depth"))
         assert ((cast["mask"] != drawn.mask) | (abs(cast["depth"] - drawn.depth) > 0.003)).mean() < 0.003

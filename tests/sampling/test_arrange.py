@@ -10,8 +10,8 @@ from helpers import SMALL, invoke, world_of
 from release import FIXTURES
 
 from synthgen.sampling.rejection import Tally
-from synthgen.sampling.sampler import ShortfallWarning, pilot, sample
-from synthgen.viewing.report import report
+from synthgen.sampling.sampler import ShortfallWarning, run_pilot, sample
+from synthgen.viewing.report import render_dataset_report
 
 pytestmark = pytest.mark.slow
 
@@ -66,7 +66,7 @@ def test_litter_finds_a_table_that_is_smaller_than_its_disc():
 def test_a_shortfall_is_announced_and_counted():
     world = world_of("coarse", {"distractors.cube": crowd(3) | {"place": {"x_mm": 900}}})
     with pytest.warns(ShortfallWarning, match="cube falls short.* 400 of 600 copies.*goes through another thing"):
-        pilot(world)
+        run_pilot(world)
     tally = Tally()
     sample(world, 0, range(10), tally)
     assert tally.summary()["shortfalls"] == {"cube": {"asked": 30, "missing": 20}}
@@ -75,14 +75,14 @@ def test_a_shortfall_is_announced_and_counted():
 def test_a_distractor_that_leaves_the_target_no_room_makes_way():
     world = world_of("coarse", {"distractors.bin": BIN, "objects.block.place": {"radius_m": 0.1, "x_mm": 380}})
     with pytest.warns(ShortfallWarning, match="bin falls short.* 200 of 200 copies"):
-        pilot(world)
+        run_pilot(world)
 
 
 @pytest.mark.filterwarnings("error::synthgen.sampling.sampler.SkewWarning")
 @pytest.mark.parametrize("task", ["coarse", "tool", "fine"])
 def test_robust_presets_hold_every_kind_of_clutter_on_the_table(task):
     world = world_of(f"{task}-robust", FEW_BACKGROUNDS)
-    pilot(world)
+    run_pilot(world)
     scenes = sample(world, 0, range(100))
     for name in ("clutter", "paper", "cable", "gravel"):
         assert 0.1 < (scenes.shape[:, scenes.part(name)] >= 0).mean() < 1
@@ -95,6 +95,6 @@ def test_the_report_counts_the_distractors_that_fell_short(tmp_path):
     # Three cubes have one and the same place, so that two are left out of each scene.
     cubes = "distractors.cube={shape: box, count: 3, size_mm: 50, place: {x_mm: 900, radius_m: 0}}"
     invoke("render", *SMALL, "--set", cubes, "--n", 6, "--shard-size", 4, "--workers", 1, "--out", tmp_path / "data")
-    text = re.sub(r"<[^>]*>", " ", report(tmp_path / "data"))
+    text = re.sub(r"<[^>]*>", " ", render_dataset_report(tmp_path / "data"))
     assert re.search(r"fell short.*cube +18 +12 +66.7%", text, re.DOTALL)
-    assert "fell short" not in report(FIXTURES / "every_pass")
+    assert "fell short" not in render_dataset_report(FIXTURES / "every_pass")

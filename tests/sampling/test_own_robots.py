@@ -6,7 +6,7 @@ import shapely
 from helpers import labels_of, samples_of, world_of
 from oracles import BUILT_IN, box_outline, mujoco_frames
 
-from synthgen.sampling.sampler import pilot
+from synthgen.sampling.sampler import run_pilot
 
 pytestmark = pytest.mark.slow
 
@@ -22,9 +22,9 @@ ARMS = {  # Each arm's file, and whether it gets the built-in clamp because it h
 @pytest.mark.parametrize(("urdf", "gets_clamp"), ARMS.items())
 def test_every_arm_does_all_three_tasks_given_only_its_file(data, urdf, gets_clamp):
     robot = {"scene.robot.model": data / "robots" / urdf}
-    pilot(world_of("coarse", robot))
+    run_pilot(world_of("coarse", robot))
     world = world_of("tool", robot)  # All three tasks have the same tool, robot size and ids for the links.
-    pilot(world)
+    run_pilot(world)
     assert ("robot/clamp" in world.mask_ids) == gets_clamp
     tool = [world.mask_ids[world.names[part]] for part in world.tool_parts]
     for made in samples_of("fine", 8, robot, passes="mask"):

@@ -14,7 +14,7 @@ from scipy import stats
 from synthgen import InputError
 from synthgen.geometry.transforms import heading
 from synthgen.sampling.labels import labels
-from synthgen.sampling.sampler import SkewWarning, pilot, sample
+from synthgen.sampling.sampler import SkewWarning, run_pilot, sample
 
 UNCONSTRAINED = {"camera.keep": {"in_frame": [], "visible": []}}
 
@@ -114,14 +114,14 @@ def test_joint_ranges_can_be_narrowed_but_not_widened():
 )
 def test_an_impossible_spec_names_the_constraint(overrides, cause):
     with pytest.raises(InputError, match=f"cannot be met.*{cause}"):
-        pilot(world_of("fine", overrides))
+        run_pilot(world_of("fine", overrides))
 
 
 @pytest.mark.slow
 def test_a_barely_possible_spec_warns_and_still_gives_valid_scenes():
     overrides = {"camera.zoom": 9}
     with pytest.warns(SkewWarning, match="must be drawn again.*out of frame"):
-        pilot(world_of("fine", overrides))
+        run_pilot(world_of("fine", overrides))
     for label in labels_of("fine", 40, overrides):
         assert np.abs(np.array(label["tool"]["pixel"]) - 127.5).max() < 112
 

@@ -72,4 +72,4 @@ def test_a_large_library_is_used_whole_but_little_of_it_at_a_time():
     scenes = np.arange(16_000)
     drawn = pictures.Pictures(("x",) * 1000).draw(Draws.of(0, scenes), scenes, "texture", 4)
     assert np.bincount(drawn.ravel(), minlength=1000).min() > 30
-    assert len(np.unique(drawn[5000:5100])) <= pictures.IN_USE + 16
+    assert len(np.unique(drawn[5000:5100])) <= pictures.PICTURE_WINDOW + 16

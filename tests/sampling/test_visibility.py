@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import labels_of, samples_of, world_of
 
-from synthgen.geometry.camera import from_focal_and_centre, project
+from synthgen.geometry.camera import make_intrinsics, project
 
 K = [[40, 0, 31.5], [0, 40, 23.5], [0, 0, 1]]
 
@@ -56,7 +56,7 @@ def test_a_box_through_the_near_plane_is_as_visible_as_its_outline_says():
     [(0.15, 0.1, 0, 0, 0.02), (-0.25, -0.05, 0.002, 0.002, 0), (0, 0, 0.01, -0.02, 0), (-0.3, 0.1, 0, 0, 0)],
 )
 def test_a_lens_is_opencvs_in_the_image_and_stays_sensible_beyond_it(distortion):
-    intrinsics = from_focal_and_centre(500, 500, 0, 0)
+    intrinsics = make_intrinsics(500, 500, 0, 0)
     radii = np.geomspace(0.01, 1e4, 400)
     for angle in np.linspace(0, 2 * np.pi, 12, endpoint=False):
         points = np.column_stack([radii * np.cos(angle), radii * np.sin(angle), np.ones(400)])

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from synthgen import InputError, load_spec
-from synthgen.formats.archives import files_in
+from synthgen.formats.archives import read_files
 from synthgen.sampling import pictures
-from synthgen.spec.load import assignment
+from synthgen.spec.load import parse_assignment
 from synthgen.spec.tree import read_file
 
 
@@ -37,7 +37,7 @@ def test_yaml_beyond_a_limit_is_refused_in_a_file_and_in_set(tmp_path, name):
     with pytest.raises(InputError, match=f"preset.yaml.*{message}"):
         load_spec(tmp_path / "preset.yaml")
     with pytest.raises(InputError, match=message):
-        assignment(f"camera={text}")
+        parse_assignment(f"camera={text}")
 
 
 def test_hundreds_of_entries_may_share_an_anchor(tmp_path):
@@ -68,7 +68,7 @@ READERS = {
     "textures": pictures.textures_from,
     "backgrounds": lambda folder: pictures.backgrounds_from(folder, 32, 32),
     "hdri": pictures.panoramas_from,
-    "archives": lambda folder: files_in(folder, bool),
+    "archives": lambda folder: read_files(folder, bool),
 }
 
 
@@ -107,6 +107,6 @@ def test_two_links_to_one_folder_a_pipe_and_a_dangling_link_do_no_harm(tmp_path)
     with pytest.warns(UserWarning, match="1 link.*gone.png"):
         assert len(pictures.textures_from(top)) == 1
     with pytest.warns(UserWarning, match="gone.png"):
-        assert set(files_in(top, bool)) == {"one/red.png", "two/red.png"}
+        assert set(read_files(top, bool)) == {"one/red.png", "two/red.png"}
     with pytest.raises(InputError, match="regular file"):
-        files_in(top / "pipe.png", bool)
+        read_files(top / "pipe.png", bool)

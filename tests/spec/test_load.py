@@ -9,7 +9,7 @@ from helpers import ROOT
 
 from synthgen import InputError, load_spec
 from synthgen.methods.recipes import load_recipe
-from synthgen.spec.load import assignment, load_with, validate
+from synthgen.spec.load import load_with_overrides, parse_assignment, validate
 from synthgen.spec.presets import shipped
 from synthgen.spec.schema import schema_text
 from synthgen.spec.values import Number
@@ -90,17 +90,19 @@ def test_a_preset_cannot_extend_itself(tmp_path):
 
 
 def test_set_changes_one_key_and_names_itself_in_errors():
-    spec = load_with("fine", [assignment("camera.radius_m.uniform=[1, 2]"), assignment("scene.room.size_m=15")])
+    spec = load_with_overrides(
+        "fine", [parse_assignment("camera.radius_m.uniform=[1, 2]"), parse_assignment("scene.room.size_m=15")]
+    )
     assert spec.camera.radius_m == Number(uniform=(1, 2), times="robot_size")
     assert spec.scene.room.size_m.constant == 15
     assert spec.scene.room.height_m.constant == 5
     with pytest.raises(InputError, match=r"^--set camra.zoom=1: camra: .*Did you mean 'camera'"):
-        load_with("fine", [assignment("camra.zoom=1")])
+        load_with_overrides("fine", [parse_assignment("camra.zoom=1")])
 
 
 def test_a_recipe_of_no_epochs_is_refused():
     with pytest.raises(InputError, match="epochs.tool_in_image: .*above zero"):
-        load_recipe("default", [assignment("epochs.tool_in_image.full_rate=0")])
+        load_recipe("default", [parse_assignment("epochs.tool_in_image.full_rate=0")])
 
 
 @pytest.mark.parametrize("task", shipped())

@@ -8,7 +8,7 @@ import numpy as np
 from synthgen.evaluate import pose_errors
 from synthgen.evaluate.articulated.mistakes import check_estimates
 from synthgen.formats.challenge import Info, Key
-from synthgen.formats.sequences import Sequence, SequenceFrame
+from synthgen.formats.sequences import PoseSequence, SequenceFrame
 from synthgen.geometry.points import diameter
 
 CRITERIA = {"ad": "AD", "5cm5deg": "5cm 5deg", "iou": "IoU"}  # Their keys in the JSON results, and their titles.
@@ -25,12 +25,12 @@ _MIN_IOU = 0.5
 _HIDDEN_OCCLUSION = 0.95  # A part of which a larger share is occluded is reported as hidden. It is still scored.
 
 
-def score_estimates(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[str, Any]:
+def score_estimates(sequences: list[PoseSequence], estimates: Mapping[Key, Info]) -> dict[str, Any]:
     """Return the share of the images that meet each criterion, as JSON data."""
     return summarize_verdicts(judge_estimates(sequences, estimates))
 
 
-def judge_estimates(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> dict[Sequence, np.ndarray]:
+def judge_estimates(sequences: list[PoseSequence], estimates: Mapping[Key, Info]) -> dict[PoseSequence, np.ndarray]:
     """Return (frames, parts, 4) verdicts for each sequence. They are NaN for a part without a true pose."""
     check_estimates(sequences, estimates)
     return {sequence: _judge_sequence(sequence, estimates) for sequence in sequences}
@@ -46,7 +46,7 @@ def failed_criteria(verdict: np.ndarray) -> list[str]:
     return [title for title, passed in zip(CRITERIA.values(), verdict[:_HAS_ESTIMATE], strict=True) if passed == 0]
 
 
-def summarize_verdicts(verdicts: dict[Sequence, np.ndarray]) -> dict[str, Any]:
+def summarize_verdicts(verdicts: dict[PoseSequence, np.ndarray]) -> dict[str, Any]:
     """Return the success rates as JSON data: over all images, for each object, and for each sequence and its parts."""
     by_sequence = {sequence: image_verdicts(part_verdicts) for sequence, part_verdicts in verdicts.items()}
     by_object: dict[str, list[np.ndarray]] = {}
@@ -63,7 +63,7 @@ def summarize_verdicts(verdicts: dict[Sequence, np.ndarray]) -> dict[str, Any]:
     return summary
 
 
-def _judge_sequence(sequence: Sequence, estimates: Mapping[Key, Info]) -> np.ndarray:
+def _judge_sequence(sequence: PoseSequence, estimates: Mapping[Key, Info]) -> np.ndarray:
     verdicts = np.full((len(sequence.shots), len(sequence.parts), _VERDICT_SIZE), np.nan)
     for part, vertices in enumerate(sequence.vertices):
         part_diameter = diameter(vertices)
@@ -97,7 +97,7 @@ def _success_rates(verdicts: np.ndarray) -> dict[str, Any]:
     return rates
 
 
-def _success_rates_by_part(sequence: Sequence, part_verdicts: np.ndarray) -> dict[str, Any]:
+def _success_rates_by_part(sequence: PoseSequence, part_verdicts: np.ndarray) -> dict[str, Any]:
     rates = {}
     for part, name in enumerate(sequence.parts):
         has_truth = ~np.isnan(part_verdicts[:, part, 0])

@@ -8,8 +8,8 @@ from synthgen.evaluate.articulated.run import run_estimators
 from synthgen.evaluate.articulated.tables import evaluation_tables
 from synthgen.evaluate.result import Evaluation
 from synthgen.formats.challenge import write_submission
-from synthgen.formats.sequences import Sequence
-from synthgen.formats.truths import read_sequences
+from synthgen.formats.sequence_reader import read_sequences
+from synthgen.formats.sequences import PoseSequence
 from synthgen.methods.registry import METHODS, method_of_weights, method_to_run
 from synthgen.training.weights import shipped_weights
 
@@ -30,7 +30,7 @@ def evaluate_articulated(
 
     The first estimator's poses are written to `submission`, if that is given.
     """
-    sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, most=n)
+    sequences = read_sequences(dataset, robot=robot, models=part_models, intrinsics=intrinsics, max_frames=n)
     models = models or _find_shipped_models(sequences)
     chosen = method_to_run(method, models, METHODS)
     if chosen.answers_with != "articulated":
@@ -48,7 +48,7 @@ def evaluate_articulated(
     return Evaluation(summary, text, html=lambda: render_report(results, summary, titles))
 
 
-def _find_shipped_models(sequences: list[Sequence]) -> tuple[str, ...]:
+def _find_shipped_models(sequences: list[PoseSequence]) -> tuple[str, ...]:
     """Return the `shipped:` name of the network for each of the sequences' objects."""
     objects = list(dict.fromkeys(sequence.object.lower() for sequence in sequences))
     shipped = shipped_weights()

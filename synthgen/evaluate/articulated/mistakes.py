@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.errors import InputError, suggest
 from synthgen.formats.challenge import Info, Key
-from synthgen.formats.sequences import Sequence
+from synthgen.formats.sequences import PoseSequence
 from synthgen.geometry.transforms import invert, length
 
 _MAX_PLAUSIBLE_DEPTH = 30.0  # Metres. It is beyond a depth camera's range, so the poses are probably in millimetres.
@@ -17,7 +17,7 @@ _MIN_OFFSET = 0.02  # Metres.
 _MAX_OFFSET_SPREAD = 0.2  # The median deviation from the offset, as a share of the offset.
 
 
-def check_estimates(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> None:
+def check_estimates(sequences: list[PoseSequence], estimates: Mapping[Key, Info]) -> None:
     """Raise if the estimates are for none of the sequences. Warn of wrong names, frames, axes, units and origins."""
     poses = {key: info.camera_from_model for key, info in estimates.items() if info.camera_from_model is not None}
     _check_sequence_names(sequences, estimates)
@@ -26,7 +26,7 @@ def check_estimates(sequences: list[Sequence], estimates: Mapping[Key, Info]) ->
     _check_origins(sequences, poses)
 
 
-def _check_sequence_names(sequences: list[Sequence], estimates: Mapping[Key, Info]) -> None:
+def _check_sequence_names(sequences: list[PoseSequence], estimates: Mapping[Key, Info]) -> None:
     true_names = [sequence.name for sequence in sequences]
     given_names = {key.sequence for key in estimates}
     if given_names.isdisjoint(true_names):
@@ -37,7 +37,7 @@ def _check_sequence_names(sequences: list[Sequence], estimates: Mapping[Key, Inf
         warnings.warn(f"There are no estimates for {', '.join(absent)}, whose images all count as wrong.", stacklevel=2)
 
 
-def _check_frames_and_parts(sequences: list[Sequence], poses: Mapping[Key, np.ndarray]) -> None:
+def _check_frames_and_parts(sequences: list[PoseSequence], poses: Mapping[Key, np.ndarray]) -> None:
     true_keys: set[Key] = set()
     for sequence in sequences:
         for shot in sequence.shots:
@@ -58,7 +58,7 @@ def _check_axes_and_units(poses: Mapping[Key, np.ndarray]) -> None:
         warnings.warn("Most estimates lie far away. The files are in metres.", stacklevel=2)
 
 
-def _check_origins(sequences: list[Sequence], poses: Mapping[Key, np.ndarray]) -> None:
+def _check_origins(sequences: list[PoseSequence], poses: Mapping[Key, np.ndarray]) -> None:
     for sequence in sequences:
         for part, name in enumerate(sequence.parts):
             offset = _constant_offset(sequence, part, poses)
@@ -70,7 +70,7 @@ def _check_origins(sequences: list[Sequence], poses: Mapping[Key, np.ndarray]) -
                 )
 
 
-def _constant_offset(sequence: Sequence, part: int, poses: Mapping[Key, np.ndarray]) -> float | None:
+def _constant_offset(sequence: PoseSequence, part: int, poses: Mapping[Key, np.ndarray]) -> float | None:
     """Return the estimates' distance from the truth in metres, if in the model's own frame it hardly varies."""
     offsets = []
     for shot in sequence.shots:

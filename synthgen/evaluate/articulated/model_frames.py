@@ -4,8 +4,8 @@ import numpy as np
 
 from synthgen.errors import InputError
 from synthgen.formats.challenge import Info, Key
-from synthgen.formats.sequences import Sequence, SequenceFrame, in_order
-from synthgen.geometry.transforms import rigid
+from synthgen.formats.sequences import PoseSequence, SequenceFrame, order_parts
+from synthgen.geometry.transforms import rigid_transform
 from synthgen.methods.estimators import ArticulatedEstimator, Articulation
 
 # As a share of a part's longest side. It allows for another mesh of the same part, but not for another object.
@@ -15,10 +15,10 @@ _MAX_SIZE_DIFFERENCE = 0.1
 class ModelFrames:
     """Where a sequence's models lie in the estimator's links. They have the links' axes, and may have any origin."""
 
-    def __init__(self, sequence: Sequence, estimator: ArticulatedEstimator) -> None:
+    def __init__(self, sequence: PoseSequence, estimator: ArticulatedEstimator) -> None:
         """Match the centres of the parts' bounding boxes. Raise if the boxes are not those of one object."""
         self._sequence_name = sequence.name
-        self._part_names = in_order(sequence.object, estimator.part_bounds)
+        self._part_names = order_parts(sequence.object, estimator.part_bounds)
         # Both are (parts, 2, 3): the lowest and the highest corner of each box, in metres.
         link_bounds = np.array([estimator.part_bounds[name] for name in self._part_names])
         model_bounds = np.array([[vertices.min(axis=0), vertices.max(axis=0)] for vertices in sequence.vertices])
@@ -28,7 +28,7 @@ class ModelFrames:
                 "axes differ. Render with --task jointed --robot URDF, train on that, and give the run with --model."
             )
         self._extents = np.ptp(model_bounds, axis=1)
-        self._link_from_model = rigid(None, (link_bounds - model_bounds).mean(axis=1))
+        self._link_from_model = rigid_transform(None, (link_bounds - model_bounds).mean(axis=1))
 
     def to_infos(self, shot: SequenceFrame, articulation: Articulation) -> dict[Key, Info]:
         """Return what the challenge's info file would hold for each part in one frame."""

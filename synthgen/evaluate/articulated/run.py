@@ -11,8 +11,8 @@ from synthgen.errors import InputError
 from synthgen.evaluate.articulated.criteria import CRITERIA, judge_estimates, summarize_verdicts
 from synthgen.evaluate.articulated.model_frames import ModelFrames
 from synthgen.formats.challenge import Info, Key
-from synthgen.formats.sequences import Sequence, SequenceFrame, title_of
-from synthgen.geometry.transforms import centred
+from synthgen.formats.sequences import PoseSequence, SequenceFrame, challenge_title
+from synthgen.geometry.transforms import wrap_around_zero
 from synthgen.methods.estimators import ArticulatedEstimator, Articulation
 from synthgen.progress import progress_bar
 
@@ -24,7 +24,7 @@ class EstimatorRun:
     articulations: dict[SequenceFrame, Articulation] = field(default_factory=dict)
     estimates: dict[Key, Info] = field(default_factory=dict)  # The same poses, as the challenge's files have them.
     seconds: list[float] = field(default_factory=list)  # For each image.
-    verdicts: dict[Sequence, np.ndarray] = field(default_factory=dict)  # As `judge_estimates` gives them.
+    verdicts: dict[PoseSequence, np.ndarray] = field(default_factory=dict)  # As `judge_estimates` gives them.
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class ArticulatedResults:
     """The runs of one or more estimators on a test set."""
 
     dataset: str
-    models: dict[Sequence, ArticulatedEstimator]  # The model that each sequence was given to.
-    frames: list[tuple[Sequence, SequenceFrame]]  # Every image, in the order of the verdicts.
+    models: dict[PoseSequence, ArticulatedEstimator]  # The model that each sequence was given to.
+    frames: list[tuple[PoseSequence, SequenceFrame]]  # Every image, in the order of the verdicts.
     runs: dict[str, EstimatorRun]  # By the estimator's name.
 
     @property
@@ -66,7 +66,7 @@ class ArticulatedResults:
                     continue
                 error = estimated_values.get(joint.name, np.nan) - shot.joints[joint.name]
                 if not joint.slides:
-                    error = float(centred(error))
+                    error = float(wrap_around_zero(error))
                 errors_by_joint[joint].append(abs(error))
         return {
             joint.name: {"median_error": float(np.median(np.nan_to_num(errors, nan=np.inf))), "slides": joint.slides}
@@ -75,7 +75,7 @@ class ArticulatedResults:
 
 
 def run_estimators(
-    dataset: str, sequences: list[Sequence], models: list[ArticulatedEstimator], names: list[str]
+    dataset: str, sequences: list[PoseSequence], models: list[ArticulatedEstimator], names: list[str]
 ) -> ArticulatedResults:
     """Run the estimators called `names` on every frame, and judge their poses.
 
@@ -103,9 +103,9 @@ def run_estimators(
     return ArticulatedResults(dataset, model_by_sequence, frames, runs)
 
 
-def _choose_model(sequence: Sequence, models: list[ArticulatedEstimator]) -> ArticulatedEstimator:
+def _choose_model(sequence: PoseSequence, models: list[ArticulatedEstimator]) -> ArticulatedEstimator:
     """Return the model that is named after the sequence's object, or else the only one."""
-    matching = [model for model in models if title_of(model.object_name).lower() == sequence.object.lower()]
+    matching = [model for model in models if challenge_title(model.object_name).lower() == sequence.object.lower()]
     candidates = matching or models
     if len(candidates) != 1:
         objects = ", ".join(model.object_name for model in models)

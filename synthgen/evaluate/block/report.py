@@ -8,7 +8,7 @@ from synthgen.evaluate.block.scores import position_errors
 from synthgen.evaluate.block.tables import display_unit, row_label, score_tables, summary_sentences
 from synthgen.evaluate.result import REPORT_TEMPLATE
 from synthgen.viewing.page import data_url, render_page, without_folders
-from synthgen.viewing.sheet import tiled
+from synthgen.viewing.sheet import tile_pictures
 
 _WORST_CASES = 6  # Each is estimated again for its picture, and makes the page larger.
 _NOTE = (
@@ -44,7 +44,7 @@ def _draw_worst_cases(results: BlockResults) -> list[dict[str, str]]:
         shots = row.select_shots(case)
         picture = results.contestant.draw(row.stage, case, shots)
         if picture is None:
-            picture = tiled(shot.image() for shot in shots)
+            picture = tile_pictures(shot.image() for shot in shots)
         caption = f"Scene {case.scene}: {_describe_error(row.stage, errors[index])}"
         figures.append({"caption": caption, "picture": data_url(picture)})
     return figures

@@ -17,7 +17,7 @@ from synthgen.evaluate import pose_errors
 from synthgen.evaluate.bop.splits import choose_split
 from synthgen.evaluate.table import TextTable
 from synthgen.formats.bop import BopImage, read_bop, read_models_info, read_vertices
-from synthgen.formats.bop_results import BopTarget, image_width, read_results, read_targets, symmetries
+from synthgen.formats.bop_results import BopTarget, model_symmetries, read_image_width, read_results, read_targets
 from synthgen.progress import progress_bar
 
 MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}  # JSON keys, and titles.
@@ -45,7 +45,7 @@ class _TargetCounts(NamedTuple):
     missing: int  # The instances for which there are too few estimates.
 
 
-def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]:
+def score_results(results: Path, root: Path, split: str | None = None) -> dict[str, Any]:
     """Return each measure's recall as JSON data, over all targets and for each object.
 
     `results` is the CSV file of estimates, and `root` is the dataset. `choose_split` says which split is the default.
@@ -64,9 +64,9 @@ def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]
     def load_model(obj_id: int) -> _ObjectModel:
         info = models_info[obj_id]
         vertex_tree = cKDTree(read_vertices(root, models_folder, obj_id))
-        return _ObjectModel(vertex_tree, symmetries(info), diameter=info["diameter"] / 1000)
+        return _ObjectModel(vertex_tree, model_symmetries(info), diameter=info["diameter"] / 1000)
 
-    width_of_scene = functools.cache(functools.partial(image_width, root))
+    width_of_scene = functools.cache(functools.partial(read_image_width, root))
     counts_by_object = defaultdict(list)
     sorted_targets = sorted(targets, key=lambda target: target.obj_id)
     for target in progress_bar(sorted_targets, unit=" targets", leave=False):
@@ -92,7 +92,7 @@ def score(results: Path, root: Path, split: str | None = None) -> dict[str, Any]
 
 
 def recall_table(summary: dict[str, Any]) -> TextTable:
-    """Return what `score` gives as a table."""
+    """Return what `score_results` gives as a table."""
     rows = [_format_recalls("all", summary)]
     for obj_id, recalls in summary["objects"].items():
         rows.append(_format_recalls(f"object {obj_id}", recalls))

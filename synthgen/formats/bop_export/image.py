@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from synthgen.dataset import png
-from synthgen.dataset.manifest import DEPTH_SCALE
 from synthgen.dataset.sample import decode
 from synthgen.formats.bop import MM_PER_METRE
 from synthgen.formats.bop_export.masks import Instance, Silhouette, undistort_background_depth, undistort_mask
 from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION
 from synthgen.formats.regions import bounding_box, coco_region
 from synthgen.formats.undistortion import Undistortion
+from synthgen.passes.depth import DEPTH_SCALE
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from synthgen.formats.bop_export.models import ExportedModel
 from synthgen.formats.regions import bounding_box
 from synthgen.formats.undistortion import Undistortion
 from synthgen.geometry.camera import NEAR, project, rays
-from synthgen.geometry.transforms import apply, box_corners, invert, rotate
+from synthgen.geometry.transforms import box_corners, invert, rotate, transform_points
 
 _NO_BOX = [-1, -1, -1, -1]  # BOP's box for an instance that does not show.
 _WINDOW_MARGIN = 2  # In pixels: one since the window's end is rounded down, and one since it is exclusive.
@@ -33,7 +33,7 @@ class Instance:
 
         As in the renderer, rays begin at the near plane, and pass through the inner sides of a shape that it cuts.
         """
-        corner_depths = apply(self.camera_from_object, self.corners)[:, 2]
+        corner_depths = transform_points(self.camera_from_object, self.corners)[:, 2]
         if corner_depths.max() <= NEAR:
             return np.full(len(directions), np.inf)
         object_from_camera = invert(self.camera_from_object)

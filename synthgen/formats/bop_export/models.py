@@ -19,7 +19,7 @@ from synthgen.formats.bop_export.shapes import ObjectShape, ShapeKey
 from synthgen.formats.bop_export.symmetries import expand_symmetries, rounded_list, symmetry_entries
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.geometry.points import diameter
-from synthgen.geometry.transforms import rigid
+from synthgen.geometry.transforms import rigid_transform
 
 _FOLDERS = ("models", "models_eval")  # The first is for rendering, and the second for measuring pose errors.
 _SCALE_DECIMALS = 9  # Scales that agree to this many decimals differ only by rounding, and share a model.
@@ -95,7 +95,7 @@ class BopModelWriter:
         if obj_id is None or obj_id in self._infos:
             obj_id = next(self._spare_ids)
         origin = np.zeros(3) if shape.bop_file else shape.mesh.bounds.mean(axis=0) * scale
-        model = ExportedModel(obj_id, shape, scale, object_from_model=rigid(None, origin))
+        model = ExportedModel(obj_id, shape, scale, object_from_model=rigid_transform(None, origin))
         self._write_model(model)
         self._write_evaluation_model(model)
         self._models[key] = model

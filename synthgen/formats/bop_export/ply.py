@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import trimesh
 
-from synthgen.bodies.mesh import Mesh, joined
+from synthgen.bodies.mesh import Mesh, concatenate_meshes
 
 
 def merge_for_ply(meshes: tuple[Mesh, ...]) -> Mesh:
@@ -14,7 +14,7 @@ def merge_for_ply(meshes: tuple[Mesh, ...]) -> Mesh:
     if len(meshes) == 1 and first.image is not None and (first.colors == first.colors[0]).all():
         tinted = np.rint(first.colors[0] / 255 * first.image).astype(np.uint8)
         return replace(first, image=tinted).welded()
-    return joined([_bake_texture(mesh) for mesh in meshes]).welded()
+    return concatenate_meshes([_bake_texture(mesh) for mesh in meshes]).welded()
 
 
 def encode_ply(vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray | None = None) -> bytes:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from synthgen.bodies import symmetry
-from synthgen.bodies.mesh import Mesh, bare
-from synthgen.bodies.outside import Outside
-from synthgen.bodies.shape import prepare
+from synthgen.bodies.mesh import Mesh, weld_geometry
+from synthgen.bodies.outside import OuterSurface
+from synthgen.bodies.shape import build_shape
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError, suggest
 from synthgen.formats.bop_export.ply import merge_for_ply
@@ -22,7 +22,7 @@ from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.object_names import shape_title
 from synthgen.recorded.models import recorded_meshes
 from synthgen.spec.layout import SOLIDS, Symmetry
-from synthgen.spec.scene_file import METRES
+from synthgen.spec.scene_file import METRES_PER_UNIT
 
 _BOP_FILE_STEM = re.compile(r"obj_(?P<obj_id>\d{6})", re.IGNORECASE)
 _MAX_OBJ_ID = 999_999  # BOP's file names have six digits.
@@ -47,9 +47,9 @@ class ObjectShape:
     obj_id: int | None  # None until `load_shapes` has numbered it.
 
     @functools.cached_property
-    def outside(self) -> Outside:
+    def outside(self) -> OuterSurface:
         """The sides of its faces that the renderer draws when it reaches through the camera's near plane."""
-        return Outside(prepare([self.mesh]))
+        return OuterSurface(build_shape([self.mesh]))
 
 
 def load_shapes(
@@ -94,9 +94,9 @@ def _make_shape(
     name: str, object_spec: dict[str, Any], source: str, meshes: tuple[Mesh, ...], mesh_folder: Path | None
 ) -> ObjectShape:
     """Describe the shape from `source`, a file or a built-in solid. Its `obj_id` is that in its file's name, if any."""
-    mesh = bare(meshes)
+    mesh = weld_geometry(meshes)
     is_solid = source in SOLIDS
-    metres_per_unit = METRES[object_spec["unit"]]
+    metres_per_unit = METRES_PER_UNIT[object_spec["unit"]]
     path = mesh_folder / Path(source).name if mesh_folder else Path(source)
     bop_name = _BOP_FILE_STEM.fullmatch(path.stem)
     obj_id = int(bop_name["obj_id"]) if bop_name else None
@@ -104,7 +104,7 @@ def _make_shape(
         symmetries = read_symmetries(path.with_name("models_info.json"), obj_id, metres_per_unit)
     else:
         generators = [Symmetry(**entry).turn for entry in object_spec["symmetry"]]
-        symmetries = expand_symmetries(generators, symmetry.pivot(mesh))
+        symmetries = expand_symmetries(generators, symmetry.surface_centroid(mesh))
     # A manifest holds a constant as a number, and a distribution as a dict.
     scale = None if isinstance(object_spec["scale"], dict) else object_spec["scale"]
     sides_vary = is_solid and any(isinstance(side, dict) for side in object_spec["size_mm"].values())

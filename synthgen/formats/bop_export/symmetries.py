@@ -10,7 +10,7 @@ import numpy as np
 from synthgen.bodies import symmetry
 from synthgen.errors import InputError
 from synthgen.formats.bop import MM_PER_METRE, read_json
-from synthgen.geometry.transforms import invert, rigid, rotation_about
+from synthgen.geometry.transforms import invert, rigid_transform, rotation_about
 
 _MAX_GROUP_SIZE = 720  # A 360-sided prism has this many symmetries.
 _SAME_ROTATION_TOLERANCE = 1e-6  # In any entry of two matrices. It is far above what rounding adds to their products.
@@ -26,7 +26,7 @@ class Symmetries:
     points: np.ndarray  # (m, 3), one on each of those axes.
 
 
-def expand_symmetries(generators: Sequence[symmetry.Turn], pivot: np.ndarray) -> Symmetries:
+def expand_symmetries(generators: Sequence[symmetry.AxisSymmetry], pivot: np.ndarray) -> Symmetries:
     """Return all symmetries that follow from some rotations about `pivot`, since BOP lists every discrete one.
 
     A generator is the index of an axis and an order, which is infinite for a continuous symmetry.
@@ -34,7 +34,7 @@ def expand_symmetries(generators: Sequence[symmetry.Turn], pivot: np.ndarray) ->
     axes = np.eye(3)
     steps = [rotation_about(axes[axis], 2 * np.pi / order) for axis, order in generators if np.isfinite(order)]
     rotations = _generate_group(steps)[1:]
-    discrete = [rigid(rotation, pivot - rotation @ pivot) for rotation in rotations]
+    discrete = [rigid_transform(rotation, pivot - rotation @ pivot) for rotation in rotations]
     continuous_axes = [axis for axis, order in generators if np.isinf(order)]
     return Symmetries(
         discrete=np.reshape(discrete, (-1, 4, 4)),

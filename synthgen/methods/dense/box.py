@@ -9,6 +9,7 @@ import numpy as np
 
 from synthgen.fitting.least_squares import Gaussian
 from synthgen.geometry import transforms
+from synthgen.geometry.transforms import BOX_EDGES
 
 PARAMETER_COUNT = 9
 # The centre in the support's frame, in metres, and the angle about the vertical, in radians.
@@ -42,9 +43,6 @@ CENTRE = 8
 # lower corners. This is the heat map of each of `KEYPOINTS`.
 HEATMAP_OF_KEYPOINT = [1, 1, 1, 1, 2, 2, 2, 2, 0]
 HEATMAP_COUNT = 3
-
-# (12, 2) indices into `KEYPOINTS`. An edge joins two corners that differ in one coordinate.
-_EDGES = np.array([(a, b) for a in range(8) for b in range(a) if np.count_nonzero(KEYPOINTS[a] != KEYPOINTS[b]) == 1])
 
 # The prior's standard deviations.
 _POSITION_STD = 1.0  # Metres. So wide that the position is free.
@@ -95,14 +93,14 @@ def support_from_box(parameters: np.ndarray) -> np.ndarray:
     pitch = transforms.rotation_about(transforms.Y, parameters[..., PITCH])
     heading = transforms.rotation_about(transforms.Z, parameters[..., HEADING])
     z = np.exp(parameters[..., LOG_HEIGHT]) / 2 + parameters[..., LIFT]
-    centre = transforms.vectors(parameters[..., X], parameters[..., Y], z)
-    return transforms.rigid(roll @ pitch @ heading, centre)
+    centre = transforms.stack_components(parameters[..., X], parameters[..., Y], z)
+    return transforms.rigid_transform(roll @ pitch @ heading, centre)
 
 
 def points(parameters: np.ndarray, coordinates: np.ndarray = KEYPOINTS) -> np.ndarray:
     """Return the (..., n, 3) points in the support's frame at (n, 3) box coordinates, for (..., 9) parameters."""
     sides = np.exp(parameters[..., None, LOG_SIDES])
-    return transforms.apply(support_from_box(parameters), coordinates * sides / 2)
+    return transforms.transform_points(support_from_box(parameters), coordinates * sides / 2)
 
 
 def points_with_jacobian(parameters: np.ndarray, coordinates: np.ndarray = KEYPOINTS) -> tuple[np.ndarray, np.ndarray]:
@@ -119,7 +117,8 @@ def visible_edges(parameters: np.ndarray, camera_position: np.ndarray) -> np.nda
     pose = support_from_box(parameters)
     half_sides = np.exp(parameters[LOG_SIDES]) / 2
     camera_coordinates = (camera_position - pose[:3, 3]) @ pose[:3, :3] / half_sides
-    ends = KEYPOINTS[_EDGES]
+    # The keypoints' order only permutes the bits of a corner's index, so the same pairs share an edge.
+    ends = KEYPOINTS[BOX_EDGES]
     # An edge's midpoint is 1 or -1 along the normals of its two faces. A face shows if the camera is beyond it.
     face_shows = ends.mean(axis=1) * camera_coordinates > 1
     return ends[face_shows.any(axis=1)]

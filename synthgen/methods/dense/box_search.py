@@ -12,7 +12,7 @@ import numpy as np
 
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.fitting.peaks import Peaks
-from synthgen.geometry.transforms import vectors
+from synthgen.geometry.transforms import stack_components
 from synthgen.methods.dense import box
 from synthgen.methods.dense.box import BlockPrior
 from synthgen.methods.dense.calibration import Calibration
@@ -89,7 +89,7 @@ def _cover_reach(camera: FittedCamera, prior: BlockPrior) -> list[tuple[np.ndarr
     """Return the centre and the step of windows like training's that together cover all that is within reach."""
     ticks = np.linspace(-prior.reach, prior.reach, _GRID_POINTS)
     mean_side = (prior.min_side + prior.max_side) / 2
-    grid = vectors(ticks[:, None], ticks, mean_side / 2).reshape(-1, 3)
+    grid = stack_components(ticks[:, None], ticks, mean_side / 2).reshape(-1, 3)
     is_within_reach = np.hypot(grid[:, 0], grid[:, 1]) < _REACH_MARGIN * prior.reach
     pixels, depths = camera.project(grid[camera.in_view(grid) & is_within_reach])
     sides = block_window_side(prior.max_side, camera.K, depths)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from synthgen.fitting.peaks import TARGET_STD
 from synthgen.methods.dense import box
-from synthgen.training.layers import Decoder, conv, stage, timm_model
+from synthgen.training.layers import Decoder, conv, create_timm_model, stage
 
 # A window has about e^7 cells, whose logits start at zero. So a fresh network gives absence about an even chance.
 _ABSENT_LOGIT = 7.0
@@ -27,7 +27,9 @@ class RobotNet(nn.Module):
     def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoint_count: int) -> None:
         """A `pretrained` backbone is frozen down to a stride of 4. Only a `fresh` network downloads its weights."""
         super().__init__()
-        self.backbone = timm_model(backbone, pretrained and fresh, features_only=True, out_indices=_BACKBONE_STAGES)
+        self.backbone = create_timm_model(
+            backbone, pretrained and fresh, features_only=True, out_indices=_BACKBONE_STAGES
+        )
         self._frozen_layers = self._early_layers() if pretrained else []
         for layer in self._frozen_layers:
             layer.requires_grad_(False)

@@ -6,10 +6,10 @@ put when a round link turns about it, so the network is not asked for what no im
 
 import numpy as np
 
-from synthgen.bodies.body import Body, spread_within
+from synthgen.bodies.body import Body, sample_configurations
 from synthgen.bodies.mesh import Mesh
 from synthgen.fitting.simplified_body import Vector3
-from synthgen.geometry.transforms import apply, invert, length
+from synthgen.geometry.transforms import invert, length, transform_points
 
 _MIN_SEPARATION = 0.035  # Of the arm's length. Points that never get further apart would share a heat map's cell.
 _CONFIGURATIONS = 20  # Enough for two points that can move apart to do so in one of them.
@@ -22,12 +22,12 @@ def choose_keypoints(body: Body, meshes: dict[int, Mesh], arm_length: float) -> 
 
     `meshes` holds the mesh of each link that is to have keypoints, by the link's index.
     """
-    link_poses = body.forward(spread_within(body.limits, _CONFIGURATIONS))
+    link_poses = body.forward(sample_configurations(body.limits, _CONFIGURATIONS))
     keypoints: list[tuple[int, Vector3]] = []
     trajectories: list[np.ndarray] = []
     for head in dict.fromkeys(body.head(link) for link in meshes):
         for point in _points_of_rigid_group(body, meshes, head, link_poses[0]):
-            trajectory = apply(link_poses[:, head], point[None])
+            trajectory = transform_points(link_poses[:, head], point[None])
             is_distinct = all(length(trajectory - other).max() > _MIN_SEPARATION * arm_length for other in trajectories)
             if is_distinct:
                 keypoints.append((head, point.round(_DECIMALS).tolist()))

@@ -15,8 +15,8 @@ from synthgen.errors import InputError
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.fitting.crops import ImagePyramid
 from synthgen.fitting.same_robot import differing_link
-from synthgen.formats.frames import Frames, RobotFrame, checked_frames, read_frames
-from synthgen.geometry.camera import is_for_size
+from synthgen.formats.frames import FramesFile, RobotFrame, read_frames, validate_frames
+from synthgen.geometry.camera import fits_image_size
 from synthgen.images import Photo, photograph
 from synthgen.methods.dense.block_location import BlockLocation, locate_block
 from synthgen.methods.dense.box import BlockPrior
@@ -29,7 +29,7 @@ _MIN_IMAGE_SIDE = 64  # Pixels. A smaller image cannot show a robot large enough
 _MAX_IMAGE_SIDE = 16384  # Pixels. It stays well within the 16-bit coordinates with which OpenCV samples an image.
 _MAX_KEPT_PIXELS = 8192 * 8192  # A larger photograph is kept at half size, so that many fit in memory.
 
-FramesSource = Frames | str | Path | Iterable[Mapping[str, Any]]
+FramesSource = FramesFile | str | Path | Iterable[Mapping[str, Any]]
 
 
 class DenseLocator:
@@ -103,12 +103,12 @@ class DenseLocator:
     def _calibrate_cameras(self, source: FramesSource, unnamed_share_a_camera: bool) -> list[Calibration]:
         if isinstance(source, str | Path):
             source = read_frames(Path(source))
-        if isinstance(source, Frames):
+        if isinstance(source, FramesFile):
             self.check_robot(source.robot, f"that of {source.path}")
             frames = source.frames
             where = f"{source.path}: "
         else:
-            frames = checked_frames(source)
+            frames = validate_frames(source)
             where = ""
 
         calibrations = []
@@ -177,7 +177,7 @@ def _lens_of(frame: RobotFrame, view: RobotView) -> tuple:
 def _check_lens(frame: RobotFrame, image_size: np.ndarray, key: str) -> None:
     if frame.K is None and any(frame.distortion or ()):
         raise InputError(f"{key}: a distortion needs the K that it was measured with.")
-    if frame.K and not is_for_size(frame.K, image_size):
+    if frame.K and not fits_image_size(frame.K, image_size):
         width, height = image_size
         raise InputError(
             f"{key}.K: its principal point is far from the middle of a {width} x {height} image. "

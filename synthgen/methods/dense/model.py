@@ -15,7 +15,7 @@ from synthgen.methods.dense.detector import NetworkName
 from synthgen.methods.dense.heatmaps import heatmap_log_probabilities
 from synthgen.methods.dense.network import DenseNetworks
 from synthgen.methods.dense.training_windows import TrainingWindows, draw_training_windows
-from synthgen.training.augment import normalized
+from synthgen.training.augment import normalize_images
 from synthgen.training.model import TrainableModel
 from synthgen.training.recipe import Recipe
 
@@ -88,7 +88,7 @@ class DenseModel(TrainableModel):
         network = getattr(self.network, name)
         peaks = []
         for batch in windows.split(_INFERENCE_BATCH):
-            log_probabilities, _ = heatmap_log_probabilities(network(normalized(batch.float())))
+            log_probabilities, _ = heatmap_log_probabilities(network(normalize_images(batch.float())))
             probabilities = log_probabilities.clamp(min=_MIN_LOG_PROBABILITY).exp().cpu().numpy()
             for heatmaps in probabilities:
                 peaks.append(Peaks.from_heatmaps(heatmaps, network.stride, _PEAK_COUNTS[name], _PEAK_RADII[name]))

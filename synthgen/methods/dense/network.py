@@ -8,7 +8,7 @@ from synthgen.dataset.sample import Sample
 from synthgen.methods.dense.card import DenseCard
 from synthgen.methods.dense.heatmaps import BlockNet, RobotNet, heatmap_cross_entropy
 from synthgen.methods.dense.training_windows import draw_training_windows
-from synthgen.training.augment import normalized
+from synthgen.training.augment import normalize_images
 
 
 class DenseNetworks(nn.Module):
@@ -28,7 +28,7 @@ class DenseNetworks(nn.Module):
         losses: dict[str, Tensor] = {}
         for name, windows in draw_training_windows(self.card, batch.image, batch.label, rng).items():
             network = getattr(self, name)
-            logits = network(normalized(windows.pixels, self.card.recipe.augmentation))
+            logits = network(normalize_images(windows.pixels, self.card.recipe.augmentation))
             with torch.autocast(logits.device.type, enabled=False):
                 losses[name] = heatmap_cross_entropy(logits, windows.targets, windows.in_image).mean()
         return losses

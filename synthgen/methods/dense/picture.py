@@ -11,7 +11,7 @@ from synthgen.fitting.crops import Crop, crop_image
 from synthgen.methods.dense import box
 from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.detector import RobotView
-from synthgen.viewing.sheet import tiled
+from synthgen.viewing.sheet import tile_pictures
 
 _TILE_PX = 512  # A tile's longer side.
 _MAX_TILES = 24  # Shared among the cameras, each of which gets at least one.
@@ -35,7 +35,7 @@ def draw_outlines(calibrations: Sequence[Calibration], box_parameters: np.ndarra
     The robot's outline is green, or red in a photograph that disagrees with its camera. The block is yellow, and has a
     close-up in the tile's corner.
     """
-    return tiled(_tiles(calibrations, box_parameters))
+    return tile_pictures(_tiles(calibrations, box_parameters))
 
 
 def _tiles(calibrations: Sequence[Calibration], box_parameters: np.ndarray | None) -> Iterator[np.ndarray]:

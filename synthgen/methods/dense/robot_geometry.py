@@ -12,7 +12,7 @@ from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.mesh import Mesh, area_vectors
 from synthgen.fitting.same_robot import differing_part
 from synthgen.fitting.simplified_body import MESH_ERROR, Matrix4, SimplifiedBody, Vector3, simplify_body
-from synthgen.geometry.transforms import apply, dot, invert, length, rotate, unit
+from synthgen.geometry.transforms import dot, invert, length, rotate, transform_points, unit
 from synthgen.methods.dense.keypoints import choose_keypoints
 
 _LARGE_LINK_DIAGONAL = 0.25  # Of the arm's length. Smaller links, such as a wrist's, are mostly fine detail.
@@ -92,7 +92,7 @@ class RobotGeometry(SimplifiedBody):
         """Return the (..., K, 3) keypoints for (..., L, 4, 4) poses of the links."""
         links = [link for link, _ in self.keypoints]
         points = np.array([point for _, point in self.keypoints])
-        return apply(link_poses[..., links, :, :], points[:, None])[..., 0, :]
+        return transform_points(link_poses[..., links, :, :], points[:, None])[..., 0, :]
 
     def occludes(self, link_poses: np.ndarray, camera_position: np.ndarray, points: np.ndarray) -> np.ndarray:
         """Return (n,): whether the robot is between the camera and each of (n, 3) points."""
@@ -102,7 +102,7 @@ class RobotGeometry(SimplifiedBody):
         link_from_support = invert(link_poses)
         occluded = np.zeros(len(points), bool)
         for link, mesh in self.meshes.items():
-            origins = np.tile(apply(link_from_support[link], camera_position[None]), (len(points), 1))
+            origins = np.tile(transform_points(link_from_support[link], camera_position[None]), (len(points), 1))
             hit_distances = mesh.cast(origins, rotate(link_from_support[link], rays))[0]
             occluded |= hit_distances < max_distances
         return occluded
@@ -132,14 +132,14 @@ class RobotGeometry(SimplifiedBody):
         An edge's three points are its start, its end, and its start plus its outward unit normal.
         """
         ends, normals = self._mesh_edges[link]
-        to_camera = apply(invert(support_from_link), camera_position[None]) - ends[:, 0]
+        to_camera = transform_points(invert(support_from_link), camera_position[None]) - ends[:, 0]
         first_faces_camera = dot(normals[:, 0], to_camera) > 0
         second_faces_camera = dot(normals[:, 1], to_camera) > 0
         is_contour = first_faces_camera != second_faces_camera
         is_crease = first_faces_camera & (dot(normals[:, 0], normals[:, 1]) < _CREASE_COSINE)
         on_outline = is_contour | is_crease
         outward = unit(normals[on_outline].sum(axis=1, keepdims=True))
-        return apply(support_from_link, np.hstack([ends[on_outline], ends[on_outline, :1] + outward]))
+        return transform_points(support_from_link, np.hstack([ends[on_outline], ends[on_outline, :1] + outward]))
 
     @cached_property
     def _mesh_edges(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

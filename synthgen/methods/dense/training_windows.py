@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from synthgen.geometry.camera import in_frame, project
-from synthgen.geometry.transforms import apply, invert
+from synthgen.geometry.transforms import invert, transform_points
 from synthgen.methods.dense import box
 from synthgen.methods.dense.card import BlockDescription, DenseCard
 from synthgen.methods.dense.detector import NetworkName
@@ -105,7 +105,7 @@ def _draw_block_windows(
     blocks = [label["objects"][block.name] for label in labels]
     half_sides = np.array([labelled["size"] for labelled in blocks]) / 2
     base_from_block = np.array([labelled["base_from_object"] for labelled in blocks])
-    keypoints = apply(base_from_block, box.KEYPOINTS * half_sides[:, None])
+    keypoints = transform_points(base_from_block, box.KEYPOINTS * half_sides[:, None])
     pixels, depths = project(keypoints, cameras.camera_from_base, cameras.K, cameras.distortion)
     targets = pixels[:, _BLOCK_TARGETS]
     in_image = in_frame(targets, depths[:, _BLOCK_TARGETS], *image_size)

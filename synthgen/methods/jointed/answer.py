@@ -9,13 +9,13 @@ from PIL import Image
 
 from synthgen.errors import InputError
 from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
-from synthgen.geometry.camera import from_focal_and_centre
+from synthgen.geometry.camera import make_intrinsics
 from synthgen.images import photograph, read_depth
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.interface import Answer, Request
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.progress import progress_bar
-from synthgen.viewing.sheet import tiled
+from synthgen.viewing.sheet import tile_pictures
 
 _MAX_FRAMES_DRAWN = 24  # More would make a sheet that is too large to look at.
 
@@ -48,7 +48,7 @@ def locate(request: Request) -> Answer:
     pictures: list[Image.Image] = []
     for frame in progress_bar(requested_frames(request), unit=" frames", leave=False):
         image = photograph(frame.image)
-        K = from_focal_and_centre(*request.intrinsics) if request.intrinsics else np.array(frame.K)
+        K = make_intrinsics(*request.intrinsics) if request.intrinsics else np.array(frame.K)
         depth = read_depth(frame.depth, request.depth_scale)
         if not (depth > 0).any():
             warnings.warn(f"{frame.depth} holds no depth at all.", stacklevel=2)
@@ -71,7 +71,7 @@ def locate(request: Request) -> Answer:
     data: dict[str, Any] = {"frames": results}
     if len(results) == 1:
         data = results[0] | data
-    picture = pictures[0] if len(pictures) == 1 else tiled(map(np.asarray, pictures))
+    picture = pictures[0] if len(pictures) == 1 else tile_pictures(map(np.asarray, pictures))
     return Answer(data, "\n".join(paragraphs), picture, failure)
 
 

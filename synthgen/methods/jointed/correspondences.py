@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.geometry.transforms import apply
+from synthgen.geometry.transforms import transform_points
 from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
 
 FOREGROUND_THRESHOLD = 0.5  # A cell is the object's if that is more probable than not.
@@ -48,4 +48,4 @@ class Correspondences(NamedTuple):
 
     def model_points(self, camera_from_part: np.ndarray) -> np.ndarray:
         """Return (n, 3): `coords` in the camera's frame, for the parts' (P, 4, 4) poses."""
-        return apply(camera_from_part[self.part], self.coords[:, None])[:, 0]
+        return transform_points(camera_from_part[self.part], self.coords[:, None])[:, 0]

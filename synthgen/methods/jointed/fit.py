@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import X, Y, Z, apply, invert
+from synthgen.geometry.transforms import X, Y, Z, invert, transform_points
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.linkage import Linkage
@@ -77,7 +77,7 @@ def _joints_between(linkage: Linkage, camera_from_link: dict[int, np.ndarray]) -
         camera_from_unmoved = camera_from_link[link.parent] @ link.parent_from_link
         motion = invert(camera_from_unmoved) @ camera_from_link[index]
         values = np.zeros(len(linkage.body.joints))
-        values[link.joint] = linkage.fit_joint_value(index, _AXIS_POINTS, apply(motion, _AXIS_POINTS))
+        values[link.joint] = linkage.fit_joint_value(index, _AXIS_POINTS, transform_points(motion, _AXIS_POINTS))
         name = linkage.body.joints[link.joint].name
         joints[name] = float(linkage.clamp_joints(values)[link.joint])
     return dict(reversed(joints.items()))

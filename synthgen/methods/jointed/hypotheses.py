@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.fitting.rigid_fit import fit_rigid_transform
-from synthgen.geometry.transforms import apply, dot, invert, length, rotate
+from synthgen.geometry.transforms import dot, invert, length, rotate, transform_points
 from synthgen.methods.jointed.correspondences import Correspondences
 from synthgen.methods.jointed.linkage import Configuration, Linkage
 from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
@@ -48,7 +48,9 @@ def sample_hypotheses(
     points_in_base = []
     points_in_camera = []
     for part, rows in minimal_sets.items():
-        points_in_base.append(apply(base_from_link[:, linkage.part_links[part]], correspondences.coords[rows]))
+        points_in_base.append(
+            transform_points(base_from_link[:, linkage.part_links[part]], correspondences.coords[rows])
+        )
         points_in_camera.append(correspondences.points[rows])
     point_weights = np.repeat(part_weights, _MINIMAL_SET)
     camera_from_base = fit_rigid_transform(np.hstack(points_in_base), np.hstack(points_in_camera), point_weights)
@@ -79,14 +81,14 @@ def _solve_joints(
             child_index = neighbour if is_child else current  # The joint between two links belongs to the child.
             child = links[child_index]
             if child.joint >= 0 and child.gain and neighbour in sets_by_link:
-                in_current = apply(invert(camera_from_link[current]), sets_by_link[neighbour].points)
+                in_current = transform_points(invert(camera_from_link[current]), sets_by_link[neighbour].points)
                 in_neighbour = sets_by_link[neighbour].coords
                 in_child = in_neighbour if is_child else in_current
                 in_parent = in_current if is_child else in_neighbour
-                in_unmoved_child = apply(invert(child.parent_from_link), in_parent)
+                in_unmoved_child = transform_points(invert(child.parent_from_link), in_parent)
                 joints[:, child.joint] = linkage.fit_joint_value(child_index, in_child, in_unmoved_child)
                 joints = linkage.clamp_joints(joints)
-            parent_from_child = child.posed(joints)
+            parent_from_child = child.parent_from_link_at(joints)
             current_from_neighbour = parent_from_child if is_child else invert(parent_from_child)
             camera_from_link[neighbour] = camera_from_link[current] @ current_from_neighbour
             queue.append(neighbour)
@@ -110,7 +112,7 @@ def score_hypotheses(
         camera_from_part = poses[:, part]
         tolerance = _INLIER_TOLERANCE * linkage.diagonals[part]
 
-        points = apply(camera_from_part, samples)
+        points = transform_points(camera_from_part, samples)
         normals = rotate(camera_from_part, area_normals)
         facing_areas = np.maximum(-dot(normals, points), 0) / length(points)
         pixels = np.rint(image.project(points).clip(-_MAX_PIXEL, _MAX_PIXEL)).astype(int)
@@ -120,7 +122,7 @@ def score_hypotheses(
         projected_area += facing_areas.sum(axis=1)
 
         on_part = scored.select(scored.part == part)
-        errors = length(apply(camera_from_part, on_part.coords) - on_part.points) / (on_part.std + tolerance)
+        errors = length(transform_points(camera_from_part, on_part.coords) - on_part.points) / (on_part.std + tolerance)
         inliers += (1 / (1 + errors**2)).sum(axis=1)
     return supported_area / (projected_area.mean() + 1e-12) + inliers / len(scored.part)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from synthgen.errors import InputError
-from synthgen.geometry.camera import check_intrinsics, is_for_size
+from synthgen.geometry.camera import check_intrinsics, fits_image_size
 from synthgen.images import Photo, photograph, read_depth
 from synthgen.methods.jointed.rgbd import RgbdImage
 
@@ -38,7 +38,7 @@ def load_rgbd(image: Photo, depth: DepthInput, K: ArrayLike, distortion: ArrayLi
     if min(width, height) < _MIN_SIDE:
         raise InputError(f"The image's sides must be {_MIN_SIDE} px or more, not {width} x {height}.")
     matrix, coefficients = parse_lens(K, distortion)
-    if not is_for_size(matrix, np.array([width, height])):
+    if not fits_image_size(matrix, np.array([width, height])):
         raise InputError(
             f"K's principal point is far from the middle of a {width} x {height} image. Is it for another size?"
         )

@@ -8,16 +8,16 @@ import numpy as np
 from synthgen.bodies.body import Body, Link
 from synthgen.bodies.mesh import area_vectors
 from synthgen.geometry.transforms import (
-    apply,
-    centred,
     cross_matrix,
     dot,
     invert,
     length,
-    rigid,
+    rigid_transform,
     rotate,
     rotation_about,
+    transform_points,
     unit,
+    wrap_around_zero,
 )
 
 POSE_DOF = 6  # A step's parameters are a rotation vector and a translation, followed by one for each joint.
@@ -102,7 +102,7 @@ class Linkage:
 
     def _rays_through_bounding_sphere(self, part: int, pose: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """Return the indices of the unit directions that can meet a part: all of them from inside its sphere."""
-        centre = apply(pose, self.meshes[part].bounds.mean(axis=0, keepdims=True))[0]
+        centre = transform_points(pose, self.meshes[part].bounds.mean(axis=0, keepdims=True))[0]
         squared_tangent_length = centre @ centre - self.diagonals[part] ** 2 / 4
         tangent_length = np.sqrt(squared_tangent_length) if squared_tangent_length > 0 else -np.inf
         return np.flatnonzero(directions @ centre > tangent_length)
@@ -133,7 +133,7 @@ class Linkage:
         rotation_vector = step[:3]
         translation = step[3:POSE_DOF]
         rotation = rotation_about(unit(rotation_vector), length(rotation_vector))
-        motion = rigid(rotation, pivot - rotation @ pivot + translation)
+        motion = rigid_transform(rotation, pivot - rotation @ pivot + translation)
         joints = self.clamp_joints(state.joints + step[POSE_DOF:])
         return Configuration(motion @ state.camera_from_base, joints)
 
@@ -144,7 +144,7 @@ class Linkage:
     def clamp_joints(self, joints: np.ndarray) -> np.ndarray:
         """Return (..., J) values within the limits. An angle beyond them wraps round, or goes to the nearer limit."""
         midpoints = self.limits.mean(axis=0)
-        wrapped = centred(joints - midpoints) + midpoints
+        wrapped = wrap_around_zero(joints - midpoints) + midpoints
         return np.where(self._is_revolute, wrapped, joints).clip(*self.limits)
 
     def fit_joint_value(self, link_index: int, start: np.ndarray, end: np.ndarray) -> np.ndarray:

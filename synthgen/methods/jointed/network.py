@@ -13,7 +13,7 @@ from synthgen.dataset.sample import Sample
 from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.rgbd import WINDOW_SPAN, RgbdImage, RgbdWindow
 from synthgen.methods.jointed.training_windows import LabelledWindow, sample_windows
-from synthgen.training.augment import normalized
+from synthgen.training.augment import normalize_images
 from synthgen.training.layers import Decoder, conv, stage
 
 # Trained weights depend on the constants of the input and the output.
@@ -98,7 +98,7 @@ class PartsNetwork(nn.Module):
         color = torch.from_numpy(np.stack([color for color, _ in crops])).to(device)
         depth = torch.from_numpy(np.stack([depth for _, depth in crops])).to(device)
         augmentation = self.card.recipe.augmentation if self.training else None
-        color = normalized(color.permute(0, 3, 1, 2).float(), augmentation)
+        color = normalize_images(color.permute(0, 3, 1, 2).float(), augmentation)
         distances = depth.new_tensor([window.distance for _, window in windows])
         depth_features = self._depth_features(depth, distances).to(color.dtype)
         return torch.cat([color.permute(0, 2, 3, 1), depth_features], dim=3).permute(0, 3, 1, 2)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from synthgen.geometry.camera import project, rays
-from synthgen.geometry.transforms import apply, box_corners, dot, rigid
+from synthgen.geometry.transforms import box_corners, dot, rigid_transform, transform_points
 from synthgen.methods.jointed.linkage import Linkage
 
 _PART_COLORS = np.array([(0, 255, 60), (255, 230, 0), (0, 220, 255), (255, 80, 220), (255, 140, 0), (255, 255, 255)])
@@ -15,7 +15,7 @@ _RED = (255, 40, 40)
 _MAX_SIDE = 1280  # Pixels. A larger image is scaled down, since each pixel on the object costs a ray.
 _MARGIN = 4  # Pixels around the parts' boxes, so that their outlines have background beside them.
 _CREASE_COSINE = np.cos(np.radians(40))  # A sharper bend is drawn. The facets of a round surface bend less.
-_BEHIND_CAMERA = rigid(None, (0, 0, -1e3))  # The pose for a part that was not found: no ray meets it there.
+_BEHIND_CAMERA = rigid_transform(None, (0, 0, -1e3))  # The pose for a part that was not found: no ray meets it there.
 
 
 def draw_parts(
@@ -36,7 +36,7 @@ def draw_parts(
     poses = np.array([camera_from_part.get(name, _BEHIND_CAMERA) for name in linkage.names])
     is_found = [name in camera_from_part for name in linkage.names]
     bounds = np.array([mesh.bounds for mesh in linkage.meshes])
-    corners = apply(poses, box_corners(bounds))[is_found]
+    corners = transform_points(poses, box_corners(bounds))[is_found]
     corner_pixels, _ = project(corners, np.eye(4), K, distortion)
     corner_pixels = corner_pixels / step
     size = picture.shape[1::-1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.dataset.sample import Sample, measured_pass
-from synthgen.geometry.transforms import apply, invert
+from synthgen.geometry.transforms import invert, transform_points
 from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow, centre_and_distance, sample_pixels
 
@@ -87,5 +87,5 @@ def _label_cells(
     part = labels[labels > 0] - 1
     pixels = cell_pixels[labels > 0]
     points_in_camera = image.rays(pixels) * sample_pixels(sample.depth, pixels)[:, None]
-    points_in_every_part = apply(part_from_camera, points_in_camera)
+    points_in_every_part = transform_points(part_from_camera, points_in_camera)
     return labels, points_in_every_part[part, np.arange(len(part))]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.geometry.transforms import apply, length
+from synthgen.geometry.transforms import length, transform_points
 from synthgen.methods.jointed.correspondences import Correspondences, PartMaps
 from synthgen.methods.jointed.depth_cells import INLIER_STDS, DepthCells
 from synthgen.methods.jointed.hypotheses import sample_hypotheses, score_hypotheses
@@ -77,7 +77,9 @@ def fit_window(linkage: Linkage, image: RgbdImage, maps: PartMaps) -> WindowFit 
 def _best_distinct(linkage: Linkage, hypotheses: Configuration, scores: np.ndarray) -> list[Configuration]:
     """Return the few best hypotheses, by non-maximum suppression."""
     bounds = np.array([mesh.bounds for mesh in linkage.meshes])
-    corners = apply(linkage.part_poses(hypotheses), bounds)  # (n, P, 2, 3): two opposite corners of each part
+    corners = transform_points(
+        linkage.part_poses(hypotheses), bounds
+    )  # (n, P, 2, 3): two opposite corners of each part
     remaining = np.argsort(-scores)
     chosen: list[Configuration] = []
     while len(remaining) and len(chosen) < _MAX_REFINED:

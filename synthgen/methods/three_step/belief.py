@@ -10,7 +10,7 @@ from scipy import ndimage
 from synthgen.dataset.bins import Bins
 from synthgen.fitting.subpixel import subpixel_offset
 from synthgen.geometry.planar import Pose
-from synthgen.geometry.transforms import centred
+from synthgen.geometry.transforms import wrap_around_zero
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Belief:
         # This pose holds arrays: the centres of all bins.
         grid: Any = np.meshgrid(self.bins.middles("x"), self.bins.middles("y"), indexing="ij")
         in_new_frame = Pose._make([*grid, self.bins.middles("theta")])
-        in_old_frame = new_frame.relative_to(old_frame).then(in_new_frame)
+        in_old_frame = new_frame.relative_to(old_frame).compose(in_new_frame)
         x_indices = self._fractional_indices("x", in_old_frame.x)
         y_indices = self._fractional_indices("y", in_old_frame.y)
         theta_indices = self._fractional_indices("theta", in_old_frame.theta)
@@ -102,7 +102,7 @@ class Belief:
         _, step, _ = self.bins.axes[axis]
         offsets = self.bins.middles(axis) - centre
         if axis == "theta":
-            offsets = centred(offsets, self.bins.period)
+            offsets = wrap_around_zero(offsets, self.bins.period)
         return ((radius - np.abs(offsets)) / step + 0.5).clip(0, 1)
 
     def _find_peak(self, axis: str, log_probabilities: np.ndarray) -> float:

@@ -5,8 +5,8 @@ from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
 from synthgen.methods.three_step.card import ThreeStepCard
-from synthgen.training.augment import normalized
-from synthgen.training.layers import OutputLayer, soft_targets, timm_model
+from synthgen.training.augment import normalize_images
+from synthgen.training.layers import OutputLayer, create_timm_model, soft_targets
 
 # Of ImageNet's red, green and blue, from 0 to 1. Pretrained backbones expect images that are normalized with these.
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -21,7 +21,7 @@ class BinClassifier(nn.Module):
         super().__init__()
         self.card = card
         settings = card.classifier
-        self.backbone = timm_model(settings.backbone, settings.pretrained and fresh, num_classes=0)
+        self.backbone = create_timm_model(settings.backbone, settings.pretrained and fresh, num_classes=0)
         features = self.backbone.head_hidden_size
         self.heads = nn.ModuleDict({name: OutputLayer(features, size) for name, size in _head_sizes(card).items()})
         self.input_shape = (round(card.height * settings.crop), round(card.width * settings.crop))
@@ -52,7 +52,7 @@ class BinClassifier(nn.Module):
         else:
             pixels = self._crop(images).float().permute(0, 3, 1, 2)
         augmentation = self.card.recipe.augmentation if self.training else None
-        features = self.backbone(normalized(pixels, augmentation, self.mean_and_std.unbind()))
+        features = self.backbone(normalize_images(pixels, augmentation, self.mean_and_std.unbind()))
         return {name: head(features) for name, head in self.heads.items()}
 
     def _crop(self, images: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ from synthgen.methods.three_step.detector import WindowCandidates, WindowDetecto
 from synthgen.methods.three_step.regressor import ANGLE_BINS, CropPrediction, CropRegressor
 from synthgen.methods.three_step.relation import TYPICAL_VIEWPOINT, RelationHead
 from synthgen.methods.three_step.targets import factor_targets, reference_window_side
-from synthgen.training.augment import normalized
+from synthgen.training.augment import normalize_images
 from synthgen.training.layers import soft_targets
 
 # The detector's classes.
@@ -84,7 +84,7 @@ class FactoredNetwork(nn.Module):
         `xy` is (n, x bins, y bins), and `x` and `y` are its marginals. With a reference there is `theta` too.
         """
         pixels = images.float().permute(0, 3, 1, 2)
-        heatmaps, windows = self.finder(normalized(self.finder.resize(pixels)))
+        heatmaps, windows = self.finder(normalize_images(self.finder.resize(pixels)))
         subjects = self.finder.find_peaks(heatmaps[:, _SUBJECT], windows[:, _SUBJECT], _SUBJECT_CANDIDATES)
         if self.has_reference:
             references = self.finder.find_peaks(heatmaps[:, _REFERENCE], windows[:, _REFERENCE], count=1)
@@ -141,7 +141,7 @@ class FactoredNetwork(nn.Module):
         else:
             true_windows = targets["subject"][:, None]
             count = len(pixels)
-        inputs = normalized(self.finder.resize(pixels[:count]), self.card.recipe.augmentation)
+        inputs = normalize_images(self.finder.resize(pixels[:count]), self.card.recipe.augmentation)
         return self.finder.loss(inputs, true_windows[:count])
 
     def _pose_losses(self, pixels: Tensor, targets: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from synthgen.errors import InputError, suggest
-from synthgen.formats.frames import Frames
+from synthgen.formats.frames import FramesFile
 from synthgen.geometry.planar import Pose
 from synthgen.methods.three_step.locator import Locator
 from synthgen.methods.three_step.steps import MAX_COARSE_ERROR, Estimate, fuse
@@ -18,7 +18,7 @@ _MAX_INTENDED_TILT = np.radians(15)
 _MIN_HEIGHT_RANGE = 1e-3  # Metres. A warning gives a narrower range of heights as one number.
 
 
-def locate_frames(locator: Locator, frames: Frames) -> Estimate:
+def locate_frames(locator: Locator, frames: FramesFile) -> Estimate:
     """Return the object's pose from all frames. A warning names each frame that nearly gives a close-up.
 
     Every frame gives an overview, and those with the tool pointing down above the object give close-ups too.
@@ -48,7 +48,7 @@ def locate_frames(locator: Locator, frames: Frames) -> Estimate:
     return fuse([*coarse.views, *close_ups])
 
 
-def _tool_poses(locator: Locator, frames: Frames) -> np.ndarray:
+def _tool_poses(locator: Locator, frames: FramesFile) -> np.ndarray:
     """Return the tool's (n, 4, 4) poses in the support's frame. Raise if the networks are for another robot."""
     tool_frame = locator.model("coarse").card.tool_frame
     robot = frames.robot

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from synthgen.methods.three_step.windows import WINDOW_VALUES, apply_offsets, offsets_between
-from synthgen.training.augment import normalized
+from synthgen.training.augment import normalize_images
 from synthgen.training.crops import crop_batch
 from synthgen.training.layers import OutputLayer, conv, soft_targets, stage
 from synthgen.training.recipe import Augmentation
@@ -122,7 +122,7 @@ class CropRegressor(nn.Module):
         jitter_stds = torch.rand_like(true_windows[:, :1]) * pixels.new_tensor(_MAX_JITTER_STD)
         windows = apply_offsets(true_windows, torch.randn_like(jitter_stds) * jitter_stds)
         crops = crop_batch(pixels, windows[:, None], self.side, self.rise)
-        outputs, log_errors, angle_logits = self(normalized(crops, augmentation), hints)
+        outputs, log_errors, angle_logits = self(normalize_images(crops, augmentation), hints)
 
         targets = torch.cat([offsets_between(windows, true_windows), true_values], dim=1)
         errors = (outputs - targets).abs()
@@ -147,7 +147,7 @@ class CropRegressor(nn.Module):
         crops = crop_batch(pixels, crop_windows.flatten(1, 2), self.side, self.rise)
         if hints is not None:
             hints = hints[:, :, None].expand(-1, -1, len(offsets), -1).flatten(0, 2)
-        outputs, log_errors, angle_logits = self(normalized(crops), hints)
+        outputs, log_errors, angle_logits = self(normalize_images(crops), hints)
 
         leading_shape = (-1, *crop_windows.shape[1:3])  # (n, k, m)
         outputs = outputs.unflatten(0, leading_shape)

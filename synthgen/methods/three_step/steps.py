@@ -135,7 +135,7 @@ def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
 
     pose = belief.best()
     if frame != ORIGIN:  # Composing with the origin would lose a known x where y is NaN.
-        pose = frame.then(pose)
+        pose = frame.compose(pose)
     if len(belief.angle):
         pose = pose.wrapped(belief.bins.period)
 

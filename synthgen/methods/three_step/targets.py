@@ -64,7 +64,7 @@ def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[st
     subject_bearings, _ = cameras.lines_of_sight(centres)
     rolls = cameras.rolls(origins, bearings)
     azimuths = bearings - transforms.heading(support_from_reference)
-    parallaxes = transforms.centred(subject_bearings - bearings)
+    parallaxes = transforms.wrap_around_zero(subject_bearings - bearings)
 
     poses = np.array([[label["target"][key] for key in ("x", "y", "theta")] for label in labels])
     view_from_reference = transforms.rotation_about(transforms.Z, -azimuths)
@@ -88,7 +88,7 @@ def _object_centres_and_diagonals(
     objects = [next(entry for name, entry in label["objects"].items() if name != "robot") for label in labels]
     support_from_object = support_from_base @ np.array([entry["base_from_object"] for entry in objects])
     centres_in_object = np.array([entry.get("centre", [0.0] * 3) for entry in objects])
-    centres = transforms.apply(support_from_object, centres_in_object[:, None])[:, 0]
+    centres = transforms.transform_points(support_from_object, centres_in_object[:, None])[:, 0]
     diagonals = transforms.length(np.array([entry["size"] for entry in objects]))
     return centres, diagonals
 
@@ -126,7 +126,7 @@ class _LabelledCameras:
 
     def rolls(self, points: np.ndarray, bearings: np.ndarray) -> np.ndarray:
         """Return the (n,) angles, clockwise from the image's top, at which a level step along each bearing is seen."""
-        steps = _ROLL_STEP * transforms.vectors(np.cos(bearings), np.sin(bearings), 0.0)
+        steps = _ROLL_STEP * transforms.stack_components(np.cos(bearings), np.sin(bearings), 0.0)
         image_steps = self._places(points + steps) - self._places(points)
         # The copy makes NumPy's rounding repeatable, as in `transforms.bearing`.
         return np.arctan2(image_steps[:, 0].copy(), -image_steps[:, 1])

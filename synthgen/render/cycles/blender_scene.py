@@ -8,10 +8,10 @@ import numpy as np
 from mathutils import Matrix
 
 from synthgen.bodies.levels import Level
-from synthgen.bodies.outside import single_faces
-from synthgen.bodies.shape import Look
+from synthgen.bodies.outside import deduplicate_faces
+from synthgen.bodies.shape import Drawable
 from synthgen.geometry.camera import NEAR
-from synthgen.geometry.transforms import apply, box_corners, invert
+from synthgen.geometry.transforms import box_corners, invert, transform_points
 from synthgen.render.cycles.lighting import Lighting
 from synthgen.render.cycles.materials import CyclesMaterial, load_model_texture, load_texture
 from synthgen.render.picture_cache import PictureCache
@@ -26,7 +26,7 @@ class _ObjectKey(NamedTuple):
     """A part has a Blender object for each of its looks, and another for when the near plane cuts it."""
 
     part: int
-    look: Look
+    look: Drawable
     is_cut: bool
 
 
@@ -51,7 +51,9 @@ class BlenderScene:
         """Set up one view of a single scene, seen through the pinhole `K`."""
         camera_from_world = scene.cameras.camera_from_world[view]
         camera_from_part = camera_from_world @ scene.world_from_part[view]
-        corners = apply(camera_from_part, box_corners(self._world.bounds[scene.shape] * scene.scale[:, None]))
+        corners = transform_points(
+            camera_from_part, box_corners(self._world.bounds[scene.shape] * scene.scale[:, None])
+        )
         is_cut = self._world.cut_parts(corners[..., 2]).tolist()
 
         in_use = set()
@@ -114,7 +116,7 @@ class BlenderScene:
 def _make_mesh(level: Level, has_model_look: bool) -> Any:
     """Return a Blender mesh with the attributes that a CyclesMaterial reads."""
     # Rays see both sides of a face, and would be caught between the two copies of a doubled one.
-    faces, two_sided = single_faces(level)
+    faces, two_sided = deduplicate_faces(level)
     mesh = bpy.data.meshes.new("mesh")
     mesh.from_pydata(level.vertices, [], faces.tolist(), shade_flat=False)
     mesh.normals_split_custom_set_from_vertices(level.normals.tolist())

@@ -9,12 +9,12 @@ import bpy
 import cv2
 import numpy as np
 
-from synthgen.bodies.outside import MOST_LAYERS
+from synthgen.bodies.outside import MAX_INNER_LAYERS
 from synthgen.render import lens
 from synthgen.render.cycles.blender_scene import BlenderScene
 from synthgen.render.frame import Device, Frame, Sink
 from synthgen.render.sensor import develop
-from synthgen.render.traced import trace_passes
+from synthgen.render.traced import trace_buffers
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -51,7 +51,7 @@ class CyclesEngine:
                 if spec.camera.distorts:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
                 image = develop(image, camera)
-                buffers = trace_passes(self._world, batch, row, view, self._buffers)
+                buffers = trace_buffers(self._world, batch, row, view, self._buffers)
                 sink(Frame(row=row, view=view, camera=camera, image=image, buffers=buffers))
 
     def _render(self, background: int) -> np.ndarray:
@@ -114,7 +114,7 @@ def _configure_sampling(scene: Any, samples: int) -> None:
     cycles.max_bounces = 4
     cycles.diffuse_bounces = 3
     cycles.glossy_bounces = 2
-    cycles.transparent_max_bounces = MOST_LAYERS
+    cycles.transparent_max_bounces = MAX_INNER_LAYERS
     cycles.caustics_reflective = False
     cycles.caustics_refractive = False
     cycles.use_denoising = True

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from synthgen.bodies.shape import Look
+from synthgen.bodies.shape import Drawable
 from synthgen.sampling.scene import Materials
 
 _GAMMA = 2.2  # The power law that is closest to sRGB.
@@ -20,7 +20,7 @@ def load_texture(path: Path) -> Any:
     return image
 
 
-def load_model_texture(look: Look) -> Any:
+def load_model_texture(look: Drawable) -> Any:
     """Return such an image of a texture from a model's file."""
     height, width = look.pixels.shape[:2]
     image = bpy.data.images.new("own", width, height, alpha=True)

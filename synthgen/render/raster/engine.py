@@ -13,7 +13,7 @@ from synthgen.render.raster.painter import Painter
 from synthgen.render.raster.plan import plan
 from synthgen.render.raster.target import check_read_back
 from synthgen.render.sensor import develop
-from synthgen.render.traced import trace_passes
+from synthgen.render.traced import trace_buffers
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -82,7 +82,7 @@ class RasterEngine:
                 image = painter.paint(scenes, row, plans[view])
                 if self._distorts:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
-                    buffers = trace_passes(world, scenes, row, view, self._buffers)
+                    buffers = trace_buffers(world, scenes, row, view, self._buffers)
                 else:
                     buffers = painter.paint_buffers(scenes, row, plans[view])
                 image = develop(image, camera)

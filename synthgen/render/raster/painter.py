@@ -146,7 +146,7 @@ class Painter:
         coarseness = _CONTACT_COARSENESS if contact else 1
         for part in parts:
             shader.uniform_block("part", self._part_blocks[part])
-            level = self._world.shapes[shapes[part]].plain.within(tolerances[part] * coarseness)
+            level = self._world.shapes[shapes[part]].plain.level_within(tolerances[part] * coarseness)
             self._meshes.positions_only(level).draw(shader)
 
     def _paint_parts(
@@ -178,7 +178,7 @@ class Painter:
                 if has_model_look and plan.is_cut[row][part]:
                     level = self._world.outside(shapes[part]).level(look, tolerance)
                 else:
-                    level = look.within(tolerance)
+                    level = look.level_within(tolerance)
                 shader = self._shaders.surface(has_model_look, shadowed, magnified)
                 self._bind_textured(shader, part, atlas)
                 if shadowed:

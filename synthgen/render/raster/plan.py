@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthgen.geometry.camera import NEAR, image_corners, rays
-from synthgen.geometry.transforms import apply, box_corners, invert, rotate
+from synthgen.geometry.transforms import box_corners, invert, rotate, transform_points
 from synthgen.render.raster.shadows import CONTACT_HEIGHT, fit_shadow_maps
 from synthgen.render.raster.uniforms import pack_part_blocks, pack_view_blocks
 from synthgen.sampling.pictures import TEXTURE_SIDE
@@ -53,7 +53,7 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
     is_present = scenes.shape >= 0
     is_thing = np.array([part.group not in ("walls", "floor", "table") for part in world.parts])
 
-    corners = apply(world_from_part, box_corners(world.bounds[scenes.shape] * scenes.scale[:, :, None]))
+    corners = transform_points(world_from_part, box_corners(world.bounds[scenes.shape] * scenes.scale[:, :, None]))
     in_frustum, corner_depths = _cull(corners, _projection(K, size, NEAR) @ camera_from_world)
     in_view = is_present & in_frustum
     is_subject = in_view & is_thing
@@ -125,7 +125,7 @@ def _projection(K: np.ndarray, size: tuple[int, int], near: np.ndarray | float) 
 
 def _cull(corners: np.ndarray, clip_from_world: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return whether each of (n, P, 8, 3) boxes may reach into the frustum, and the (n, P, 8) depths of its corners."""
-    clip = apply(clip_from_world[:, None, [0, 1, 3]], corners)
+    clip = transform_points(clip_from_world[:, None, [0, 1, 3]], corners)
     xy = clip[..., :2]
     w = clip[..., 2:]
     beyond_a_side = (xy > w).all(axis=2) | (xy < -w).all(axis=2)

@@ -11,8 +11,8 @@ import simplejpeg
 
 from synthgen.bodies.levels import Level
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
-from synthgen.bodies.shape import Look
-from synthgen.geometry.transforms import unit, vectors
+from synthgen.bodies.shape import Drawable
+from synthgen.geometry.transforms import stack_components, unit
 from synthgen.render.raster.atlas import build_atlas
 
 
@@ -33,7 +33,7 @@ def screen_triangle() -> Any:
 def screen_grid(cells: int) -> Any:
     """Return a GPUBatch that covers the viewport with `cells` by `cells` squares."""
     steps = np.linspace(-1, 1, cells + 1)
-    grid = Mesh.grid(vectors(steps[:, None], steps, 0.0))
+    grid = Mesh.grid(stack_components(steps[:, None], steps, 0.0))
     return _upload_triangles(grid.faces, position=grid.vertices)
 
 
@@ -47,7 +47,7 @@ def upload_texture(path: Path) -> Any:
     return _upload_pixels(build_atlas(simplejpeg.decode_jpeg(path.read_bytes())))
 
 
-def upload_model_texture(look: Look) -> Any:
+def upload_model_texture(look: Drawable) -> Any:
     """Return a GPUTexture with the atlas of a texture from a model's file."""
     return _upload_pixels(build_atlas(look.pixels))
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from synthgen.geometry.transforms import apply, dot, rigid, unit
+from synthgen.geometry.transforms import dot, rigid_transform, transform_points, unit
 
 FULLY_SOFT_DISTANCE = 0.25  # Metres from the support, at which a caster's shadow is as blurred as it gets.
 CONTACT_HEIGHT = 0.006  # Metres. A surface this close to the support darkens it all around.
@@ -105,7 +105,7 @@ def fit_shadow_maps(
     origin = np.column_stack([low[:, :2] - margin * texel_size[:, None], caster_low[:, 2] - _DEPTH_MARGIN])
     depth_range = np.maximum(caster_high[:, 2] - origin[:, 2] + _DEPTH_MARGIN, _DEPTH_MARGIN)
     scale = np.column_stack([1 / texel_size, 1 / texel_size, 1 / depth_range])
-    shadow_from_light = rigid(scale[:, None] * np.eye(3), -origin * scale)
+    shadow_from_light = rigid_transform(scale[:, None] * np.eye(3), -origin * scale)
     return ShadowMaps(
         shadow_from_world=shadow_from_light @ light_from_world,
         size=np.minimum(np.ceil(extent / texel_size[:, None] + 2 * margin), side).astype(int),
@@ -122,12 +122,12 @@ def _light_frame(world_from_camera: np.ndarray, to_light: np.ndarray) -> np.ndar
     forward = world_from_camera[:, :3, 2]
     # The trace of `right` decides where the camera looks exactly along the light.
     x_axis = unit(np.cross(forward, to_light) + 1e-6 * right)
-    return rigid(np.stack([x_axis, np.cross(x_axis, to_light), -to_light], axis=1))
+    return rigid_transform(np.stack([x_axis, np.cross(x_axis, to_light), -to_light], axis=1))
 
 
 def _bound(light_from_world: np.ndarray, points: np.ndarray) -> _Box:
     """Return the (n, ..., 3) boxes around (n, ..., k, 3) points of the world."""
-    in_light = apply(light_from_world, points.reshape(len(points), -1, 3)).reshape(points.shape)
+    in_light = transform_points(light_from_world, points.reshape(len(points), -1, 3)).reshape(points.shape)
     return in_light.min(axis=-2), in_light.max(axis=-2)
 
 

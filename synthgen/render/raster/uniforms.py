@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from synthgen.geometry.transforms import unit, vectors
+from synthgen.geometry.transforms import stack_components, unit
 from synthgen.render.raster.shadows import ShadowMaps
 from synthgen.sampling.scene import Lights, Scene
 from synthgen.sampling.world import World
-from synthgen.spec.model import MOST_LIGHTS
+from synthgen.spec.model import MAX_LIGHTS
 
 VIEW_FLOATS = 116  # in the View block
 PART_FLOATS = 44  # in the Part block
@@ -38,7 +38,7 @@ def pack_view_blocks(
     support_from_clip = np.zeros((count, 4, 4))
     support_from_clip[:, :3, :3] = np.linalg.inv(clip_from_support)
     heading = lights.ambient_heading
-    ambient_direction = unit(vectors(np.cos(heading), np.sin(heading), _AMBIENT_SLOPE))
+    ambient_direction = unit(stack_components(np.cos(heading), np.sin(heading), _AMBIENT_SLOPE))
     members = [
         _column_major(clip_from_world),
         _column_major(shadow_maps.shadow_from_world),
@@ -50,7 +50,7 @@ def pack_view_blocks(
         _vec4(lights.ambient),
         _vec4(ambient_direction),
         np.tile([*size, 0, 0], (count, 1)),
-        vectors(shadow_maps.texel_size, 1 / shadow_side, shadow_maps.blur, shadow_maps.spread),
+        stack_components(shadow_maps.texel_size, 1 / shadow_side, shadow_maps.blur, shadow_maps.spread),
     ]
     return _concatenate(members, (count,))
 
@@ -69,12 +69,12 @@ def pack_part_blocks(world: World, scenes: Scene, world_from_part: np.ndarray) -
     exponent = np.clip(2 / materials.roughness**4 - 2, _MIN_EXPONENT, _MAX_EXPONENT)
     highlight = materials.specular * np.minimum(_BASE_HIGHLIGHT + exponent / _EXPONENT_PER_HIGHLIGHT, _MAX_HIGHLIGHT)
 
-    inverse_extents = np.array([shape.per_extent for shape in world.shapes])
+    inverse_extents = np.array([shape.inverse_extent for shape in world.shapes])
     members = [
         _column_major(world_from_part),
         _vec4(scenes.scale, mask_ids),
-        vectors(cosine, -sine, sine, cosine),
-        vectors(materials.shift[..., 0], materials.shift[..., 1], 0.0, 0.0),
+        stack_components(cosine, -sine, sine, cosine),
+        stack_components(materials.shift[..., 0], materials.shift[..., 1], 0.0, 0.0),
         _vec4(gain, highlight**0.25),
         _vec4(offset, exponent),
         _vec4(world.bounds[scenes.shape, 0]),
@@ -88,13 +88,13 @@ def _column_major(matrices: np.ndarray) -> np.ndarray:
 
 
 def _vec4(xyz: np.ndarray, w: np.ndarray | float = 0.0) -> np.ndarray:
-    return vectors(xyz[..., 0], xyz[..., 1], xyz[..., 2], w)
+    return stack_components(xyz[..., 0], xyz[..., 1], xyz[..., 2], w)
 
 
 def _light_array(values: np.ndarray) -> np.ndarray:
     """Pad (n, L, 3) values with zeros to (n, MOST_LIGHTS, 4)."""
     count, lights, _ = values.shape
-    padded = np.zeros((count, MOST_LIGHTS, 4))
+    padded = np.zeros((count, MAX_LIGHTS, 4))
     padded[:, :lights, :3] = values
     return padded
 

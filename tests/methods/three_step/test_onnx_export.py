@@ -9,7 +9,7 @@ from PIL import Image
 import synthgen
 from synthgen.methods.recipes import load_recipe
 from synthgen.methods.three_step.card import ThreeStepCard
-from synthgen.spec.load import override
+from synthgen.spec.load import make_override
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,7 @@ def random_classifier(dataset):
     import torch
 
     torch.manual_seed(0)
-    recipe = load_recipe("paper", [override("network.classifier.backbone", "resnet10t", "test")])
+    recipe = load_recipe("paper", [make_override("network.classifier.backbone", "resnet10t", "test")])
     model = synthgen.Model(ThreeStepCard.of(dataset.manifest, recipe), torch.device("cpu"))
     torch.nn.init.normal_(model.network.heads["x"].weight)
     return model

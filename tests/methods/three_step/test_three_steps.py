@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from beliefs import COARSE, FINE, NOTHING, TOOL, around, close, seen_from
+from beliefs import BLANK_IMAGE_AND_WINDOW, COARSE, FINE, TOOL, close_up_view, gaussian_belief, pose_in_tool_frame
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,7 +20,9 @@ def test_true_beliefs_from_two_clamp_poses_give_the_true_pose(along, across, the
     place = (0.3 - 0.1j) + complex(along, across) * np.exp(1j * heading) * 0.7
     block = (place.real, place.imag, theta)
     tools = [(0.3, -0.1, heading), (0.3 + shift, -0.1, heading + turn)]
-    estimate = steps.fuse([close(around(FINE, *seen_from(tool, block)), tool) for tool in tools])
+    estimate = steps.fuse(
+        [close_up_view(gaussian_belief(FINE, *pose_in_tool_frame(tool, block)), tool) for tool in tools]
+    )
     assert (estimate.x, estimate.y) == pytest.approx(block[:2], abs=2e-4)
     assert abs(np.sin(estimate.theta - theta)) < np.radians(0.2)
     assert 0 <= estimate.theta < np.pi
@@ -28,20 +30,22 @@ def test_true_beliefs_from_two_clamp_poses_give_the_true_pose(along, across, the
 
 
 def test_a_second_view_decides_between_two_peaks():
-    here = around(FINE, 0.03, 0.01, 1)
-    there = around(FINE, -0.03, -0.01, 1)
+    here = gaussian_belief(FINE, 0.03, 0.01, 1)
+    there = gaussian_belief(FINE, -0.03, -0.01, 1)
     two_peaks = Belief(FINE, np.logaddexp(here.place, there.place + 0.1), here.angle)
-    alone = steps.fuse([close(two_peaks, (0, 0, 0))])
+    alone = steps.fuse([close_up_view(two_peaks, (0, 0, 0))])
     assert alone.x == pytest.approx(-0.03, abs=1e-3)
     assert alone.confidence < 0.5
     vague = Belief(FINE, here.place / 10, here.angle)
-    assert steps.fuse([close(two_peaks, (0, 0, 0)), close(vague, (0, 0, 0))]).x == pytest.approx(0.03, abs=1e-3)
+    assert steps.fuse([close_up_view(two_peaks, (0, 0, 0)), close_up_view(vague, (0, 0, 0))]).x == pytest.approx(
+        0.03, abs=1e-3
+    )
 
 
 def test_a_fine_pose_far_from_the_coarse_one_has_no_confidence():
-    fine = close(around(FINE, 0, 0, 1), (0.3, 0, 0))
-    agreeing = View(*NOTHING, around(COARSE, 0.32, 0, 1))
-    disagreeing = View(*NOTHING, around(COARSE, -0.2, 0, 1))
+    fine = close_up_view(gaussian_belief(FINE, 0, 0, 1), (0.3, 0, 0))
+    agreeing = View(*BLANK_IMAGE_AND_WINDOW, gaussian_belief(COARSE, 0.32, 0, 1))
+    disagreeing = View(*BLANK_IMAGE_AND_WINDOW, gaussian_belief(COARSE, -0.2, 0, 1))
     assert steps.fuse([agreeing, fine]).confidence > 0.5
     assert steps.fuse([disagreeing, fine]).confidence < 0.01
 
@@ -61,7 +65,7 @@ class FindsWhite:
         shares = (np.arange(256) + 0.5) / 256
         x = weights.sum(axis=0) @ shares / weights.sum()
         y = weights.sum(axis=1) @ shares / weights.sum()
-        return around(TOOL, x, y)
+        return gaussian_belief(TOOL, x, y)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 from synthgen.files import cached, digest, source_digest
 
 
-def stored(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def cached_arrays(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """Return the arrays that `build` makes, from the cache's subfolder `kind` if they are there.
 
     They are computed once for each `key` and each version of the code and the libraries.

@@ -8,8 +8,8 @@ from synthgen.dataset.store import open_store
 from synthgen.errors import InputError
 from synthgen.formats.challenge_reader import read_challenge
 from synthgen.formats.dataset_sequences import read_dataset_sequence
-from synthgen.formats.sequences import Sequence
-from synthgen.geometry.camera import from_focal_and_centre
+from synthgen.formats.sequences import PoseSequence
+from synthgen.geometry.camera import make_intrinsics
 
 _MAX_INFO_DEPTH = 3  # Folders that may lie above `info`, as in NAME/test/SEQUENCE/info.
 
@@ -32,9 +32,9 @@ def read_sequences(
     split: str | None = None,
     models: Path | None = None,
     intrinsics: tuple[float, float, float, float] | None = None,
-    most: int | None = None,
-) -> list[Sequence]:
-    """Return a test set's sequences, each with at most `most` frames.
+    max_frames: int | None = None,
+) -> list[PoseSequence]:
+    """Return a test set's sequences, each with at most `max_frames` frames.
 
     For one of our datasets, `robot` is its URDF if that has moved, and `split` is by default the held-out one.
     For the challenge's layout, `models` is the folder of the parts' meshes, and `intrinsics` is fx, fy, cx and cy.
@@ -42,13 +42,13 @@ def read_sequences(
     if _is_dataset(location):
         if models or intrinsics:
             raise InputError(f"--models and --intrinsics are for the challenge's layout. {location} has its own.")
-        return [read_dataset_sequence(location, robot, split, max_frames=most)]
+        return [read_dataset_sequence(location, robot, split, max_frames=max_frames)]
     if robot or split:
         raise InputError(
             f"--robot and --split are not for the challenge's layout. {location} may be one sequence's folder."
         )
-    K = from_focal_and_centre(*intrinsics) if intrinsics else None
-    return read_challenge(Path(location), models, K, max_frames=most)
+    K = make_intrinsics(*intrinsics) if intrinsics else None
+    return read_challenge(Path(location), models, K, max_frames=max_frames)
 
 
 def _is_dataset(location: str) -> bool:

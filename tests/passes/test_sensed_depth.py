@@ -7,7 +7,7 @@ import pytest
 from helpers import samples_of
 
 import synthgen
-from synthgen.render.depth_sensor import sensed
+from synthgen.passes.sensor_depth import simulate_depth_sensor
 
 FEW_BACKGROUNDS = {"backgrounds.painted": 3}
 K = np.array([[540, 0, 319.5], [0, 540, 239.5], [0, 0, 1]])
@@ -15,7 +15,7 @@ K = np.array([[540, 0, 319.5], [0, 540, 239.5], [0, 0, 1]])
 
 def sensor(depth, noise=0.0, step=0.0, edge_holes=0.0, grazing=90, far=10):
     values = np.array([noise, step, 0.0, edge_holes, np.radians(grazing), 0.2, far])
-    return sensed(np.float32(depth), SimpleNamespace(depth_sensor=values, noise_seed=12345, K=K))
+    return simulate_depth_sensor(np.float32(depth), SimpleNamespace(depth_sensor=values, noise_seed=12345, K=K))
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from beliefs import seen_from
+from beliefs import pose_in_tool_frame
 from helpers import labels_of
 
 pytestmark = pytest.mark.slow
@@ -43,5 +43,5 @@ def check_the_clamp_points_down_over_the_block_and_turns(views):
 
     block = [views[0]["target"][key] for key in ("x", "y", "theta")]
     heading = np.arctan2(down[1, 0], down[0, 0])
-    block_from_tool = seen_from([x, y, heading], block)
+    block_from_tool = pose_in_tool_frame([x, y, heading], block)
     assert np.abs(block_from_tool[:2]).max() <= 0.0605
