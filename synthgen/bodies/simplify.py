@@ -20,8 +20,9 @@ _MIN_NORMAL_COSINE = 0.2  # Between a face before and after a collapse. A turn o
 _LENGTH_WEIGHT = 1e-9  # What an edge's squared length adds to its cost, so that a flat surface thins out evenly.
 _MAX_FAN = 128  # Faces at an edge's ends. Checking a larger fan is slow, and it shrinks from its rim anyway.
 
-# A round sorts the edges by cost into batches, and collapses from the cheapest batch only. The last rounds shape the
-# result most, so the fewer edges are left, the more batches there are: this number over the edges, within the range.
+# A round sorts the edges by cost, splits them into equal batches, and collapses edges of the cheapest batch only. The
+# number of batches is this constant divided by the number of edges, clipped to the range. So the last rounds, which
+# shape the result most, collapse a smaller share of the edges.
 _BATCHES_TIMES_EDGES = 100_000
 _BATCH_COUNT_RANGE = (4, 20)
 
@@ -29,13 +30,14 @@ _BATCH_COUNT_RANGE = (4, 20)
 def simplify_progressively(mesh: Mesh, keep_appearance: bool = False) -> Iterator[Mesh]:
     """Yield ever coarser versions of a welded mesh, a few percent apart, until no edge can be collapsed.
 
-    `keep_appearance` keeps its colours and uv right: vertices are removed but never moved, and those stay that are on
-    a seam or where the colour changes.
+    With `keep_appearance`, the mesh's colours and uv stay valid: vertices are removed but never moved. A vertex on an
+    open border, such as a texture's seam, or at a change of colour, is never removed.
     """
     centre = mesh.bounds.mean(axis=0)
     vertices = mesh.vertices - centre
     original_index = np.arange(len(vertices))
-    faces = _without_duplicates(mesh.faces).astype(np.int64)  # This leaves a two-sided sheet's border open too.
+    # A two-sided sheet has each face twice. Only without the copies do the edges of its rim count as a border.
+    faces = _without_duplicates(mesh.faces).astype(np.int64)
 
     edges, face_of_edge, face_counts = _find_edges(faces, len(vertices))
     is_border = face_counts == 1
@@ -60,7 +62,9 @@ def simplify_progressively(mesh: Mesh, keep_appearance: bool = False) -> Iterato
         batch = _cheapest_batch(vertices, faces, edges, positions, costs)
         if not len(batch):
             return
-        batch = rng.permutation(batch)  # In the order of their costs, each edge would wait for a neighbour.
+        # An edge is chosen only if it comes before all its neighbours. Costs vary smoothly over a surface, so in their
+        # order few edges would. In a random order many do.
+        batch = rng.permutation(batch)
         chosen = batch[_independent_edges(faces, edges[batch], len(vertices))]
 
         survivors = edges[chosen, 0]
@@ -145,9 +149,9 @@ def _optimal_positions(quadrics: np.ndarray, midpoints: np.ndarray) -> np.ndarra
     normalized = quadrics[:, :3] / _quadric_areas(quadrics)[:, None, None]
     matrices = normalized[..., :3] + _MIDPOINT_WEIGHT * np.eye(3)
     right_side = _MIDPOINT_WEIGHT * midpoints - normalized[..., 3]
-    x, y, z = matrices.transpose(1, 0, 2)
-    adjugate = (np.cross(y, z), np.cross(z, x), np.cross(x, y))
-    determinants = dot(x, adjugate[0])
+    row_0, row_1, row_2 = matrices.transpose(1, 0, 2)
+    adjugate = (np.cross(row_1, row_2), np.cross(row_2, row_0), np.cross(row_0, row_1))
+    determinants = dot(row_0, adjugate[0])
     return np.column_stack([dot(row, right_side) for row in adjugate]) / determinants[:, None]
 
 
@@ -181,9 +185,9 @@ def _would_fold(vertices: np.ndarray, faces: np.ndarray, edges: np.ndarray, posi
     face = shared_vertices.col[is_deformed]
 
     corners = faces[face]
-    corner_moves = (corners == edges[edge, :1]) | (corners == edges[edge, 1:])
+    is_moved_corner = (corners == edges[edge, :1]) | (corners == edges[edge, 1:])
     normals_before = unit(area_vectors(vertices[faces]))[face]
-    areas_after = area_vectors(np.where(corner_moves[..., None], positions[edge, None], vertices[corners]))
+    areas_after = area_vectors(np.where(is_moved_corner[..., None], positions[edge, None], vertices[corners]))
     is_folded = dot(normals_before, areas_after) < _MIN_NORMAL_COSINE * length(areas_after)
     return np.bincount(edge[is_folded], minlength=len(edges)) > 0
 

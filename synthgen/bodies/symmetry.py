@@ -42,7 +42,7 @@ def asymmetry(mesh: Mesh, turn: AxisSymmetry) -> float:
 
 
 def of_solid(name: str, size: np.ndarray) -> tuple[AxisSymmetry, ...]:
-    """Return the symmetries of a built-in shape with the (3,) `size`. Litter has none."""
+    """Return the symmetries of a built-in shape with the (3,) `size`. Paper, cables and gravel have none."""
     if name != "box":
         return _SYMMETRIES_OF_ROUND_SOLIDS.get(name, ())
     symmetries = []

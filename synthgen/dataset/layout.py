@@ -41,7 +41,7 @@ class Layout:
             return "validation"
         return "train"
 
-    def before(self, split: str, scene: Any) -> Any:
+    def count_before(self, split: str, scene: Any) -> Any:
         """Return how many scenes of a split (or of `all`) have an index below `scene`, which may be an array."""
         held_out = scene // self.validation_every if self.validation_every else scene * 0
         if split == "validation":
@@ -50,7 +50,7 @@ class Layout:
             return scene - held_out
         return scene
 
-    def nth(self, split: str, rank: int) -> int:
+    def nth_scene(self, split: str, rank: int) -> int:
         """Return the index of the scene that has `rank` scenes of its split (or of `all`) before it."""
         if split == "validation":
             return (rank + 1) * self.validation_every - 1

@@ -19,10 +19,10 @@ from synthgen.dataset.survey import read_receipt, survey
 from synthgen.errors import DatasetError, InputError, suggest
 
 # Once a shard has been read from, the places of its files are kept. At 12 bytes a file, this limit is 768 MB.
-_MAX_INDEXED_FILES = 64_000_000
+_MAX_CACHED_FILES = 64_000_000
 
 
-class _ShardIndex(NamedTuple):
+class _ShardContents(NamedTuple):
     """Where a shard's files lie in its tars."""
 
     suffixes: list[str]  # of each sample's files, in order
@@ -32,9 +32,12 @@ class _ShardIndex(NamedTuple):
 class Dataset:
     """The samples of a split (`train`, `validation` or `all`), in order of scene and view.
 
-    `location` is a folder or a URL such as `s3://bucket/fine`. An incomplete dataset is refused unless
-    `partial` asks for the shards that are there, or `shards` names some that are. `passes` limits which passes are
-    read; by default all are.
+    `location` is a folder or a URL such as `s3://bucket/fine`. By default, a dataset that lacks a shard is refused.
+
+    - `partial=True` reads whichever shards are finished.
+    - `shards` reads only the shards with these numbers. They must be finished, unless `partial` is set too.
+    - `passes` names the passes to read beside the image, such as `depth`. By default all are read.
+
     It holds no open file, so it works as it is in a multi-worker PyTorch DataLoader.
     """
 
@@ -67,8 +70,8 @@ class Dataset:
         self._receipts = state.done
         self.shards = sorted(state.done if shards is None else state.done.keys() & shards)
         self._shard_starts = self._count_samples()
-        self._indices: dict[int, _ShardIndex] = {}
-        self._latest_index: tuple[int, _ShardIndex] | None = None
+        self._contents_by_shard: dict[int, _ShardContents] = {}
+        self._latest_contents: tuple[int, _ShardContents] | None = None
 
     def __len__(self) -> int:
         return self._shard_starts[-1]
@@ -86,7 +89,7 @@ class Dataset:
 
     @cached_property
     def padding(self) -> Padding:
-        """Its `pad(label)` gives every label of this dataset the same keys."""
+        """The `Padding` that adds placeholders to a label, so that all labels of this dataset have the same keys."""
         return Padding.of(self.manifest["spec"], self.manifest["robot_size"], self.manifest["target_ranges"])
 
     def label(self, index: int) -> dict[str, Any]:
@@ -101,8 +104,8 @@ class Dataset:
         shard, scene, view = self._locate(index)
         layout = self._layout
         split = layout.split_of(scene)
-        rank_in_tar = layout.before(split, scene) - layout.before(split, shard * layout.shard_size)
-        stored_suffixes, tables = self._indices.get(shard) or self._index(shard)
+        rank_in_tar = layout.count_before(split, scene) - layout.count_before(split, shard * layout.shard_size)
+        stored_suffixes, tables = self._contents_by_shard.get(shard) or self._read_contents(shard)
         places = tables[split][rank_in_tar * layout.views + view].tolist()
         wanted = self._default_suffixes if suffixes is None else suffixes
         entries = [entry for entry in zip(stored_suffixes, places, strict=True) if entry[0] in wanted]
@@ -121,7 +124,7 @@ class Dataset:
 
     def encoded_labels(self, shard: int) -> list[bytes]:
         """Return the JSON labels, without placeholders, of one of `shards`. Each of its tars is opened only once."""
-        suffixes, tables = self._index(shard)
+        suffixes, tables = self._read_contents(shard)
         labels = []
         for split, table in tables.items():
             with self._store.open(tar_name(split, shard)) as file:
@@ -147,8 +150,8 @@ class Dataset:
                 raise DatasetError(
                     f"{self._store} lacks {len(faults):,} of its {self._layout.shards:,} shards "
                     f"(shard {shard}: {fault}). "
-                    "Run the same `synthgen render` again to finish it. To use only the shards that are there, give "
-                    "`train` or `export` --partial, or in Python partial=True."
+                    "Run the same `synthgen render` again to finish it. To use only the shards that are there, pass "
+                    "--partial to `train` or `export`, or partial=True in Python."
                 )
 
     def _count_samples(self) -> list[int]:
@@ -156,7 +159,7 @@ class Dataset:
         layout = self._layout
         starts = np.array(self.shards, np.int64) * layout.shard_size
         stops = np.minimum(starts + layout.shard_size, layout.n)
-        scene_counts = layout.before(self.split, stops) - layout.before(self.split, starts)
+        scene_counts = layout.count_before(self.split, stops) - layout.count_before(self.split, starts)
         return [0, *np.cumsum(scene_counts * layout.views).tolist()]
 
     def _locate(self, index: int) -> tuple[int, int, int]:
@@ -171,12 +174,12 @@ class Dataset:
         slot = bisect.bisect_right(self._shard_starts, position) - 1
         shard = self.shards[slot]
         rank_in_shard, view = divmod(position - self._shard_starts[slot], layout.views)
-        rank = layout.before(self.split, shard * layout.shard_size) + rank_in_shard
-        return shard, layout.nth(self.split, rank), view
+        rank = layout.count_before(self.split, shard * layout.shard_size) + rank_in_shard
+        return shard, layout.nth_scene(self.split, rank), view
 
-    def _index(self, shard: int) -> _ShardIndex:
-        """Read a shard's index from its receipt, and keep it if there is room. The latest one is always kept."""
-        latest = self._latest_index  # Another thread may replace it at any time.
+    def _read_contents(self, shard: int) -> _ShardContents:
+        """Read a shard's contents from its receipt, and keep them if there is room. The latest are always kept."""
+        latest = self._latest_contents  # Another thread may replace it at any time.
         if latest is not None and latest[0] == shard:
             return latest[1]
         receipt = self.receipt(shard)
@@ -186,14 +189,14 @@ class Dataset:
         for split, tar in receipt["tars"].items():
             columns = np.array([tar["offsets"], tar["sizes"], tar["crc32"]], dtype)
             tables[split] = columns.T.reshape(-1, len(suffixes), 3)
-        index = _ShardIndex(suffixes, tables)
+        contents = _ShardContents(suffixes, tables)
 
         # Under a shuffle every shard is as likely as another, so nothing is evicted, and threads need no lock.
         files_per_shard = self._layout.shard_size * self._layout.views * len(suffixes)
-        if len(self._indices) * files_per_shard < _MAX_INDEXED_FILES:
-            self._indices[shard] = index
-        self._latest_index = (shard, index)
-        return index
+        if len(self._contents_by_shard) * files_per_shard < _MAX_CACHED_FILES:
+            self._contents_by_shard[shard] = contents
+        self._latest_contents = (shard, contents)
+        return contents
 
     def _damage_error(self, what: str) -> DatasetError:
         return DatasetError(f"{self._store}: {what}. Run `synthgen verify --repair` on it.")

@@ -81,7 +81,7 @@ def refuse_foreign_files(store: Store, layout: Layout, state: Survey) -> None:
     """Raise if a file that synthgen did not write has the name of a tar that is still to be written."""
     for name, shard in state.tars_to_replace.items():
         split = name.partition("/")[0]
-        first_scene = layout.nth(split, layout.before(split, layout.scenes(shard).start))
+        first_scene = layout.nth_scene(split, layout.count_before(split, layout.scenes(shard).start))
         # A tar begins with the name of its first member. One of ours may have been cut short anywhere.
         expected = f"{sample_key(first_scene, 0)}.".encode()
         with store.explain_errors("read"), store.open(name) as file:

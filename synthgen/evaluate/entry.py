@@ -1,4 +1,4 @@
-"""What `synthgen evaluate` does: it tells the kind of test set, and hands it to the part that scores that kind."""
+"""What `synthgen evaluate` does: it finds out whether a test set shows a block or a jointed object, and scores it."""
 
 import os
 from collections.abc import Sequence
@@ -34,6 +34,8 @@ def evaluate_dataset(
 ) -> Evaluation:
     """Do what `synthgen evaluate` does, and return the scores. `part_models` is the command's `--models`.
 
+    `n` limits the test to the first n poses. `dictionary` names the marker baseline's ArUco dictionary in OpenCV.
+    `intrinsics` are the fx, fy, cx and cy, in pixels, of the RGB-D camera that took a jointed object's images.
     The scores and the HTML report are written to `json_file` and `out`, if those are given.
     """
     dataset = os.fspath(dataset)
@@ -48,10 +50,7 @@ def evaluate_dataset(
     _check_one_source_of_estimates(sources, method, predictions)
 
     if _is_articulated_estimator(method) or holds_sequences(dataset):
-        if predictions or coarse_only or fused_only or not _suits_jointed_objects(method):
-            raise InputError(
-                f"{dataset} is of a jointed object: leave out the block's options. `score` takes your own poses."
-            )
+        _refuse_block_options(dataset, method, predictions, coarse_only, fused_only)
         from synthgen.evaluate.articulated.entry import evaluate_articulated
 
         evaluation = evaluate_articulated(
@@ -98,7 +97,30 @@ def _check_one_source_of_estimates(models: tuple[str, ...], method: str | None, 
     wants_predictions = bool(predictions)
     wants_marker = method == MARKER_BASELINE
     if [wants_network, wants_predictions, wants_marker].count(True) > 1:
-        raise InputError("Give only one of a --model or --method, --predictions, and --method marker.")
+        raise InputError(
+            "Give only one of these: a network (--model or --method), a file (--predictions), "
+            "or the marker baseline (--method marker)."
+        )
+
+
+def _refuse_block_options(
+    dataset: str, method: str | None, predictions: File | None, coarse_only: bool, fused_only: bool
+) -> None:
+    """Raise if a jointed object is to be scored with options that are only for a block."""
+    is_given = {
+        f"--method {method}": not _suits_jointed_objects(method),
+        "--predictions": bool(predictions),
+        "--coarse-only": coarse_only,
+        "--fused-only": fused_only,
+    }
+    options = [option for option, given in is_given.items() if given]
+    if not options:
+        return
+    if _is_articulated_estimator(method):
+        reason = f"--method {method} is for a jointed object"
+    else:
+        reason = f"{dataset} is of a jointed object"
+    raise InputError(f"{reason}: leave out the block's options ({', '.join(options)}). `score` takes your own poses.")
 
 
 def _articulated_methods() -> list[Method]:
@@ -110,7 +132,7 @@ def _is_articulated_estimator(name: str | None) -> bool:
 
 
 def _suits_jointed_objects(name: str | None) -> bool:
-    """Whether --method may have this value for a jointed object. It may also say what the method is trained as."""
+    """Whether --method may have this value for a jointed object. The name that `train --method` takes will do too."""
     training_names = [method.training_name for method in _articulated_methods()]
     return name is None or name in training_names or _is_articulated_estimator(name)
 

@@ -19,13 +19,15 @@ _TANGENT_OFFSETS = np.arange(-2, 3) * 1.5
 _BORDER_MARGIN = 3  # Samples. Nearer to the image's border than this, a point finds no edge.
 _MAX_CANDIDATES = 4  # Edges kept for each point. The strongest is often a shadow or a texture.
 _FAINT_GRADIENT = 4.0  # Grey levels over two samples. An edge this faint, about as strong as noise, counts half.
-_OUTLIER_LIKELIHOOD = 0.1  # The weight of none of a point's candidates being its line.
-# Samples. The Gaussian kernel around a line narrows from one iteration to the next, so that far edges let go.
+_OUTLIER_LIKELIHOOD = 0.1  # The likelihood that none of a point's candidates is its true edge.
+# Samples. The Gaussian kernel around a line narrows with each iteration, so that far edges lose their weight.
 _KERNEL_STDS = np.geomspace(5, 1.5, 8)
+_MIN_KERNEL_EXPONENT = -30  # Far lower ones would give denormal float32 numbers, on which arithmetic is slow.
 _CONTROL_OFFSET = 5  # Samples. Lines this far to either side show how much of an edge score is chance.
 _RESTART_PRIOR_STDS = 1.5  # Restarts scatter by this many standard deviations of the prior...
 _RESTART_SAMPLES = 4  # ...but move the lines by only about this many samples, which is inside the search.
-_RESTART_PRIOR_WEIGHT = 0.1  # In choosing among restarts, the edges count for more than the prior that they left.
+# Scales the prior's cost when the best start is chosen. It is small, so that the fit to the edges mostly decides.
+_RESTART_PRIOR_WEIGHT = 0.1
 
 
 class EdgeCandidates(NamedTuple):
@@ -80,32 +82,33 @@ class EdgeCandidates(NamedTuple):
 
 
 def align_to_edges(
-    edges: EdgeCandidates, start: np.ndarray, prior: Gaussian, weight: float, tries: int = 1
+    edges: EdgeCandidates, start: np.ndarray, prior: Gaussian, point_weight: float, start_count: int = 1
 ) -> Gaussian:
     """Return the posterior of the parameters that put the lines on edges, by iteratively reweighted least squares.
 
-    `start` holds the parameters at which the edges were searched for. The first of the `tries` begins there, and the
-    others around it. A point counts as `weight` of an independent measurement, since its neighbours share its errors.
+    `start` holds the parameters at which the edges were searched for. The fit runs `start_count` times: once from
+    there, and otherwise from random places around it. A point counts as `point_weight` of an independent measurement,
+    since its neighbours share its errors.
     """
-    changes = _initial_changes(edges, prior, tries)
+    changes = _initial_changes(edges, prior, start_count)
     offsets = edges.offsets.T.astype(np.float32)
     strengths = edges.strengths.T.astype(np.float32)
-    # The widest kernels would draw all the tries to one minimum.
-    kernel_stds = _KERNEL_STDS[len(_KERNEL_STDS) // 4 :] if tries > 1 else _KERNEL_STDS
+    # The widest kernels would draw all the starts to one minimum.
+    kernel_stds = _KERNEL_STDS[len(_KERNEL_STDS) // 4 :] if start_count > 1 else _KERNEL_STDS
     for std in kernel_stds:
-        # The axes are tries, candidates and points.
+        # The axes are starts, candidates and points.
         residuals = offsets - (changes @ edges.jacobian.T).astype(np.float32)[:, None]
-        kernels = strengths * np.exp(np.maximum(residuals**2 * np.float32(-0.5 / std**2), -30))
+        kernels = strengths * np.exp(np.maximum(residuals**2 * np.float32(-0.5 / std**2), _MIN_KERNEL_EXPONENT))
         likelihoods = kernels.sum(axis=1) + _OUTLIER_LIKELIHOOD
         inlier_probabilities = 1 - _OUTLIER_LIKELIHOOD / likelihoods
-        precision = weight / std**2
+        precision = point_weight / std**2
         hessian = prior.information + precision * (edges.jacobian.T * inlier_probabilities[:, None]) @ edges.jacobian
         to_prior = prior.mean - start - changes
         mean_residuals = (kernels * residuals).sum(axis=1) / likelihoods
-        gradient = precision * mean_residuals @ edges.jacobian + to_prior @ prior.information
-        changes += np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        negative_gradient = precision * mean_residuals @ edges.jacobian + to_prior @ prior.information
+        changes += np.linalg.solve(hessian, negative_gradient[..., None])[..., 0]
     prior_costs = (to_prior @ prior.information * to_prior).sum(axis=1)
-    best = np.argmax(weight * np.log(likelihoods).sum(axis=1) - _RESTART_PRIOR_WEIGHT * prior_costs)
+    best = np.argmax(point_weight * np.log(likelihoods).sum(axis=1) - _RESTART_PRIOR_WEIGHT * prior_costs)
     return Gaussian(start + changes[best], hessian[best])
 
 
@@ -129,9 +132,9 @@ def _gradients_along_normals(
     return np.sqrt(summed_over_channels / 3) / len(_TANGENT_OFFSETS)
 
 
-def _initial_changes(edges: EdgeCandidates, prior: Gaussian, tries: int) -> np.ndarray:
-    """Return (tries, parameters) changes to begin from. The first is zero, and the others are random."""
-    noise = np.random.default_rng(0).normal(size=(tries, len(prior.mean)))
+def _initial_changes(edges: EdgeCandidates, prior: Gaussian, start_count: int) -> np.ndarray:
+    """Return (start_count, parameters) changes to begin from. The first is zero, and the others are random."""
+    noise = np.random.default_rng(0).normal(size=(start_count, len(prior.mean)))
     noise[0] = 0
     motion = edges.jacobian.T @ edges.jacobian / max(len(edges.jacobian), 1)
     information = prior.information / _RESTART_PRIOR_STDS**2 + motion / _RESTART_SAMPLES**2

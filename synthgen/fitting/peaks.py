@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from synthgen.fitting.subpixel import subpixel_offset
 
-# Cells. The networks are trained to draw Gaussians of this standard deviation, so only what exceeds it is uncertainty.
+# Cells of a heat map. The networks are trained to draw Gaussians of this standard deviation, so only what exceeds it
+# is uncertainty.
 TARGET_STD = 0.8
 _MIN_STD = 0.3  # Cells. Even the sharpest peak is off by about this much.
 _SAME_PEAK_STDS = 6  # Peaks from overlapping crops that lie within this many standard deviations are one.

@@ -1,6 +1,7 @@
-"""Reads and writes the Articulated Object Challenge's info files, each of which has one part's pose in one frame.
+"""Reads and writes the Articulated Object Challenge's info files, each of which has one part's pose in one image.
 
-A submission is a .tgz of them. The files have OpenGL's camera axes. Everything here gives and takes OpenCV's.
+The challenge calls an image of a sequence a frame. A submission is a .tgz of info files. The files have OpenGL's camera
+axes. Everything here gives and takes OpenCV's.
 """
 
 import io
@@ -50,11 +51,14 @@ class Info(NamedTuple):
     extent: np.ndarray = np.zeros(3)  # The sides of the part's bounding box.
     size: tuple[int, int] = _DEFAULT_SIZE  # The image's width and height.
     occlusion: float | None = None  # The hidden share of the part, from 0 to 1.
-    unfinished: bool = False  # Whether the file has only some of the sections that make a pose.
+    has_partial_pose: bool = False  # Whether the file has `rotation:` or `center:`, but not all that a pose needs.
 
 
 def object_of(sequence: str) -> str:
-    """Return the object's name in a sequence's: Laptop for Laptop_Seq_1. Any other name is taken as the object's."""
+    """Return the name of the object that a sequence shows, such as Laptop for Laptop_Seq_1.
+
+    A name without `_Seq_` is returned as it is.
+    """
     return sequence.rpartition("_Seq_")[0] or sequence
 
 
@@ -73,9 +77,10 @@ def parse_info(data: bytes, where: str) -> Info:
     size = _parse_image_size(heading, where)
     sections = _parse_sections(titles_and_bodies, where)
     if not {"rotation", "center", "extent"} <= sections.keys():
-        return Info(None, size=size, unfinished="rotation" in sections or "center" in sections)
+        return Info(None, size=size, has_partial_pose="rotation" in sections or "center" in sections)
     rotation = sections["rotation"].reshape(3, 3)
     pose = rigid_transform(rotation, sections["center"])
+    # A NaN, an infinity or a rotation of all zeros is read as "no pose", and not as a mistake in the file.
     if not np.isfinite(pose).all() or not rotation.any():
         return Info(None, size=size)
     if not is_rotation(rotation):
@@ -119,11 +124,11 @@ def read_infos(location: str | os.PathLike[str], files: Mapping[str, bytes] | No
         infos[key] = parse_info(data, f"{location}/{path}")
     if not infos:
         raise InputError(f"{location} holds no info files, such as {Key('Laptop_Seq_1', 0, 0).path}.")
-    unfinished = [paths[key] for key, info in infos.items() if info.unfinished]
-    if unfinished:
+    incomplete = [paths[key] for key, info in infos.items() if info.has_partial_pose]
+    if incomplete:
         warnings.warn(
-            f"{len(unfinished):,} file(s) in {location} lack `rotation:`, `center:` or `extent:`, and so have no pose: "
-            f"{unfinished[0]} is one.",
+            f"{len(incomplete):,} file(s) in {location} lack `rotation:`, `center:` or `extent:`, and so have no pose: "
+            f"{incomplete[0]} is one.",
             stacklevel=2,
         )
     return infos

@@ -26,7 +26,7 @@ def open_splits(location: str | os.PathLike[str], partial: bool, splits: Sequenc
         raise InputError(f"{location} has no {splits[0]} split, or no finished shard of it.")
     layout = layout_of(first.manifest)
     if len(first.shards) < layout.shards:
-        planned_scenes = sum(layout.before(split, layout.n) for split in splits)
+        planned_scenes = sum(layout.count_before(split, layout.n) for split in splits)
         warnings.warn(
             f"{location} is incomplete. Exporting {len(first.shards):,} of its {layout.shards:,} shards: "
             f"{image_count:,} of {layout.views * planned_scenes:,} images.",

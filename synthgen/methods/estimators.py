@@ -21,7 +21,7 @@ STAGE_BY_TARGET = {"object_in_base": "coarse", "tool_in_image": "tool", "object_
 
 @dataclass(frozen=True)
 class BlockSetup:
-    """What a user would know of the cell in which a test set's images were taken."""
+    """What a user would know of the robot cell in which a test set's images were taken."""
 
     name: str  # of the test set, for messages
     target: str  # a preset's `labels.target`, which says what frame an estimate must be in

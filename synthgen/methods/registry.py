@@ -43,7 +43,10 @@ def method_of_weights(source: str | os.PathLike[str]) -> Method:
 
 
 def method_to_train(target: str, name: str | None) -> Method:
-    """Return the method for a dataset's `labels.target`, among those that `train --method` calls `name`."""
+    """Return the method that trains on a dataset with this `labels.target`.
+
+    `name` is the value of `train --method`, or None if it was not given. Several methods may share one such name.
+    """
     candidates = [method for method in METHODS if name in (None, method.training_name)]
     if not candidates:
         raise InputError(f"No method is called '{name}'. {suggest(str(name), training_names())}")
@@ -51,9 +54,10 @@ def method_to_train(target: str, name: str | None) -> Method:
 
 
 def method_to_run(name: str | None, models: Sequence[str], candidates: Sequence[Method]) -> Method:
-    """Return the method of the `models`, or else the one with an estimator called `name`, or else the first candidate.
+    """Return the method of the first model, or else the one with an estimator `name`, or else the first candidate.
 
-    With `models`, `name` may also be what their method is trained as.
+    `name` is the value of `--method`, or None. With a model, it must be an estimator of that model's method, or the
+    name by which `train --method` knows that method. Only the first of `models` is read here.
     """
     if name is not None and name not in estimator_names():
         raise InputError(f"No method is called '{name}'. {suggest(name, estimator_names())}")

@@ -1,8 +1,12 @@
 """Puts the robot and the things in a scene so that nothing goes through anything else.
 
-The target and the things with a tight place come before the arm: when the arm hits one, the arm is drawn again. The
-other things come after it, and are drawn again themselves. A distractor that finds no place is left out. If anything
-else finds none, the scene fails. Throughout, `rows` are the indices of some scenes in the batch.
+The target, and the things that may lie only in a small region, are placed before the arm: when the arm hits one, a new
+pose is sampled for the arm. The other things are placed after it, and get a new place if they hit it. A distractor that
+finds no place is left out. If anything else finds none, the scene fails.
+
+Throughout, `rows` are the indices of some scenes in the batch, and to "draw" is to sample at random. A thing's "stand"
+is the frame on the support below its centre, with z up. "Litter" is paper, cables and gravel, which lie flat and
+collide with nothing.
 """
 
 import functools
@@ -31,7 +35,9 @@ _MAX_CANDIDATES = 20_000  # At a time, which bounds the memory.
 # Once a copy has used all its tries in vain, the scene is probably full. A later copy gets more than the first tries
 # only if its footprint is below this share of the failed one's, or if the scene has credit left.
 _SMALLER_FOOTPRINT = 0.9
-_CREDIT_PER_PLACED_COPY = 0.25  # A vain search costs 1. So one unlucky copy does not end a crowd.
+# Each scene keeps a credit for each kind of distractor. It starts at 0, gains this for a copy that is placed, and loses
+# 1 for a copy that uses all its tries in vain. So a scene that has taken many copies goes on after an unlucky one.
+_CREDIT_PER_PLACED_COPY = 0.25
 
 
 class Arrangement:
@@ -200,8 +206,8 @@ class Arrangement:
             draws = self._draws_of(slot)[candidates.rows]
             self._try_places(slot, resting, links, draws, draws.fork(candidates.attempt), candidates)
 
-        placed = self._draw_essential(wanted, self._name_of(slot), draw)
-        failed = np.setdiff1d(wanted, placed)
+        placed_rows = self._draw_essential(wanted, self._name_of(slot), draw)
+        failed = np.setdiff1d(wanted, placed_rows)
         return np.setdiff1d(rows, failed)
 
     def _place_distractor(self, slot: Slot, resting: RestingThing, rows: np.ndarray, links: list[int]) -> None:
@@ -213,10 +219,14 @@ class Arrangement:
             if attempts.start == _FIRST_TRIES:
                 is_smaller = footprint[rows] < _SMALLER_FOOTPRINT * min_failed_footprint[rows]
                 rows = rows[is_smaller | (credit[rows] > 0)]
-                # Litter can only be lost over an edge. Where its whole disc is on the support that is rare, and the
-                # benchmarks' scenes, which never change, depend on its being left out then.
-                has_room = is_region_over_support(self._world, slot, self._scenes, rows, self._world_from_tip(rows))
-                rows = rows[resting.is_solid[rows] | ~has_room]
+                # Litter fails only by reaching over the support's edge, which is rare if its whole region lies on the
+                # support. There it gets no further tries, and is left out. The benchmarks' scenes, which must never
+                # change, depend on that.
+                world_from_tip = self._world_from_tip(rows)
+                is_region_on_support = is_region_over_support(self._world, slot, self._scenes, rows, world_from_tip)
+                is_litter = ~resting.is_solid[rows]
+                gives_up = is_litter & is_region_on_support
+                rows = rows[~gives_up]
             if not len(rows):
                 return
             for chunk in np.array_split(rows, 1 + len(rows) * len(attempts) // _MAX_CANDIDATES):
@@ -231,7 +241,7 @@ class Arrangement:
         self, slot: Slot, resting: RestingThing, rows: np.ndarray, links: list[int], attempts: range
     ) -> None:
         name = self._name_of(slot)
-        self._tally.watch(NO_SCENE)
+        self._tally.watch(NO_SCENE)  # A sign of life, so that a long search is not taken for a hang.
         candidates = Candidates(np.repeat(rows, len(attempts)), attempts.start, name, self._tally)
         self._tally.drawn[name] += len(candidates)
         draws = self._draws_of(slot)
@@ -288,13 +298,15 @@ class Arrangement:
             positions = world_from_stand[tested, :3, 3]
             poses.draw_tool_down_pose(self._world, scenes, position_draws[tested], candidates, above=positions)
 
-        placed, first_in_row = np.unique(candidates.rows, return_index=True)
+        placed_rows, first_in_row = np.unique(candidates.rows, return_index=True)
         chosen = remaining()[first_in_row]
-        world_from_part = world_from_stand[chosen] @ resting.stand_from_part[placed]
-        scenes.shape[placed, slot.part] = resting.shape[placed]
-        scenes.scale[placed, slot.part] = resting.scale[placed]
-        scenes.world_from_part[placed, :, slot.part] = world_from_part[:, None]
-        self._obstacles.put(placed, slot.part, world_from_box[chosen], half_size[chosen], resting.is_solid[placed])
+        world_from_part = world_from_stand[chosen] @ resting.stand_from_part[placed_rows]
+        scenes.shape[placed_rows, slot.part] = resting.shape[placed_rows]
+        scenes.scale[placed_rows, slot.part] = resting.scale[placed_rows]
+        scenes.world_from_part[placed_rows, :, slot.part] = world_from_part[:, None]
+        self._obstacles.put(
+            placed_rows, slot.part, world_from_box[chosen], half_size[chosen], resting.is_solid[placed_rows]
+        )
 
     def _hits_robot(
         self, rows: np.ndarray, links: list[int], world_from_box: np.ndarray, half_size: np.ndarray

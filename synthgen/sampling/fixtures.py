@@ -91,7 +91,8 @@ def _base_bounds(world: World) -> np.ndarray:
         if part.link in world.collider.fixed:
             point_sets.append(transform_points(world_from_link[part.link], world.shapes[part.shape].hull))
     is_arm = world.spec.scene.robot.kind == "arm"
-    foot = world_from_link[world.arm.foot, :3, 3] if is_arm else np.zeros(3)  # An object's origin may be anywhere.
+    # The foot is the origin of an arm's first fixed link that has a mesh. An object's origin may be anywhere.
+    foot = world_from_link[world.arm.foot, :3, 3] if is_arm else np.zeros(3)
     half_diagonal = np.array([_MIN_BASE_HALF_WIDTH, _MIN_BASE_HALF_WIDTH, 0])
     points = np.vstack([*point_sets, foot - half_diagonal, foot + half_diagonal])
     return np.array([points.min(axis=0), points.max(axis=0)])

@@ -11,7 +11,8 @@ class Obstacles:
     def __init__(self, scene_count: int, part_count: int) -> None:
         self.world_from_box = np.tile(np.eye(4), (scene_count, part_count, 1, 1))
         self.half_size = np.zeros((scene_count, part_count, 3))
-        self.is_solid = np.zeros((scene_count, part_count), bool)  # False for litter, and until a part is placed.
+        # False until a part is placed, and always for litter (paper, cables and gravel), which collides with nothing.
+        self.is_solid = np.zeros((scene_count, part_count), bool)
 
     def put(
         self,

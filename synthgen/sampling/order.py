@@ -46,7 +46,7 @@ def placement_order(world: World) -> PlacementOrder:
 def _freedom(world: World, slot: Slot) -> float:
     """Return the area that a thing may come to cover, in squares of its own length. It is 1 at a fixed place."""
     if is_litter(slot.thing):
-        return np.inf  # Litter collides with nothing.
+        return np.inf  # Litter (paper, cables and gravel) collides with nothing.
     place = slot.thing.place
     length = _typical_length(world, slot)
     diameter = 2 * _mean(world, place.radius_m)

@@ -93,8 +93,8 @@ def _draw_ik_starts(world: World, draws: Draws, world_from_goal: np.ndarray) -> 
     order = np.argsort(draws.uniform("start", _IK_STARTS), axis=1)
     starts = np.take_along_axis(world.starts.near(world_from_goal, _IK_STARTS), order[..., None], axis=1)
     chain_joints = [body.links[link].joint for link in body.chain(world.arm.tip)]
-    moves_tip = np.isin(np.arange(len(body.joints)), chain_joints)
-    return np.where(moves_tip, starts, _draw_joints(world, draws)[:, None])
+    is_in_tip_chain = np.isin(np.arange(len(body.joints)), chain_joints)
+    return np.where(is_in_tip_chain, starts, _draw_joints(world, draws)[:, None])
 
 
 def _solve_ik(world: World, base_from_goal: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -106,7 +106,7 @@ def draw_until_accepted(
         if not len(pending) or is_hopeless:
             break
         drawn += len(pending)
-        tally.watch(NO_SCENE)
+        tally.watch(NO_SCENE)  # A sign of life, so that a long search is not taken for a hang.
         candidates = Candidates(pending, attempt, stage, tally)
         draw(candidates)
         pending = np.setdiff1d(pending, candidates.rows, assume_unique=True)

@@ -19,7 +19,8 @@ _MIN_ACCEPTED_SHARE = 0.02  # Of the trial scenes, at their first draw. A spec t
 _MAX_REDRAWS = 2000  # Enough for a spec that meets _MIN_ACCEPTED_SHARE never to fail in a billion scenes.
 _MAX_REDRAWN_SHARE = 0.01  # Of the trial scenes. More than this skews the distribution enough for a warning.
 _MAX_MISSING_SHARE = 0.01  # Of a distractor's copies, that may find no place without a warning.
-_MAX_MISSING_LITTER_SHARE = 0.1  # The same for litter. A small table in a shipped benchmark at times has no room.
+# The same for litter (paper, cables and gravel). A small table in a shipped benchmark at times has no room.
+_MAX_MISSING_LITTER_SHARE = 0.1
 
 
 class SkewWarning(UserWarning):

@@ -28,7 +28,7 @@ class RestingThing(Arrays):
     stand_from_part: np.ndarray  # (n, 4, 4)
     stand_from_box: np.ndarray  # (n, 4, 4) of an upright box around it
     half_size: np.ndarray  # (n, 3) of that box
-    is_solid: np.ndarray  # (n,) whether it collides, which litter does not
+    is_solid: np.ndarray  # (n,) whether it collides, which litter (paper, cables and gravel) does not
     period: np.ndarray  # (n,) its heading is brought into [0, period)
 
 

@@ -1,6 +1,7 @@
 """A spec with its files loaded: everything that all of its scenes have in common.
 
 A "thing" is an object, which is labelled, or a distractor, which is not. scene.py explains parts and the support.
+"Litter" is the distractors that lie flat and collide with nothing: paper, cables and gravel.
 """
 
 import math

@@ -13,10 +13,11 @@ from synthgen.training.curves import CurvePoint
 from synthgen.training.loader import Loader
 from synthgen.training.model import TrainableModel
 from synthgen.training.optimizers import ScheduledOptimizer
-from synthgen.training.terms import Terms, changed_terms
-from synthgen.training.weights import read_notes, read_tensors, write_tensors
+from synthgen.training.run_settings import RunSettings, changed_settings
+from synthgen.training.weights import read_metadata, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
+_SETTINGS_KEY = "terms"  # Where a checkpoint's metadata holds its run's settings.
 _MAX_CHANGES_LISTED = 12  # In an error message. Another preset differs in so many keys that they would fill the screen.
 
 
@@ -39,7 +40,7 @@ class TrainingState:
     """How far a run has come. The fields' names are keys in checkpoints."""
 
     steps: int = 0
-    seconds: float = 0.0  # of training, not of start-up or of what a kill lost
+    seconds: float = 0.0  # spent training. Start-up does not count, nor does work that was lost when a run was killed.
     points: list[CurvePoint] = field(default_factory=list)  # one for each validation
     losses: dict[str, float] = field(default_factory=dict)  # a running mean of each
 
@@ -65,19 +66,22 @@ def lock_run_folder(folder: Path) -> Iterator[None]:
 
 
 def shards_in_use(folder: Path) -> list[int] | None:
-    """Return the shards with which an unfinished run in `folder` began on an incomplete dataset, or else None."""
+    """Return the shards that the unfinished run in `folder` trains on, if it began before its dataset was complete.
+
+    It must resume on those same shards. Returns None if there is no unfinished run, or if it uses the whole dataset.
+    """
     if not (folder / CHECKPOINT).exists():
         return None
-    notes = read_notes(folder / CHECKPOINT)
-    if "terms" not in notes or _is_finished(notes):
+    metadata = read_metadata(folder / CHECKPOINT)
+    if _SETTINGS_KEY not in metadata or _is_finished(metadata):
         return None
-    shards = notes["terms"]["dataset"].get("shards")
+    shards = metadata[_SETTINGS_KEY]["dataset"].get("shards")
     return shards if isinstance(shards, list) else None
 
 
-def _is_finished(notes: dict[str, Any]) -> bool:
-    budget = Budget(**notes["terms"]["budget"])
-    state = TrainingState(**notes["state"])
+def _is_finished(metadata: dict[str, Any]) -> bool:
+    budget = Budget(**metadata[_SETTINGS_KEY]["budget"])
+    state = TrainingState(**metadata["state"])
     return budget.progress(state) >= 1
 
 
@@ -86,32 +90,34 @@ class Checkpoint:
     """Saves and restores all that a run needs in order to resume, as one file in `folder`."""
 
     folder: Path
-    terms: Terms
+    settings: RunSettings
     model: TrainableModel
     optimizer: ScheduledOptimizer
     loader: Loader
 
     def save(self, state: TrainingState) -> None:
-        """Write the network, the optimizer, the loader's position, the run's terms and `state`."""
+        """Write the network, the optimizer, the loader's position, the run's settings and `state`."""
         tensors = {f"network.{name}": value for name, value in self.model.network.state_dict().items()}
         tensors |= {f"optimizer.{name}": value for name, value in self.optimizer.tensors().items()}
-        notes = {"terms": self.terms, "state": asdict(state), "loader": self.loader.state_dict()}
-        write_tensors(self.folder / CHECKPOINT, tensors, notes)
+        metadata = {_SETTINGS_KEY: self.settings, "state": asdict(state), "loader": self.loader.state_dict()}
+        write_tensors(self.folder / CHECKPOINT, tensors, metadata)
 
     def restore(self) -> TrainingState | None:
         """Load the network, the optimizer and the loader, and return the saved state, or None if there is no file.
 
-        Raises an InputError if the file is of a run with other terms.
+        Raises an InputError if the file is of a run with other settings.
         """
         file = self.folder / CHECKPOINT
         if not file.exists():
             return None
-        notes = read_notes(file)
-        if "terms" not in notes:
+        metadata = read_metadata(file)
+        if _SETTINGS_KEY not in metadata:
             raise InputError(f"{file} is not a checkpoint. Choose another --out.")
-        changes = changed_terms(notes["terms"], self.terms, _is_finished(notes))
+        changes = changed_settings(metadata[_SETTINGS_KEY], self.settings, _is_finished(metadata))
         if changes:
             listed = "".join(f"\n  {change}" for change in changes[:_MAX_CHANGES_LISTED])
+            if len(changes) > _MAX_CHANGES_LISTED:
+                listed += f"\n  ... and {len(changes) - _MAX_CHANGES_LISTED} more"
             raise InputError(
                 f"{self.folder} holds a different run:{listed}\nChoose another --out, or repeat its command."
             )
@@ -119,8 +125,8 @@ class Checkpoint:
         tensors = read_tensors(file)
         self.model.network.load_state_dict(_with_prefix(tensors, "network."))
         self.optimizer.restore(_with_prefix(tensors, "optimizer."))
-        self.loader.load_state_dict(notes["loader"])
-        return TrainingState(**notes["state"])
+        self.loader.load_state_dict(metadata["loader"])
+        return TrainingState(**metadata["state"])
 
 
 def _with_prefix(tensors: dict[str, Any], prefix: str) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from synthgen.training.optimizers import ScheduledOptimizer
 from synthgen.training.ranks import join_ranks
 from synthgen.training.recipe import Epochs, Recipe
 from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, lock_run_folder, shards_in_use
-from synthgen.training.terms import dataset_terms
+from synthgen.training.run_settings import dataset_settings
 
 _MIN_BATCH_PER_RANK = 4  # Batch norms need several samples, and some networks train a part on half of the batch.
 
@@ -71,17 +71,17 @@ def train_model(
         torch.manual_seed(seed)
         model = model_class(card, ranks.device, fresh=not start_from and not (out / CHECKPOINT).exists())
         start_digest = _copy_weights(model_class.load(start_from, "cpu"), model) if start_from else None
-        terms = {
+        settings = {
             "card": card.model_dump(mode="json", exclude=card.mesh_fields),
             "budget": vars(budget),
             "seed": seed,
-            "dataset": dataset_terms(training),
+            "dataset": dataset_settings(training),
             "start": start_digest,
         }
         if ranks.is_first:
             stack.enter_context(lock_run_folder(out))
         optimizer = ScheduledOptimizer(model.network, recipe.optimizer, epochs)
-        checkpoint = Checkpoint(out, terms, model, optimizer, loader)
+        checkpoint = Checkpoint(out, settings, model, optimizer, loader)
         return TrainingLoop(checkpoint, validation, budget, ranks, seed).run()
 
 

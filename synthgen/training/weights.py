@@ -1,4 +1,4 @@
-"""Files of weights and checkpoints: safetensors, with notes as JSON in their metadata. Nothing is pickled."""
+"""Files of weights and checkpoints: safetensors, with our metadata as JSON under one key. Nothing is pickled."""
 
 import json
 import os
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 WEIGHTS = "model.safetensors"
-_NOTES_KEY = "synthgen"
+_METADATA_KEY = "synthgen"
 _SHIPPED_PREFIX = "shipped:"
 
 
@@ -41,7 +41,7 @@ def weights_file(source: str | os.PathLike[str]) -> Path:
 
 def read_card(file: Path) -> dict[str, Any]:
     """Return the model card in a file of weights, as JSON data whose version and design have been checked for."""
-    match read_notes(file):
+    match read_metadata(file):
         case {"card": {"format_version": int(version)}} if version > FORMAT_VERSION:
             raise InputError(f"{file} has format {version}, which needs a newer synthgen.")
         case {"card": {"format_version": int(), "recipe": {"network": {"design": str()}}} as card}:
@@ -54,29 +54,29 @@ def design_of(card: dict[str, Any]) -> str:
     return card["recipe"]["network"]["design"]
 
 
-def read_notes(file: Path) -> dict[str, Any]:
-    """Return a file's notes, without reading its tensors or importing torch."""
+def read_metadata(file: Path) -> dict[str, Any]:
+    """Return the metadata that `write_tensors` stored, without reading its tensors or importing torch."""
     require_train_extra("safetensors")
     from safetensors import SafetensorError, safe_open
 
     try:
         with safe_open(file, "np") as opened:
-            return json.loads(opened.metadata()[_NOTES_KEY])
+            return json.loads(opened.metadata()[_METADATA_KEY])
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged, or was not written by `synthgen train`: {error}") from None
 
 
 def read_tensors(file: Path) -> dict[str, "Tensor"]:
-    """Return the tensors of a file whose notes could be read."""
+    """Return the tensors of a file whose metadata could be read."""
     from safetensors.torch import load_file
 
     return load_file(file)
 
 
-def write_tensors(file: Path, tensors: dict[str, "Tensor"], notes: dict[str, Any]) -> None:
+def write_tensors(file: Path, tensors: dict[str, "Tensor"], metadata: dict[str, Any]) -> None:
     """Write a file that appears only when it is whole."""
     require_train_extra("safetensors")
     from safetensors.torch import save
 
     on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    write_atomically(file, save(on_cpu, {_NOTES_KEY: json.dumps(notes)}))
+    write_atomically(file, save(on_cpu, {_METADATA_KEY: json.dumps(metadata)}))

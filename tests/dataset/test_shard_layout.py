@@ -11,5 +11,5 @@ def test_split_arithmetic_agrees_with_counting(n, every):
     layout = Layout(n, 7, 1, every)
     for split in ("train", "validation"):
         scenes = [i for i in range(n) if (every > 0 and i % every == every - 1) == (split == "validation")]
-        assert layout.before(split, n) == len(scenes)
-        assert [layout.nth(split, rank) for rank in range(len(scenes))] == scenes
+        assert layout.count_before(split, n) == len(scenes)
+        assert [layout.nth_scene(split, rank) for rank in range(len(scenes))] == scenes

@@ -13,9 +13,9 @@ import synthgen
 from synthgen.dataset import cases
 from synthgen.dataset.cases import Case, CaseImage, read_cases
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Contestant
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod
 from synthgen.evaluate.block.predictions import Predictions
-from synthgen.evaluate.block.run import run_contestant
+from synthgen.evaluate.block.run import run_evaluation
 from synthgen.evaluate.block.scores import wilson_interval
 from synthgen.formats.unloc import read_unloc
 from synthgen.geometry.planar import Pose
@@ -27,7 +27,7 @@ pytest_plugins = ["lab_fixtures"]
 
 def score_csv(test_set, tmp_path, text):
     (tmp_path / "answers.csv").write_bytes(text.encode())
-    return run_contestant(Predictions(test_set, tmp_path / "answers.csv")).summary()
+    return run_evaluation(Predictions(test_set, tmp_path / "answers.csv")).summary()
 
 
 def leaf_scores(tree):
@@ -39,7 +39,7 @@ def leaf_scores(tree):
 @pytest.mark.slow
 @pytest.mark.parametrize("layout", ["shards", "unloc"])
 def test_perfect_beliefs_about_each_view_score_100_percent(lab, lab_unloc, lab_labels, layout):
-    class Perfect(Contestant):
+    class Perfect(EvaluatedMethod):
         stages = frozenset(["coarse", "fine"])
         models: ClassVar = {}
 
@@ -57,7 +57,7 @@ def test_perfect_beliefs_about_each_view_score_100_percent(lab, lab_unloc, lab_l
             ]
             return fuse([close_up_view(belief, shot.tool) for belief, shot in zip(beliefs, shots, strict=True)])
 
-    summary = run_contestant(Perfect(read_cases(lab) if layout == "shards" else read_unloc(lab_unloc))).summary()
+    summary = run_evaluation(Perfect(read_cases(lab) if layout == "shards" else read_unloc(lab_unloc))).summary()
     scores = leaf_scores({stage: summary[stage] for stage in ("coarse", "fine", "three_step")})
     assert len(scores) == 5 + 15 + 2
     assert all(score["success"]["all"] == 1 for score in scores)
@@ -165,7 +165,7 @@ def test_views_whose_angles_look_the_same_are_fused_into_a_right_one(tmp_path):
 
 @pytest.mark.slow
 def test_a_network_for_x_alone_is_scored_on_x(lab, lab_labels):
-    class OnlyX(Contestant):
+    class OnlyX(EvaluatedMethod):
         stages = frozenset(["coarse"])
         models: ClassVar = {}
 
@@ -173,7 +173,7 @@ def test_a_network_for_x_alone_is_scored_on_x(lab, lab_labels):
             x = gaussian_belief(COARSE, *block_pose(lab_labels[VIEWS * scene])).place.max(axis=1)
             return fuse([View(*BLANK_IMAGE_AND_WINDOW, Belief.of(COARSE, {"x": x}))])
 
-    rates = run_contestant(OnlyX(read_cases(lab))).summary()["coarse"]["one"]["success"]
+    rates = run_evaluation(OnlyX(read_cases(lab))).summary()["coarse"]["one"]["success"]
     assert (rates["x"], rates["y"], rates["theta"]) == (1, 0, 0)
 
 

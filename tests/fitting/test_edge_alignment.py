@@ -28,7 +28,7 @@ def test_a_line_snaps_to_a_noisy_edge_within_a_fraction_of_a_pixel(step_px):
     jacobian = np.tile(np.eye(2), (POINTS, 1, 1))  # The parameters are the circle's centre.
 
     edges = EdgeCandidates.search(ImagePyramid(noisy_disc()), start + RADIUS * normals, tangents, jacobian, step_px)
-    posterior = align_to_edges(edges, start, Gaussian(start, np.eye(2) / 100), weight=1.0)
+    posterior = align_to_edges(edges, start, Gaussian(start, np.eye(2) / 100), point_weight=1.0)
 
     assert posterior.mean == pytest.approx(CENTRE, abs=0.15)
     assert edges.edge_scores(posterior.mean - start).mean() > 2 * edges.edge_scores(np.zeros(2)).mean()

@@ -31,15 +31,15 @@ def test_a_deferred_ctrl_c_takes_effect_after_the_block():
 @pytest.mark.filterwarnings("ignore:.*has no lens distortion")
 @pytest.mark.parametrize("kind", FORMATS)
 def test_a_ctrl_c_that_a_library_swallows_still_ends_the_export(kind, tmp_path, monkeypatch):
-    read_index = Dataset._index
+    read_contents = Dataset._read_contents
 
     def swallow_ctrl_c(self, shard):
         monkeypatch.undo()
         with contextlib.suppress(BaseException):
             signal.raise_signal(signal.SIGINT)
-        return read_index(self, shard)
+        return read_contents(self, shard)
 
-    monkeypatch.setattr(Dataset, "_index", swallow_ctrl_c)
+    monkeypatch.setattr(Dataset, "_read_contents", swallow_ctrl_c)
     dataset = FIXTURES / ("jointed" if kind == "challenge" else "every_pass")
     with pytest.raises(KeyboardInterrupt):
         export_dataset(dataset, kind, tmp_path / "out")

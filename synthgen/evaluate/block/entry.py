@@ -6,12 +6,12 @@ from pathlib import Path
 from synthgen.dataset.cases import TestSet, read_cases
 from synthgen.errors import InputError, require_train_extra
 from synthgen.evaluate import MARKER_BASELINE
-from synthgen.evaluate.block.contestant import Contestant, available_stages
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod, available_stages
 from synthgen.evaluate.block.marker import MarkerBaseline
 from synthgen.evaluate.block.method_runner import MethodRunner
 from synthgen.evaluate.block.predictions import Predictions
 from synthgen.evaluate.block.report import render_report
-from synthgen.evaluate.block.run import run_contestant
+from synthgen.evaluate.block.run import run_evaluation
 from synthgen.evaluate.block.tables import score_tables, summary_sentences
 from synthgen.evaluate.result import Evaluation
 from synthgen.formats import unloc
@@ -36,17 +36,17 @@ def evaluate_block(
     test_set = unloc.read_unloc(Path(dataset), n) if is_unloc else read_cases(dataset, n)
     test_set = replace(test_set, coarse_only=coarse_only)
 
-    contestant: Contestant
+    evaluated: EvaluatedMethod
     if predictions:
-        contestant = Predictions(test_set, predictions)
+        evaluated = Predictions(test_set, predictions)
     elif method == MARKER_BASELINE:
-        contestant = MarkerBaseline(test_set, dictionary)
+        evaluated = MarkerBaseline(test_set, dictionary)
     else:
-        contestant = _load_method(test_set, method, models, device)
+        evaluated = _load_method(test_set, method, models, device)
     if fused_only:
-        contestant.answers_per_view = False
+        evaluated.answers_per_view = False
 
-    results = run_contestant(contestant)
+    results = run_evaluation(evaluated)
     summary = results.summary()
     paragraphs = [str(table) for table in score_tables(results)]
     paragraphs.append("\n".join(summary_sentences(summary)))

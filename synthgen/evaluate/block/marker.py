@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen.dataset.cases import Case, CaseImage, TestSet
 from synthgen.errors import InputError, suggest
-from synthgen.evaluate.block.contestant import Contestant
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod
 from synthgen.geometry.planar import UNKNOWN, Pose, median
 from synthgen.methods.estimators import BlockEstimate
 
@@ -24,7 +24,7 @@ class _PlaneCalibration(NamedTuple):
     marker_angle: float  # Radians to add to the marker's heading to get the block's.
 
 
-class MarkerBaseline(Contestant):
+class MarkerBaseline(EvaluatedMethod):
     """Calibrates each camera on the first poses of the test set, and estimates the others."""
 
     stages = frozenset(["marker"])

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from PIL import Image
 
 from synthgen.dataset.cases import Case, CaseImage, TestSet
-from synthgen.evaluate.block.contestant import Contestant
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod
 from synthgen.methods.estimators import BlockEstimate, BlockEstimator, Observation
 
 
-class MethodRunner(Contestant):
+class MethodRunner(EvaluatedMethod):
     """Turns a case's photographs into `Observation`s, and asks a method's estimator about those."""
 
     def __init__(self, test_set: TestSet, estimator: BlockEstimator) -> None:

@@ -7,13 +7,13 @@ import numpy as np
 
 from synthgen.dataset.cases import CaseImage, TestSet
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Contestant, available_stages
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod, available_stages
 from synthgen.formats.predictions import read_predictions
 from synthgen.geometry.planar import median
 from synthgen.methods.estimators import BlockEstimate
 
 
-class Predictions(Contestant):
+class Predictions(EvaluatedMethod):
     """A row without a view is the answer from all of a scene's views. Other groups of views get their median."""
 
     def __init__(self, test_set: TestSet, path: Path) -> None:

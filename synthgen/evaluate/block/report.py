@@ -22,7 +22,7 @@ def render_report(results: BlockResults) -> str:
     headline = results.headline
     return render_page(
         REPORT_TEMPLATE,
-        name=without_folders(results.contestant.test_set.name),
+        name=without_folders(results.evaluated.test_set.name),
         sentences=summary_sentences(without_folders(results.summary())),
         note=_NOTE,
         tables=score_tables(results),
@@ -42,7 +42,7 @@ def _draw_worst_cases(results: BlockResults) -> list[dict[str, str]]:
     for index in np.argsort(-relative_errors, kind="stable")[:_WORST_CASES]:
         case = results.estimates[row][index].case
         shots = row.select_shots(case)
-        picture = results.contestant.draw(row.stage, case, shots)
+        picture = results.evaluated.draw(row.stage, case, shots)
         if picture is None:
             picture = tile_pictures(shot.image() for shot in shots)
         caption = f"Scene {case.scene}: {_describe_error(row.stage, errors[index])}"

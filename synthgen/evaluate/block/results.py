@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synthgen.dataset.cases import Case, CaseImage
-from synthgen.evaluate.block.contestant import Contestant
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod
 from synthgen.evaluate.block.scores import position_errors, score_errors, wilson_interval
 from synthgen.fitting.tolerances import COARSE, GRASP, TOOL
 
@@ -23,6 +23,7 @@ TOLERANCE_BY_STAGE = {
 }
 # The values of `CaseImage.step` that show the clamp above the block, in one orientation or in both.
 STEPS_BY_CLAMP = {"first": (1,), "second": (2,), "both": (1, 2)}
+NO_CLAMP = ""  # The `ScoreKey.clamp` of a row that does not tell the clamp's orientations apart.
 
 
 class ScoreKey(NamedTuple):
@@ -30,7 +31,7 @@ class ScoreKey(NamedTuple):
 
     stage: str
     cameras: str  # A camera's id; `one`, for each camera on its own; or `all`, for all of them fused.
-    clamp: str = ""  # `first`, `second` or `both`, where the clamp's orientations are told apart.
+    clamp: str = NO_CLAMP  # `first`, `second` or `both`, where the clamp's orientations are told apart.
 
     def select_shots(self, case: Case) -> list[CaseImage]:
         """Return the photographs of a case that illustrate this row."""
@@ -44,14 +45,14 @@ class ScoredEstimate(NamedTuple):
 
     case: Case
     error: np.ndarray  # (3,) of x, y and theta, in metres and radians. It is NaN for a miss.
-    confidence: float  # NaN for a contestant that has none.
+    confidence: float  # NaN for a method that has none.
 
 
 @dataclass
 class BlockResults:
-    """Everything that one contestant answered on a test set."""
+    """Everything that one method answered on a test set."""
 
-    contestant: Contestant
+    evaluated: EvaluatedMethod
     estimates: dict[ScoreKey, list[ScoredEstimate]] = field(default_factory=lambda: defaultdict(list))
     clamp_hits: list[bool] = field(default_factory=list)  # For each view, whether its pixel was in the tool's box.
 
@@ -85,7 +86,7 @@ class BlockResults:
 
     def summary(self) -> dict[str, Any]:
         """Return all the scores as JSON data, in metres, radians and fractions."""
-        summary: dict[str, Any] = {"dataset": self.contestant.test_set.name, "models": self.contestant.models}
+        summary: dict[str, Any] = {"dataset": self.evaluated.test_set.name, "models": self.evaluated.models}
         if self.headline.stage in ("fine", "marker"):
             summary["grasp"] = self._grasp_summary()
         if self.clamp_hits:

@@ -1,4 +1,4 @@
-"""Asks a contestant about every case, with each choice of cameras and clamp orientations, and collects its errors."""
+"""Asks a method about every case, with each choice of cameras and clamp orientations, and collects its errors."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,41 +7,48 @@ import numpy as np
 
 from synthgen.dataset.cases import Case, CaseImage
 from synthgen.errors import InputError
-from synthgen.evaluate.block.contestant import Contestant
-from synthgen.evaluate.block.results import STEPS_BY_CLAMP, TOLERANCE_BY_STAGE, BlockResults, ScoredEstimate, ScoreKey
+from synthgen.evaluate.block.evaluated_method import EvaluatedMethod
+from synthgen.evaluate.block.results import (
+    NO_CLAMP,
+    STEPS_BY_CLAMP,
+    TOLERANCE_BY_STAGE,
+    BlockResults,
+    ScoredEstimate,
+    ScoreKey,
+)
 from synthgen.fitting.tolerances import COARSE, planar_errors, successes
 from synthgen.geometry.planar import ORIGIN, Pose
 from synthgen.progress import progress_bar
 
 
 class _Query(NamedTuple):
-    """One group of a case's photographs, from which the contestant gives one estimate."""
+    """One group of a case's photographs, from which the method gives one estimate."""
 
     stage: str
-    clamp: str  # As in `ScoreKey`.
+    clamp: str  # Which of the clamp's orientations the photographs show: `first`, `second`, `both` or NO_CLAMP.
     camera: int | None  # None stands for all the cameras together.
     shots: list[CaseImage]
 
 
-def run_contestant(contestant: Contestant) -> BlockResults:
-    """Return the contestant's errors on all its cases."""
-    results = BlockResults(contestant)
-    is_multi_camera = any(len(_cameras_of(case)) > 1 for case in contestant.cases)
-    for case in progress_bar(contestant.cases, desc="Evaluating", unit=" poses", leave=False):
+def run_evaluation(evaluated: EvaluatedMethod) -> BlockResults:
+    """Return the method's errors on all its cases."""
+    results = BlockResults(evaluated)
+    is_multi_camera = any(len(_cameras_of(case)) > 1 for case in evaluated.cases)
+    for case in progress_bar(evaluated.cases, desc="Evaluating", unit=" poses", leave=False):
         _add_pose_errors(results, case, is_multi_camera)
-        if "fine" in contestant.stages:
+        if "fine" in evaluated.stages:
             _add_clamp_hits(results, case)
     if not results.estimates:
-        raise InputError(f"Nothing to score: {contestant.test_set.name} has no images, or no answers, for that step.")
+        raise InputError(f"Nothing to score: {evaluated.test_set.name} has no images, or no answers, for that step.")
     return results
 
 
 def _add_pose_errors(results: BlockResults, case: Case, is_multi_camera: bool) -> None:
-    contestant = results.contestant
-    period = contestant.test_set.period_of(case)
+    evaluated = results.evaluated
+    period = evaluated.test_set.period_of(case)
     coarse_succeeded: dict[int | None, bool] = {}  # By camera.
-    for query in _list_queries(contestant, case, is_multi_camera):
-        estimate = contestant.estimate(query.stage, case.scene, query.shots)
+    for query in _list_queries(evaluated, case, is_multi_camera):
+        estimate = evaluated.estimate(query.stage, case.scene, query.shots)
         frame = _error_frame(case, query.stage)
         errors = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
         for row in _rows_of(query, is_multi_camera):
@@ -60,28 +67,37 @@ def _add_clamp_hits(results: BlockResults, case: Case) -> None:
     for shot in case.select_shots(STEPS_BY_CLAMP["both"]):
         if not shot.tool_box:
             continue
-        pixel = results.contestant.find_clamp(case.scene, shot)
+        pixel = results.evaluated.find_clamp(case.scene, shot)
         if pixel is not None:
             u, v = pixel
             left, top, right, bottom = shot.tool_box
             results.clamp_hits.append(left <= u <= right and top <= v <= bottom)
 
 
-def _list_queries(contestant: Contestant, case: Case, is_multi_camera: bool) -> Iterator[_Query]:
+def _list_queries(evaluated: EvaluatedMethod, case: Case, is_multi_camera: bool) -> Iterator[_Query]:
     """Yield each stage, clamp orientation and camera that the case has images for. The coarse stage comes first."""
-    stages = [stage for stage in TOLERANCE_BY_STAGE if stage in contestant.stages]
+    stages = [stage for stage in TOLERANCE_BY_STAGE if stage in evaluated.stages]
     for stage in stages:
-        for clamp, steps in _steps_by_clamp(stage, contestant.test_set.has_later_steps).items():
-            cameras: list[int | None] = list(_cameras_of(case))
-            has_fused_row = is_multi_camera or clamp != ""
-            if has_fused_row:
-                cameras.append(None)
-            for camera in cameras:
-                uses_all_cameras = camera is None or not has_fused_row
-                uses_all_views = uses_all_cameras and clamp in ("", "both")
+        for clamp, steps in _steps_by_clamp(stage, evaluated.test_set.has_later_steps).items():
+            for camera in _camera_choices(case, clamp, is_multi_camera, evaluated.answers_per_view):
                 shots = case.select_shots(steps, camera)
-                if shots and (contestant.answers_per_view or uses_all_views):
+                if shots:
                     yield _Query(stage, clamp, camera, shots)
+
+
+def _camera_choices(case: Case, clamp: str, is_multi_camera: bool, answers_per_view: bool) -> list[int | None]:
+    """Return the cameras to ask about, one at a time. None stands for all of them together."""
+    cameras: list[int | None] = list(_cameras_of(case))
+    # With a single camera, only the tables by the clamp's orientation have a row for all cameras.
+    if is_multi_camera or clamp != NO_CLAMP:
+        cameras.append(None)
+    if answers_per_view:
+        return cameras
+
+    # This method answers only for all views together: both orientations, and all cameras.
+    if clamp in ("first", "second"):
+        return []
+    return cameras[-1:]  # That is None, or else the only camera.
 
 
 def _steps_by_clamp(stage: str, has_later_steps: bool) -> dict[str, tuple[int, ...]]:
@@ -89,8 +105,8 @@ def _steps_by_clamp(stage: str, has_later_steps: bool) -> dict[str, tuple[int, .
     if stage == "fine" and has_later_steps:
         return dict(STEPS_BY_CLAMP)
     if stage == "single_step":
-        return {"": STEPS_BY_CLAMP["first"]}
-    return {"": (0,)}
+        return {NO_CLAMP: STEPS_BY_CLAMP["first"]}
+    return {NO_CLAMP: (0,)}
 
 
 def _cameras_of(case: Case) -> list[int]:
@@ -106,7 +122,11 @@ def _error_frame(case: Case, stage: str) -> Pose:
 
 
 def _rows_of(query: _Query, is_multi_camera: bool) -> list[ScoreKey]:
-    """Return the rows that a query's estimate counts in."""
+    """Return the rows that a query's estimate counts in.
+
+    The row `all` is for all cameras fused. The row `one` pools the estimates that each came from a single camera.
+    Where there are several cameras, each also has a row under its id.
+    """
     if query.camera is None:
         cameras = ["all"]
     elif is_multi_camera:
@@ -117,7 +137,11 @@ def _rows_of(query: _Query, is_multi_camera: bool) -> list[ScoreKey]:
 
 
 def _three_step_row_of(query: _Query) -> ScoreKey | None:
-    """Return the row of `three_step` that a query also counts in: those are for the fewest views and the most."""
+    """Return the row of `three_step` that a fine query also counts in, if any.
+
+    That table scores the coarse and the fine step in sequence. It has only two rows: one camera with the clamp's first
+    orientation, and all cameras with both orientations.
+    """
     if query.stage != "fine":
         return None
     if query.camera is not None and query.clamp == "first":

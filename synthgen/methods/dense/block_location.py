@@ -21,11 +21,12 @@ from synthgen.methods.dense.detector import KeypointDetector
 _MAX_LOG_LIKELIHOOD_GAP = 8.0  # A candidate this far behind the best is not worth an alignment to edges.
 _TEMPERATURE = 4  # Divides the candidates' log-likelihoods, which wrongly take the corners' errors to be independent.
 # A box's evidence is the network's likelihood of its keypoints times its edge score, and runs from 0 to 1.
-_MIN_EVIDENCE = 0.05  # Lower, and more litter would pass for the block. Higher, and more faint blocks would be missed.
+_MIN_EVIDENCE = 0.05  # Lower, and more clutter would pass for the block. Higher, and more faint blocks would be missed.
 _CERTAIN_EVIDENCE = 0.12  # Below this, the confidence falls in proportion.
 _MAX_SIZE_FACTOR = 1.4  # A box with a side this many times beyond training's range is not the block.
 
-_FOOT_STD = 0.003  # Metres. A single camera tells the block's foot from the shade around it about this well.
+# Metres. A single camera tells the block's bottom edge from the shade around it about this well.
+_BOTTOM_EDGE_STD = 0.003
 _MAX_HARMLESS_LIFT = 1.5  # In those standard deviations. A box further off the support lowers the confidence.
 # Metres, metres and radians: for the faults that all edges have in common, which the fit cannot see.
 _SYSTEMATIC_STDS = np.array([0.0003, 0.0003, np.radians(0.2)])
@@ -149,7 +150,7 @@ def _covariance_with_uncertain_foot(posterior: Gaussian) -> np.ndarray:
     With one camera, the block's distance rests on where it meets the support. With more, this changes little.
     """
     information = posterior.information.copy()
-    information[box.LIFT, box.LIFT] += _FOOT_STD**-2 - box.LIFT_STD**-2
+    information[box.LIFT, box.LIFT] += _BOTTOM_EDGE_STD**-2 - box.LIFT_STD**-2
     return np.linalg.inv(information)
 
 
@@ -160,7 +161,7 @@ def _consistency(lift: float, calibrations: Sequence[Calibration]) -> float:
     """
     found = [calibration for calibration in calibrations if calibration.found]
     agreeing_share = np.concatenate([calibration.agrees for calibration in found]).mean()
-    excess_lift = max(abs(lift) / _FOOT_STD - _MAX_HARMLESS_LIFT, 0)
+    excess_lift = max(abs(lift) / _BOTTOM_EDGE_STD - _MAX_HARMLESS_LIFT, 0)
     consistency = agreeing_share**2 * np.exp(-(excess_lift**2))
     if misplaced_links(found):
         consistency *= _MISPLACED_LINK_CONFIDENCE

@@ -16,8 +16,8 @@ from synthgen.methods.dense import box
 from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.edge_stages import EDGE_POINT_WEIGHT, EdgeStage
 
-# Steps are shares of a block's longest side. A box's few edges are easily caught by a shadow, hence the many tries.
-_STAGES = (EdgeStage(step=0.012, tries=24), EdgeStage(step=0.006, tries=1))
+# Steps are shares of a block's longest side. A box's few edges are easily caught by a shadow, hence the many starts.
+_STAGES = (EdgeStage(step=0.012, start_count=24), EdgeStage(step=0.006, start_count=1))
 _POINTS_PER_EDGE = 14  # More would lie so close together that they measure the same pixels.
 # Where the points lie, from 0 at one corner to 1 at the other. The corners are left out, since other edges meet there.
 _EDGE_FRACTIONS = (np.arange(_POINTS_PER_EDGE) + 1) / (_POINTS_PER_EDGE + 1)
@@ -51,7 +51,7 @@ def align_box_to_edges(start: Gaussian, calibrations: list[Calibration], max_sid
         edges = EdgeCandidates.concatenate([view_edges for view_edges, _ in searches])
         # One camera's views all show the same edges of the block, so together they count as one.
         weight = EDGE_POINT_WEIGHT * len(calibrations) / len(searches)
-        posterior = align_to_edges(edges, searched_at, prior, weight, stage.tries)
+        posterior = align_to_edges(edges, searched_at, prior, weight, stage.start_count)
 
     box_covariance = posterior.covariance[_BOX_PARAMETERS, _BOX_PARAMETERS]
     scores = edges.edge_scores(posterior.mean - searched_at)

@@ -22,15 +22,19 @@ from synthgen.methods.dense.detector import KeypointDetector, SearchWindow
 from synthgen.methods.dense.windows import BLOCK_WINDOW_PX, block_window_side
 
 _MAX_CANDIDATES = 3  # Each costs one pass of the network for every view, and one fit.
-_MAX_LOG_LIKELIHOOD_GAP = np.log(30)  # A place that is 30 times less likely than the best is not worth that.
+_MAX_LOG_LIKELIHOOD_GAP = np.log(30)  # A place that is 30 times less likely than the best does not become a candidate.
 
 _MAX_SCANNED_VIEWS = 2  # For each camera. The scan is costly, and a second view sees what the arm hid in the first.
-_CENTRES_PER_VIEW = 5  # Peaks that a scan keeps, since litter may score higher than the block.
+_CENTRES_PER_VIEW = 5  # Peaks that a scan keeps, since clutter may score higher than the block.
 _GRID_POINTS = 41  # Along each axis of the support. Many of them then fall into each window.
 _REACH_MARGIN = 1.1  # Times the reach: the radius of the disc that is scanned.
-_COVERAGE = 0.36  # Of a window's side. The network finds a block this far from the centre, a little beyond training's.
-_WINDOW_OFFSET = 0.7  # Of the coverage. A window lies this far right of and below the point that it is placed for.
-_SCAN_CELLS = (10, 3)  # For each window's side, in x and in y. They order the points into rows, from left to right.
+# In a window's sides: half the width of the square in which the network finds a block. In training, a block lies up to
+# 0.3 sides from the window's centre along each axis, and the network manages a little more.
+_COVERED_HALF_WIDTH = 0.36
+_WINDOW_OFFSET = 0.7  # Of that half-width. A window's centre is this far right of and below the point that it is for.
+# To sort points into reading order, u is rounded to tenths of a window's side and v to thirds. Points with the same
+# rounded v form one row.
+_READING_ORDER_STEPS = (10, 3)
 
 _NO_PEAKS = Peaks(pixels=np.zeros((1, 1, 2)), probabilities=np.zeros((1, 1)), stds=np.ones((1, 1)))
 _KEYPOINTS_PER_HEATMAP = np.bincount(box.HEATMAP_OF_KEYPOINT)
@@ -86,7 +90,10 @@ def _scan_for_centres(detector: KeypointDetector, calibration: Calibration, prio
 
 
 def _cover_reach(camera: FittedCamera, prior: BlockPrior) -> list[tuple[np.ndarray, float]]:
-    """Return the centre and the step of windows like training's that together cover all that is within reach."""
+    """Return windows, at the scale of training's, that together cover all of the support that is within reach.
+
+    Each is a (2,) centre in the photograph's pixels, and a step: the photograph's pixels for one of the network's.
+    """
     ticks = np.linspace(-prior.reach, prior.reach, _GRID_POINTS)
     mean_side = (prior.min_side + prior.max_side) / 2
     grid = stack_components(ticks[:, None], ticks, mean_side / 2).reshape(-1, 3)
@@ -98,11 +105,11 @@ def _cover_reach(camera: FittedCamera, prior: BlockPrior) -> list[tuple[np.ndarr
     is_uncovered = np.ones(len(pixels), bool)
     while is_uncovered.any():
         # Each window is placed for the first uncovered point in reading order.
-        cells = np.round(pixels[is_uncovered] / sides.mean() * _SCAN_CELLS)
-        first = np.flatnonzero(is_uncovered)[np.lexsort(cells.T)[0]]
-        centre = pixels[first] + _WINDOW_OFFSET * _COVERAGE * sides[first]
+        rounded_pixels = np.round(pixels[is_uncovered] / sides.mean() * _READING_ORDER_STEPS)
+        first = np.flatnonzero(is_uncovered)[np.lexsort(rounded_pixels.T)[0]]
+        centre = pixels[first] + _WINDOW_OFFSET * _COVERED_HALF_WIDTH * sides[first]
         placements.append((centre, sides[first] / BLOCK_WINDOW_PX))
-        is_uncovered &= np.abs(pixels - centre).max(axis=1) > _COVERAGE * sides[first]
+        is_uncovered &= np.abs(pixels - centre).max(axis=1) > _COVERED_HALF_WIDTH * sides[first]
     return placements
 
 
@@ -116,7 +123,8 @@ def _fit_box_at(
     visible = candidate.visible
     if visible.all():
         return candidate
-    # What the other cameras show there is something else, and must not bias the box. They still lower its score.
+    # A camera to which the box is not visible has detected something else, which must not bias the box. So the box is
+    # fitted again without such cameras. It keeps the first fit's score, which they have lowered.
     refitted = fit_box_to_corners(list(compress(cameras, visible)), list(compress(detections, visible)), prior)
     return candidate._replace(posterior=refitted.posterior)
 
@@ -127,7 +135,8 @@ def _detect_corners(
     """Return peaks for each of `box.KEYPOINTS` around a (3,) centre, in each of one camera's views."""
     camera = calibration.camera
     pixels, depths = camera.project(centre[None])
-    step = float(block_window_side(prior.max_side, camera.K, depths[0])) / BLOCK_WINDOW_PX
+    side = float(block_window_side(prior.max_side, camera.K, depths[0]))
+    step = side / BLOCK_WINDOW_PX  # The photograph's pixels for one of the network's.
     windows = [SearchWindow(view.image, pixels[0], step) for view in calibration.views]
     detections = []
     for peaks in detector.detect_block(windows):

@@ -1,7 +1,8 @@
 """The result of calibrating one camera on the robot, and the checks of whether it can be believed.
 
-The checks rest on `closeness`: the mean edge score of the robot's projected outline. It is 0 by chance, about 0.25
-on real photographs and about 0.45 on renders.
+The checks rest on each view's edge score: how well the robot's projected outline lies on the image's edges, on average.
+Higher is better. It is 0 by chance, about 0.25 on real photographs and about 0.45 on renders. The attribute and the
+JSON key that hold it are called `closeness`.
 """
 
 from collections import defaultdict
@@ -16,11 +17,11 @@ from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.methods.dense.detector import RobotView
 from synthgen.methods.dense.robot_geometry import RobotGeometry
 
-# The closeness that many views need for the robot to count as found. One view needs twice as much, since a search
-# can fit one outline to clutter by luck.
-_MIN_CLOSENESS = 0.1
-_MIN_VIEW_CLOSENESS = _MIN_CLOSENESS / 2  # A view agrees with its camera if it has this closeness...
-_MAX_CLOSENESS_RATIO = 3  # ...and the best view's is no more than this many times its own.
+# The robot counts as found if the n agreeing views have a mean edge score of this times (1 + 1/n). So the threshold is
+# doubled for a single view, since a search can fit one outline to clutter by luck.
+_MIN_EDGE_SCORE = 0.1
+_MIN_VIEW_EDGE_SCORE = _MIN_EDGE_SCORE / 2  # A view agrees with its camera if it has at least this edge score...
+_MAX_EDGE_SCORE_RATIO = 3  # ...and the best view's score is no more than this many times its own.
 _MIN_LINK_SHARE = 0.06  # Of the outline's points. The mean score of a link with fewer is too noisy to judge.
 _MISPLACED_SCORE_RATIO = 0.45  # Of the whole outline's score. Higher, and links in shadow would be blamed too.
 _STD_INFLATION = 2.0  # The fit takes the errors of edges to be independent, and so understates its own.
@@ -29,20 +30,23 @@ _MAX_FRAMES_IN_TITLE = 4
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """One camera, fitted to its photographs of the robot. Unless the robot was `found`, its numbers are NaN."""
+    """One camera, fitted to its photographs of the robot.
+
+    Unless the robot was `found`, the properties `camera_from_base`, `K`, `distortion` and `deviation` are NaN.
+    """
 
     name: str | None
     robot: RobotGeometry = field(repr=False)
     camera: FittedCamera = field(repr=False)
     views: Sequence[RobotView] = field(repr=False)
-    closeness: np.ndarray  # (views,)
+    closeness: np.ndarray  # (views,) edge scores, not distances: higher is better
     # The edge score of each point of the outline, for each large link by name.
     link_scores: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     @property
     def agrees(self) -> np.ndarray:
         """(views,): whether each view shows the robot where the camera projects it."""
-        return self.closeness >= max(_MIN_VIEW_CLOSENESS, self.closeness.max() / _MAX_CLOSENESS_RATIO)
+        return self.closeness >= max(_MIN_VIEW_EDGE_SCORE, self.closeness.max() / _MAX_EDGE_SCORE_RATIO)
 
     @property
     def found(self) -> bool:
@@ -50,7 +54,7 @@ class Calibration:
         agrees = self.agrees
         if agrees.mean() <= 0.5:
             return False
-        return bool(self.closeness[agrees].mean() >= _MIN_CLOSENESS * (1 + 1 / agrees.sum()))
+        return bool(self.closeness[agrees].mean() >= _MIN_EDGE_SCORE * (1 + 1 / agrees.sum()))
 
     @property
     def title(self) -> str:
@@ -81,7 +85,8 @@ class Calibration:
     def deviation(self) -> np.ndarray:
         """(2,): the standard deviations of the camera's position and rotation, in metres and radians.
 
-        Faults of the meshes and of the lighting are in every view, so more views are not taken to lessen them.
+        The fit takes its views to be independent, so its `pose_std` shrinks as 1 / sqrt(views). But errors of the
+        meshes and of the lighting repeat in every view, so that gain is undone here.
         """
         return self._nan_unless_found(_STD_INFLATION * np.sqrt(len(self.views)) * self.camera.pose_std)
 

@@ -33,13 +33,13 @@ _MIN_KEYPOINTS_IN_VIEW = 5  # For each view. Missing ones count as zero, since s
 _MIN_ROBOT_LENGTH_PX = 120  # The outline of a smaller robot is so crowded that it fits any texture.
 
 # Steps are shares of the arm's length. The wider search is slower, and is for when the usual one fails.
-_FINE_STAGES = (EdgeStage(step=0.0015, tries=1), EdgeStage(step=0.00075, tries=1))
-_USUAL_STAGES = (EdgeStage(step=0.003, tries=6), *_FINE_STAGES)
+_FINE_STAGES = (EdgeStage(step=0.0015, start_count=1), EdgeStage(step=0.00075, start_count=1))
+_USUAL_STAGES = (EdgeStage(step=0.003, start_count=6), *_FINE_STAGES)
 _WIDE_STAGES = (
-    EdgeStage(step=0.006, tries=16),
-    EdgeStage(step=0.004, tries=16),
-    EdgeStage(step=0.003, tries=8),
-    EdgeStage(step=0.002, tries=4),
+    EdgeStage(step=0.006, start_count=16),
+    EdgeStage(step=0.004, start_count=16),
+    EdgeStage(step=0.003, start_count=8),
+    EdgeStage(step=0.002, start_count=4),
     *_FINE_STAGES,
 )
 _OUTLINE_POINTS = 500  # In each view. The time of an alignment grows with them.
@@ -137,7 +137,7 @@ def _align_outline(start: Calibration, stages: Sequence[EdgeStage], is_used: np.
         searches = [_search_along_outline(robot, camera, view, step_px) for view in start.views]
         used_edges = EdgeCandidates.concatenate([edges for edges, _ in compress(searches, is_used)])
         searched_at = camera.posterior.mean
-        posterior = align_to_edges(used_edges, searched_at, camera.prior, EDGE_POINT_WEIGHT, stage.tries)
+        posterior = align_to_edges(used_edges, searched_at, camera.prior, EDGE_POINT_WEIGHT, stage.start_count)
         camera = replace(camera, posterior=posterior)
 
     scores_by_view = [edges.edge_scores(camera.posterior.mean - searched_at) for edges, _ in searches]

@@ -10,7 +10,7 @@ class EdgeStage(NamedTuple):
     """One round of searching for edges and fitting to them. Rounds go from coarse to fine."""
 
     step: float  # between the samples across a line, as a share of the model's size
-    tries: int  # starts of the fit, of which the best is kept
+    start_count: int  # starts of the fit, of which the best is kept
 
     def step_px(self, model_size: float, pixels_per_metre: float) -> float:
         """Return the step in pixels, for a model that is `model_size` metres long."""

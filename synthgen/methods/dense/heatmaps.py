@@ -1,6 +1,7 @@
 """Networks that draw a heat map for each keypoint, in an image of any size, and their loss.
 
-A heat map is a softmax over its cells and one more class, which means that the keypoint is absent.
+A heat map has one cell for each small square of a window's pixels. It is a softmax over those cells and one more
+class, which means that the keypoint is absent.
 """
 
 import torch

@@ -21,7 +21,7 @@ from synthgen.training.recipe import Recipe
 
 # For each heat map. A robot's keypoint gets a spare peak, and a block's four corners get two.
 _PEAK_COUNTS = {"robot": 2, "block": 6}
-_PEAK_RADII = {"robot": 2, "block": 1}  # Cells. A small block's corners are only a few cells apart.
+_PEAK_RADII = {"robot": 2, "block": 1}  # Cells of a heat map. A small block's corners are only a few apart.
 _MIN_LOG_PROBABILITY = -30  # Keeps probabilities from becoming denormal numbers, which are slow.
 _INFERENCE_BATCH = 16  # Windows. It bounds the memory that a scan of a large photograph takes.
 _VALIDATION_BATCH = 64  # Images, roughly.

@@ -19,7 +19,7 @@ _ROBOT_LOG_SCALES = (-0.2, 0.6)  # From 0.8 to 1.8 times the tightest window, wh
 _ROBOT_SHIFT = 0.08  # Of a window's side, on top of the room that it has around the robot.
 _BLOCK_LOG_SCALES = (-0.3, 0.3)  # From 0.74 to 1.35 times the usual window.
 _BLOCK_SHIFT = 0.3  # Of a window's side, since a scan finds the block anywhere but near a window's border.
-_BACKGROUND_WINDOWS = 0.375  # At random places, for each window on the block. They teach that litter is no block.
+_BACKGROUND_WINDOWS = 0.375  # At random places, for each window on the block. They teach that clutter is no block.
 _BACKGROUND_RANGE = (0.1, 0.9)  # Of the image's sides: where their centres lie.
 _TARGET_RANGE = (-1, 2)  # Of a window's side. A point behind the camera may project too far away for a float32.
 

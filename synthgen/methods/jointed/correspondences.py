@@ -1,4 +1,7 @@
-"""What the network predicts for a window, and the 3D-3D correspondences between the depth and the parts that follow."""
+"""What the network predicts for a window, and the 3D-3D correspondences between the depth and the parts that follow.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 import math
 from typing import NamedTuple

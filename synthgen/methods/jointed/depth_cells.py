@@ -1,4 +1,7 @@
-"""The measured depth in a window, with its noise, and how well a posed object explains it."""
+"""The measured depth in a window, with its noise, and how well a posed object explains it.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 from typing import NamedTuple
 

@@ -10,7 +10,7 @@ from synthgen.methods.jointed.rgbd import RgbdImage
 from synthgen.methods.jointed.window_fit import fit_window
 
 MIN_CONFIDENCE = 0.55  # Of an answer. Below it, the fit is mostly of another thing.
-_MIN_INLIERS_OF_VISIBLE_PART = 6  # Cells. A few may lie on a hidden part by chance.
+_MIN_INLIERS_OF_VISIBLE_PART = 6  # Cells of the network's output. A few may lie on a hidden part by chance.
 _AXIS_POINTS = np.array([X, Y, Z, -X, -Y, -Z])  # They stand for a frame, in a fit of a joint to its motion.
 
 

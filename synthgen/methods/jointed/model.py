@@ -1,4 +1,7 @@
-"""The parts network with its card: it predicts for a window in metres, and validates itself in training."""
+"""The parts network with its card: it predicts for a window in metres, and validates itself in training.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 from pathlib import Path
 

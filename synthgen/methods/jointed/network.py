@@ -1,4 +1,7 @@
-"""The network that segments an RGB-D window into parts and regresses object coordinates, with its losses."""
+"""The network that segments an RGB-D window into parts and regresses object coordinates, with its losses.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise

@@ -1,4 +1,8 @@
-"""Refines a jointed object's pose and all its joints together by Gauss-Newton: on correspondences, or by ICP."""
+"""Refines a jointed object's pose and all its joints together by Gauss-Newton: on correspondences, or by ICP.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction. Each cell with a depth
+gives one measured point, and one ray along which the model's surface is sampled.
+"""
 
 from typing import NamedTuple
 
@@ -11,24 +15,29 @@ from synthgen.methods.jointed.depth_cells import DepthCells, incidence_cosines
 from synthgen.methods.jointed.linkage import POSE_DOF, Configuration, Linkage
 
 _MAX_CORRESPONDENCES = 400  # In a step. More take longer and add little, since their errors are correlated.
-_CORRESPONDENCE_WEIGHT = 0.1  # In ICP, of all correspondences against all measured points, for the same reason.
+# In ICP, all the correspondences together weigh this share of what the measured points do. It is small because the
+# network's errors are correlated.
+_CORRESPONDENCE_WEIGHT = 0.1
 _CAUCHY_SCALE = 1.5  # In its standard deviations: the error at which a correspondence's weight is halved.
 _MIN_FOREGROUND = 0.1  # The probability below which a measured point is left out of ICP, to save time.
 _MIN_VISIBLE_CELLS = 3  # Less surface than this does not constrain a pose.
-# Of a residual along the surface against one along its normal. It draws the outline over points that lie beside it.
+# The weight of a residual along the surface, relative to one along its normal. Point-to-plane residuals alone let a
+# flat part slide. This one pulls the part sideways, towards measured points that lie beyond its outline.
 _TANGENTIAL_WEIGHT = 0.3
 # In spacings of the rays. The surface is sampled on their grid, so a point on it may be half a diagonal from a sample.
 _SAMPLING_SLACK = 0.7
-_DAMPING = 10  # On the Hessian's diagonal, in 1/m² and 1/rad². It holds what nothing constrains, as a hidden joint.
+# Added to the Hessian's diagonal, in 1/m² and 1/rad². A parameter that no residual constrains, such as the joint of a
+# hidden part, then stays where it is.
+_DAMPING = 10
 
 
 class _PointResiduals(NamedTuple):
-    """Points on the parts, each of which should move by k distances along k directions."""
+    """Points on the parts, each with k residuals: how far it should move along each of k directions."""
 
     points: np.ndarray  # (n, 3) in the camera's frame
     part: np.ndarray  # (n,)
     directions: np.ndarray  # (n, k, 3) unit vectors
-    distances: np.ndarray  # (n, k) metres
+    residuals: np.ndarray  # (n, k) signed, in metres
     weights: np.ndarray  # (n,) in 1/m²
 
 
@@ -75,22 +84,22 @@ def refine_by_icp(
 
         # Split each offset into one along the normal and one along the surface.
         offsets = measured - points
-        normal_distances = dot(offsets, normals)
-        tangential_offsets = offsets - normal_distances[:, None] * normals
+        normal_residuals = dot(offsets, normals)
+        tangential_offsets = offsets - normal_residuals[:, None] * normals
         sample_spacings = cells.ray_spacing * points[:, 2] / incidence_cosines(normals, points)
-        tangential_distances = np.maximum(length(tangential_offsets) - _SAMPLING_SLACK * sample_spacings, 0)
+        tangential_residuals = np.maximum(length(tangential_offsets) - _SAMPLING_SLACK * sample_spacings, 0)
 
-        squared_errors = (normal_distances**2 + tangential_distances**2) / (robust_scale * std) ** 2
+        squared_errors = (normal_residuals**2 + tangential_residuals**2) / (robust_scale * std) ** 2
         weights = cells.foreground[rows] / std**2 / (1 + squared_errors) ** 2
         point_to_plane = _PointResiduals(
-            points, part, directions=normals[:, None], distances=normal_distances[:, None], weights=weights
+            points, part, directions=normals[:, None], residuals=normal_residuals[:, None], weights=weights
         )
         tangential = _PointResiduals(
             points,
             part,
             directions=unit(tangential_offsets)[:, None],
-            distances=tangential_distances[:, None],
-            weights=_TANGENTIAL_WEIGHT * weights * (tangential_distances > 0),
+            residuals=tangential_residuals[:, None],
+            weights=_TANGENTIAL_WEIGHT * weights * (tangential_residuals > 0),
         )
         point_to_point = _correspondence_residuals(linkage, state, correspondences, correspondence_weight)
         state = _gauss_newton_step(linkage, state, [point_to_plane, tangential, point_to_point])
@@ -105,7 +114,7 @@ def _correspondence_residuals(
     std = correspondences.std
     weights = weight / std**2 / (1 + dot(errors, errors) / (_CAUCHY_SCALE * std) ** 2)
     axes = np.broadcast_to(np.eye(3), (len(points), 3, 3))
-    return _PointResiduals(points, correspondences.part, directions=axes, distances=errors, weights=weights)
+    return _PointResiduals(points, correspondences.part, directions=axes, residuals=errors, weights=weights)
 
 
 def _gauss_newton_step(linkage: Linkage, state: Configuration, groups: list[_PointResiduals]) -> Configuration:
@@ -117,10 +126,10 @@ def _gauss_newton_step(linkage: Linkage, state: Configuration, groups: list[_Poi
     for group in groups:
         point_jacobians = linkage.point_jacobians(state, pivot, group.points, group.part)
         jacobian = (group.directions @ point_jacobians).reshape(-1, parameter_count)
-        row_weights = group.weights.repeat(group.distances.shape[1])
+        row_weights = group.weights.repeat(group.residuals.shape[1])
         weighted_jacobian = jacobian * row_weights[:, None]
         hessian += weighted_jacobian.T @ jacobian
-        negative_gradient += group.distances.ravel() @ weighted_jacobian
+        negative_gradient += group.residuals.ravel() @ weighted_jacobian
 
     lower, upper = linkage.limits
     is_at_limit = np.where(negative_gradient[POSE_DOF:] < 0, state.joints <= lower, state.joints >= upper)

@@ -2,6 +2,8 @@
 
 The network needs the object at one scale, so the image is scanned once for each of several distances. The largest
 blobs of foreground become candidates, and a window is then centred on each.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
 """
 
 from collections.abc import Callable
@@ -14,9 +16,10 @@ from synthgen.fitting.crops import SIDE_MULTIPLE
 from synthgen.methods.jointed.correspondences import FOREGROUND_THRESHOLD, PartMaps
 from synthgen.methods.jointed.rgbd import OUTPUT_STRIDE, RgbdImage, RgbdWindow, centre_and_distance, sample_pixels
 
-# The side of a window on the object, in shorter sides of the image. A wider range takes more scans.
-_MIN_WINDOW_SIDE = 0.2
-_MAX_WINDOW_SIDE = 1.8
+# The scans look for objects whose window is this large in the image, as a multiple of the image's shorter side. That
+# sets the furthest and the nearest distance. A wider range takes more scans.
+_MIN_WINDOW_SHARE = 0.2
+_MAX_WINDOW_SHARE = 1.8
 _DISTANCE_RATIO = 1.45  # From one scan's distance to the next. The distances of training's windows span as much.
 _MAX_WINDOWS = 3  # Each costs a fit of the whole object.
 _MAX_CANDIDATES = 2 * _MAX_WINDOWS  # Some turn out to be empty, or to repeat another.
@@ -49,14 +52,14 @@ class _CentredWindow(NamedTuple):
     object_distance: float  # metres, likewise
 
 
-def search_windows(image: RgbdImage, predict: PredictMaps, object_length: float, side: int) -> list[PartMaps]:
+def search_windows(image: RgbdImage, predict: PredictMaps, object_length: float, side_px: int) -> list[PartMaps]:
     """Return the predictions for up to three windows that may hold the object, the most promising first.
 
-    `object_length` is in metres, and `side` is that of the network's windows, in pixels.
+    `object_length` is in metres, and `side_px` is the side of a window, in the network's pixels.
     """
     blobs = []
-    for distance in _scan_distances(image, object_length, side):
-        blobs += _scan(image, predict, image.window(image.pyramid.size / 2, distance, object_length, side))
+    for distance in _scan_distances(image, object_length, side_px):
+        blobs += _scan(image, predict, image.window(image.pyramid.size / 2, distance, object_length, side_px))
     blobs.sort(key=lambda blob: -blob.mass)
 
     kept: list[_CentredWindow] = []
@@ -65,20 +68,20 @@ def search_windows(image: RgbdImage, predict: PredictMaps, object_length: float,
             break
         if _is_duplicate(blob.centre, blob.distance, kept):
             continue
-        centred = _centre_window(image, predict, blob, object_length, side)
+        centred = _centre_window(image, predict, blob, object_length, side_px)
         if centred and not _is_duplicate(centred.object_centre, centred.object_distance, kept):
             kept.append(centred)
     kept.sort(key=lambda centred: -centred.score)
     return [centred.maps for centred in kept]
 
 
-def _scan_distances(image: RgbdImage, object_length: float, side: int) -> np.ndarray:
+def _scan_distances(image: RgbdImage, object_length: float, side_px: int) -> np.ndarray:
     """Return a geometric series of distances in metres, which covers those at which the object has a usable size."""
     size = image.pyramid.size
-    window_at_one_metre = image.window(size / 2, 1.0, object_length, side)
-    side_at_one_metre = window_at_one_metre.step * side / size.min()  # in shorter sides of the image
-    nearest = side_at_one_metre / _MAX_WINDOW_SIDE
-    scan_count = np.log(_MAX_WINDOW_SIDE / _MIN_WINDOW_SIDE) / np.log(_DISTANCE_RATIO)
+    window_at_one_metre = image.window(size / 2, 1.0, object_length, side_px)
+    share_at_one_metre = window_at_one_metre.step * side_px / size.min()  # of the image's shorter side
+    nearest = share_at_one_metre / _MAX_WINDOW_SHARE
+    scan_count = np.log(_MAX_WINDOW_SHARE / _MIN_WINDOW_SHARE) / np.log(_DISTANCE_RATIO)
     return nearest * _DISTANCE_RATIO ** np.arange(0.5, scan_count)
 
 
@@ -89,7 +92,8 @@ def _scan(image: RgbdImage, predict: PredictMaps, window: RgbdWindow) -> list[_B
         return []
     maps = predict(image, enlarged)
     depth = sample_pixels(image.depth, maps.pixels)
-    is_in_range = _log_depth_ratio(depth, window.distance) < np.log(_DISTANCE_RATIO)
+    # This is twice as deep as the scan's own slice, since an object in that slice may reach into the next ones.
+    is_in_range = _abs_log_depth_ratio(depth, window.distance) < np.log(_DISTANCE_RATIO)
     is_object = (maps.foreground > FOREGROUND_THRESHOLD) & is_in_range
 
     gap = window.size[0] // OUTPUT_STRIDE // _GAPS_PER_SIDE
@@ -110,7 +114,8 @@ def _scan(image: RgbdImage, predict: PredictMaps, window: RgbdWindow) -> list[_B
 def _enlarge_to_depth_slice(image: RgbdImage, window: RgbdWindow) -> RgbdWindow | None:
     """Return a window of the same scale around all pixels at about its distance, or None if there are too few."""
     stride = max(int(_DEPTH_SAMPLING_STEP * window.step), 1)
-    log_ratios = _log_depth_ratio(image.depth[::stride, ::stride], window.distance)
+    log_ratios = _abs_log_depth_ratio(image.depth[::stride, ::stride], window.distance)
+    # The slice reaches halfway to the scans before and after this one, so that each depth belongs to one scan.
     rows, columns = np.nonzero(log_ratios < np.log(_DISTANCE_RATIO) / 2)
     if len(rows) < _MIN_CELLS:
         return None
@@ -122,18 +127,19 @@ def _enlarge_to_depth_slice(image: RgbdImage, window: RgbdWindow) -> RgbdWindow 
     return window._replace(centre=(top_left + bottom_right) / 2, size=(width, height))
 
 
-def _log_depth_ratio(depth: np.ndarray, distance: float) -> np.ndarray:
+def _abs_log_depth_ratio(depth: np.ndarray, distance: float) -> np.ndarray:
+    """Return |log(depth / distance)|, which is the same for a depth that is too near or too far by one factor."""
     return np.abs(np.log(depth / distance + _LOG_EPSILON))
 
 
 def _centre_window(
-    image: RgbdImage, predict: PredictMaps, blob: _Blob, object_length: float, side: int
+    image: RgbdImage, predict: PredictMaps, blob: _Blob, object_length: float, side_px: int
 ) -> _CentredWindow | None:
     """Move a window from a blob to the foreground that the network sees there. Returns None if it sees too little."""
     centre = blob.centre
     distance = blob.distance
     for _ in range(_CENTRING_PASSES):
-        window = image.window(centre, distance, object_length, side)
+        window = image.window(centre, distance, object_length, side_px)
         maps = predict(image, window)
         depth = sample_pixels(image.depth, maps.pixels)
         is_object = (maps.foreground > FOREGROUND_THRESHOLD) & (depth > 0)

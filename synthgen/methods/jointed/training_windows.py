@@ -1,4 +1,7 @@
-"""Cuts random windows from a rendered sample, each with the true part and object coordinates of its cells."""
+"""Cuts random windows from a rendered sample, each with the true part and object coordinates of its cells.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 from typing import NamedTuple
 

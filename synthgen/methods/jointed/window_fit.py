@@ -1,4 +1,7 @@
-"""Fits a jointed object to one window: RANSAC, ICP of the best hypotheses, a sweep of each joint, and a confidence."""
+"""Fits a jointed object to one window: RANSAC, ICP of the best hypotheses, a sweep of each joint, and a confidence.
+
+A cell is a small square of a window's pixels, for which the network makes one prediction.
+"""
 
 from typing import NamedTuple
 

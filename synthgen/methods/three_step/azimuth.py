@@ -1,7 +1,7 @@
 """The factored network's last stage: from the view frame to the bins in the reference's frame.
 
 The two frames differ by a rotation, the azimuth, of which the network knows only a distribution. So it sums over all
-azimuths. On a polar grid a rotation is a shift, and that sum is a circular convolution. `targets` defines the terms.
+azimuths. On a polar grid a rotation is a shift, and that sum is a circular convolution. targets.py defines the terms.
 """
 
 import numpy as np

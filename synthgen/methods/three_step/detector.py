@@ -1,6 +1,6 @@
 """The factored network's first stage: a heat-map detector that finds things in the whole image.
 
-Windows are (u, v, log side), as `windows` describes.
+Windows are (u, v, log side), as windows.py describes.
 """
 
 from typing import NamedTuple

@@ -1,12 +1,15 @@
 """The default network. It gives the paper's bins, from factors that are each learnt from a label of their own.
 
-The reference is the robot's base or its tool, and the subject is the object. `targets` defines the other terms.
+The reference is the robot's base or its tool, and the subject is the object. A window is (u, v, log side): a square
+in the image. A thing's foot is where the image shows the point of the support below it. targets.py defines the other
+terms.
 
-1. `detector` finds the reference and the subject in the image.
-2. `regressor`, on a crop of the reference, gives its scale, the camera's elevation and roll, and the azimuth from
-   which it is seen. On a crop of the subject, another gives its foot and its angle to the line of sight.
-3. `relation` gives the subject's position in the view frame, by weak perspective and a learnt correction.
-4. `azimuth` sums over all azimuths, which takes that into the reference's frame. So a reference that looks the same
+1. The detector (detector.py) finds the windows of the reference and the subject in the image.
+2. A regressor (regressor.py), on a crop of the reference, gives its scale, the camera's elevation and roll, and the
+   azimuth from which it is seen. On a crop of the subject, another gives its foot and its angle to the line of sight.
+3. The relation head (relation.py) gives the subject's position in the view frame, by weak perspective and a learnt
+   correction.
+4. A sum over all azimuths (azimuth.py) takes that into the reference's frame. So a reference that looks the same
    from two sides gives two peaks, and the uncertainty in depth lies along the line of sight.
 
 The network that finds the tool in the image has the tool as its subject. It has no reference, and ends after stage 2.
@@ -42,8 +45,9 @@ _ROBOT_CROP_RISE = 0.15  # Of a crop's side. The base and the tool stand above t
 _FOOT_VALUES = 2  # u and v
 _HINTS = 4  # The length of `_subject_hints`.
 _HINT_ANGLE_GAIN = 5  # For each radian. It brings the elevation and the roll to order one.
-_HINT_STEPS = 8  # To the image's shorter side. The subject's place is rounded so that it does not give its window away.
-_HINT_STEPS_PER_UNIT = 4  # It brings the rounded place to order one.
+# In the image's shorter sides. The subject's place is rounded to this, so that the hint does not give its window away.
+_HINT_PLACE_STEP = 1 / 8
+_HINT_PLACE_GAIN = 2  # It brings the rounded place to order one.
 
 _ANGLE_TARGET_STD = math.radians(2)  # Of the soft targets. Wider ones are easier to learn, and blur the answer.
 _AZIMUTH_LOSS_WEIGHT = 2  # An error in the azimuth spoils both the position and the heading.
@@ -51,7 +55,10 @@ _PARALLAX_LOSS_WEIGHT = 10  # For each radian. The parallax is some tenths of a 
 
 
 class FactoredNetwork(nn.Module):
-    """The names of its layers are keys in stored weights, and those of its losses are keys in a run's curves."""
+    """Maps images to log-probabilities over the bins of a pose, or of the tool's place, in the four stages above.
+
+    The names of its layers are keys in stored weights, and those of its losses are keys in a run's curves.
+    """
 
     def __init__(self, card: ThreeStepCard) -> None:
         super().__init__()
@@ -109,8 +116,10 @@ class FactoredNetwork(nn.Module):
     def _pixel_probabilities(self, pixels: Tensor, subjects: WindowCandidates) -> Tensor:
         """Return the (n, x bins, y bins) probabilities of the subject's place in the image."""
         subject = self.subject.predict(pixels, subjects.windows)
-        # The predicted errors are in sides of their window. No density may be narrower than the bins can resolve.
-        log_scales = subject.log_errors[..., :2] + subject.windows[..., 2:]
+        # The predicted errors are in sides of their window. Adding its log side puts them in the image's shorter sides.
+        log_sides = subject.windows[..., 2:]
+        log_scales = subject.log_errors[..., :2] + log_sides
+        # No density may be narrower than the bins can resolve.
         _, bin_width, _ = self.card.axes["x"]
         log_scales = log_scales.clamp(min=math.log(bin_width / 2))
         errors = self.bin_centres - subject.windows[:, :, None, None, :2]
@@ -170,8 +179,8 @@ def _subject_hints(reference: CropPrediction, subject_windows: Tensor) -> Tensor
     """
     elevation_and_roll = reference.values[..., 2:]
     displacement = (subject_windows - reference.windows)[..., :2]
-    rounded = (displacement * _HINT_STEPS).round() / _HINT_STEPS_PER_UNIT
-    return torch.cat([_HINT_ANGLE_GAIN * elevation_and_roll, rounded], dim=-1)
+    rounded = (displacement / _HINT_PLACE_STEP).round() * _HINT_PLACE_STEP
+    return torch.cat([_HINT_ANGLE_GAIN * elevation_and_roll, _HINT_PLACE_GAIN * rounded], dim=-1)
 
 
 def _angle_loss(log_probabilities: Tensor, true_angles: Tensor, period: float) -> Tensor:

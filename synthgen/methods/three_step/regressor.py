@@ -1,6 +1,6 @@
 """The factored network's second stage: it refines a window, and regresses further values and an angle from its crop.
 
-Windows and their offsets are as `windows` describes.
+Windows and their offsets are as windows.py describes.
 """
 
 from typing import NamedTuple

@@ -1,6 +1,8 @@
 """The factored network's third stage: the subject's position relative to the reference, from their two crops.
 
-`targets` defines the reference, the subject, the view frame, the viewpoint, the foot and the parallax.
+A window is (u, v, log side): a square in the image. A thing's foot is where the image shows the point of the support
+below it. Positions are in grid radii: one is the distance from the reference to the bin that is furthest out.
+targets.py defines the reference, the subject, the view frame, the viewpoint and the parallax.
 """
 
 from typing import NamedTuple
@@ -12,7 +14,7 @@ from synthgen.methods.three_step.regressor import CropPrediction
 from synthgen.training.layers import OutputLayer
 
 # The reference's regressor gives the difference from this viewpoint: foot u and v in window sides, then elevation and
-# roll in radians. Its last layer starts at zero, and so at this.
+# roll in radians. Its last layer starts at zero, so an untrained network predicts exactly this viewpoint.
 TYPICAL_VIEWPOINT = (0.0, 0.3, 0.5, 0.0)
 
 _INPUTS = 23  # The length of `_features`.
@@ -23,7 +25,7 @@ _OUTPUTS = 7  # A gain, a shift and a log scale for each of x and y, and the par
 _MIN_ELEVATION_SINE = 0.1  # About 6 degrees.
 _MAX_POSITION = 2  # Grid radii.
 
-# What one unit of each output stands for. They are small, since the outputs are corrections of order one.
+# The perceptron's outputs are of order one. These factors scale them down to the small corrections that are needed.
 _GAIN_UNIT = 0.2
 _SHIFT_UNIT = 0.05  # Grid radii.
 _PARALLAX_UNIT = 0.1  # Radians.
@@ -69,15 +71,24 @@ class RelationHead(nn.Sequential):
         )
 
     def _weak_perspective_position(self, reference: CropPrediction, subject: CropPrediction) -> Tensor:
-        """Return the (..., 2) position, taking the subject to be as far from the camera as the reference."""
+        """Return the (..., 2) position in grid radii, taking the subject to be as far from the camera as the reference.
+
+        It is in the view frame: x points away from the camera along the support, and y to the left.
+        """
         viewpoint = reference.values + self.typical_viewpoint
         reference_foot = viewpoint[..., :2]
         elevation = viewpoint[..., 2]
         roll = viewpoint[..., 3]
 
+        reference_point = reference.windows[..., :2]
+        reference_window_side = reference.windows[..., 2:].exp()
+        subject_point = subject.windows[..., :2]
+        subject_window_side = subject.windows[..., 2:].exp()
+
+        # A regressor gives a foot as an offset from its window's point, in that window's sides.
+        subject_foot = subject_point + subject.values * subject_window_side
         # From the reference's foot to the subject's in the image: in sides of the reference's window, then grid radii.
-        subject_foot = subject.windows[..., :2] + subject.values * subject.windows[..., 2:].exp()
-        between_feet = (subject_foot - reference.windows[..., :2]) / reference.windows[..., 2:].exp() - reference_foot
+        between_feet = (subject_foot - reference_point) / reference_window_side - reference_foot
         u, v = (between_feet * self.reference_side / self.grid_radius).unbind(-1)
 
         # Undo the roll, and then the foreshortening of the support along the line of sight.

@@ -83,8 +83,8 @@ class Estimate:
 def predict_overview(network: BeliefNetwork, image: np.ndarray, tolerance: Tolerance = COARSE) -> View:
     """Run a network on a whole (H, W, 3) photograph.
 
-    One of another shape than the network's images is tried in several windows. The view that is returned is the one
-    most likely to be within `tolerance`.
+    If its aspect ratio differs from that of the network's images, the network runs on several windows of it. The view
+    that is returned is the one most likely to be within `tolerance`.
     """
     windows = _covering_windows(image, network.size)
     beliefs = network([window.crop(image, network.size) for window in windows])
@@ -123,9 +123,10 @@ def predict_close_up(network: BeliefNetwork, tip_view: View, zoom: float, tool: 
 
 
 def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
-    """Return the estimate from the summed log-probabilities of the close-ups, or without any of the overviews.
+    """Return the estimate from the summed log-probabilities of the close-ups, or of the overviews if there are none.
 
-    They are summed in the last one's frame. `step` says which network's views they are, where that is not plain.
+    They are summed in the last one's frame. `step` is `coarse`, `tool` or `fine`, and sets the tolerance that the
+    confidence refers to. By default it is `fine` if there are close-ups, and otherwise `coarse`.
     """
     overviews = [view for view in views if view.tip is None]
     close_ups = [view for view in views if view.tip is not None]
@@ -136,7 +137,8 @@ def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
     pose = belief.best()
     if frame != ORIGIN:  # Composing with the origin would lose a known x where y is NaN.
         pose = frame.compose(pose)
-    if len(belief.angle):
+    has_angle = len(belief.angle) > 0  # The tool's network gives only a place.
+    if has_angle:
         pose = pose.wrapped(belief.bins.period)
 
     if not step:
@@ -159,8 +161,8 @@ def _covering_windows(image: np.ndarray, network_size: tuple[int, int]) -> list[
     margin = np.array([image_width - width, image_height - height])
 
     # Each window is shifted by a share of the margin, and overlaps its neighbour by about half or more.
-    windows_per_side = math.ceil(max(margin / [width, height]) - _MAX_IGNORED_MARGIN)
-    shares = np.linspace(0, 1, 2 * windows_per_side + 1).tolist() if windows_per_side else [0.5]
+    windows_each_way = math.ceil(max(margin / [width, height]) - _MAX_IGNORED_MARGIN)
+    shares = np.linspace(0, 1, 2 * windows_each_way + 1).tolist() if windows_each_way else [0.5]
     windows = []
     for share in sorted(shares, key=lambda share: abs(share - 0.5)):
         left, top = np.round(share * margin).astype(int).tolist()

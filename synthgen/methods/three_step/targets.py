@@ -10,7 +10,7 @@
 - The parallax is the angle between the lines of sight to the reference and to the subject, seen from above.
 - The view angle is the subject's heading relative to its own line of sight.
 
-Windows are (u, v, log side), as `windows` describes.
+Windows are (u, v, log side), as windows.py describes.
 """
 
 from typing import Any

@@ -32,13 +32,14 @@ class DrawPlan:
     in_view: list[list[int]]  # the parts to draw in each view, nearest first
     casters: list[list[int]]  # the parts that cast a shadow into each view
     on_support: list[list[int]]  # the casters that touch the support
-    receives_shadows: list[bool]  # (P,)
+    # (P,) whether the pass that shades the parts puts shadows on this one. The support gets them in a pass of its own.
+    receives_shadows: list[bool]
     is_cut: list[list[bool]]  # (n, P) whether the near plane cuts the part, so that the camera may see into it
-    is_magnified: list[list[bool]]  # (n, P) whether the part's texture is
+    is_magnified: list[list[bool]]  # (n, P) whether the part is so near that single texels of its texture would show
     tolerance: list[list[float]]  # (n, P) the error that a level of detail may have, in its shape's units
     shadow_tolerance: list[list[float]]  # (n, P) the same, for the shadow map
     shadow_size: list[list[int]]  # (n, 2) the shadow map's texels in use
-    shadow_blur: list[int]  # (n,) its texels across one texel of the blurred map
+    shadow_blur: list[int]  # (n,) how many texels of the shadow map lie across one texel of its blurred copy
 
 
 def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int, int], shadow_side: int) -> DrawPlan:
@@ -91,7 +92,8 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
     touches_support = (corners[..., 2].min(axis=2) < CONTACT_HEIGHT) & _can_stand(world)
     texture_depth = np.where(is_thing, min_depth, subject_distance[:, None])
     is_magnified = scenes.materials.tile * focal[:, None] > _MAGNIFIED_PX * texture_depth
-    # Times the metres in a pixel, this is the error that a mesh may have in its own units.
+    # A part's scale is in metres for each unit of its shape. So this, times the metres that a pixel covers at the part,
+    # is the error that its mesh may have in the shape's units.
     scaled_error_px = world.spec.raster.mesh_error_px / scenes.scale.max(axis=2)
     # Of a part that is out of view only a blurred shadow shows, so its mesh may differ more.
     shadow_error_texels = np.where(in_view, _SHADOW_ERROR_TEXELS, 1 + 2 * shadow_maps.blur[:, None])
@@ -135,6 +137,7 @@ def _cull(corners: np.ndarray, clip_from_world: np.ndarray) -> tuple[np.ndarray,
 
 def _drawing_order(in_view: np.ndarray, is_thing: np.ndarray, depth: np.ndarray) -> list[list[int]]:
     """Return each view's things from near to far, then its support and room, so that hidden pixels go unshaded."""
+    # The world lists walls, floor and table from the outside in. Subtracting the index draws them from the inside out.
     keys = np.where(is_thing, depth, _BEHIND_ALL - np.arange(len(is_thing)))
     orders = np.argsort(keys, axis=1, kind="stable")
     return [order[is_in_view[order]].tolist() for order, is_in_view in zip(orders, in_view, strict=True)]

@@ -10,7 +10,7 @@ from synthgen.dataset.cases import Case, CaseImage, TestSet
 from synthgen.methods.estimators import STAGE_BY_TARGET, BlockEstimate
 
 
-class Contestant(ABC):
+class EvaluatedMethod(ABC):
     """Gives the block's pose from some of a case's photographs.
 
     Each of its `stages` is scored in a table of its own:

@@ -1,7 +1,7 @@
 """Tells whether a checkpoint belongs to the run that a command asks for.
 
 A checkpoint stores its run's settings under the key `terms`: the model card, the dataset, the budget, the seed and the
-starting weights. A run resumes only from a checkpoint with the same terms.
+starting weights. A run resumes only from a checkpoint with the same settings.
 """
 
 from typing import Any
@@ -9,23 +9,23 @@ from typing import Any
 from synthgen.dataset.manifest import differences
 from synthgen.dataset.reader import Dataset
 
-Terms = dict[str, Any]
+RunSettings = dict[str, Any]
 
 # The manifest's keys that differ between two datasets of the same scenes with other pixels or passes.
 _RENDERING_KEYS = ("engine", "passes", "versions", "blender", "device")
 _HIDDEN_PATH = "/..."  # Stands for every absolute path.
 
 
-def dataset_terms(data: Dataset) -> Terms:
+def dataset_settings(data: Dataset) -> dict[str, Any]:
     """Return what identifies the samples that are trained on. People share checkpoints, so it holds no path."""
     manifest = data.manifest
-    terms = {key: manifest[key] for key in ("n", "seed", "spec", "inputs", *_RENDERING_KEYS)}
+    settings = {key: manifest[key] for key in ("n", "seed", "spec", "inputs", *_RENDERING_KEYS)}
     is_whole = len(data.shards) * manifest["shard_size"] >= manifest["n"]
-    terms["shards"] = "all" if is_whole else data.shards
-    return _without_paths(terms)
+    settings["shards"] = "all" if is_whole else data.shards
+    return _without_paths(settings)
 
 
-def changed_terms(recorded: Terms, wanted: Terms, finished: bool) -> list[str]:
+def changed_settings(recorded: RunSettings, wanted: RunSettings, finished: bool) -> list[str]:
     """Return a line for each way in which the run in a checkpoint differs from the one that is wanted.
 
     `finished` says whether the checkpoint's run has spent its budget.
