@@ -118,7 +118,7 @@ def test_answers_by_view_are_fused_and_a_bad_coarse_step_fails_the_three_steps(l
     ("text", "message"),
     [
         ("", "expected the columns"),
-        ("scene,x,y\n0,0,1,0,2", "answers.csv:2: 5 values for 3"),
+        ("scene,x,y\n0,0,1,0,2", "answers.csv:2: there are 5 values for 3"),
         ("scene,x,y\n0,0.1,far", "y is 'far'"),
         ("scene,x,y\n0,0,0\n0,0,0", "a second row for scene 0"),
         ("scene,x,y\n0,310,20", "x_mm"),
