@@ -1,4 +1,4 @@
-"""Whether a job may add to the dataset that is in its folder, which any earlier release may have begun.
+"""Decides whether a job may add to the dataset in its folder, which any earlier release may have begun.
 
 A job is refused if it asks for other data, or if a label would mean something else. Other software or another device
 is no reason to refuse it: each shard's receipt names its own.
@@ -27,11 +27,12 @@ from synthgen.spec.upgrade import with_presets_of, without_newer_keys
 
 _MUST_BE_EQUAL = ("format_version", "shard_size", "views", "seed", "engine", "passes")
 _MEANING_OF_LABELS = ("mask_ids", "depth_scale", "shadow_light", "bounds", "robot_size", "tool_frame", "target_ranges")
-_MAX_LISTED = 12
+_MAX_LISTED = 12  # Differences in one error message, so that it fits on a screen.
+_RIVAL_WAIT_S = 0.5  # The time that a rival job gets to finish writing its manifest.
 
 
 def spec_to_continue(spec: Spec, manifest: Manifest) -> Spec:
-    """`spec`, or if the shipped presets have changed since a dataset was begun, what the same command meant then.
+    """Return `spec`, or if the shipped presets have changed since a dataset was begun, what the command meant then.
 
     If neither fits, it is the closer one, so that the refusal lists the user's changes and not those of the presets.
     """
@@ -45,24 +46,28 @@ def spec_to_continue(spec: Spec, manifest: Manifest) -> Spec:
 
 
 def check_fits(store: Store, job: Job, layout: Layout, may_undo_growth: bool = False) -> Manifest | None:
-    """Raise unless the job may write to the store. Returns the manifest that is there, if there is one."""
+    """Raise unless the job may write to the store. Return the manifest that is there, if there is one.
+
+    With `may_undo_growth`, the job may ask for fewer scenes than the manifest, if none beyond them was rendered.
+    """
     with store.explain_errors("read"):
-        taken = [folder for folder in (*SPLITS, RECEIPTS) if store.names(folder)]
-    found = find_manifest(store)  # It is read second, because another job writes it before any of those folders.
-    if found is None:
-        if taken:
-            raise InputError(f"{store} is not a synthgen dataset, yet has files in {taken[0]}/. Choose another --out.")
+        used_folders = [folder for folder in (*SPLITS, RECEIPTS) if store.names(folder)]
+    existing = find_manifest(store)  # It is read second, because another job writes it before any of those folders.
+    if existing is None:
+        if used_folders:
+            folder = used_folders[0]
+            raise InputError(f"{store} is not a synthgen dataset, yet has files in {folder}/. Choose another --out.")
         return None
     wanted = job.manifest(layout)
-    changes = [change for key in _MUST_BE_EQUAL for change in differences(found[key], wanted[key], key)]
-    changes += _changed_spec(job.world.spec, found)
-    changes += changed_inputs(found, wanted["inputs"])
-    changes += changed_geometry(found, {key: wanted[key] for key in _MEANING_OF_LABELS})
-    if layout.n < found["n"]:
+    changes = [change for key in _MUST_BE_EQUAL for change in differences(existing[key], wanted[key], key)]
+    changes += _changed_spec(job.world.spec, existing)
+    changes += changed_inputs(existing, wanted["inputs"])
+    changes += changed_geometry(existing, {key: wanted[key] for key in _MEANING_OF_LABELS})
+    if layout.n < existing["n"]:
         receipts = filter(None, map(Receipt.parse, store.names(RECEIPTS)))
         if not may_undo_growth or any(receipt.stop > layout.n for receipt in receipts):
-            changes.append(f"n: {found['n']} there, {layout.n} here (a dataset can grow, but not shrink)")
-    if not changes and (found["versions"], found["libraries"]) != (versions(), libraries()):
+            changes.append(f"n: {existing['n']} there, {layout.n} here (a dataset can grow, but not shrink)")
+    if not changes and (existing["versions"], existing["libraries"]) != (versions(), libraries()):
         changes += filter(None, _conflicts_with_labels(store, job))
     if changes:
         listed = "".join(f"\n  {change}" for change in changes[:_MAX_LISTED])
@@ -70,21 +75,24 @@ def check_fits(store: Store, job: Job, layout: Layout, may_undo_growth: bool = F
         raise InputError(
             f"{store} holds a different dataset:{listed}{more}\nChoose another --out, or repeat its command."
         )
-    return found
+    return existing
 
 
 def claim(store: Store, job: Job, layout: Layout, device: Device) -> Manifest:
-    """Make the store this job's dataset, or join or grow the one that is there. It is safe against a rival job."""
-    found = check_fits(store, job, layout)
-    if found is not None:
-        if layout.n > found["n"]:
-            write_manifest(store, found | {"n": layout.n})
-        return found
+    """Make the store this job's dataset, or join or grow the one that is there. Return its manifest.
+
+    If two jobs claim an empty store at once, one writes the manifest, and the other must fit it.
+    """
+    existing = check_fits(store, job, layout)
+    if existing is not None:
+        if layout.n > existing["n"]:
+            write_manifest(store, existing | {"n": layout.n})
+        return existing
     wanted = job.manifest(layout, device)
     try:
         write_manifest(store, wanted, overwrite=False)
     except SynthgenError:  # Stores differ in how they say that a rival was first.
-        time.sleep(0.5)
+        time.sleep(_RIVAL_WAIT_S)
         if find_manifest(store) is None:
             raise
         return claim(store, job, layout, device)

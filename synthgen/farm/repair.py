@@ -5,7 +5,7 @@ from collections.abc import Collection
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.store import Store
 from synthgen.farm.request import RenderRequest
-from synthgen.farm.run import run_here
+from synthgen.farm.run import render_locally
 from synthgen.recorded.spec import recorded_spec
 
 
@@ -15,4 +15,5 @@ def repair_dataset(store: Store, shards: Collection[int], run_code: bool) -> Non
     options = {key: manifest[key] for key in ("n", "seed", "passes", "engine", "shard_size", "format_version")}
     # A dataset that a GPU rendered can be repaired without one.
     device = "cpu" if manifest["device"] == "cpu" else "auto"
-    run_here(RenderRequest(recorded_spec(store, run_code), store, device=device, again=frozenset(shards), **options))
+    spec = recorded_spec(store, run_code)
+    render_locally(RenderRequest(spec, store, device=device, shards_to_repair=frozenset(shards), **options))

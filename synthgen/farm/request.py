@@ -1,5 +1,6 @@
-"""A request for a dataset, or for a share of its shards. It is small, and can be sent to another machine."""
+"""A request for a dataset, or for a part of its shards. It is small, and can be sent to another machine."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -17,6 +18,8 @@ from synthgen.spec.model import MAX_SCENES, Spec
 
 @dataclass(frozen=True)
 class RenderRequest:
+    """The arguments of `render_dataset`, which describes them. Unlike a `Job`, it holds no meshes or textures."""
+
     spec: Spec
     store: Store
     n: int
@@ -29,44 +32,51 @@ class RenderRequest:
     part: tuple[int, int] = (0, 1)
     timeout: float | None = None
     progress: bool = True
-    again: frozenset[int] = frozenset()  # shards to render even though they seem to be done
-    format_version: int = FORMAT_VERSION  # that of the dataset, where the order adds to an older one
+    shards_to_repair: frozenset[int] = frozenset()  # These are rendered even if they seem to be done.
+    format_version: int = FORMAT_VERSION  # A request that adds to an older dataset has that dataset's.
 
     def __post_init__(self) -> None:
         if not 1 <= self.n <= MAX_SCENES:
             raise InputError(f"--n must be between 1 and {MAX_SCENES:,}, not {self.n}.")
-        if self.shard_size < (least := -(-self.n // MAX_SHARDS)):
-            raise InputError(f"--shard-size must be at least {least} for {self.n:,} scenes, not {self.shard_size}.")
-        if not 0 <= self.part[0] < self.part[1]:
-            raise InputError(f"--part {self.part[0]}/{self.part[1]}: parts count from 0, so I must be below N.")
+        min_shard_size = math.ceil(self.n / MAX_SHARDS)
+        if self.shard_size < min_shard_size:
+            raise InputError(
+                f"--shard-size must be at least {min_shard_size} for {self.n:,} scenes, not {self.shard_size}."
+            )
+        part_index, part_count = self.part
+        if not 0 <= part_index < part_count:
+            raise InputError(f"--part {part_index}/{part_count}: parts count from 0, so I must be below N.")
 
     @property
     def layout(self) -> Layout:
+        """How the whole dataset is divided into shards and splits."""
         return Layout(self.n, self.shard_size, self.spec.views, self.spec.validation_every)
 
     @property
     def shards(self) -> range:
-        return range(self.part[0], self.layout.shards, self.part[1])
+        """The numbers of the shards in this request's part."""
+        part_index, part_count = self.part
+        return range(part_index, self.layout.shards, part_count)
 
     @property
-    def patience(self) -> float:
-        return self.timeout or FRAME_TIMEOUT_S.get(self.engine, 0)
+    def timeout_s(self) -> float:
+        """How long a worker may go without a heartbeat: the user's choice, or else the engine's default."""
+        return self.timeout or FRAME_TIMEOUT_S.get(self.engine, 0)  # `make_job` refuses an unknown engine.
 
-    @property
-    def worker_count(self) -> int:
-        """How many workers to start on this machine, before the spec's files are loaded."""
-        return self.workers_for(None)
-
-    def workers_for(self, world: World | None) -> int:
+    def worker_count(self, world: World | None = None) -> int:
+        """Return how many workers to run here. Without `world`, its meshes and textures are not allowed for."""
         return self.workers or default_workers(self.engine, self.device, worker_bytes=self.worker_bytes(world))
 
     def worker_bytes(self, world: World | None = None) -> int:
+        """Return an estimate of one worker's peak memory."""
         return peak_bytes(self.spec, self.passes, self.engine, world)
 
-    def share(self, part: int, parts: int) -> "RenderRequest":
-        return replace(self, part=(part, parts))
+    def with_part(self, part_index: int, part_count: int) -> "RenderRequest":
+        """Return the same request for every `part_count`-th shard, beginning with shard `part_index`."""
+        return replace(self, part=(part_index, part_count))
 
-    def job(self) -> Job:
+    def load_job(self) -> Job:
+        """Load the spec's files, and return the job that the workers need."""
         job = make_job(self.spec, self.seed, self.passes, self.engine, self.device)
         world = replace(job.world, strict_randomizers=self.format_version > 1)
         return replace(job, world=world, format_version=self.format_version)

@@ -1,4 +1,8 @@
-"""Renders a dataset, or whatever an earlier run left of it."""
+"""Renders a dataset, or whatever an earlier run left of it.
+
+On this machine, Slurm and Ray alike, a run has three steps around the rendering: `prepare_store` finds the shards that
+are done, a `DatasetClaimer` writes or joins the manifest, and `finish_run` checks that nothing is missing.
+"""
 
 import contextlib
 import os
@@ -24,6 +28,8 @@ from synthgen.render.frame import Device
 from synthgen.spec.model import Spec
 from synthgen.spec.upgrade import is_users_choice
 
+_MAX_LISTED_FAILURES = 3  # In one error message. Each may quote a dozen lines of a worker's log.
+
 
 class MixedRenderersWarning(UserWarning):
     """A dataset is continued with other software or on another device, whose shards may differ from the first's."""
@@ -31,12 +37,17 @@ class MixedRenderersWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Outcome:
-    rendered: int  # images, by this call
-    missing: int  # shards that the dataset still lacks, which are other jobs' to render
+    """What `render_dataset` returns."""
+
+    rendered: int  # The number of images that this call rendered.
+    missing: int  # The number of shards that the dataset still lacks. They are for other jobs to render.
 
 
 class Farm(Protocol):
-    def run(self, order: RenderRequest) -> Outcome: ...
+    """A cluster to render on: `Slurm` or `Ray`."""
+
+    def run(self, request: RenderRequest) -> Outcome:
+        """Render the shards that the dataset lacks."""
 
 
 def render_dataset(
@@ -55,18 +66,22 @@ def render_dataset(
     timeout: float | None = None,
     progress: bool = True,
 ) -> Outcome:
-    """Do what `synthgen render` does. Raises unless every shard of `part` (I of N, from 0) ends up there.
+    """Do what `synthgen render` does: render `n` scenes into the folder or URL `out`, keeping the shards it has.
 
-    `on` is a `synthgen.Slurm` or a `synthgen.Ray`; without it the work is done on this machine.
+    `part` is (I, N), for every Nth shard from the Ith, counted from 0. `on` is a `synthgen.Slurm` or a `synthgen.Ray`;
+    without it the work is done on this machine. A worker that is stuck for `timeout` seconds is replaced.
+
+    Return how many images were rendered, and how many shards are left for other jobs. Raise if a shard of `part`
+    could not be rendered.
     """
     if on and part != (0, 1):
         raise InputError("--part is for farms that start their own commands. Slurm and Ray divide the work themselves.")
     store = open_store(out)
-    begun = find_manifest(store)
-    order = RenderRequest(
-        spec_to_continue(spec, begun) if begun else spec,
-        store,
-        _default_size(spec, begun) if n is None else n,
+    manifest = find_manifest(store)
+    request = RenderRequest(
+        spec=spec_to_continue(spec, manifest) if manifest else spec,
+        store=store,
+        n=_default_scene_count(spec, manifest) if n is None else n,
         shard_size=shard_size,
         seed=seed,
         passes=passes if isinstance(passes, str) else tuple(passes),
@@ -76,89 +91,134 @@ def render_dataset(
         part=part,
         timeout=timeout,
         progress=progress,
-        format_version=begun["format_version"] if begun else FORMAT_VERSION,
+        format_version=manifest["format_version"] if manifest else FORMAT_VERSION,
     )
-    return on.run(order) if on else run_here(order)
+    return on.run(request) if on else render_locally(request)
 
 
-def _default_size(spec: Spec, begun: Manifest | None) -> int:
+def _default_scene_count(spec: Spec, manifest: Manifest | None) -> int:
     """Leaving out --n must not grow a trial run to the preset's full size, unless the user has changed that size."""
-    if begun is None or (spec.n != begun["spec"]["n"] and is_users_choice(spec, ["n"])):
+    if manifest is None:
         return spec.n
-    return begun["n"]
+    if spec.n != manifest["spec"]["n"] and is_users_choice(spec, ["n"]):
+        return spec.n
+    return manifest["n"]
 
 
-def run_here(order: RenderRequest) -> Outcome:
-    layout = order.layout
-    count = min(order.worker_count, len(order.shards))
-    with Pool(count, order.device, order.patience) as pool:
-        job = order.job()
-        count = min(count, order.workers_for(job.world))
-        pool.shrink(count)
-        done = inspect_store(order, job) - order.again
-        todo = [shard for shard in order.shards if shard not in done]
-        total, images = layout.images(order.shards), layout.images(todo)
-        with image_bar(total - images, total, order.progress and bool(todo)) as bar:
-            admit = Admission(order, job, bar, f"{min(count, len(todo))} worker(s)")
-            tasks = [WriteShard(order.store, layout, shard) for shard in todo]
-            failures = pool.run(job, tasks, admit, lambda frames: bar.update(total - images + frames - bar.n))
-    return Outcome(images, conclude(order, failures))
+def render_locally(request: RenderRequest) -> Outcome:
+    """Render the request's unfinished shards in worker processes on this machine."""
+    layout = request.layout
+    worker_count = min(request.worker_count(), len(request.shards))
+    with Pool(worker_count, request.device, request.timeout_s) as pool:
+        job = request.load_job()
+        worker_count = min(worker_count, request.worker_count(job.world))
+        pool.shrink(worker_count)
+
+        done_shards = prepare_store(request, job) - request.shards_to_repair
+        pending_shards = [shard for shard in request.shards if shard not in done_shards]
+        tasks = [WriteShard(request.store, layout, shard) for shard in pending_shards]
+        total_images = layout.images(request.shards)
+        pending_images = layout.images(pending_shards)
+        done_images = total_images - pending_images
+
+        with image_progress_bar(done_images, total_images, shown=request.progress and bool(tasks)) as bar:
+
+            def show_progress(finished_frames: int) -> None:
+                bar.update(done_images + finished_frames - bar.n)
+
+            claimer = DatasetClaimer(request, job, bar, f"{min(worker_count, len(tasks))} worker(s)")
+            failures = pool.write_shards(job, tasks, claimer.on_device, show_progress)
+    return Outcome(rendered=pending_images, missing=finish_run(request, failures))
 
 
-def inspect_store(order: RenderRequest, job: Job) -> set[int]:
-    """The shards that are done. Raises if the store holds anything that this job may not add to."""
-    if (there := check_fits(order.store, job, order.layout, order.part[1] == 1)) is None:
+def prepare_store(request: RenderRequest, job: Job) -> set[int]:
+    """Return the numbers of the shards that are done. Raise if the store holds anything that the job may not add to.
+
+    It also updates the manifest's `n` in the two cases in which no worker's claim will.
+    """
+    _, part_count = request.part
+    manifest = check_fits(request.store, job, request.layout, may_undo_growth=part_count == 1)
+    if manifest is None:
         return set()
-    found = survey(order.store, order.layout)
-    refuse_foreign_files(order.store, order.layout, found)
-    idle = not found.faults.keys() & order.shards  # no worker will come to claim it
-    if order.n < there["n"] or (idle and order.n > there["n"]):
-        write_manifest(order.store, there | {"n": order.n})
-    return set(found.done)
+    state = survey(request.store, request.layout)
+    refuse_foreign_files(request.store, request.layout, state)
+
+    has_work = any(shard in state.faults for shard in request.shards)
+    undoes_growth = request.n < manifest["n"]
+    grows_without_work = request.n > manifest["n"] and not has_work
+    if undoes_growth or grows_without_work:
+        write_manifest(request.store, manifest | {"n": request.n})
+    return set(state.done)
 
 
-def image_bar(done: int, total: int, shown: bool) -> tqdm:
+def image_progress_bar(done: int, total: int, shown: bool) -> tqdm:
+    """Return a progress bar that counts images, and starts at `done`."""
     return progress_bar(total=total, initial=done, unit=" images", disable=not shown, miniters=1)
 
 
-class Admission:
-    """Claims the dataset once a worker has told its device, and says what the job renders on."""
+class DatasetClaimer:
+    """Claims the dataset for a job once a worker has reported its device, which the manifest must name."""
 
-    def __init__(self, order: RenderRequest, job: Job, bar: tqdm, workers: str) -> None:
-        self._order, self._job, self._bar, self._workers = order, job, bar, workers
-        self._seen: set[Device] = set()
+    def __init__(self, request: RenderRequest, job: Job, bar: tqdm, workers_description: str) -> None:
+        self._request = request
+        self._job = job
+        self._bar = bar
+        self._workers_description = workers_description
+        self._known_devices: set[Device] = set()
 
-    def __call__(self, device: Device) -> None:
-        if device in self._seen:
+    def on_device(self, device: Device) -> None:
+        """Claim the dataset and tell the user what renders it, once for each device. Raise if a rival job has it."""
+        if device in self._known_devices:
             return
-        self._seen.add(device)
-        manifest = claim(self._order.store, self._job, self._order.layout, device)
-        if self._order.again and len(self._seen) == 1:
-            # A damaged shard looks done in a listing, to other jobs and to our own last check.
-            for shard, receipt in survey(self._order.store, self._order.layout).done.items():
-                if shard in self._order.again:
-                    self._order.store.remove(receipt.name)
-        if self._order.progress:
+        self._known_devices.add(device)
+        request = self._request
+        manifest = claim(request.store, self._job, request.layout, device)
+        if request.shards_to_repair and len(self._known_devices) == 1:
+            self._remove_damaged_receipts()
+        if request.progress:
             self._bar.clear()
-            print(f"Rendering on the {device.kind.upper()}, with {self._workers}: {device.name}.", file=sys.stderr)
-        maker = self._job.provenance(device)
-        if changes := list(differences({key: manifest[key] for key in maker}, maker)):
+            message = f"Rendering on the {device.kind.upper()}, with {self._workers_description}: {device.name}."
+            print(message, file=sys.stderr)
+        self._warn_of_mixed_renderers(manifest, device)
+
+    def _remove_damaged_receipts(self) -> None:
+        """With its receipt, a damaged shard looks done in a listing, both to other jobs and to `finish_run`."""
+        request = self._request
+        for shard, receipt in survey(request.store, request.layout).done.items():
+            if shard in request.shards_to_repair:
+                request.store.remove(receipt.name)
+
+    def _warn_of_mixed_renderers(self, manifest: Manifest, device: Device) -> None:
+        provenance = self._job.provenance(device)
+        first_provenance = {key: manifest[key] for key in provenance}
+        changes = list(differences(first_provenance, provenance))
+        if changes:
             message = (
                 f"This dataset was begun with other software or on another device ({'; '.join(changes)}). "
                 "Its labels keep their meaning, and each shard's receipt says what rendered it."
             )
-            warnings.warn(message, MixedRenderersWarning, stacklevel=2)
+            warnings.warn(message, MixedRenderersWarning, stacklevel=3)
 
 
-def conclude(order: RenderRequest, failures: dict[int, str]) -> int:
-    """Trust the store and not the workers: raise unless the order's shards are there. Returns how many are not."""
-    if (there := find_manifest(order.store)) and there["n"] < order.n:
-        raise RenderError(f"Another job has set {order.store} back to --n {there['n']}. Run this one again.")
-    found = survey(order.store, order.layout)
-    with contextlib.suppress(OSError):  # a finished dataset may be read-only
-        remove_leftovers(order.store, found)
-    if lacking := [shard for shard in order.shards if shard in found.faults or shard in failures]:
-        causes = failures or {shard: found.faults[shard] for shard in lacking}
-        listed = "".join(f"\nShard {shard}: {cause}" for shard, cause in list(causes.items())[:3])
-        raise RenderError(f"{len(lacking):,} shard(s) of {order.store} are missing. The others are kept.{listed}")
-    return len(found.faults)
+def finish_run(request: RenderRequest, failures: dict[int, str]) -> int:
+    """Remove leftover files, and return how many shards the whole dataset still lacks.
+
+    Raise unless all of the request's own shards are there. The store decides that, and not the workers' reports.
+    `failures` says why each shard that is known to have failed did so.
+    """
+    manifest = find_manifest(request.store)
+    if manifest and manifest["n"] < request.n:
+        raise RenderError(f"Another job has set {request.store} back to --n {manifest['n']}. Run this one again.")
+    state = survey(request.store, request.layout)
+    with contextlib.suppress(OSError):  # A finished dataset may be read-only.
+        remove_leftovers(request.store, state)
+
+    missing_shards = [shard for shard in request.shards if shard in state.faults or shard in failures]
+    if missing_shards:
+        causes = failures or {shard: state.faults[shard] for shard in missing_shards}
+        first_causes = list(causes.items())[:_MAX_LISTED_FAILURES]
+        details = "".join(f"\nShard {shard}: {cause}" for shard, cause in first_causes)
+        raise RenderError(
+            f"{len(missing_shards):,} shard(s) of {request.store} are missing. The others are kept.{details}"
+        )
+    return len(state.faults)

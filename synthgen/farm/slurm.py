@@ -2,12 +2,10 @@
 
 import contextlib
 import math
-import os
 import shutil
-import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,163 +14,194 @@ from synthgen.dataset.survey import survey
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job
 from synthgen.farm.request import RenderRequest
-from synthgen.farm.run import Outcome, conclude, image_bar, inspect_store, run_here
+from synthgen.farm.run import Outcome, finish_run, image_progress_bar, prepare_store, render_locally
+from synthgen.farm.slurm_commands import cancel_array, submission_environment, unfinished_task_states
 from synthgen.resources import useful_workers
 
-_SHARDS_PER_CORE = 25  # in a task, by default: a few minutes, so that start-up is a small part of it
-_MOST_TASKS = 500  # by default; a site's limit on an array is often 1000
-_REQUEUES = 1000
-_FRUITLESS = 3  # runs in a row that finish no shard
-_MEMORY_OPTIONS = {"mem", "mem-per-cpu", "mem-per-gpu"}  # sbatch takes only one of them
-_PARENT_BYTES = 1 << 30  # for the process that starts a task's workers
-# These name the GPUs of the machine that submits.
-_GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK")
-# These say how to reach the cluster.
-_CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
-# Sites and users give these options a default in the environment, as SBATCH_ACCOUNT and so on.
-_DEFAULTED_OPTIONS = ("account", "clusters", "constraint", "partition", "qos", "reservation", "wckey")
+_DEFAULT_SHARDS_PER_CORE = 25  # In one task. They take a few minutes, so that start-up is a small part of it.
+_DEFAULT_MAX_TASKS = 500  # A site's limit on an array is often 1000.
+_MAX_REQUEUES = 1000  # In effect there is no limit, since the next constant stops a task that gets nowhere.
+_MAX_RUNS_WITHOUT_PROGRESS = 3  # In a row. One such run may only have been pre-empted early.
+_TIMEOUT_NOTICE_S = 10  # A task is signalled this long before its time ends, so that it can requeue itself.
+
+_GIB = 2**30
+_PARENT_PROCESS_BYTES = _GIB  # For the process that starts a task's workers.
+_MEMORY_OPTIONS = {"mem", "mem-per-cpu", "mem-per-gpu"}  # sbatch takes only one of them.
+
+# A short job is followed closely, and a long one spares the controller and the storage.
+_MIN_POLL_INTERVAL_S = 1
+_MAX_POLL_INTERVAL_S = 30
+_POLL_BACKOFF_S = 60  # The interval grows by a second in each this many seconds of waiting.
+
+_ERROR_PREFIX = "Error: "  # A task's error is found in its log by this.
+_MAX_QUOTED_CHARACTERS = 1500  # Of that error: about one screen.
 
 
 @dataclass(frozen=True)
 class Slurm:
-    partition: str | None = None
-    minutes: int = 60  # a task that runs out of time is requeued, and goes on from its last shard
-    cpus: int = 4
-    gpus: int = 0
-    tasks: int | None = None
-    logs: Path = Path("slurm-logs")  # must be shared with the nodes
-    extra: Mapping[str, Any] = field(default_factory=dict)  # further sbatch options, such as account
-    wait: bool = True
+    """A Slurm cluster to render on. Pass it to `render_dataset` as `on`."""
 
-    def run(self, order: RenderRequest) -> Outcome:
-        try:
-            import submitit
-        except ImportError as error:
-            raise InputError("--on slurm needs submitit: pip install submitit") from error
-        if not shutil.which("sbatch"):
-            raise InputError("--on slurm: there is no sbatch here. Run it on a login node of the cluster.")
-        layout, store = order.layout, order.store
-        job = order.job()
-        options = self._sbatch_options(order, job)
+    partition: str | None = None
+    minutes: int = 60  # A task that runs out of time is requeued, and goes on from its last shard.
+    cpus: int = 4  # For each task.
+    gpus: int = 0  # For each task.
+    tasks: int | None = None  # The size of the array. By default it follows the number of shards to render.
+    logs: Path = Path("slurm-logs")  # It must be shared with the nodes.
+    extra: Mapping[str, Any] = field(default_factory=dict)  # Further sbatch options, such as `account`.
+    wait: bool = True  # If it is false, `run` returns as soon as the array is submitted.
+
+    def run(self, request: RenderRequest) -> Outcome:
+        """Submit a job array for the shards that the dataset lacks, and wait for it unless `wait` is false."""
+        _require_slurm()
+        layout = request.layout
+        job = request.load_job()
+        options = self._sbatch_options(request, job)
         cpus = int(options.get("cpus-per-task", self.cpus))
-        done = inspect_store(order, job)
-        if len(done) == layout.shards:
-            return Outcome(0, conclude(order, {}))
-        wanted = min(-(-(layout.shards - len(done)) // (_SHARDS_PER_CORE * cpus)), _MOST_TASKS)
-        count = min(self.tasks or wanted, layout.shards)
-        parts = sorted({shard % count for shard in range(layout.shards) if shard not in done})
-        with store.explain_errors("write to"), store.draft("manifest"):
-            pass  # better to learn it now than after the queue
-        executor = submitit.SlurmExecutor(self.logs.absolute(), max_num_timeout=_REQUEUES)
-        executor.update_parameters(
-            job_name="synthgen",
-            time=self.minutes,
-            array_parallelism=len(parts),
-            signal_delay_s=10,
-            additional_parameters=options,
-            # In Slurm 22.05 to 23.02, srun does not inherit this from sbatch, and gives the task one core.
-            srun_args=[f"--cpus-per-task={cpus}"] if "cpus-per-task" in options else [],
-        )
-        try:
-            with _submission_environment(options):
-                jobs = executor.map_array(_Part(), [order.share(part, count) for part in parts])
-        except submitit.core.utils.FailedJobError as error:
-            raise InputError(f"Slurm refused the job: {str(error).strip()}") from error
-        array = jobs[0].job_id.partition("_")[0]
-        print(f"Submitted Slurm job {array} with {len(jobs)} task(s). Its logs go to {self.logs}.", file=sys.stderr)
+        done_shards = prepare_store(request, job)
+        if len(done_shards) == layout.shards:
+            return Outcome(rendered=0, missing=finish_run(request, {}))
+
+        parts = self._split_into_parts(request, done_shards, cpus)
+        with request.store.explain_errors("write to"), request.store.draft("manifest"):
+            pass  # It is better to learn now than after the queue that the store cannot be written to.
+        tasks = self._submit(parts, options, cpus)
+        array_id = tasks[0].job_id.partition("_")[0]
+        print(f"Submitted Slurm job {array_id} with {len(tasks)} task(s). Its logs go to {self.logs}.", file=sys.stderr)
         if not self.wait:
-            return Outcome(0, layout.shards - len(done))
-        before, began = layout.images(done), time.monotonic()
+            return Outcome(rendered=0, missing=layout.shards - len(done_shards))
+
+        done_images = layout.images(done_shards)
         try:
-            with image_bar(before, layout.n * layout.views, order.progress) as bar:
-                while states := _states(array):
-                    bar.set_postfix_str(", ".join(f"{states.count(s)} {s}" for s in sorted(set(states))), False)
-                    with contextlib.suppress(SynthgenError):  # a hiccup of the storage is no reason to stop
-                        bar.update(layout.images(survey(store, layout).done) - bar.n)
-                    time.sleep(min(1 + (time.monotonic() - began) / 60, 30))
+            _wait_for_array(array_id, request, done_images)
         except (KeyboardInterrupt, SystemExit):
-            _call("scancel", "--signal=KILL", "--full", array)
-            _call("scancel", array)
+            cancel_array(array_id)
             raise
         try:
-            return Outcome(layout.n * layout.views - before, conclude(order, {}))
+            missing = finish_run(request, {})
         except RenderError as error:
-            logs = [task.paths.stderr for task in jobs if task.paths.stderr.exists()]
-            said = [text[text.rindex("Error: ") :] for log in logs if "Error: " in (text := log.read_text())]
-            raise RenderError(f"{error}\nSee {self.logs}. {said[0][:1500] if said else ''}") from None
+            raise RenderError(f"{error}\nSee {self.logs}. {_first_logged_error(tasks)}") from None
+        return Outcome(rendered=layout.n * layout.views - done_images, missing=missing)
 
-    def _sbatch_options(self, order: RenderRequest, job: Job) -> dict[str, Any]:
-        """By sbatch's long names. Those in `extra` replace ours, and any of ours that they would conflict with."""
+    def _sbatch_options(self, request: RenderRequest, job: Job) -> dict[str, Any]:
+        """Return sbatch's options by their long names. Those in `extra` replace ours, and any that conflict."""
         options = {key.replace("_", "-"): value for key, value in self.extra.items()}
         if self.partition:
             options.setdefault("partition", self.partition)
         if self.gpus:
             options.setdefault("gres", f"gpu:{self.gpus}")
         if "cpus-per-gpu" in options:
-            cpus = _count(options, "cpus-per-gpu") * max(self.gpus, 1)
+            cpus = _positive_integer(options, "cpus-per-gpu") * max(self.gpus, 1)
         else:
             options.setdefault("cpus-per-task", self.cpus)
-            cpus = _count(options, "cpus-per-task")
-        if not options.keys() & _MEMORY_OPTIONS:
-            workers = order.workers or useful_workers(order.engine, order.device, cpus, self.gpus)
-            needed = workers * order.worker_bytes(job.world) + _PARENT_BYTES
-            options["mem"] = f"{math.ceil(needed / 2**30)}G"
+            cpus = _positive_integer(options, "cpus-per-task")
+        if _MEMORY_OPTIONS.isdisjoint(options):
+            workers = request.workers or useful_workers(request.engine, request.device, cpus, self.gpus)
+            needed_bytes = workers * request.worker_bytes(job.world) + _PARENT_PROCESS_BYTES
+            options["mem"] = f"{math.ceil(needed_bytes / _GIB)}G"
         return {"requeue": True} | options
 
+    def _split_into_parts(self, request: RenderRequest, done_shards: set[int], cpus: int) -> list[RenderRequest]:
+        """Return one request for each task of the array. Parts whose shards are all done are left out."""
+        shard_count = request.layout.shards
+        pending_shards = [shard for shard in range(shard_count) if shard not in done_shards]
+        shards_per_task = _DEFAULT_SHARDS_PER_CORE * cpus
+        default_count = min(math.ceil(len(pending_shards) / shards_per_task), _DEFAULT_MAX_TASKS)
+        part_count = min(self.tasks or default_count, shard_count)
+        pending_parts = sorted({shard % part_count for shard in pending_shards})
+        return [request.with_part(part_index, part_count) for part_index in pending_parts]
 
-def _count(options: Mapping[str, Any], key: str) -> int:
-    if not str(options[key]).isdecimal() or not int(options[key]):
-        raise InputError(f"--sbatch {key}={options[key]}: expected a whole number, 1 or more.")
-    return int(options[key])
-
-
-@contextlib.contextmanager
-def _submission_environment(options: Mapping[str, Any]) -> Iterator[None]:
-    """Hides the variables of an allocation that we are inside, which the new job would take for its own.
-
-    submitit also hides those that are the site's or the user's settings, so they are put back. A variable overrules
-    the batch script, so a default comes back only if its option was not given.
-    """
-    import submitit
-
-    defaults = [f"SBATCH_{option.upper()}" for option in _DEFAULTED_OPTIONS if option not in options]
-    kept = {name: os.environ[name] for name in (*_CLUSTER_VARIABLES, *defaults) if name in os.environ}
-    with submitit.helpers.clean_env(extra_names=_GPU_VARIABLES):
-        os.environ.update(kept)
-        yield
-
-
-def _call(*command: str) -> subprocess.CompletedProcess[str]:
-    """Run squeue or scancel without the user's default filters, which could hide our job or keep it listed."""
-    variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
-    return subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
-
-
-def _states(array: str) -> list[str]:
-    """Of the array's unfinished tasks. squeue is asked, since sacct fails where there is no accounting."""
-    result = _call("squeue", "-hr", "-j", array, "-o", "%T")
-    if result.returncode and "Invalid job id" not in result.stderr:
-        return ["unknown"]  # a busy controller times out now and then
-    return result.stdout.lower().split()
-
-
-class _Part:
-    """One task of the array. Having `checkpoint` makes submitit requeue it when it is pre-empted or timed out."""
-
-    _done = _fruitless = 0  # pickled with it, from one run to the next
-
-    def __call__(self, order: RenderRequest) -> None:
-        try:
-            run_here(order)
-        except SynthgenError as error:
-            sys.exit(f"Error: {error}")
-
-    def checkpoint(self, order: RenderRequest) -> Any:
+    def _submit(self, parts: list[RenderRequest], options: dict[str, Any], cpus: int) -> list[Any]:
+        """Submit the job array, and return submitit's handle on each of its tasks."""
         import submitit
 
-        done = len(survey(order.store, order.layout).done.keys() & order.shards)
-        self._done, self._fruitless = done, 0 if done > self._done else self._fruitless + 1
-        if self._fruitless >= _FRUITLESS:
-            print("Error: no shard fits in a task's time. Raise --time, or lower --shard-size.", file=sys.stderr)
+        executor = submitit.SlurmExecutor(self.logs.absolute(), max_num_timeout=_MAX_REQUEUES)
+        executor.update_parameters(
+            job_name="synthgen",
+            time=self.minutes,
+            array_parallelism=len(parts),
+            signal_delay_s=_TIMEOUT_NOTICE_S,
+            additional_parameters=options,
+            # In Slurm 22.05 to 23.02, srun does not inherit this from sbatch, and gives the task one core.
+            srun_args=[f"--cpus-per-task={cpus}"] if "cpus-per-task" in options else [],
+        )
+        try:
+            with submission_environment(options):
+                return executor.map_array(_ArrayTask(), parts)
+        except submitit.core.utils.FailedJobError as error:
+            raise InputError(f"Slurm refused the job: {str(error).strip()}") from error
+
+
+class _ArrayTask:
+    """One task of the array. Having `checkpoint` makes submitit requeue it when it is pre-empted or timed out."""
+
+    def __init__(self) -> None:
+        # These are pickled with the task, from one run to the next.
+        self._done_count = 0
+        self._runs_without_progress = 0
+
+    def __call__(self, request: RenderRequest) -> None:
+        try:
+            render_locally(request)
+        except SynthgenError as error:
+            sys.exit(f"{_ERROR_PREFIX}{error}")
+
+    def checkpoint(self, request: RenderRequest) -> Any:
+        """Return the call to requeue, or None to give up because run after run finishes no shard."""
+        import submitit
+
+        done_shards = survey(request.store, request.layout).done
+        done_count = sum(shard in done_shards for shard in request.shards)
+        if done_count > self._done_count:
+            self._runs_without_progress = 0
+        else:
+            self._runs_without_progress += 1
+        self._done_count = done_count
+        if self._runs_without_progress >= _MAX_RUNS_WITHOUT_PROGRESS:
+            message = "no shard fits in a task's time. Raise --time, or lower --shard-size."
+            print(f"{_ERROR_PREFIX}{message}", file=sys.stderr)
             return None
-        return submitit.helpers.DelayedSubmission(self, order)
+        return submitit.helpers.DelayedSubmission(self, request)
+
+
+def _require_slurm() -> None:
+    try:
+        import submitit  # noqa: F401
+    except ImportError as error:
+        raise InputError("--on slurm needs submitit: pip install submitit") from error
+    if not shutil.which("sbatch"):
+        raise InputError("--on slurm: there is no sbatch here. Run it on a login node of the cluster.")
+
+
+def _positive_integer(options: Mapping[str, Any], key: str) -> int:
+    value = options[key]
+    if not str(value).isdecimal() or int(value) == 0:
+        raise InputError(f"--sbatch {key}={value}: expected a whole number, 1 or more.")
+    return int(value)
+
+
+def _wait_for_array(array_id: str, request: RenderRequest, done_images: int) -> None:
+    """Show the tasks' states and the dataset's progress, until no task is left in the queue."""
+    layout = request.layout
+    start_time = time.monotonic()
+    with image_progress_bar(done_images, layout.n * layout.views, request.progress) as bar:
+        while states := unfinished_task_states(array_id):
+            summary = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states)))
+            bar.set_postfix_str(summary, refresh=False)
+            with contextlib.suppress(SynthgenError):  # A passing fault of the storage is no reason to stop.
+                done_shards = survey(request.store, layout).done
+                bar.update(layout.images(done_shards) - bar.n)
+            waited_s = time.monotonic() - start_time
+            time.sleep(min(_MIN_POLL_INTERVAL_S + waited_s / _POLL_BACKOFF_S, _MAX_POLL_INTERVAL_S))
+
+
+def _first_logged_error(tasks: list[Any]) -> str:
+    """Return the last error of the first task that logged one, or an empty string."""
+    for task in tasks:
+        log = task.paths.stderr
+        if not log.exists():
+            continue
+        text = log.read_text()
+        if _ERROR_PREFIX in text:
+            start = text.rindex(_ERROR_PREFIX)
+            return text[start : start + _MAX_QUOTED_CHARACTERS]
+    return ""

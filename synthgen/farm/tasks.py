@@ -1,4 +1,4 @@
-"""What a worker can be asked to do, and the counters through which it is watched."""
+"""The tasks that a worker can be given, and the shared counters through which its parent watches it."""
 
 import mmap
 from collections.abc import Sequence
@@ -12,29 +12,38 @@ from synthgen.dataset.store import Store
 
 @dataclass(frozen=True)
 class WriteShard:
+    """Render one shard and store it. The worker answers with the shard's receipt."""
+
     store: Store
     layout: Layout
     shard: int
 
     @property
     def scenes(self) -> Sequence[int]:
+        """The indices of the shard's scenes."""
         return self.layout.scenes(self.shard)
 
 
 @dataclass(frozen=True)
 class SendSamples:
+    """Render some scenes and send them back. The worker answers with one or more `(encoded samples, is_last)`."""
+
     scenes: Sequence[int]
-    blend: str = ""  # where to save the last view as a .blend file
+    blend_path: str = ""  # If it is given, the last view is also saved there as a .blend file.
 
 
 Task = WriteShard | SendSamples
 
-# Indices into the counters. They lie in shared memory, so they are still there after a crash.
-BEATS, FRAMES, SCENE = range(3)
-COUNTER_BYTES = 24
-STORING = -2  # in place of a scene, while a finished shard is stored
+# Indices into a worker's counters. They lie in shared memory, so the parent can still read them after a crash.
+HEARTBEATS = 0  # It rises whenever the worker makes progress.
+FINISHED_FRAMES = 1  # In the current task.
+CURRENT_SCENE = 2  # A scene's index, or one of the two values below.
+COUNTER_BYTES = 3 * np.dtype(np.int64).itemsize
+
+NO_SCENE = -1  # The worker is between batches, or is sampling one.
+STORING_SHARD = -2  # The worker is storing a finished shard.
 
 
-def counters(descriptor: int) -> np.ndarray:
-    """Signs of life, frames finished in this task, and the scene in hand (-1 while a batch is sampled)."""
+def map_counters(descriptor: int) -> np.ndarray:
+    """Map an open file of `COUNTER_BYTES` into memory, and return it as a worker's counters: (3,) int64."""
     return np.frombuffer(mmap.mmap(descriptor, COUNTER_BYTES), np.int64)
