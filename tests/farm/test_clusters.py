@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 from cluster_scenarios import job
-from helpers import ROOT, contents, succeed
+from helpers import ROOT, contents, invoke
 from PIL import Image
+
+pytestmark = pytest.mark.slow
 
 PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin"
 
@@ -23,15 +25,16 @@ def folder(tmp_path_factory):
     (folder / "photos").mkdir()
     for name in ("linear", "radial"):
         getattr(Image, f"{name}_gradient")("L").save(folder / f"photos/{name}.png")
-    succeed(*job(folder), "--out", folder / "expected")
+    invoke(*job(folder), "--out", folder / "expected")
     return folder
 
 
-def play(scenario, kind, folder):
+def run_scenarios(names, kind, folder):
+    """Run functions of cluster_scenarios.py beside a new cluster of that kind."""
     program = {"slurm": "slurmctld", "ray": "ray"}[kind]
     if not shutil.which(program, path=PATH):
         pytest.skip(f"{program} is not installed")
-    script = [sys.executable, ROOT / "tests/cluster_scenarios.py", scenario, folder]
+    script = [sys.executable, ROOT / "tests/cluster_scenarios.py", folder, *names]
     variables = os.environ | {"PATH": PATH, "UNSHARED": str(folder)}
     command = [ROOT / "scripts/loopback-cluster.sh", kind, *script]
     result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=300)
@@ -41,9 +44,11 @@ def play(scenario, kind, folder):
 @pytest.mark.parametrize("kind", ["slurm", "ray"])
 def test_a_cluster_that_loses_work_makes_the_same_bytes_as_one_machine(folder, kind):
     shutil.rmtree(folder / "out", ignore_errors=True)
-    play(kind, kind, folder)
+    run_scenarios([kind], kind, folder)
     assert contents(folder / "out") == contents(folder / "expected")
 
 
-def test_a_slurm_task_gets_its_own_cores_and_memory_when_submitted_from_inside_a_job(folder):
-    play("slurm_inside_a_job", "slurm", folder)
+def test_a_detached_job_can_be_followed_and_a_nested_one_gets_its_own_cores_and_memory(folder, reference):
+    """The two scenarios share a cluster, which takes seconds to start."""
+    run_scenarios(["slurm_detached", "slurm_inside_a_job"], "slurm", folder)
+    assert contents(folder / "detached") == contents(reference)

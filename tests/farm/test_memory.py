@@ -19,19 +19,20 @@ from synthgen.render import traced
 from synthgen.sampling.sampler import sample
 
 
-def order_of(side, folder, **options):
+def request_for(side, folder, **options):
     spec = synthgen.load_spec("coarse", {"image.width": side, "image.height": side, "textures.count": 4})
     return RenderRequest(spec, open_store(folder), 1, **options)
 
 
+@pytest.mark.slow
 def test_the_estimate_covers_a_real_workers_peak_and_is_not_twice_it(tmp_path):
-    order = order_of(2048, tmp_path, passes=PASSES, device="cpu")
+    request = request_for(2048, tmp_path, passes=PASSES, device="cpu")
     with Pool(1, "cpu", 120, threads=1) as pool:
-        job = order.job()
+        job = request.load_job()
         list(stream(pool, job, range(1)))
         status = Path(f"/proc/{pool.workers[0].process.pid}/status").read_text()
     peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
-    assert 1 << 30 < peak < order.worker_bytes(job.world) < 2 * peak
+    assert 1 << 30 < peak < request.worker_bytes(job.world) < 2 * peak
 
 
 @pytest.mark.parametrize(("variable", "megabytes"), [("SLURM_MEM_PER_NODE", "4096"), ("SLURM_MEM_PER_CPU", "512")])
@@ -41,11 +42,12 @@ def test_large_images_get_fewer_workers_within_slurms_memory(tmp_path, monkeypat
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
     monkeypatch.setenv(variable, megabytes)
-    assert 2 <= order_of(224, tmp_path).worker_count <= 4
-    assert order_of(4096, tmp_path, passes="mask,depth").worker_count == 1
-    assert order_of(4096, tmp_path, workers=3).worker_count == 3
+    assert 2 <= request_for(224, tmp_path).worker_count() <= 4
+    assert request_for(4096, tmp_path, passes="mask,depth").worker_count() == 1
+    assert request_for(4096, tmp_path, workers=3).worker_count() == 3
 
 
+@pytest.mark.slow
 def test_passes_cast_in_bands_are_those_cast_at_once(monkeypatch):
     world = world_of("coarse-robust", {"image.width": 161, "image.height": 120})
     scenes = sample(world, 1, range(1))
