@@ -25,7 +25,7 @@ test-py313: .venv-py313/.installed
 		.venv-py313/bin/pytest tests/render/test_pixels.py tests/render/test_graphics.py
 
 soak: .venv/.installed-dev
-	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/farm/test_faults.py -k sigkill
+	SYNTHGEN_KILLS=200 $(BIN)/pytest tests/farm/test_kills.py -k sigkill
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

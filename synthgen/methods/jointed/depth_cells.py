@@ -10,7 +10,7 @@ import numpy as np
 from synthgen.geometry.transforms import dot, length, unit
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.hypotheses import depth_agreement
-from synthgen.methods.jointed.linkage import PartHits
+from synthgen.methods.jointed.linkage import NearestHits
 from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
 
 INLIER_STDS = 2.5  # A depth within this many standard deviations of a surface lies on it.
@@ -51,14 +51,14 @@ class DepthCells(NamedTuple):
             ray_spacing=float(length(last_ray - first_ray)) / (columns - 1),
         )
 
-    def residuals(self, hits: PartHits) -> np.ndarray:
+    def residuals(self, hits: NearestHits) -> np.ndarray:
         """Return (n,): how far each depth is behind the surface that its ray hits, in standard deviations.
 
         A slanted surface is allowed more noise. A ray that misses gives minus infinity.
         """
         return (self.depth - hits.depth) * incidence_cosines(hits.normal, self.rays) / self.std
 
-    def score(self, hits: PartHits) -> float:
+    def score(self, hits: NearestHits) -> float:
         """Return how well the surface that the cells' rays hit explains their depths. A higher score is better."""
         residuals = self.residuals(hits)
         on_surface, seen_through = depth_agreement(residuals / INLIER_STDS)

@@ -36,7 +36,7 @@ class Configuration(NamedTuple):
         return Configuration(self.camera_from_base[rows], self.joints[rows])
 
 
-class PartHits(NamedTuple):
+class NearestHits(NamedTuple):
     """Where each of n rays first meets the object."""
 
     depth: np.ndarray  # (n,) metres along the optical axis, and infinite for a miss
@@ -82,9 +82,9 @@ class Linkage:
             samples.append((points, normals[faces] * area / count))
         return samples
 
-    def cast_rays(self, camera_from_part: np.ndarray, rays: np.ndarray) -> PartHits:
+    def cast_rays(self, camera_from_part: np.ndarray, rays: np.ndarray) -> NearestHits:
         """Return where (n, 3) rays from the camera, with z = 1, first meet the parts at their (P, 4, 4) poses."""
-        hits = PartHits(depth=np.full(len(rays), np.inf), part=np.full(len(rays), -1), normal=np.zeros_like(rays))
+        hits = NearestHits(depth=np.full(len(rays), np.inf), part=np.full(len(rays), -1), normal=np.zeros_like(rays))
         directions = unit(rays)
         part_from_camera = invert(camera_from_part)
         for part, mesh in enumerate(self.meshes):
