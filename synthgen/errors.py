@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from importlib.util import find_spec
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a used-up quota, and a limit on a file's size.
+_MAX_LISTED_CHOICES = 30  # A longer list would bury the message.
+_MIN_SIMILARITY = 0.5  # As difflib measures it, from 0 to 1. A lower value suggests unrelated names.
 
 
 class SynthgenError(Exception):
@@ -36,11 +38,15 @@ def require_train_extra(*modules: str) -> None:
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that names the valid choices, and the one nearest to `name`."""
+    """Return sentences that name the valid choice nearest to `name`, if one is near, and list the valid choices."""
     choices = list(valid)
     if not choices:
         return "There are none."
-    by_lower = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5)
-    listed = ", ".join(choices[:30]) + (", ..." if len(choices) > 30 else "")
-    return (f"Did you mean '{by_lower[nearest[0]]}'? " if nearest else "") + f"Valid: {listed}."
+    listed = ", ".join(choices[:_MAX_LISTED_CHOICES])
+    if len(choices) > _MAX_LISTED_CHOICES:
+        listed += ", ..."
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_MIN_SIMILARITY)
+    if not nearest:
+        return f"Valid: {listed}."
+    return f"Did you mean '{by_lower_case[nearest[0]]}'? Valid: {listed}."

@@ -1,4 +1,4 @@
-"""Where shipped and cached files lie, and how a file appears only when whole."""
+"""Atomic writes, digests, and the folders of shipped and cached files."""
 
 import contextlib
 import functools
@@ -21,21 +21,27 @@ SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAG
 
 
 def digest(*parts: bytes | str) -> str:
-    """SHA-256 of the parts; of a single part, the same as `sha256sum` gives."""
-    return hashlib.sha256(b"\0".join(p.encode() if isinstance(p, str) else p for p in parts)).hexdigest()
+    """Return the SHA-256 of the parts, in hexadecimal. For a single part it is what `sha256sum` gives."""
+    as_bytes = [part.encode() if isinstance(part, str) else part for part in parts]
+    return hashlib.sha256(b"\0".join(as_bytes)).hexdigest()
 
 
 @functools.cache
 def source_digest(*names: str) -> str:
-    """A digest of synthgen's own source in the named subpackages or files."""
-    places = [_PACKAGE / name for name in names]
-    files = [f for p in places for f in (sorted(p.rglob("*")) if p.is_dir() else [p])]
-    return digest(*(f.read_bytes() for f in files if f.suffix in (".py", ".glsl")))
+    """Return a digest of synthgen's own source in the named subpackages or files."""
+    files = []
+    for name in names:
+        path = _PACKAGE / name
+        if path.is_dir():
+            files += sorted(path.rglob("*"))
+        else:
+            files.append(path)
+    return digest(*(file.read_bytes() for file in files if file.suffix in (".py", ".glsl")))
 
 
 @contextlib.contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """Where to make a file or a folder, which becomes `path` only if the block ends well."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path for a file or a folder, which is renamed to `path` unless the block raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
@@ -54,28 +60,33 @@ def drafted(path: Path) -> Iterator[Path]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Write `path` so that a reader, or a crash, sees all of it or none."""
-    with drafted(path) as draft, draft.open("wb") as file:
+    with atomic_path(path) as draft, draft.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
 
 
 def write_json(path: Path, data: object) -> None:
-    """NaN and infinity, which JSON lacks, become null."""
+    """Write `data` atomically as indented JSON. NaN and infinity, which JSON lacks, become null."""
     write_atomically(path, orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY) + b"\n")
 
 
 def refuse_existing(out: Path) -> None:
+    """Raise InputError if anything is at `out`, even a broken symbolic link."""
     if os.path.lexists(out):
         raise InputError(f"{out} exists. Choose another --out.")
 
 
 def cache_folder() -> Path:
+    """Return $SYNTHGEN_CACHE, or else the user's cache folder. It may not exist yet."""
     return Path(os.environ.get("SYNTHGEN_CACHE") or platformdirs.user_cache_dir("synthgen")).absolute()
 
 
 def cached(name: str, build: Callable[[], bytes]) -> Path:
-    """The cache file `name`, built if it is absent or damaged. The name must hash all that the content depends on."""
+    """Return the path of the cache file `name`, which is built first if it is absent or damaged.
+
+    The name must include a digest of everything that the content depends on.
+    """
     path = cache_folder() / name
     checksum_file = path.with_name(f"{path.name}.crc32")
     with contextlib.suppress(OSError):
@@ -85,11 +96,11 @@ def cached(name: str, build: Callable[[], bytes]) -> Path:
     try:
         write_atomically(path, data)
         # The checksum need not wait for the disk: if a crash loses it, the file is built again.
-        with drafted(checksum_file) as draft:
+        with atomic_path(checksum_file) as draft:
             draft.write_bytes(_checksum(data))
     except OSError as error:
-        kind = SynthgenError if error.errno in NO_ROOM else InputError
-        raise kind(
+        error_class = SynthgenError if error.errno in NO_ROOM else InputError
+        raise error_class(
             f"Cannot write to the cache folder {cache_folder()}: {error.strerror}. "
             "Set SYNTHGEN_CACHE to a folder that can be written."
         ) from error

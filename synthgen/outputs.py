@@ -1,4 +1,7 @@
-"""What the result of a command may replace. Check before the slow work, and write after it."""
+"""Keeps a command's results from overwriting the user's other files.
+
+Check a path before the slow work, and write to it afterwards.
+"""
 
 import contextlib
 import os
@@ -19,9 +22,12 @@ if TYPE_CHECKING:
 
 PICTURE_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _SOFTWARE = "synthgen"  # What a picture's metadata names as its maker.
-_EXIF_SOFTWARE = 0x0131
-_LONGEST_WEBP_SIDE = 16383
-_OTHER_KINDS = {
+_EXIF_SOFTWARE = 0x0131  # The number of EXIF's Software tag.
+_MAX_WEBP_SIDE = 16383  # Pixels. The format allows no more.
+_PNG_COMPRESSION = 1  # The fastest level that compresses at all.
+_LOSSY_QUALITY = 90  # Of JPEG and WebP, out of 100. Lower values blur thin lines and text.
+_SNIFF_BYTES = 4096  # This much of a file's start is read to tell text from binary data.
+_NON_JSON_SUFFIXES = {
     *PICTURE_FORMATS,
     *(".bmp", ".tif", ".tiff", ".tga", ".gif", ".heic", ".avif", ".dng", ".hdr", ".exr"),
     *(".blend", ".urdf", ".xacro", ".stl", ".obj", ".mtl", ".ply", ".dae", ".glb", ".gltf"),
@@ -40,26 +46,26 @@ Location = str | os.PathLike[str]
 
 
 def check_output(path: Location, inputs: Iterable[Location] = ()) -> None:
-    """Raises InputError unless `path` can be written, and is new or a regular file that is none of `inputs`.
+    """Raise InputError unless `path` can be written, and is new or a regular file that is none of `inputs`.
 
     A .blend is never replaced, since it is there to be edited.
     """
     path = Path(path)
-    _check_folder(path)
+    _check_folder_is_writable(path)
     if not os.path.lexists(path):
         return
     if path.is_symlink():
-        raise _refusal(path, "is a symbolic link")
+        raise _overwrite_error(path, "is a symbolic link")
     if not stat.S_ISREG(path.stat().st_mode):
-        raise _refusal(path, "is not a regular file")
-    if any(_same_file(path, each) for each in inputs):
-        raise _refusal(path, "is one of the inputs")
+        raise _overwrite_error(path, "is not a regular file")
+    if any(_same_file(path, input_path) for input_path in inputs):
+        raise _overwrite_error(path, "is one of the inputs")
     if path.suffix.lower() == ".blend":
-        raise _refusal(path, "exists")
+        raise _overwrite_error(path, "exists")
 
 
 def clear_json(path: Location, inputs: Iterable[Location] = ()) -> None:
-    """Checks that a result may be written to `path` as JSON, and removes the one that is there.
+    """Check that a result may be written to `path` as JSON, and remove the one that is there.
 
     Call it first, so that a run that fails or is killed leaves no old result to be taken for its own.
     `inputs` are the files and folders that the run reads.
@@ -67,25 +73,31 @@ def clear_json(path: Location, inputs: Iterable[Location] = ()) -> None:
     path = Path(path)
     inputs = list(inputs)
     check_output(path, inputs)
-    if path.suffix.lower() in _OTHER_KINDS:
+    if path.suffix.lower() in _NON_JSON_SUFFIXES:
         raise InputError(f"{path} is named like another kind of file than JSON. Give a name that ends in .json.")
-    if path.exists() and (reason := _why_keep(path, inputs)):
-        raise _refusal(path, reason)
+    reason = _reason_to_keep(path, inputs) if path.exists() else None
+    if reason:
+        raise _overwrite_error(path, reason)
     path.unlink(missing_ok=True)
 
 
 def check_picture(path: Location, inputs: Iterable[Location] = (), default_name: str | None = None) -> None:
-    """As `check_output`, and a picture that exists must be one that we drew, or have the command's `default_name`."""
+    """Raise InputError unless a picture may be written to `path`.
+
+    Beyond what `check_output` asks, a file that exists must be empty, be a picture that synthgen drew, or have the
+    command's `default_name`.
+    """
     path = Path(path)
     if path.suffix.lower() not in PICTURE_FORMATS:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(PICTURE_FORMATS)}.")
     check_output(path, inputs)
-    if path.exists() and path.stat().st_size and path.name != default_name and not _drawn_by_us(path):
-        raise _refusal(path, "is not a picture that synthgen drew")
+    has_content = path.exists() and path.stat().st_size > 0
+    if has_content and path.name != default_name and not _made_by_synthgen(path):
+        raise _overwrite_error(path, "is not a picture that synthgen drew")
 
 
 def write_picture(path: Location, image: "Image", default_name: str | None = None) -> None:
-    """Writes PNG, JPEG or WebP, as the suffix says, with metadata that lets a later run replace it."""
+    """Write PNG, JPEG or WebP, as the suffix says, with metadata that lets a later run replace it."""
     from PIL.Image import Exif
     from PIL.PngImagePlugin import PngInfo
 
@@ -93,25 +105,26 @@ def write_picture(path: Location, image: "Image", default_name: str | None = Non
 
     path = Path(path)
     check_picture(path, default_name=default_name)
-    kind = PICTURE_FORMATS[path.suffix.lower()]
-    if kind == "WEBP" and max(image.size) > _LONGEST_WEBP_SIDE:
+    file_format = PICTURE_FORMATS[path.suffix.lower()]
+    if file_format == "WEBP" and max(image.size) > _MAX_WEBP_SIDE:
         raise InputError(f"{path}: WebP cannot hold {image.width} x {image.height} pixels. Write a .png or a .jpg.")
-    if kind == "PNG":
+    if file_format == "PNG":
         text = PngInfo()
         text.add_text("Software", _SOFTWARE)
-        data = encoded(image, kind, pnginfo=text, compress_level=1)
+        data = encoded(image, file_format, pnginfo=text, compress_level=_PNG_COMPRESSION)
     else:
         exif = Exif()
         exif[_EXIF_SOFTWARE] = _SOFTWARE
-        data = encoded(image, kind, exif=exif, quality=90)
+        data = encoded(image, file_format, exif=exif, quality=_LOSSY_QUALITY)
     write_atomically(path, data)
 
 
-def _refusal(path: Path, reason: str) -> InputError:
+def _overwrite_error(path: Path, reason: str) -> InputError:
     return InputError(f"{path} {reason}, and would be overwritten. Write to another file.")
 
 
-def _check_folder(path: Path) -> None:
+def _check_folder_is_writable(path: Path) -> None:
+    """Check the nearest folder that exists above `path`. Any below it are made when the file is written."""
     folder = next((parent for parent in path.parents if os.path.lexists(parent)), path)
     if not folder.is_dir():
         raise InputError(f"Cannot write {path}: {folder} is not a folder.")
@@ -120,14 +133,14 @@ def _check_folder(path: Path) -> None:
 
 
 def _same_file(path: Location, other: Location) -> bool:
-    """Under any of its names: through symbolic links, hard links or mounts."""
+    """Return whether two paths name one file, even through symbolic links, hard links or mounts."""
     try:
         return os.path.samefile(path, other)
     except OSError:
         return False
 
 
-def _drawn_by_us(path: Path) -> bool:
+def _made_by_synthgen(path: Path) -> bool:
     from synthgen.images import opened
 
     with contextlib.suppress(InputError), opened(path) as image:
@@ -136,29 +149,29 @@ def _drawn_by_us(path: Path) -> bool:
     return False
 
 
-def _why_keep(path: Path, inputs: list[Location]) -> str | None:
-    """Why a JSON result must not replace this regular file, or None if it may."""
+def _reason_to_keep(path: Path, inputs: list[Location]) -> str | None:
+    """Return why a JSON result must not replace this regular file, or None if it may."""
     with path.open("rb") as file:
-        start = file.read(4096)
+        start = file.read(_SNIFF_BYTES)
     if not start:  # As `mktemp` leaves it.
         return None
     if b"\0" in start:
         return "is another kind of file than JSON"
-    content = _json_object(path) if start.lstrip().startswith(b"{") else {}
+    content = _read_json_object(path) if start.lstrip().startswith(b"{") else {}
     if _is_result(content):
         return None
     if _DATA_NAMES.fullmatch(path.name) or Receipt.parse(path.name) or _DATA_KEYS & content.keys():
         return "is data and not a result"
     folders = {*path.absolute().parents, *path.resolve().parents}
-    for each in inputs:
-        if os.path.isdir(each) and any(_same_file(folder, each) for folder in folders):
-            return f"is part of the input {each}"
+    for input_path in inputs:
+        if os.path.isdir(input_path) and any(_same_file(folder, input_path) for folder in folders):
+            return f"is part of the input {input_path}"
     if path.suffix.lower() == ".json" or (content and not path.suffix):
         return None
     return "is not an earlier result"
 
 
-def _json_object(path: Path) -> dict[str, Any]:
+def _read_json_object(path: Path) -> dict[str, Any]:
     try:
         return dict(orjson.loads(path.read_bytes()))
     except orjson.JSONDecodeError:
@@ -166,11 +179,12 @@ def _json_object(path: Path) -> dict[str, Any]:
 
 
 def _is_result(content: dict[str, Any]) -> bool:
-    """Whether one of our commands wrote it for --json."""
+    """Return whether one of synthgen's commands wrote this JSON object for --json."""
     if "urdf" in content:  # A frames.json may hold any other keys too.
         return False
-    for listed, key in (("cameras", "agree"), ("frames", "camera_from_part")):
-        match content.get(listed):
+    # `calibrate` and `locate` write lists of cameras or frames, which are known by a key of their first entry.
+    for list_name, key in (("cameras", "agree"), ("frames", "camera_from_part")):
+        match content.get(list_name):
             case [dict() as first, *_] if key in first and "depth" not in first:
                 return True
     return any(keys <= content.keys() for keys in _RESULT_KEYS)

@@ -5,14 +5,20 @@ from typing import Any
 
 from tqdm import tqdm
 
+_TERMINAL_REDRAW_S = 0.2  # Often enough to look alive.
+_LOG_REDRAW_S = 30  # A log keeps every redraw.
+_MAX_REDRAW_S = 60  # It must exceed the interval in a log, which tqdm's default does not.
+_DELAY_S = 0.5  # Work that ends sooner shows no bar.
+_SMOOTHING = 0.02  # The weight of the latest rate. A low one keeps the estimate of the remaining time steady.
+
 
 def progress_bar(*iterable: Any, **options: Any) -> tqdm:
-    """tqdm's arguments. In a log, where every redraw is kept, it is redrawn twice a minute."""
-    redraws: dict[str, Any] = {
-        "mininterval": 0.2 if os.isatty(2) else 30,
-        "maxinterval": 60,
+    """Return a tqdm bar with these arguments. Unless standard error is a terminal, it is redrawn twice a minute."""
+    defaults: dict[str, Any] = {
+        "mininterval": _TERMINAL_REDRAW_S if os.isatty(2) else _LOG_REDRAW_S,
+        "maxinterval": _MAX_REDRAW_S,
         "miniters": 0,
-        "delay": 0.5,
+        "delay": _DELAY_S,
+        "smoothing": _SMOOTHING,
     }
-    redraws.update({"smoothing": 0.02} | options)
-    return tqdm(*iterable, **redraws)
+    return tqdm(*iterable, **(defaults | options))

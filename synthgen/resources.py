@@ -6,57 +6,54 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-LEAST_WORKER_BYTES = 1 << 30
-
-
-def _limits(controller: str, *files: str, root: Path) -> Iterator[list[str]]:
-    """The words in a controller's files, for this process's cgroup and each one above it, v1 or v2."""
-    with contextlib.suppress(OSError):
-        for line in (root / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):
-                for folder in (Path(group), *Path(group).parents):
-                    place = root / "sys/fs/cgroup" / controllers / folder.relative_to("/")
-                    with contextlib.suppress(OSError):
-                        yield " ".join((place / file).read_text() for file in files).split()
+LEAST_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
+_MEBIBYTE = 1 << 20  # Slurm's unit of memory.
+_NOT_GPUS = ("", "-1", "NoDevFiles")  # Entries of CUDA_VISIBLE_DEVICES that name no device.
 
 
 def cores(root: Path = Path("/")) -> int:
-    """The least of the affinity mask, any cgroup quota and Slurm's allocation."""
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
-        quotas = _limits("cpu", *files, root=root)
-        counts += [math.ceil(int(quota) / int(period)) for quota, period in quotas if quota.isdigit()]
-    if given := _slurm_cpus():
-        counts.append(given)
-    return min(counts)
+    """Return the number of usable cores: the smallest of the affinity mask, any cgroup quota and Slurm's allocation.
 
-
-def _slurm_cpus() -> int:
-    """Those of this task, or 0 outside Slurm."""
-    return int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or 0)
+    `root` is the folder that holds proc/ and sys/.
+    """
+    has_affinity = hasattr(os, "sched_getaffinity")  # macOS lacks it.
+    limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
+    for files in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):  # cgroup v2 and v1
+        for quota, period in _read_cgroup_files("cpu", files, root):
+            if quota.isdigit():  # No quota is written as "max" or -1.
+                limits.append(math.ceil(int(quota) / int(period)))
+    if slurm_cpus := _slurm_cpus():
+        limits.append(slurm_cpus)
+    return min(limits)
 
 
 def memory(root: Path = Path("/")) -> int:
-    """Bytes: the least of the machine's, any cgroup limit and Slurm's allocation."""
-    sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for file in ("memory.max", "memory.limit_in_bytes"):
-        sizes += [int(limit) for (limit,) in _limits("memory", file, root=root) if limit.isdigit()]
-    for unit, count in (("NODE", 1), ("CPU", _slurm_cpus()), ("GPU", len(gpus()))):
-        if megabytes := int(os.environ.get(f"SLURM_MEM_PER_{unit}") or 0) * count:
-            sizes.append(megabytes << 20)
-    return min(sizes)
+    """Return the usable memory in bytes: the smallest of the machine's, any cgroup limit and Slurm's allocation."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for file in ("memory.max", "memory.limit_in_bytes"):  # cgroup v2 and v1
+        for (limit,) in _read_cgroup_files("memory", [file], root):
+            if limit.isdigit():
+                limits.append(int(limit))
+    allocated = {"NODE": 1, "CPU": _slurm_cpus(), "GPU": len(gpus())}
+    for unit, count in allocated.items():
+        mebibytes = int(os.environ.get(f"SLURM_MEM_PER_{unit}") or 0) * count
+        if mebibytes:
+            limits.append(mebibytes * _MEBIBYTE)
+    return min(limits)
 
 
 def gpus() -> list[str]:
-    """The NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
-    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [name.strip() for name in given.split(",") if name.strip() not in ("", "-1", "NoDevFiles")]
-    return [str(i) for i, _ in enumerate(Path("/dev").glob("nvidia[0-9]*"))]
+    """Return the NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        device_files = list(Path("/dev").glob("nvidia[0-9]*"))
+        return [str(index) for index in range(len(device_files))]
+    names = [name.strip() for name in visible.split(",")]
+    return [name for name in names if name not in _NOT_GPUS]
 
 
 def useful_workers(engine: str, device: str, core_count: int, gpu_count: int) -> int:
-    """One for each core. One Cycles worker keeps a GPU busy, so then one for each GPU."""
+    """Return how many workers add speed: one for each core, or for each GPU in Cycles, where one keeps a GPU busy."""
     if engine == "cycles" and device != "cpu" and gpu_count:
         return min(core_count, gpu_count)
     return core_count
@@ -65,6 +62,34 @@ def useful_workers(engine: str, device: str, core_count: int, gpu_count: int) ->
 def default_workers(
     engine: str = "raster", device: str = "auto", root: Path = Path("/"), worker_bytes: int = LEAST_WORKER_BYTES
 ) -> int:
-    """As many as are useful here and fit in memory, and at least one."""
+    """Return how many workers are useful here and fit in memory, and at least one."""
     useful = useful_workers(engine, device, cores(root), len(gpus()))
-    return max(min(useful, memory(root) // worker_bytes), 1)
+    fit_in_memory = memory(root) // worker_bytes
+    return max(min(useful, fit_in_memory), 1)
+
+
+def _slurm_cpus() -> int:
+    """Return the number of CPUs that Slurm gave this task, or 0 outside Slurm."""
+    return int(os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or 0)
+
+
+def _read_cgroup_files(controller: str, files: list[str], root: Path) -> Iterator[list[str]]:
+    """Yield the words in a controller's files, once for each cgroup that has all of those files."""
+    for folder in _cgroup_folders(controller, root):
+        with contextlib.suppress(OSError):
+            contents = [(folder / file).read_text() for file in files]
+            yield " ".join(contents).split()
+
+
+def _cgroup_folders(controller: str, root: Path) -> Iterator[Path]:
+    """Yield the folder of this process's cgroup and of each one above it, in cgroup v1 or v2."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for line in memberships:
+        _, controllers, group = line.split(":", 2)
+        is_v2 = not controllers
+        if is_v2 or controller in controllers.split(","):
+            for ancestor in (Path(group), *Path(group).parents):
+                yield root / "sys/fs/cgroup" / controllers / ancestor.relative_to("/")

@@ -1,4 +1,4 @@
-"""Photographs of 200 megapixels are ordinary files."""
+"""Reading very large pictures, such as a phone's photographs of 200 megapixels."""
 
 import struct
 import zlib

@@ -40,7 +40,7 @@ def test_a_damaged_cache_file_is_built_again_once(tmp_path, monkeypatch, damage,
     assert cached("plain.jpg", lambda: b"content").read_bytes() == b"content"
 
 
-def caused(error, cause):
+def with_cause(error, cause):
     error.__cause__ = cause
     return error
 
@@ -50,37 +50,39 @@ def caused(error, cause):
     [
         (FULL, "No space left"),
         (OSError(errno.EDQUOT, os.strerror(errno.EDQUOT), "out.png"), "out.png: Disk quota"),
-        (caused(RuntimeError("unexpected position"), FULL), "No space left"),
-        (caused(InputError("Cannot load it."), FULL), "No space left"),
+        (with_cause(RuntimeError("unexpected position"), FULL), "No space left"),
+        (with_cause(InputError("Cannot load it."), FULL), "No space left"),
         (RenderError(f"A worker failed:\nTraceback (most recent call last):\nOSError: {FULL}"), "No space left"),
         (EOFError("No data left in file"), "damaged"),
     ],
 )
 def test_a_fault_of_the_storage_is_one_line_and_status_1(capsys, error, expected):
-    with pytest.raises(SystemExit) as ended, report_failures():
+    with pytest.raises(SystemExit) as exit_info, report_failures():
         raise error
     (line,) = capsys.readouterr().err.splitlines()
-    assert ended.value.code == 1
+    assert exit_info.value.code == 1
     assert expected in line
 
 
-def no_room():
+def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
 
+@pytest.mark.slow
 def test_without_room_the_old_report_stays_and_no_draft(tmp_path):
     (tmp_path / "report.html").write_text("old")
     dataset = ROOT / "tests/fixtures/release_0_1_0/jointed"
-    said = refuse("inspect", dataset, cwd=tmp_path, preexec_fn=no_room, status=1)
-    assert said == "Error: Cannot write report.html: File too large.\n"
+    stderr = refuse("inspect", dataset, cwd=tmp_path, preexec_fn=limit_file_size, status=1)
+    assert stderr == "Error: Cannot write report.html: File too large.\n"
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.html": "old"}
 
 
+@pytest.mark.slow
 def test_without_room_for_what_is_printed_the_status_is_1(tmp_path):
     def print_to_a_file():
         os.dup2(os.open(tmp_path / "printed", os.O_WRONLY | os.O_CREAT), 1)
-        no_room()
+        limit_file_size()
 
     buffered = os.environ | {"PYTHONUNBUFFERED": ""}
-    said = refuse("--help", preexec_fn=print_to_a_file, env=buffered, status=1)
-    assert said == "Error: Cannot write a file: File too large.\n"
+    stderr = refuse("--help", preexec_fn=print_to_a_file, env=buffered, status=1)
+    assert stderr == "Error: Cannot write a file: File too large.\n"

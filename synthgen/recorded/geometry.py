@@ -1,4 +1,4 @@
-"""Holds models against the geometry that a dataset's labels and receipts record.
+"""Checks models against the geometry that a dataset's labels and receipts record.
 
 Equal files can give other geometry in a release whose mesh reader has changed. A dataset of format 1 has no digests
 of its files at all. Each function returns the first contradiction that it finds as a sentence, or else None.
@@ -42,11 +42,11 @@ def kinematics_conflict(data: Dataset, arm: Arm) -> str | None:
 
 def object_conflict(data: Dataset, name: str, bounds: Sequence[np.ndarray]) -> str | None:
     """Check an object's meshes against its labels. `bounds` has each of its shapes' (2, 3) bounds, in metres."""
-    thing = data.manifest["spec"]["objects"][name]
-    unchecked = {index for index, shape in enumerate(thing["shape"]) if shape not in SOLIDS + LITTER}
+    object_spec = data.manifest["spec"]["objects"][name]
+    unchecked = {index for index, shape in enumerate(object_spec["shape"]) if shape not in SOLIDS + LITTER}
     if not unchecked:
         return None
-    scale = Number.model_validate(thing["scale"])
+    scale = Number.model_validate(object_spec["scale"])
     scale_range = np.array(scale.support) * (data.manifest["robot_size"] if scale.times else 1)
     for label in _intact_labels(data, _MAX_LABELS):
         entry = label["objects"].get(name, {})
@@ -81,14 +81,14 @@ def _tip_is_as_recorded(data: Dataset, label: dict[str, Any], base_from_tip: np.
 
 
 def _intact_labels(data: Dataset, count: int) -> Iterator[dict[str, Any]]:
-    """The first labels, without those that are damaged: a repair must be able to start."""
+    """Yield the first labels, without those that are damaged: a repair must be able to start."""
     for index in range(min(count, len(data))):
         with contextlib.suppress(DatasetError):
             yield data.label(index)
 
 
-def _is_close(here: Any, there: Any) -> bool:
-    return bool(np.allclose(here, there, rtol=0, atol=GEOMETRY_TOLERANCE_M))
+def _is_close(actual: Any, recorded: Any) -> bool:
+    return bool(np.allclose(actual, recorded, rtol=0, atol=GEOMETRY_TOLERANCE_M))
 
 
 def _in_mm(metres: Any) -> str:

@@ -22,7 +22,7 @@ from synthgen.spec.scene_file import METRES_PER_UNIT
 
 
 def object_name(manifest: Manifest) -> str:
-    """The name of a dataset's jointed object: that of a shipped model, or of the user's file without its suffixes."""
+    """Return the name of a dataset's jointed object: a shipped model's, or the user's file's without its suffixes."""
     return Path(manifest["spec"]["scene"]["robot"]["model"]).name.partition(".")[0]
 
 
@@ -32,21 +32,15 @@ def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = N
     `robot` and `tool` say where their files are now. A xacro runs code, so only the user may name one.
     """
     manifest = data.manifest
-    robot_keys = _with_model(manifest, "robot", robot)
-    tool_keys = _with_model(manifest, "tool", tool)
+    robot_keys = _model_keys(manifest, "robot", robot)
+    tool_keys = _model_keys(manifest, "tool", tool)
     robot_keys["packages"] = {name: folder for name, folder in robot_keys["packages"].items() if Path(folder).is_dir()}
     digests: dict[str, str] = {}
     arm = load_arm(load_spec("coarse", {"scene.robot": robot_keys, "scene.tool": tool_keys}), digests)
 
-    link, matrices = tool_frame(arm.body, np.array(manifest["tool_frame"]["support_from_base"]))
-    geometry = {
-        "bounds": {
-            f"robot/{each.name}": weld_geometry(each.meshes).bounds.tolist() for each in arm.body.links if each.meshes
-        },
-        "tool_frame": {"link": link} | {name: matrix.tolist() for name, matrix in matrices.items()},
-    }
-    conflicts = [*changed_inputs(manifest, digests), *changed_geometry(manifest, geometry)]
-    if conflict := conflicts[0] if conflicts else kinematics_conflict(data, arm):
+    conflicts = [*changed_inputs(manifest, digests), *changed_geometry(manifest, _measure_arm(arm, manifest))]
+    conflict = conflicts[0] if conflicts else kinematics_conflict(data, arm)
+    if conflict:
         raise InputError(
             f"{robot_keys['model']} or its tool is not as it was when the dataset was rendered: {conflict}."
         )
@@ -58,10 +52,10 @@ def recorded_meshes(data: Dataset, name: str, moved_to: Path | None = None) -> l
 
     `moved_to` is the folder in which the files now lie. A built-in solid has a size of one.
     """
-    thing = data.manifest["spec"]["objects"][name]
+    object_spec = data.manifest["spec"]["objects"][name]
     digests: dict[str, str] = {}
     shapes: list[tuple[Mesh, ...]] = []
-    for index, shape in enumerate(thing["shape"]):
+    for index, shape in enumerate(object_spec["shape"]):
         if shape in LITTER:
             raise InputError(f"objects.{name} can be {shape}, which is not rigid and so has no model.")
         if shape in SOLIDS:
@@ -71,19 +65,31 @@ def recorded_meshes(data: Dataset, name: str, moved_to: Path | None = None) -> l
         if not path.is_file():
             raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
         with recording_sources(shape_key(f"objects.{name}", index), digests):
-            shapes.append(read_in_metres(path, METRES_PER_UNIT[thing["unit"]]))
+            shapes.append(read_in_metres(path, METRES_PER_UNIT[object_spec["unit"]]))
     conflicts = changed_inputs(data.manifest, digests)
-    if (
-        conflict := conflicts[0]
-        if conflicts
-        else object_conflict(data, name, [weld_geometry(each).bounds for each in shapes])
-    ):
+    if conflicts:
+        conflict: str | None = conflicts[0]
+    else:
+        conflict = object_conflict(data, name, [weld_geometry(meshes).bounds for meshes in shapes])
+    if conflict:
         raise InputError(f"The mesh of objects.{name} is not the one that the dataset was rendered with: {conflict}.")
     return shapes
 
 
-def _with_model(manifest: Manifest, kind: str, given: Path | None) -> dict:
-    """The keys of the scene's `robot` or `tool`, with the file that the user gave as its model."""
+def _measure_arm(arm: Arm, manifest: Manifest) -> dict:
+    """Return the links' bounds and the tool's frame, in the form in which a manifest records them."""
+    bounds = {}
+    for link in arm.body.links:
+        if link.meshes:
+            bounds[f"robot/{link.name}"] = weld_geometry(link.meshes).bounds.tolist()
+    support_from_base = np.array(manifest["tool_frame"]["support_from_base"])
+    tool_link, matrices = tool_frame(arm.body, support_from_base)
+    matrices_as_lists = {name: matrix.tolist() for name, matrix in matrices.items()}
+    return {"bounds": bounds, "tool_frame": {"link": tool_link} | matrices_as_lists}
+
+
+def _model_keys(manifest: Manifest, kind: str, given: Path | None) -> dict:
+    """Return the keys of the scene's `robot` or `tool`, with the file that the user gave as its model."""
     keys = dict(manifest["spec"]["scene"][kind])
     if given:
         return keys | {"model": str(given)}

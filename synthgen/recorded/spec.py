@@ -16,18 +16,22 @@ from synthgen.spec.model import Spec
 def recorded_spec(store: Store, run_code: bool) -> Spec:
     """Load a dataset's spec. A dataset may come from anyone, so the code that it names needs consent."""
     tree = read_manifest(store)["spec"]
-    for thing in (tree["objects"] | tree["distractors"]).values():
-        thing["shape"] = [in_this_installation(shape) for shape in thing["shape"]]
+    for object_spec in (tree["objects"] | tree["distractors"]).values():
+        object_spec["shape"] = [in_this_installation(shape) for shape in object_spec["shape"]]
     spec = validate(tree, f"{store}/{MANIFEST}")
     models = [model for model in (spec.scene.robot.model, spec.scene.tool.model) if Path(model).is_absolute()]
-    code = [*spec.randomizers, *(model for model in models if runs_code(Path(model)))]
+    xacros = [model for model in models if runs_code(Path(model))]
+    code = [*spec.randomizers, *xacros]
     if code and not run_code:
         raise InputError(f"This dataset was made by running {', '.join(code)}. If you trust that, add --run-code.")
     return spec
 
 
 def in_this_installation(shape: str) -> str:
-    """A manifest names a shipped mesh by its path in the installation that began the dataset, which may be gone."""
+    """Return the path of a shipped mesh in this installation, and any other shape unchanged.
+
+    A manifest names a shipped mesh by its path in the installation that began the dataset, which may be gone.
+    """
     if Path(shape).is_file():
         return shape
     asset = re.search(r"/(assets/[^/]+)$", shape)
