@@ -18,7 +18,7 @@ BLOCK = ["--set", "objects.block.size_mm={x: 80, y: 50, z: 40}"]
 RGBD = "challenge-{n}/test/Cabinet_Seq_1/%s/00000.png"
 LENS = ["--intrinsics", 540, 540, 319.5, 239.5]
 # Each command with its two sizes, in an order in which each finds what it needs.
-COMMANDS = {
+COMMANDS: dict[str, tuple[list[object], list[int]]] = {
     "`--help`": (["--help"], [1]),
     "`render`, to the first image": (["render", "--task", "fine", "--n", 1, "--out", "first"], [1]),
     "`render`, with mask and depth": (
@@ -57,37 +57,46 @@ COMMANDS = {
 
 
 def write_frames(folder: Path, count: int) -> None:
-    data, frames = synthgen.Dataset(folder / "lab-1"), []
-    for sample in (data[i] for i in range(count)):
-        Image.fromarray(sample.image).save(folder / (name := f"{len(frames)}.jpg"), quality=95)
-        joints, camera = sample.label["objects"]["robot"]["joints"], sample.label["camera"]["id"]
-        frames.append({"image": name, "joints": joints, "camera": camera})
+    """Save the first images of the dataset lab-1 as photographs, with a frames file that lists them."""
+    data = synthgen.Dataset(folder / "lab-1")
+    frames = []
+    for index in range(count):
+        sample = data[index]
+        name = f"{index}.jpg"
+        Image.fromarray(sample.image).save(folder / name, quality=95)
+        joints = sample.label["objects"]["robot"]["joints"]
+        frames.append({"image": name, "joints": joints, "camera": sample.label["camera"]["id"]})
     (folder / f"frames-{count}.json").write_text(json.dumps({"urdf": "irb120", "frames": frames}))
 
 
-def seconds(folder: Path, words: list[object], n: int) -> float:
+def time_command(folder: Path, words: list[object], n: int) -> float:
+    """Run a synthgen command in `folder`, with `n` in place of {n}. Returns the seconds that it took."""
     if "frames-{n}.json" in words:
         write_frames(folder, n)
-    command, began = [str(word).replace("{n}", str(n)) for word in words], time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", "synthgen", *command], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        raise click.ClickException(f"synthgen {' '.join(command)}: {done.stderr}")
-    return time.perf_counter() - began
+    command = [str(word).replace("{n}", str(n)) for word in words]
+    started = time.perf_counter()
+    result = subprocess.run([sys.executable, "-m", "synthgen", *command], cwd=folder, capture_output=True, text=True)
+    if result.returncode:
+        raise click.ClickException(f"synthgen {' '.join(command)}: {result.stderr}")
+    return time.perf_counter() - started
 
 
 @click.command(help=__doc__)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Keep the files in this new folder.")
 def main(out: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        (folder := out or Path(scratch, "work")).mkdir()
-        for task in ("fine", "lab", "cabinet"):  # fills the cache of meshes and textures
-            seconds(
-                folder, ["preview", "--task", task, *["--set", "extends=unseen"] * (task == "cabinet"), "--n", 1], 1
-            )
+        folder = out or Path(scratch, "work")
+        folder.mkdir()
+        # These previews fill the cache of meshes and textures.
+        for task in (["fine"], ["lab"], ["cabinet", "--set", "extends=unseen"]):
+            time_command(folder, ["preview", "--task", *task, "--n", "{n}"], 1)
         print(markdown(["small", "large"], {}), end="")
         for name, (words, sizes) in COMMANDS.items():
-            cells = [f"{seconds(folder, words, n):.2f} s" + f" for {n:,}" * (len(sizes) > 1) for n in sizes]
-            print(f"| {name} | {' | '.join([*cells, ''][:2])} |", flush=True)
+            if len(sizes) == 1:
+                cells = [f"{time_command(folder, words, sizes[0]):.2f} s", ""]
+            else:
+                cells = [f"{time_command(folder, words, n):.2f} s for {n:,}" for n in sizes]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

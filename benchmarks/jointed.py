@@ -11,14 +11,8 @@ from synthgen.resources import cores
 
 SEED = 2015
 IMAGES = {"laptop": 12_000, "cabinet": 12_000, "cupboard": 12_000, "train": 24_000}  # seen in training
-TRAINING = [
-    "--n",
-    8000,
-    "--set",
-    "image={width: 320, height: 240}",
-    "--set",
-    "labels.passes=[mask, depth, sensor_depth]",
-]
+TRAINING_SCENES = 8000
+TRAINING = ["--set", "image={width: 320, height: 240}", "--set", "labels.passes=[mask, depth, sensor_depth]"]
 TEST = ["--set", "extends=unseen", "--engine", "cycles", "--seed", SEED, "--shard-size", 25]
 
 
@@ -28,18 +22,21 @@ TEST = ["--set", "extends=unseen", "--engine", "cycles", "--seed", SEED, "--shar
 def main(out: Path, shipped: bool) -> None:
     render(out, {f"{name}-test": ["--task", name, *TEST] for name in IMAGES})
     if not shipped:
-        render(out, {name: ["--task", name, *TRAINING] for name in IMAGES})
-        runs = {
-            f"runs/{k}.done": ["train", f"data/{k}", "--images", n, "--out", f"runs/{k}"] for k, n in IMAGES.items()
-        }
+        render(out, {name: ["--task", name, "--n", TRAINING_SCENES, *TRAINING] for name in IMAGES})
+        runs = {}
+        for name, images in IMAGES.items():
+            runs[f"runs/{name}.done"] = ["train", f"data/{name}", "--images", images, "--out", f"runs/{name}"]
         stage(out, runs, cores())
     models = {name: f"shipped:{name}" if shipped else f"runs/{name}" for name in IMAGES}
-    found = evaluate(out, {name: [f"data/{name}-test", "--model", model] for name, model in models.items()})
+    results = evaluate(out, {name: [f"data/{name}-test", "--model", model] for name, model in models.items()})
     rows = {}
     for method in ("chain", "per-part"):
-        scores = np.array([[each["methods"][method][key] for key in (*CRITERIA, "seconds")] for each in found.values()])
-        for name, (*rates, seconds) in zip([*found, "all four"], [*scores, scores.mean(axis=0)], strict=True):
-            rows[f"{method}, {name}"] = [*(f"{rate:.2%}" for rate in rates), f"{seconds:.2f}"]
+        columns_by_object = {}
+        for name, result in results.items():
+            columns_by_object[name] = [result["methods"][method][key] for key in (*CRITERIA, "seconds")]
+        columns_by_object["all four"] = np.mean(list(columns_by_object.values()), axis=0).tolist()
+        for name, (*rates, seconds) in columns_by_object.items():
+            rows[f"{method}, {name}"] = [f"{rate:.2%}" for rate in rates] + [f"{seconds:.2f}"]
     print(markdown([*CRITERIA.values(), "seconds an image"], rows))
 
 

@@ -18,19 +18,25 @@ import webdataset
 import synthgen
 from synthgen.resources import cores
 
-BATCH, EPOCHS = 128, 8
+BATCH = 128
+EPOCHS = 8
+IMAGES_PER_CORE = 2000
+MIN_LEAD_OVER_WEBDATASET = 2
+MIN_SHARE_OF_BARE_DECODING = 0.85
 
 
-def rate(epoch: Callable[[], int]) -> float:
+def measure_rate(epoch: Callable[[], int]) -> float:
+    """Return samples a second, after one epoch to warm up. `epoch` returns the number of samples that it read."""
     epoch()
-    began = time.perf_counter()
-    return sum(epoch() for _ in range(EPOCHS)) / (time.perf_counter() - began)
+    started = time.perf_counter()
+    samples = sum(epoch() for _ in range(EPOCHS))
+    return samples / (time.perf_counter() - started)
 
 
 @click.command(help=__doc__)
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        synthgen.render_dataset(synthgen.load_spec("fine"), folder, 2000 * cores(), progress=False)
+        synthgen.render_dataset(synthgen.load_spec("fine"), folder, IMAGES_PER_CORE * cores(), progress=False)
         data = synthgen.Dataset(folder)
         ours = synthgen.Loader(data, BATCH)
         shards = [str(path) for path in sorted(Path(folder).glob("train/*.tar"))]
@@ -45,13 +51,14 @@ def main() -> None:
 
         with ThreadPoolExecutor(cores()) as pool:
             rates = {
-                "synthgen.Loader": rate(lambda: sum(len(batch.image) for batch in ours)),
-                "webdataset": rate(lambda: sum(len(images) for images, _ in theirs)),
-                "bare decoding": rate(lambda: sum(pool.map(decode, range(cores())))),
+                "synthgen.Loader": measure_rate(lambda: sum(len(batch.image) for batch in ours)),
+                "webdataset": measure_rate(lambda: sum(len(images) for images, _ in theirs)),
+                "bare decoding": measure_rate(lambda: sum(pool.map(decode, range(cores())))),
             }
     for name, value in rates.items():
         print(f"{name:16} {value:7.0f} samples a second  ({rates['synthgen.Loader'] / value:.2f}x)")
-    sys.exit(rates["synthgen.Loader"] < min(2 * rates["webdataset"], 0.85 * rates["bare decoding"]))
+    min_rate = min(MIN_LEAD_OVER_WEBDATASET * rates["webdataset"], MIN_SHARE_OF_BARE_DECODING * rates["bare decoding"])
+    sys.exit(rates["synthgen.Loader"] < min_rate)
 
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ width, height = views["size"].tolist()
 textures = views["textures"]
 
 
-def numbers(values: np.ndarray) -> str:
+def xml_numbers(values: np.ndarray) -> str:
     return " ".join(map(str, values.ravel().tolist()))
 
 
 assets = [
-    f'<mesh name="m{i}" vertex="{numbers(views[f"vertices{i}"])}" '
-    f'face="{numbers(views[f"faces{i}"])}" inertia="shell"/>'
+    f'<mesh name="m{i}" vertex="{xml_numbers(views[f"vertices{i}"])}" '
+    f'face="{xml_numbers(views[f"faces{i}"])}" inertia="shell"/>'
     for i in range(links)
 ]
 for i in range(len(textures)):
@@ -52,6 +52,7 @@ renderer = mujoco.Renderer(model, height, width)
 
 
 def draw(i: int) -> bytes:
+    """Return view `i` as a JPEG."""
     for part, pose in enumerate(views["poses"][i]):
         data.mocap_pos[part] = pose[:3, 3]
         mujoco.mju_mat2Quat(data.mocap_quat[part], pose[:3, :3].ravel())
@@ -60,7 +61,8 @@ def draw(i: int) -> bytes:
     model.cam_pos[0] = views["camera"][i, :3, 3]
     mujoco.mju_mat2Quat(model.cam_quat[0], views["camera"][i, :3, :3].ravel())
     model.cam_fovy[0] = np.degrees(2 * np.arctan(height / 2 / views["focal"][i]))
-    model.light_dir[0], model.light_pos[0] = -views["light"][i], 3 * views["light"][i]
+    model.light_dir[0] = -views["light"][i]
+    model.light_pos[0] = 3 * views["light"][i]
     mujoco.mj_kinematics(model, data)
     mujoco.mj_camlight(model, data)
     renderer.update_scene(data, "camera")

@@ -13,6 +13,7 @@ import numpy as np
 
 
 def read_views() -> dict[str, np.ndarray]:
+    """Return the arrays that `save_views` in render.py wrote."""
     return dict(np.load(sys.argv[1]))
 
 

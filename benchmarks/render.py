@@ -1,6 +1,6 @@
 """Times `synthgen render` beside MuJoCo and Workbench: same robot, same views, same cores, whole commands.
 
-It also holds the images against supersampled ones, and exits with 1 if a target of speed or of quality is missed.
+It also compares the images with supersampled ones, and exits with 1 if a target of speed or of quality is missed.
 """
 
 import os
@@ -34,21 +34,26 @@ OTHER_TARGETS = {"mujoco": 5}
 # Images for each core: about half a minute of work for each program, so that start-up weighs alike.
 COUNTS = {"synthgen": 4000, "mujoco": 800, "simplified": 1200, "workbench": 150}
 PEERS = "mujoco", "simplified", "workbench"  # the second is MuJoCo, given our meshes
-SILHOUETTE, BIAS = 0.5, 0.05  # pixels
+MAX_OUTLINE_ERROR_PX = 0.5  # For 99% of the outlines' pixels.
+MAX_BIAS_PX = 0.05  # Of the block's centre.
+PEER_TEXTURES = 24  # The peers choose among this many of our textures.
 
 
 def save_views(task: str, robot: str, count: int, path: Path, simplified: bool = False, factor: int = 1) -> None:
-    """The first scenes of the dataset, for the peers. They are not charged for the sampling."""
+    """Save the dataset's first scenes for the peers, which are not charged for the sampling.
+
+    `factor` multiplies the images' sides.
+    """
     world = build_world(synthgen.load_spec(task, {"scene.robot.model": robot}))
-    scenes, links = sample(world, 0, range(count)), len(world.links)
-    shapes, size = (
-        [world.shapes[part.shape] for part in world.parts[:links]],
-        (world.spec.image.width, world.spec.image.height),
-    )
+    scenes = sample(world, 0, range(count))
+    links = len(world.links)
+    shapes = [world.shapes[part.shape] for part in world.parts[:links]]
+    size = (world.spec.image.width, world.spec.image.height)
     meshes = [shape.mesh for shape in shapes]
     if simplified:  # each link at the level of detail that we draw it with in a typical view
-        usual = np.median(plan(world, scenes, 0, scenes.cameras.K[:, 0], size, 256).tolerance, axis=0)
-        levels = [shape.plain.level_within(tolerance) for shape, tolerance in zip(shapes, usual, strict=False)]
+        draw_plan = plan(world, scenes, 0, scenes.cameras.K[:, 0], size, shadow_side=256)
+        tolerances = np.median(draw_plan.tolerance, axis=0)
+        levels = [shape.plain.level_within(tolerance) for shape, tolerance in zip(shapes, tolerances, strict=False)]
         meshes = [Mesh.plain(level.vertices, level.faces).welded() for level in levels]
     np.savez(
         path,
@@ -60,78 +65,97 @@ def save_views(task: str, robot: str, count: int, path: Path, simplified: bool =
         focal=factor * scenes.cameras.K[:, 0, 0, 0],
         light=scenes.lights.direction[:, 0],
         materials=scenes.materials.texture[:, [-1, *range(links + 1)]],
-        textures=[np.asarray(Image.open(world.textures.path(i))) for i in range(24)],
+        textures=[np.asarray(Image.open(world.textures.path(i))) for i in range(PEER_TEXTURES)],
         labels=[orjson.dumps(views[0]) for views in labels(world, scenes)],
         **{f"vertices{i}": mesh.vertices for i, mesh in enumerate(meshes)},
         **{f"faces{i}": mesh.faces for i, mesh in enumerate(meshes)},
     )
 
 
-def timed(commands: list[list[object]]) -> float:
+def time_commands(commands: list[list[object]]) -> float:
     """Run commands side by side, one thread each. Returns the seconds taken."""
     environment = os.environ | {"LP_NUM_THREADS": "0", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
-        logs, began = [Path(folder, str(i)) for i in range(len(commands))], time.perf_counter()
+        logs = [Path(folder, str(i)) for i in range(len(commands))]
+        started = time.perf_counter()
         processes = []
         for command, log in zip(commands, logs, strict=True):
             with log.open("w") as file:
                 arguments = [sys.executable, *map(str, command)]
                 processes.append(subprocess.Popen(arguments, env=environment, stdout=file, stderr=file))
-        if any(statuses := [process.wait() for process in processes]):
+        statuses = [process.wait() for process in processes]
+        if any(statuses):
             raise SystemExit(f"{commands[0]} ended with {statuses}:\n{logs[0].read_text()[-2000:]}")
-        return time.perf_counter() - began
+        return time.perf_counter() - started
 
 
 def run_peer(name: str, folder: Path, workers: int, count: int) -> float:
-    """Its images a second for the whole command."""
-    script = [HERE / f"{name.replace('simplified', 'mujoco')}_peer.py", folder / "views.npz", folder]
-    return count / timed([[*script, part, workers, count] for part in range(workers)])
+    """Have a peer draw the views that are saved in `folder`. Returns its images a second, start-up included."""
+    program = "mujoco" if name == "simplified" else name
+    script = [HERE / f"{program}_peer.py", folder / "views.npz", folder]
+    return count / time_commands([[*script, part, workers, count] for part in range(workers)])
 
 
-def images_in(tar_path: Path, scenes: range) -> np.ndarray:
+def read_images(tar_path: Path, scenes: range) -> list[np.ndarray]:
+    """Return the first view of each of these scenes, as (H, W, 3) uint8."""
+    images = []
     with tarfile.open(tar_path) as tar:
-        return np.array([np.asarray(Image.open(tar.extractfile(f"{i:09d}-00.jpg"))) for i in scenes])
+        for scene in scenes:
+            file = tar.extractfile(f"{scene:09d}-00.jpg")
+            assert file is not None
+            images.append(np.asarray(Image.open(file)))
+    return images
 
 
-def race(task: str, robot: str, peers: list[str], rounds: int, folder: Path, pictures: Path | None) -> bool:
-    """Returns whether every target is met. The programs take turns, since a shared machine's speed drifts."""
-    workers, met, targets = cores(), True, TARGETS if "irb120" in Path(robot).name else OTHER_TARGETS
-    command, ours = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--n"], folder / "ours"
-    timed([[*command, 1, "--out", ours]])  # fills the cache of meshes and textures
-    shown, rates = range(0, min(5 * workers, 9), workers), defaultdict(list)
+def check_speed(task: str, robot: str, peers: list[str], rounds: int, folder: Path, pictures: Path | None) -> bool:
+    """Return whether every target of speed is met. The programs take turns, since a shared machine's speed drifts."""
+    workers = cores()
+    our_dataset = folder / "ours"
+    command = ["-m", "synthgen", "render", "--task", task, "--robot", robot, "--out", our_dataset]
+    time_commands([[*command, "--n", 1]])  # fills the cache of meshes and textures
+    shown_scenes = range(0, min(5 * workers, 9), workers)  # These are in our first shard and in a peer's first tar.
+    rates = defaultdict(list)
     for _ in range(rounds):
-        shutil.rmtree(ours)
+        shutil.rmtree(our_dataset)
         count = COUNTS["synthgen"] * workers
-        rates["synthgen"].append(count / timed([[*command, count, "--out", ours]]))
-        rows = [np.hstack(images_in(ours / "train/000000.tar", shown))]
+        rates["synthgen"].append(count / time_commands([[*command, "--n", count]]))
+        rows = [np.hstack(read_images(our_dataset / "train/000000.tar", shown_scenes))]
         for name in peers:
-            save_views(task, robot, COUNTS[name] * workers, folder / "views.npz", simplified=name == "simplified")
-            rates[name].append(run_peer(name, folder, workers, COUNTS[name] * workers))
-            rows.append(np.hstack(images_in(folder / "0.tar", shown)))
-    for name, found in rates.items():
-        ratio = np.median(rates["synthgen"]) / np.median(found)
-        met &= bool(ratio >= targets.get(name, 0))
-        print(
-            f"{task:8} {name:10} {np.median(found):6.1f} ({min(found):.1f} to {max(found):.1f})  {ratio:.1f}x",
-            flush=True,
-        )
+            count = COUNTS[name] * workers
+            save_views(task, robot, count, folder / "views.npz", simplified=name == "simplified")
+            rates[name].append(run_peer(name, folder, workers, count))
+            rows.append(np.hstack(read_images(folder / "0.tar", shown_scenes)))
     if pictures:
         pictures.mkdir(parents=True, exist_ok=True)
         Image.fromarray(np.vstack(rows)).save(pictures / f"{task}.png")
-    return met
+    return _report_rates(task, rates, TARGETS if "irb120" in Path(robot).name else OTHER_TARGETS)
+
+
+def _report_rates(task: str, rates: dict[str, list[float]], targets: dict[str, int]) -> bool:
+    """Print each program's rates, and return whether synthgen's lead over each meets its target."""
+    targets_met = True
+    for name, values in rates.items():
+        median = np.median(values)
+        lead = np.median(rates["synthgen"]) / median
+        targets_met &= bool(lead >= targets.get(name, 0))
+        print(f"{task:8} {name:10} {median:6.1f} ({min(values):.1f} to {max(values):.1f})  {lead:.1f}x", flush=True)
+    return targets_met
 
 
 def check_quality(task: str, robot: str, folder: Path) -> bool:
-    theirs = []
+    """Return whether our images are as near to supersampled ones as MuJoCo's are, and their outlines are accurate."""
+    peer_images = []
     for factor in (1, quality.FACTOR):
         save_views(task, robot, quality.SCENES, folder / "views.npz", factor=factor)
         run_peer("mujoco", folder, 1, quality.SCENES)
-        theirs.append(images_in(folder / "0.tar", range(quality.SCENES)))
-    own, peer = quality.psnr(*quality.pairs(task, {"scene.robot.model": robot})), quality.psnr(*theirs)
-    mean, worst, bias = quality.silhouettes(task, robot)
-    print(f"{task:8} PSNR {own:.1f} dB, and MuJoCo's {peer:.1f}. Outlines are off by {mean:.2f} px,", end=" ")
-    print(f"and 99% by under {worst:.2f}. The block's bias is {bias:.3f} px.", flush=True)
-    return own >= peer and worst <= SILHOUETTE and bias < BIAS
+        peer_images.append(np.array(read_images(folder / "0.tar", range(quality.SCENES))))
+    our_psnr = quality.psnr(*quality.render_pairs(task, {"scene.robot.model": robot}))
+    peer_psnr = quality.psnr(*peer_images)
+    mean_error, p99_error, bias = quality.silhouette_errors(task, robot)
+    print(f"{task:8} PSNR {our_psnr:.1f} dB, and MuJoCo's {peer_psnr:.1f}.", end=" ")
+    print(f"Outlines are off by {mean_error:.2f} px, and 99% by under {p99_error:.2f}.", end=" ")
+    print(f"The block's bias is {bias:.3f} px.", flush=True)
+    return our_psnr >= peer_psnr and p99_error <= MAX_OUTLINE_ERROR_PX and bias < MAX_BIAS_PX
 
 
 @click.command(help=__doc__)
@@ -142,15 +166,17 @@ def check_quality(task: str, robot: str, folder: Path) -> bool:
 @click.option("--only", type=click.Choice(["speed", "quality"]))
 @click.option("--pictures", type=click.Path(path_type=Path), help="A folder for the same views from each program.")
 def main(robot: str, tasks: list[str], peers: list[str], rounds: int, only: str | None, pictures: Path | None) -> None:
-    met = True
+    targets_met = True
     print(
         f"{robot}, {cores()} cores. Images a second for the whole command: the median, the range, and synthgen's lead."
     )
     for task in tasks:
         with tempfile.TemporaryDirectory() as folder:
-            met &= only == "quality" or race(task, robot, peers, rounds, Path(folder), pictures)
-            met &= only == "speed" or check_quality(task, robot, Path(folder))
-    sys.exit(not met)
+            if only != "quality":
+                targets_met &= check_speed(task, robot, peers, rounds, Path(folder), pictures)
+            if only != "speed":
+                targets_met &= check_quality(task, robot, Path(folder))
+    sys.exit(not targets_met)
 
 
 if __name__ == "__main__":

@@ -4,28 +4,35 @@ import ctypes
 import os
 import tempfile
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from synthgen.render import engines
 
-WARM_UP = 200  # scenes, in which every texture and most meshes are uploaded
+if TYPE_CHECKING:
+    from synthgen.farm.job import Job
+
+WARM_UP_SCENES = 200  # By then, every texture and most meshes have been uploaded.
 
 
-class Clock:
+class StageClock:
+    """Adds up this thread's CPU time for each stage."""
+
     def __init__(self) -> None:
-        self.spent: Counter[str] = Counter()
-        self._finish = ctypes.CDLL("libGL.so.1").glFinish  # drawing is put off until something waits for it
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._gl_finish = ctypes.CDLL("libGL.so.1").glFinish  # OpenGL puts drawing off until something waits for it.
 
     def timed(self, stage: str, function: Callable[..., Any]) -> Callable[..., Any]:
-        def wrapped(*arguments: Any) -> Any:
-            began = time.thread_time()
-            result = function(*arguments)
-            self._finish()
-            self.spent[stage] += time.thread_time() - began
+        """Return `function`, wrapped so that its time counts toward `stage`."""
+
+        def wrapped(*arguments: Any, **options: Any) -> Any:
+            started = time.thread_time()
+            result = function(*arguments, **options)
+            self._gl_finish()
+            self.seconds[stage] += time.thread_time() - started
             return result
 
         return wrapped
@@ -37,65 +44,83 @@ class Clock:
 @click.option("--passes", default="")
 @click.option("--set", "sets", multiple=True, metavar="KEY=VALUE")
 @click.option("--n", default=1000, show_default=True)
-def main(task: str, robot: str | None, passes: str, sets: list[str], n: int) -> None:
-    scratch = tempfile.TemporaryDirectory()
-    os.environ |= engines.environment("cpu", 1, scratch.name)
+def main(task: str, robot: str | None, passes: str, sets: tuple[str, ...], n: int) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        # Libraries read their thread counts on import, so the rest of synthgen is imported after this.
+        os.environ |= engines.environment("cpu", 1, scratch)
+        from synthgen.farm.job import make_job
+        from synthgen.spec.load import load_with_overrides, parse_assignment
 
+        assignments = list(sets)
+        if robot:
+            assignments.insert(0, f"scene.robot.model={robot}")
+        spec = load_with_overrides(task, map(parse_assignment, assignments))
+        job = make_job(spec, 0, passes, "raster", "cpu")
+
+        engines.import_blender()
+        clock = StageClock()
+        _instrument_engine(clock)
+        _render(job, n, clock, scratch)
+    images = n * spec.views
+    print(", ".join(f"{stage} {1000 * seconds / images:.2f}" for stage, seconds in clock.seconds.items()), flush=True)
+    os._exit(0)  # Blender's own shutdown is slow.
+
+
+def _instrument_engine(clock: StageClock) -> None:
+    """Replace the raster engine's steps by timed ones. They are named as attributes, so that mypy checks them."""
+    from synthgen.render import lens
+    from synthgen.render.raster import engine
+    from synthgen.render.raster.painter import Painter
+    from synthgen.render.raster.target import RenderTarget
+
+    steps: list[tuple[str, object, Callable[..., Any]]] = [
+        ("planning", engine, engine.plan),
+        ("shadow map", Painter, Painter._paint_shadows),
+        ("parts", Painter, Painter._paint_parts),
+        ("support", Painter, Painter._paint_support),
+        ("read-back", RenderTarget, RenderTarget.read),
+        ("label passes", Painter, Painter._paint_labels),
+        ("label passes", engine, engine.trace_buffers),
+        ("lens and sensor", lens, lens.bend),
+        ("lens and sensor", engine, engine.develop),
+    ]
+    for stage, owner, function in steps:
+        setattr(owner, function.__name__, clock.timed(stage, function))
+
+
+def _render(job: "Job", count: int, clock: StageClock, folder: str) -> None:
+    """Render a batch to warm up, and then `count` scenes. The clock is left with the times of the latter."""
     from synthgen.dataset.layout import Layout
     from synthgen.dataset.store import open_store
     from synthgen.dataset.writer import ShardWriter
-    from synthgen.farm.job import make_job
     from synthgen.farm.members import encode_frame
     from synthgen.sampling.labels import labels
     from synthgen.sampling.sampler import sample
-    from synthgen.spec.load import load_with_overrides, parse_assignment
 
-    job = make_job(
-        load_with_overrides(task, map(parse_assignment, [f"scene.robot.model={robot}"] * bool(robot) + [*sets])),
-        0,
-        passes,
-        "raster",
-        "cpu",
-    )
-    engines.import_blender()
-    from synthgen.render import lens
-    from synthgen.render.raster import engine, painter
+    world = job.world
+    warm_up = min(WARM_UP_SCENES, count)
+    total = warm_up + count
+    writer = ShardWriter(open_store(folder), Layout(total, total, world.spec.views, 0), 0)
+    batch: dict[str, Any] = {}  # What is being drawn now.
 
-    warm_up = min(WARM_UP, n)
-    clock, world, batch = Clock(), job.world, dict[str, Any]()
-    for stage, owner, name in [
-        ("planning", engine, "plan"),
-        ("shadow map", painter.Painter, "_paint_shadows"),
-        ("parts", painter.Painter, "_paint_parts"),
-        ("support", painter.Painter, "_paint_support"),
-        ("read-back", painter.Target, "read"),
-        ("label passes", painter.Painter, "_paint_labels"),
-        ("label passes", engine, "trace_buffers"),
-        ("lens and sensor", lens, "bend"),
-        ("lens and sensor", engine, "develop"),
-    ]:
-        setattr(owner, name, clock.timed(stage, getattr(owner, name)))
-    writer = ShardWriter(open_store(scratch.name), Layout(warm_up + n, warm_up + n, world.spec.views, 0), 0)
-
-    def scenes(device: object) -> Iterator[Any]:
-        for indices in (range(warm_up), range(warm_up, warm_up + n)):
-            clock.spent.clear()
-            began = time.thread_time()
+    def batches(device: object) -> Iterator[Any]:
+        for indices in (range(warm_up), range(warm_up, total)):
+            clock.seconds.clear()
+            started = time.thread_time()
             batch["scenes"] = clock.timed("sampling", sample)(world, 0, indices)
             batch["labels"] = clock.timed("labels", labels)(world, batch["scenes"])
             yield batch["scenes"]
-        whole = time.thread_time() - began
-        clock.spent |= {"the rest": whole - clock.spent.total(), "all": whole}
+        elapsed = time.thread_time() - started
+        clock.seconds["the rest"] = elapsed - sum(clock.seconds.values())
+        clock.seconds["all"] = elapsed
 
     def sink(frame: Any) -> None:
         label = batch["labels"][frame.row][frame.view]
         members = clock.timed("encoding", encode_frame)(job, batch["scenes"], frame, label)
         clock.timed("writing", writer.add)(label["scene"], frame.view, members)
 
-    with scratch, writer:
-        engines.create("raster", world, job.buffers, "cpu", 1).run(scenes, sink)
-    print(", ".join(f"{stage} {1000 * s / n / world.spec.views:.2f}" for stage, s in clock.spent.items()), flush=True)
-    os._exit(0)  # Blender's own shutdown is slow
+    with writer:
+        engines.create("raster", world, job.buffers, "cpu", 1).run(batches, sink)
 
 
 if __name__ == "__main__":

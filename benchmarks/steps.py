@@ -16,41 +16,50 @@ from synthgen.resources import cores
 
 
 def stage(out: Path, jobs: dict[str, list[Any]], at_once: int) -> None:
-    """Runs in the folder `out`. Each job's name is that of the file that says it is done."""
+    """Run synthgen commands in the folder `out`. A job's key is the file that marks it as done."""
     out.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(at_once) as pool:
-        list(pool.map(lambda name: _once(out, name, jobs[name]), jobs))
+        list(pool.map(lambda marker: _run_unless_done(out, marker, jobs[marker]), jobs))
 
 
 def render(out: Path, datasets: dict[str, list[Any]]) -> None:
-    """Each into data/NAME, with those options."""
-    stage(out, {f"data/{name}.done": ["render", *how, "--out", f"data/{name}"] for name, how in datasets.items()}, 1)
+    """Render each dataset into data/NAME, with its options."""
+    jobs = {}
+    for name, options in datasets.items():
+        jobs[f"data/{name}.done"] = ["render", *options, "--out", f"data/{name}"]
+    stage(out, jobs, 1)
 
 
 def evaluate(out: Path, tests: dict[str, list[Any]]) -> dict[str, Any]:
-    """The scores with those options. Any that are older than some weights are made again."""
+    """Evaluate with each test's options, and return the scores by name. Those older than any weights are redone."""
     weights = [*(SHIPPED / "assets/weights").iterdir(), *out.glob("runs/*/model.safetensors")]
-    changed = max(path.stat().st_mtime for path in weights)
-    for mark in (out / f"scores/{name}.done" for name in tests):
-        if mark.exists() and mark.stat().st_mtime < changed:
-            mark.unlink()
-    jobs = {
-        f"scores/{name}.done": ["evaluate", *how, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
-        for name, how in tests.items()
-    }
+    weights_mtime = max(path.stat().st_mtime for path in weights)
+    jobs = {}
+    for name, options in tests.items():
+        marker = f"scores/{name}.done"
+        if (out / marker).exists() and (out / marker).stat().st_mtime < weights_mtime:
+            (out / marker).unlink()
+        jobs[marker] = ["evaluate", *options, "--json", f"scores/{name}.json", "--out", f"scores/{name}.html"]
     stage(out, jobs, cores())
     return {name: json.loads((out / f"scores/{name}.json").read_text()) for name in tests}
 
 
 def markdown(header: Sequence[str], rows: dict[str, list[str]]) -> str:
-    lines = [["", *header], ["---", *["---:"] * len(header)], *([name, *cells] for name, cells in rows.items())]
+    """Return a Markdown table, with each row's key in the first column and its cells aligned to the right."""
+    lines = [["", *header], ["---"] + ["---:"] * len(header)]
+    lines += [[name, *cells] for name, cells in rows.items()]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _once(out: Path, done: str, words: list[Any]) -> None:
-    command, mark = [str(word) for word in words], out / done
-    if not mark.exists() or mark.read_text() != " ".join(command):
-        environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        if subprocess.call([sys.executable, "-m", "synthgen", *command], cwd=out, env=environment, stdout=2):
-            raise click.ClickException(f"synthgen {' '.join(command)} failed in {out}.")
-        mark.write_text(" ".join(command))
+def _run_unless_done(out: Path, marker: str, words: list[Any]) -> None:
+    """The marker file holds the command, so a command that has changed is run again."""
+    command = [str(word) for word in words]
+    command_line = " ".join(command)
+    marker_file = out / marker
+    if marker_file.exists() and marker_file.read_text() == command_line:
+        return
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    # What the command prints goes to standard error, so that standard output has only the tables.
+    if subprocess.call([sys.executable, "-m", "synthgen", *command], cwd=out, env=environment, stdout=2):
+        raise click.ClickException(f"synthgen {command_line} failed in {out}.")
+    marker_file.write_text(command_line)

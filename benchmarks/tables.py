@@ -5,7 +5,7 @@ It goes on where it stopped. The paper's figures are from Loing, Marlet and Aubr
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,89 +47,121 @@ PAPER = {
 @click.option("--scale", default=1.0, show_default=True, help="Multiplies the images that each network sees.")
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train only Table 1's networks.")
 def main(out: Path, scale: float, shipped: bool) -> None:
-    own = [] if shipped else [*SCENES]
-    renders = {task: ["--task", task, "--n", n] for task, n in (SCENES if own else FEWER_SCENES).items()}
-    renders |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
-    render(out, renders)
-
-    runs = {task: [f"data/{task}", "--images", round(scale * IMAGES[task])] for task in own}
-    for heads in HEADS:
-        recipe = ["--recipe", "pretrained", "--set", f"network.classifier.heads={heads}"]
-        runs[f"heads-{heads}"] = ["data/coarse", "--images", round(scale * IMAGES["heads"]), *recipe]
-    stage(out, {f"runs/{name}.done": ["train", *how, "--out", f"runs/{name}"] for name, how in runs.items()}, cores())
-
-    models = {task: ["--model", f"runs/{task}"] if own else [] for task in SCENES}
-    three = [word for option in models.values() for word in option]
-    tests = {name: [f"data/{name}", *three] for name in (*SETS, "lab-cycles")}
-    tests |= {"lab-50": ["data/lab", "--n", 50, *three], "synthetic": ["data/fine", "--n", 2000, *models["fine"]]}
-    tests |= {"marker": ["data/lab-marker", "--method", "marker"]}
-    for heads in HEADS:
-        tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
-    print("\n".join(_tables(evaluate(out, tests))))
-    if own:
+    trained_tasks = [] if shipped else list(SCENES)
+    scene_counts = FEWER_SCENES if shipped else SCENES
+    datasets = {task: ["--task", task, "--n", n] for task, n in scene_counts.items()}
+    datasets |= {name: [*options, "--seed", SEED] for name, options in TESTS.items()}
+    render(out, datasets)
+    _train(out, trained_tasks, scale)
+    results = evaluate(out, _evaluations(trained_tasks))
+    print("\n".join(_tables(results)))
+    if trained_tasks:
         from synthgen.training.curves import draw_curves
 
-        curves = {task: json.loads((out / "runs" / task / "curves.json").read_text()) for task in own}
+        curves = {task: json.loads((out / "runs" / task / "curves.json").read_text()) for task in trained_tasks}
         (out / "curves.png").write_bytes(draw_curves(curves))
 
 
-def _tables(found: dict[str, Any]) -> Iterable[str]:
-    lab, fused = found["lab"], {name: found[name]["fine"]["all"]["both"] for name in SETS}
-    steps = {
+def _train(out: Path, tasks: list[str], scale: float) -> None:
+    """Train a network for each of these tasks, and those of Table 1."""
+    runs = {task: [f"data/{task}", "--images", round(scale * IMAGES[task])] for task in tasks}
+    for heads in HEADS:
+        recipe = ["--recipe", "pretrained", "--set", f"network.classifier.heads={heads}"]
+        runs[f"heads-{heads}"] = ["data/coarse", "--images", round(scale * IMAGES["heads"]), *recipe]
+    jobs = {f"runs/{name}.done": ["train", *options, "--out", f"runs/{name}"] for name, options in runs.items()}
+    stage(out, jobs, cores())
+
+
+def _evaluations(trained_tasks: list[str]) -> dict[str, list[Any]]:
+    """Return the options of each evaluation. The shipped weights stand in for the tasks that were not trained."""
+    all_models = []
+    for task in trained_tasks:
+        all_models += ["--model", f"runs/{task}"]
+    fine_model = ["--model", "runs/fine"] if "fine" in trained_tasks else []
+    tests: dict[str, list[Any]] = {name: [f"data/{name}", *all_models] for name in (*SETS, "lab-cycles")}
+    tests["lab-50"] = ["data/lab", "--n", 50, *all_models]
+    tests["synthetic"] = ["data/fine", "--n", 2000, *fine_model]
+    tests["marker"] = ["data/lab-marker", "--method", "marker"]
+    for heads in HEADS:
+        tests[f"heads-{heads}"] = ["data/lab", "--coarse-only", "--model", f"runs/heads-{heads}"]
+    return tests
+
+
+def _tables(results: dict[str, Any]) -> Iterator[str]:
+    """Yield the paper's tables in order, and then a summary."""
+    lab = results["lab"]
+    by_heads = {title: results[f"heads-{heads}"]["coarse"]["one"] for heads, title in HEADS.items()}
+    by_heads["default recipe"] = lab["coarse"]["one"]
+    yield _success_table(1, "Coarse, one camera, by heads", by_heads, COARSE, row_count=1)
+
+    one_view = {"validation": results["synthetic"]["fine"]["one"]}
+    one_view |= {name: results[name]["fine"]["one"]["first"] for name in SETS}
+    yield _success_table(2, "Fine, one camera and one clamp orientation", one_view, FINE, row_count=3)
+
+    cameras = {"0": "camera 0", "1": "camera 1", "2": "camera 2", "all": "all"}
+    rows = {}
+    for key, (title, _) in ERRORS.items():
+        for clamp in ("first", "second", "both"):
+            rows[f"{title}, {clamp}"] = [_error_cell(lab["fine"][camera][clamp], key) for camera in cameras]
+    yield _table(3, "Fine errors on lab, by camera and clamp orientation", list(cameras.values()), rows)
+
+    coarse = {name: results[name]["coarse"]["all"] for name in SETS}
+    yield _success_table(4, "Coarse, three cameras", coarse, COARSE, row_count=4)
+
+    three_steps = {
         "three steps, one view": lab["three_step"]["one"]["first"],
         "three steps, six views": lab["three_step"]["all"]["both"],
     }
-    designs = {title: found[f"heads-{heads}"]["coarse"]["one"] for heads, title in HEADS.items()}
-    yield _rates(1, "Coarse, one camera, by heads", designs | {"default recipe": lab["coarse"]["one"]}, COARSE, 1)
-    single = {"validation": found["synthetic"]["fine"]["one"]} | {n: found[n]["fine"]["one"]["first"] for n in SETS}
-    yield _rates(2, "Fine, one camera and one clamp orientation", single, FINE, 3)
-    cameras, clamps = {"0": "camera 0", "1": "camera 1", "2": "camera 2", "all": "all"}, ("first", "second", "both")
-    rows = {
-        f"{ERRORS[key][0]}, {clamp}": [_error(lab["fine"][camera][clamp], key) for camera in cameras]
-        for key in ERRORS
-        for clamp in clamps
-    }
-    yield _table(3, "Fine errors on lab, by camera and clamp orientation", [*cameras.values()], rows)
-    yield _rates(4, "Coarse, three cameras", {name: found[name]["coarse"]["all"] for name in SETS}, COARSE, 4)
-    yield _rates(
-        5, "One step against three, on lab", {"one step, one view": lab["single_step"]["one"]} | steps, FINE, 4
-    )
-    yield _rates(
-        6, "A marker against three steps", {"marker, one view": found["marker"]["marker"]["one"]} | steps, FINE, 2
-    )
-    yield _rates(7, "Fine, three cameras and two clamp orientations", fused, FINE, 4)
-    rows = {name: [_error(score, key) for score in fused.values()] for key, (name, _) in ERRORS.items()}
+    one_step = {"one step, one view": lab["single_step"]["one"]}
+    yield _success_table(5, "One step against three, on lab", one_step | three_steps, FINE, row_count=4)
+    marker = {"marker, one view": results["marker"]["marker"]["one"]}
+    yield _success_table(6, "A marker against three steps", marker | three_steps, FINE, row_count=2)
+
+    fused = {name: results[name]["fine"]["all"]["both"] for name in SETS}
+    yield _success_table(7, "Fine, three cameras and two clamp orientations", fused, FINE, row_count=4)
+    rows = {title: [_error_cell(score, key) for score in fused.values()] for key, (title, _) in ERRORS.items()}
     yield _table(8, "Fine errors, three cameras and two clamp orientations", SETS, rows)
-    columns = {name: found[name] for name in SETS} | {
-        "lab, first 50": found["lab-50"],
-        "in Cycles": found["lab-cycles"],
-    }
+    yield _summary_table(results)
+
+
+def _summary_table(results: dict[str, Any]) -> str:
+    columns = {name: results[name] for name in SETS}
+    columns["lab, first 50"] = results["lab-50"]
+    columns["in Cycles"] = results["lab-cycles"]
+    scores = columns.values()
     rows = {
-        "coarse within 60 mm": [f"{each['coarse']['all']['success']['position']:.1%}" for each in columns.values()],
-        "clamp found": [f"{each['clamp']['success']:.1%}" for each in columns.values()],
-        "median fine error": [f"{1000 * each['grasp']['median_error']:.1f} mm" for each in columns.values()],
-        "grasped": [f"{each['grasp']['success']:.1%}" for each in columns.values()],
-        "its 95% interval": ["{:.0%} to {:.0%}".format(*each["grasp"]["interval"]) for each in columns.values()],
+        "coarse within 60 mm": [f"{score['coarse']['all']['success']['position']:.1%}" for score in scores],
+        "clamp found": [f"{score['clamp']['success']:.1%}" for score in scores],
+        "median fine error": [f"{1000 * score['grasp']['median_error']:.1f} mm" for score in scores],
+        "grasped": [f"{score['grasp']['success']:.1%}" for score in scores],
+        "its 95% interval": ["{:.0%} to {:.0%}".format(*score["grasp"]["interval"]) for score in scores],
     }
-    yield _table(0, "The paper's method", [*columns], rows)
+    return f"### The paper's method\n\n{markdown(list(columns), rows)}"
 
 
-def _error(score: dict[str, Any], key: str) -> str:
-    return "±".join(f"{ERRORS[key][1] * score[kind][key]:.1f}" for kind in ("mean", "deviation"))
+def _error_cell(score: dict[str, Any], key: str) -> str:
+    """Return an error's mean and standard deviation, in the unit that ERRORS gives."""
+    _, factor = ERRORS[key]
+    return f"{factor * score['mean'][key]:.1f}±{factor * score['deviation'][key]:.1f}"
 
 
-def _rates(number: int, title: str, scores: dict[str, Any], names: dict[str, str], count: int) -> str:
-    rows = {names[key]: [f"{100 * s['success'][key]:.1f}" for s in scores.values()] for key in [*names][:count]}
-    return _table(number, f"{title} (%)", [*scores], rows)
+def _success_table(number: int, title: str, scores: dict[str, Any], criteria: dict[str, str], row_count: int) -> str:
+    """Return a table with a column for each of `scores`, and a row for each of the first `row_count` criteria."""
+    rows = {}
+    for key, row_title in list(criteria.items())[:row_count]:
+        rows[row_title] = [f"{100 * score['success'][key]:.1f}" for score in scores.values()]
+    return _table(number, f"{title} (%)", list(scores), rows)
 
 
 def _table(number: int, title: str, header: Sequence[str], rows: dict[str, list[str]]) -> str:
-    theirs = iter(PAPER.get(number, "").replace("|", " ").split())
-    both = {
-        name: [cell if (other := next(theirs, "-")) == "-" else f"{cell} ({other})" for cell in cells]
-        for name, cells in rows.items()
-    }
-    return f"### {f'Table {number}. ' if number else ''}{title}\n\n{markdown(header, both)}"
+    """Return one of the paper's tables, with the paper's figure in brackets after each of ours that has one."""
+    paper_cells = iter(PAPER[number].replace("|", " ").split())
+    combined: dict[str, list[str]] = {name: [] for name in rows}
+    for name, cells in rows.items():
+        for cell in cells:
+            paper_cell = next(paper_cells, "-")
+            combined[name].append(cell if paper_cell == "-" else f"{cell} ({paper_cell})")
+    return f"### Table {number}. {title}\n\n{markdown(header, combined)}"
 
 
 if __name__ == "__main__":

@@ -22,16 +22,20 @@ parts.append(bpy.context.object)
 bpy.ops.mesh.primitive_plane_add(size=20)
 bpy.ops.object.camera_add()
 scene.camera = bpy.context.object
-scene.render.engine, scene.display.render_aa = "BLENDER_WORKBENCH", "FXAA"
-scene.display.shading.show_shadows, scene.display.shading.color_type = True, "RANDOM"
+scene.render.engine = "BLENDER_WORKBENCH"
+scene.display.render_aa = "FXAA"
+scene.display.shading.show_shadows = True
+scene.display.shading.color_type = "RANDOM"
 scene.view_settings.view_transform = "Standard"
 scene.render.resolution_x, scene.render.resolution_y = views["size"].tolist()
-scene.render.image_settings.file_format, scene.render.image_settings.quality = "JPEG", 90
+scene.render.image_settings.file_format = "JPEG"
+scene.render.image_settings.quality = 90
 frame = Path(sys.argv[2], f"{sys.argv[3]}.jpg")
 scene.render.filepath = str(frame)
 
 
 def draw(i: int) -> bytes:
+    """Return view `i` as a JPEG."""
     for part, pose in zip(parts, views["poses"][i], strict=True):
         part.matrix_world = Matrix(pose.tolist())
     parts[-1].scale = views["block"][i].tolist()

@@ -5,14 +5,15 @@ import tempfile
 from pathlib import Path
 
 import click
-from render import timed
+from render import time_commands
 from steps import markdown
 
 from synthgen.resources import cores
 
 PASSES = ["--passes", "mask,depth"]
 LARGE = ["--set", "image={width: 1920, height: 1080}"]
-# Each one's options, its images for each core, and the workload of whose rate it must keep half.
+MIN_SHARE_OF_BASELINE = 0.5
+# Each workload's options, its images for each core, and the baseline whose rate it is compared with.
 WORKLOADS = {
     "`fine`": (["--task", "fine"], 2000, None),
     "`fine`, with mask and depth": (["--task", "fine", *PASSES], 2000, "`fine`"),
@@ -29,17 +30,32 @@ WORKLOADS = {
 @click.command(help=__doc__)
 @click.option("--robot", default="irb120")
 def main(robot: str) -> None:
-    rates, rows, met = {}, {}, True
-    for name, (options, count, base) in WORKLOADS.items():
-        command = ["-m", "synthgen", "render", *options, *["--robot", robot] * ("laptop" not in options), "--n"]
-        with tempfile.TemporaryDirectory() as folder:
-            timed([[*command, 1, "--out", Path(folder, "warm")]])  # fills the cache of meshes and textures
-            job = [*command, count * cores(), "--shard-size", min(count, 1000), "--out", Path(folder, "timed")]
-            rates[name] = count * cores() / timed([job])
-        rows[name] = [f"{rates[name]:.0f}", f"{rates[name] / rates[base]:.0%} of {base}" if base else ""]
-        met &= not base or rates[name] >= rates[base] / 2
+    rates: dict[str, float] = {}
+    rows = {}
+    targets_met = True
+    for name, (options, images_per_core, baseline) in WORKLOADS.items():
+        rates[name] = _measure_rate(options, robot, images_per_core)
+        comparison = ""
+        if baseline:
+            share = rates[name] / rates[baseline]
+            comparison = f"{share:.0%} of {baseline}"
+            targets_met &= share >= MIN_SHARE_OF_BASELINE
+        rows[name] = [f"{rates[name]:.0f}", comparison]
     print(markdown(["images a second", ""], rows))
-    sys.exit(not met)
+    sys.exit(not targets_met)
+
+
+def _measure_rate(options: list[str], robot: str, images_per_core: int) -> float:
+    """Return the images a second of `synthgen render` with these options."""
+    command = ["-m", "synthgen", "render", *options]
+    if "laptop" not in options:  # That task has its own model in the robot's place.
+        command += ["--robot", robot]
+    count = images_per_core * cores()
+    shard_size = min(images_per_core, 1000)
+    with tempfile.TemporaryDirectory() as folder:
+        time_commands([[*command, "--n", 1, "--out", Path(folder, "warm")]])  # fills the cache of meshes and textures
+        seconds = time_commands([[*command, "--n", count, "--shard-size", shard_size, "--out", Path(folder, "timed")]])
+    return count / seconds
 
 
 if __name__ == "__main__":
