@@ -14,7 +14,9 @@ from modelling import both_sides, box, hull, joint, link, rod, rounded, turned, 
 from PIL import Image
 
 HERE = Path(__file__).parent
-ORANGE, DARK, STEEL = "0.93 0.42 0.1 1", "0.16 0.17 0.18 1", "0.68 0.7 0.72 1"
+ORANGE = "0.93 0.42 0.1 1"
+DARK = "0.16 0.17 0.18 1"
+STEEL = "0.68 0.7 0.72 1"
 
 
 def base_link() -> Manifold:
@@ -88,6 +90,7 @@ def clamp_jaws() -> Manifold:
 
 
 def build_robot(folder: Path) -> None:
+    """Write the IRB120's URDF and meshes. Each link's solid is in that link's own frame."""
     axes = [  # the link, its joint's origin and axis, its limits in degrees, its speed in degrees a second
         (link_1, "0 0 0", "0 0 1", -165, 165, 250),
         (link_2, "0 0 0.29", "0 1 0", -110, 110, 250),
@@ -99,7 +102,8 @@ def build_robot(folder: Path) -> None:
     parent = "base_link"
     elements = [link(parent, visual(folder, parent, base_link(), ORANGE))]
     for number, (solid, origin, axis, *degrees) in enumerate(axes, 1):
-        name, (lower, upper, speed) = f"link_{number}", np.radians(degrees)
+        name = f"link_{number}"
+        lower, upper, speed = np.radians(degrees)
         motion = (
             f'    <axis xyz="{axis}"/>\n'
             f'    <limit lower="{lower:.6f}" upper="{upper:.6f}" effort="0" velocity="{speed:.6f}"/>\n'
@@ -107,17 +111,21 @@ def build_robot(folder: Path) -> None:
         elements.append(link(name, visual(folder, name, solid(), DARK if number == 6 else ORANGE)))
         elements.append(joint(f"joint_{number}", parent, name, origin, motion=motion))
         parent = name
-    write(
-        folder,
-        [*elements, link("tool0"), joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0")],
-    )
+    elements.append(link("tool0"))
+    elements.append(joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0"))
+    write(folder, elements)
 
 
 def build_clamp(folder: Path) -> None:
     """The jaws are a link of their own, so that they can differ from the body in colour, as real ones do."""
-    body, jaws = visual(folder, "body", clamp_body(), DARK), visual(folder, "jaws", clamp_jaws(), STEEL)
-    joints = joint("clamp-jaws", "clamp", "jaws", "0 0 0"), joint("clamp-tip", "clamp", "tip", "0 0 0.115")
-    write(folder, [link("clamp", body), link("jaws", jaws), link("tip"), *joints])
+    elements = [
+        link("clamp", visual(folder, "body", clamp_body(), DARK)),
+        link("jaws", visual(folder, "jaws", clamp_jaws(), STEEL)),
+        link("tip"),
+        joint("clamp-jaws", "clamp", "jaws", "0 0 0"),
+        joint("clamp-tip", "clamp", "tip", "0 0 0.115"),
+    ]
+    write(folder, elements)
 
 
 def build_marked_block(file: Path) -> None:

@@ -6,21 +6,30 @@ import numpy as np
 from manifold3d import Manifold
 from modelling import both_sides, box, hull, joint, link, rod, turned, visual, write
 
-WOOD, PALE, SLATE, BLACK = "0.72 0.55 0.36 1", "0.88 0.86 0.8 1", "0.3 0.32 0.35 1", "0.07 0.07 0.08 1"
-RED, GREEN, BLUE, YELLOW = "0.78 0.13 0.1 1", "0.15 0.5 0.22 1", "0.13 0.3 0.7 1", "0.92 0.75 0.15 1"
-Painted = list[tuple[Manifold, str]]
-Place = tuple[float, float, float]
+WOOD = "0.72 0.55 0.36 1"
+PALE = "0.88 0.86 0.8 1"
+SLATE = "0.3 0.32 0.35 1"
+BLACK = "0.07 0.07 0.08 1"
+RED = "0.78 0.13 0.1 1"
+GREEN = "0.15 0.5 0.22 1"
+BLUE = "0.13 0.3 0.7 1"
+YELLOW = "0.92 0.75 0.15 1"
+Painted = list[tuple[Manifold, str]]  # A link's solids, each with its RGBA colour.
+Position = tuple[float, float, float]  # Millimetres, in the parent link's frame.
+Model = tuple[dict[str, Painted], list[str]]  # The links by name, and the <joint> elements.
 
 
-def hinge(name: str, parent: str, child: str, at: Place, axis: str, *degrees: float) -> str:
+def hinge(name: str, parent: str, child: str, at: Position, axis: str, *degrees: float) -> str:
+    """Return a revolute joint. `degrees` are its lower and upper limits."""
     return joint(name, parent, child, _metres(at), motion=_motion(axis, *np.radians(degrees)))
 
 
-def slide(name: str, parent: str, child: str, at: Place, travel: float) -> str:
+def slide(name: str, parent: str, child: str, at: Position, travel: float) -> str:
+    """Return a prismatic joint that slides `travel` millimetres along +x."""
     return joint(name, parent, child, _metres(at), motion=_motion("1 0 0", 0, travel / 1000), kind="prismatic")
 
 
-def _metres(at: Place) -> str:
+def _metres(at: Position) -> str:
     return " ".join(f"{value / 1000:g}" for value in at)
 
 
@@ -28,8 +37,9 @@ def _motion(axis: str, lower: float, upper: float) -> str:
     return f'    <axis xyz="{axis}"/>\n    <limit lower="{lower:.6f}" upper="{upper:.6f}" effort="0" velocity="0"/>\n'
 
 
-def laptop() -> tuple[dict[str, Painted], list[str]]:
-    keys, pad = box((-85, 25), (-145, 145), (15, 19)), box((42, 102), (-50, 50), (17, 19))
+def laptop() -> Model:
+    keys = box((-85, 25), (-145, 145), (15, 19))
+    pad = box((42, 102), (-50, 50), (17, 19))
     base = box((-115, 115), (-165, 165), (0, 18), 3) - keys - pad
     screen = box((22, 218), (-152, 152), (-5, -3))
     lid = box((0, 228), (-165, 165), (-4, 4), 2) - screen + both_sides(rod("y", (0, 0), (90, 130), 6, sides=16))
@@ -43,14 +53,13 @@ def laptop() -> tuple[dict[str, Painted], list[str]]:
 def drawer(depth: float, width: float, height: float) -> Painted:
     """Its frame is at the middle of its front's lower edge, on the inside."""
     y = width / 2
-    tray = box((-depth, 1), (-y + 22, y - 22), (16, height - 30)) - box(
-        (10 - depth, 0), (-y + 32, y - 32), (24, height)
-    )
+    hollow = box((10 - depth, 0), (-y + 32, y - 32), (24, height))
+    tray = box((-depth, 1), (-y + 22, y - 22), (16, height - 30)) - hollow
     handle = box((16, 46), (-60, 60), (height / 2 - 7, height / 2 + 7)) - box((0, 34), (-48, 48), (0, height))
     return [(tray + box((0, 18), (-y, y), (0, height), 2), PALE), (handle, SLATE)]
 
 
-def cabinet() -> tuple[dict[str, Painted], list[str]]:
+def cabinet() -> Model:
     inside = box((-190, 201), (-207, 207), (68, 470)) + box((-190, 201), (-207, 207), (488, 640))
     carcass = box((-200, 200), (-225, 225), (0, 645)) - inside - box((165, 201), (-207, 207), (-1, 50))
     carcass += box((-200, 226), (-235, 235), (642, 662), 3) + box((-192, 170), (-208, 208), (260, 276))
@@ -67,7 +76,7 @@ def cabinet() -> tuple[dict[str, Painted], list[str]]:
     return links, joints
 
 
-def cupboard() -> tuple[dict[str, Painted], list[str]]:
+def cupboard() -> Model:
     """An open shelf, with a drawer below it."""
     inside = box((-165, 176), (-252, 252), (78, 270)) + box((-165, 176), (-252, 252), (288, 482))
     feet = both_sides(box((-175, -135), (230, 270), (0, 61)) + box((135, 175), (230, 270), (0, 61)))
@@ -78,7 +87,7 @@ def cupboard() -> tuple[dict[str, Painted], list[str]]:
     return links, [slide("slide", "base", "drawer", (177, 0, 66), 250)]
 
 
-def train() -> tuple[dict[str, Painted], list[str]]:
+def train() -> Model:
     """Each car's frame is on the pin at its front."""
 
     def car(body: Manifold, color: str, last: bool = False) -> Painted:
@@ -105,11 +114,13 @@ def train() -> tuple[dict[str, Painted], list[str]]:
 
 
 def build(assets: Path) -> None:
+    """Write each object's URDF and meshes into a folder of its own in `assets`."""
     for make in (laptop, cabinet, cupboard, train):
-        folder, (links, joints) = assets / make.__name__, make()
+        folder = assets / make.__name__
         folder.mkdir(exist_ok=True)
-        elements = [
-            link(name, *(visual(folder, f"{name}_{i}", *piece) for i, piece in enumerate(pieces)))
-            for name, pieces in links.items()
-        ]
+        links, joints = make()
+        elements = []
+        for name, pieces in links.items():
+            visuals = [visual(folder, f"{name}_{i}", solid, color) for i, (solid, color) in enumerate(pieces)]
+            elements.append(link(name, *visuals))
         write(folder, elements + joints)
