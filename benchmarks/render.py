@@ -3,6 +3,7 @@
 It also compares the images with supersampled ones, and exits with 1 if a target of speed or of quality is missed.
 """
 
+import io
 import os
 import shutil
 import subprocess
@@ -103,7 +104,8 @@ def read_images(tar_path: Path, scenes: range) -> list[np.ndarray]:
         for scene in scenes:
             file = tar.extractfile(f"{scene:09d}-00.jpg")
             assert file is not None
-            images.append(np.asarray(Image.open(file)))
+            # Pillow asks a tar's member for a file descriptor, and NumPy hides the AttributeError that results.
+            images.append(np.asarray(Image.open(io.BytesIO(file.read()))))
     return images
 
 
