@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.resources import cores
 
 
@@ -32,7 +32,7 @@ def render(out: Path, datasets: dict[str, list[Any]]) -> None:
 
 def evaluate(out: Path, tests: dict[str, list[Any]]) -> dict[str, Any]:
     """Evaluate with each test's options, and return the scores by name. Those older than any weights are redone."""
-    weights = [*(SHIPPED / "assets/weights").iterdir(), *out.glob("runs/*/model.safetensors")]
+    weights = [*(SHIPPED_ROOT / "assets/weights").iterdir(), *out.glob("runs/*/model.safetensors")]
     weights_mtime = max(path.stat().st_mtime for path in weights)
     jobs = {}
     for name, options in tests.items():

@@ -5,7 +5,8 @@ import errno
 from collections.abc import Iterable
 from importlib.util import find_spec
 
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)  # A full disk, a used-up quota, and a limit on a file's size.
+# A full disk, a used-up quota, and a limit on a file's size.
+NO_SPACE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MAX_LISTED_CHOICES = 30  # A longer list would bury the message.
 _MIN_SIMILARITY = 0.5  # As difflib measures it, from 0 to 1. A lower value suggests unrelated names.
 

@@ -13,11 +13,11 @@ from pathlib import Path
 import orjson
 import platformdirs
 
-from synthgen.errors import NO_ROOM, InputError, SynthgenError
+from synthgen.errors import NO_SPACE_ERRNOS, InputError, SynthgenError
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries configs/, scenes/ and assets/ inside the package; a checkout has them beside it.
-SHIPPED = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
+SHIPPED_ROOT = _PACKAGE / "_shipped" if (_PACKAGE / "_shipped").is_dir() else _PACKAGE.parent
 
 
 def digest(*parts: bytes | str) -> str:
@@ -48,7 +48,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield draft
         draft.replace(path)
     except OSError as error:
-        if error.errno in NO_ROOM:
+        if error.errno in NO_SPACE_ERRNOS:
             error.filename = str(path)  # A failed write names no file, and the draft's name would mean nothing.
         raise
     finally:
@@ -82,7 +82,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SYNTHGEN_CACHE") or platformdirs.user_cache_dir("synthgen")).absolute()
 
 
-def cached(name: str, build: Callable[[], bytes]) -> Path:
+def cached_file(name: str, build: Callable[[], bytes]) -> Path:
     """Return the path of the cache file `name`, which is built first if it is absent or damaged.
 
     The name must include a digest of everything that the content depends on.
@@ -99,7 +99,7 @@ def cached(name: str, build: Callable[[], bytes]) -> Path:
         with atomic_path(checksum_file) as draft:
             draft.write_bytes(_checksum(data))
     except OSError as error:
-        error_class = SynthgenError if error.errno in NO_ROOM else InputError
+        error_class = SynthgenError if error.errno in NO_SPACE_ERRNOS else InputError
         raise error_class(
             f"Cannot write to the cache folder {cache_folder()}: {error.strerror}. "
             "Set SYNTHGEN_CACHE to a folder that can be written."

@@ -53,11 +53,11 @@ pillow_limit = _PillowLimit()
 
 
 @contextlib.contextmanager
-def opened(path: Path, kind: str = "picture") -> Iterator[Image.Image]:
+def open_image(path: Path, kind: str = "picture") -> Iterator[Image.Image]:
     """Open a picture of up to MAX_PIXELS without decoding it. A failure to read it in the block is an InputError."""
     try:
         with pillow_limit.lifted(), Image.open(path) as image:
-            check_size(image, str(path))
+            check_image_size(image, str(path))
             lock = _large_decode_lock if _is_large(image) else contextlib.nullcontext()
             with lock:
                 yield image
@@ -65,7 +65,7 @@ def opened(path: Path, kind: str = "picture") -> Iterator[Image.Image]:
         raise InputError(f"Cannot read the {kind} {path}: {error}") from error
 
 
-def check_size(image: Image.Image, name: str) -> None:
+def check_image_size(image: Image.Image, name: str) -> None:
     """Raise InputError if the picture has more than MAX_PIXELS. The message calls it `name`."""
     if image.width * image.height > MAX_PIXELS:
         raise InputError(
@@ -78,7 +78,7 @@ def _is_large(image: Image.Image) -> bool:
     return image.width * image.height > _LARGE_PIXELS
 
 
-def rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     """Convert a picture of any mode to RGB. Grey shows through where it is transparent."""
     if image.mode.startswith("I"):
         # Pillow's own conversion clips 16-bit grey to white instead of scaling it.
@@ -94,14 +94,14 @@ def read_rgb(path: Path, min_side: int | None = None) -> Image.Image:
 
     With `min_side`, a large picture may be scaled down, but its sides keep at least that many pixels.
     """
-    with opened(path) as image:
+    with open_image(path) as image:
         if min_side:
             image.draft(None, (min_side, min_side))
         ImageOps.exif_transpose(image, in_place=True)
         if min_side and _is_large(image):
             factor = max(min(image.size) // (2 * min_side), 1)
             return Image.fromarray(_rgb_array(image, factor))
-        return rgb(image)
+        return to_rgb(image)
 
 
 def _rgb_array(image: Image.Image, factor: int = 1) -> np.ndarray:
@@ -113,19 +113,19 @@ def _rgb_array(image: Image.Image, factor: int = 1) -> np.ndarray:
     for top in range(0, height, strip_rows):
         source_bottom = min((top + strip_rows) * factor, image.height)
         strip = image.crop((0, top * factor, image.width, source_bottom))
-        pixels[top : top + strip_rows] = rgb(strip).reduce(factor)
+        pixels[top : top + strip_rows] = to_rgb(strip).reduce(factor)
     return pixels
 
 
 def read_depth(path: Path, scale: float = 0.001) -> np.ndarray:
     """Read a depth image of one channel as (H, W) float32 metres. One unit in the file is `scale` metres."""
-    with opened(path, "depth image") as image:
+    with open_image(path, "depth image") as image:
         if not image.mode.startswith(("I", "F")):
             raise InputError(f"{path} is no depth image: it must have one channel of 16 bits, and is {image.mode}.")
         return np.multiply(np.asarray(image), scale, dtype=np.float32)
 
 
-def encoded(image: Image.Image, format: str, **options: Any) -> bytes:
+def encode_image(image: Image.Image, format: str, **options: Any) -> bytes:
     """Return the bytes of the picture as a file of this format. `options` are those of Pillow's `save`."""
     file = io.BytesIO()
     image.save(file, format, **options)
@@ -135,12 +135,12 @@ def encoded(image: Image.Image, format: str, **options: Any) -> bytes:
 Photo = np.ndarray | Image.Image | str | os.PathLike[str]
 
 
-def photograph(photo: Photo) -> np.ndarray:
+def as_rgb_array(photo: Photo) -> np.ndarray:
     """Return (H, W, 3) uint8 RGB from such an array, a Pillow image or a file. The last two are turned upright."""
     if isinstance(photo, Image.Image):
         return _rgb_array(ImageOps.exif_transpose(photo))
     if isinstance(photo, str | os.PathLike):
-        with opened(Path(photo)) as image:
+        with open_image(Path(photo)) as image:
             ImageOps.exif_transpose(image, in_place=True)
             return _rgb_array(image)
     if not isinstance(photo, np.ndarray):

@@ -101,7 +101,7 @@ def write_picture(path: Location, image: "Image", default_name: str | None = Non
     from PIL.Image import Exif
     from PIL.PngImagePlugin import PngInfo
 
-    from synthgen.images import encoded
+    from synthgen.images import encode_image
 
     path = Path(path)
     check_picture(path, default_name=default_name)
@@ -111,11 +111,11 @@ def write_picture(path: Location, image: "Image", default_name: str | None = Non
     if file_format == "PNG":
         text = PngInfo()
         text.add_text("Software", _SOFTWARE)
-        data = encoded(image, file_format, pnginfo=text, compress_level=_PNG_COMPRESSION)
+        data = encode_image(image, file_format, pnginfo=text, compress_level=_PNG_COMPRESSION)
     else:
         exif = Exif()
         exif[_EXIF_SOFTWARE] = _SOFTWARE
-        data = encoded(image, file_format, exif=exif, quality=_LOSSY_QUALITY)
+        data = encode_image(image, file_format, exif=exif, quality=_LOSSY_QUALITY)
     write_atomically(path, data)
 
 
@@ -141,9 +141,9 @@ def _same_file(path: Location, other: Location) -> bool:
 
 
 def _made_by_synthgen(path: Path) -> bool:
-    from synthgen.images import opened
+    from synthgen.images import open_image
 
-    with contextlib.suppress(InputError), opened(path) as image:
+    with contextlib.suppress(InputError), open_image(path) as image:
         software = image.info.get("Software") if image.format == "PNG" else image.getexif().get(_EXIF_SOFTWARE)
         return software == _SOFTWARE
     return False

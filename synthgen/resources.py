@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-LEAST_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
+MIN_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
 _MEBIBYTE = 1 << 20  # Slurm's unit of memory.
 _NOT_GPUS = ("", "-1", "NoDevFiles")  # Entries of CUDA_VISIBLE_DEVICES that name no device.
 
@@ -60,7 +60,7 @@ def useful_workers(engine: str, device: str, core_count: int, gpu_count: int) ->
 
 
 def default_workers(
-    engine: str = "raster", device: str = "auto", root: Path = Path("/"), worker_bytes: int = LEAST_WORKER_BYTES
+    engine: str = "raster", device: str = "auto", root: Path = Path("/"), worker_bytes: int = MIN_WORKER_BYTES
 ) -> int:
     """Return how many workers are useful here and fit in memory, and at least one."""
     useful = useful_workers(engine, device, cores(root), len(gpus()))

@@ -9,7 +9,7 @@ from PIL import Image
 
 from synthgen.errors import InputError
 from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
-from synthgen.images import photograph, read_depth, read_rgb
+from synthgen.images import as_rgb_array, read_depth, read_rgb
 
 pytestmark = pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
 
@@ -24,7 +24,7 @@ def test_a_phones_largest_photograph_is_read_upright_and_pillows_limit_stays(tmp
     image.save(tmp_path / "phone.jpg", exif=exif)
     small = np.asarray(read_rgb(tmp_path / "phone.jpg", 576))
     assert small.shape == (2040, 1530, 3)
-    pixels = photograph(tmp_path / "phone.jpg")
+    pixels = as_rgb_array(tmp_path / "phone.jpg")
     assert pixels.shape == (16320, 12240, 3)
     assert pixels[[0, 8159, 8160, -1], -1, 0].tolist() == [255, 255, 0, 0]
     assert limit == Image.MAX_IMAGE_PIXELS
@@ -46,7 +46,7 @@ def test_a_large_texture_that_is_no_jpeg_comes_scaled_down(tmp_path):
     assert (pixels[683:] == 128).all()
 
 
-@pytest.mark.parametrize("read", [photograph, read_rgb, read_depth])
+@pytest.mark.parametrize("read", [as_rgb_array, read_rgb, read_depth])
 def test_a_picture_beyond_the_limit_is_refused_by_its_header(tmp_path, read):
     def chunk(content):
         length = struct.pack(">I", len(content) - 4)  # It leaves out the chunk's name.

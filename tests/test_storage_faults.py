@@ -11,7 +11,7 @@ from helpers import ROOT, refuse
 from synthgen.bodies.cache import cached_arrays
 from synthgen.cli.failures import report_failures
 from synthgen.errors import InputError, RenderError
-from synthgen.files import cached
+from synthgen.files import cached_file
 
 FULL = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 DAMAGES = {
@@ -37,7 +37,7 @@ def test_a_damaged_cache_file_is_built_again_once(tmp_path, monkeypatch, damage,
     for _ in range(2):
         assert cached_arrays("kind", "key", build)["values"].tolist() == [0, 1, 2, 3, 4]
     assert len(builds) == 2
-    assert cached("plain.jpg", lambda: b"content").read_bytes() == b"content"
+    assert cached_file("plain.jpg", lambda: b"content").read_bytes() == b"content"
 
 
 def with_cause(error, cause):

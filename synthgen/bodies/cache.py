@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from synthgen.files import cached, digest, source_digest
+from synthgen.files import cached_file, digest, source_digest
 
 
 def cached_arrays(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
@@ -22,7 +22,7 @@ def cached_arrays(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]
         return file.getvalue()
 
     name = digest(key, source_digest("bodies", "geometry"), _library_versions())
-    with np.load(cached(f"{kind}/{name[:32]}.npz", build_npz)) as arrays:
+    with np.load(cached_file(f"{kind}/{name[:32]}.npz", build_npz)) as arrays:
         return dict(arrays)
 
 

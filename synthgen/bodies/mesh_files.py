@@ -12,7 +12,7 @@ from PIL import Image
 from synthgen.bodies.mesh import GREY, Mesh, area_vectors, merge_by_texture
 from synthgen.bodies.sources import record_file
 from synthgen.errors import InputError
-from synthgen.images import check_size, pillow_limit, rgb
+from synthgen.images import check_image_size, pillow_limit, to_rgb
 
 FORMATS = (".stl", ".obj", ".dae", ".glb", ".gltf", ".ply", ".off", ".3mf")
 MAX_TEXTURE_SIDE = 1024  # Pixels. Larger textures are scaled down, since every worker holds them all in memory.
@@ -79,8 +79,8 @@ def check_triangle_count(count: int, where: str) -> None:
 
 def texture_array(image: Image.Image) -> np.ndarray:
     """Return an image as an (h, w, 3) uint8 texture, scaled down to `MAX_TEXTURE_SIDE` if it is larger."""
-    check_size(image, "A mesh's texture")
-    image = rgb(image)
+    check_image_size(image, "A mesh's texture")
+    image = to_rgb(image)
     image.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE))
     return np.array(image)
 

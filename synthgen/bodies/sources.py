@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
-from synthgen.files import SHIPPED, digest
+from synthgen.files import SHIPPED_ROOT, digest
 
 _XML_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
 # The name and the digest of each file that has been read in the present recording, if there is one.
@@ -42,7 +42,7 @@ def recording_sources(key: str, digests: dict[str, str]) -> Iterator[None]:
 def record_file(path: Path, content: bytes | None = None) -> None:
     """Note that a file is being read. `content` is its bytes, if the caller has them."""
     files = _files_read.get()
-    if files is None or path.is_relative_to(SHIPPED / "assets"):
+    if files is None or path.is_relative_to(SHIPPED_ROOT / "assets"):
         return
     if content is None:
         content = path.read_bytes()

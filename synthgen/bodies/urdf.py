@@ -17,7 +17,7 @@ from synthgen.bodies.packages import find_file, urdf_text
 from synthgen.bodies.sources import record_file
 from synthgen.bodies.urdf_tree import build_kinematic_tree
 from synthgen.errors import InputError
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.images import read_rgb
 
 MAX_MESH_LENGTH = 15.0  # Metres. A longer mesh is surely in millimetres.
@@ -60,7 +60,7 @@ def load_kinematics(path: Path) -> Body:
 
 def model_file(model: str, folder: Path = Path()) -> Path:
     """Return the URDF of the shipped model with this name, such as `irb120`, or else the path `model` in `folder`."""
-    shipped = SHIPPED / "assets" / model / f"{model}.urdf"
+    shipped = SHIPPED_ROOT / "assets" / model / f"{model}.urdf"
     if model.isalnum() and shipped.is_file():
         return shipped
     return folder / model

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from synthgen.errors import NO_ROOM, InputError, SynthgenError
+from synthgen.errors import NO_SPACE_ERRNOS, InputError, SynthgenError
 
 _STATUS_FAILED = 1
 _STATUS_BAD_INPUT = 2  # It is also click's, for a mistake in the command line.
@@ -66,7 +66,7 @@ def _full_disk_message(error: BaseException) -> str | None:
 
     It goes by the text, which is all that is left of the error's number after a worker or a compiled library.
     """
-    reasons = [os.strerror(number) for number in NO_ROOM]
+    reasons = [os.strerror(number) for number in NO_SPACE_ERRNOS]
     reasons.append("No usable temporary directory")
     cause: BaseException | None = error
     while cause is not None:

@@ -17,7 +17,7 @@ from synthgen.errors import InputError, SynthgenError
 from synthgen.farm.job import Job, libraries, versions
 from synthgen.farm.local import Pool
 from synthgen.farm.tasks import WriteShard
-from synthgen.files import cached
+from synthgen.files import cached_file
 from synthgen.render.frame import Device
 
 
@@ -80,7 +80,7 @@ def _load_job(bundle: JobBundle, timeout_s: float) -> None:
         raise InputError(f"it has {installed}, and the command has {bundle.versions}. Install the same on all.")
     job = pickle.loads(ray.get(bundle.pickled_job_ref))
     for name, data in ray.get(bundle.pictures_ref).items():
-        cached(name, functools.partial(bytes, data))
+        cached_file(name, functools.partial(bytes, data))
 
     for old_job_id in list(_loaded_jobs):
         _, old_pool = _loaded_jobs.pop(old_job_id)

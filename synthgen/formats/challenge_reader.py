@@ -16,7 +16,7 @@ from synthgen.formats.archives import read_files
 from synthgen.formats.challenge import Info, Key, is_info_file, object_of, read_infos
 from synthgen.formats.sequences import FrameImages, PoseSequence, SequenceFrame
 from synthgen.geometry.camera import make_intrinsics
-from synthgen.images import photograph, read_depth
+from synthgen.images import as_rgb_array, read_depth
 
 INTRINSICS_FILE = "intrinsics.json"  # Our exports add it to each sequence's folder.
 _MODEL_PATH = re.compile(
@@ -140,7 +140,7 @@ class _SequenceImages:
         """Return a frame's colour image, depth and K."""
         file_name = f"{frame:05d}.png"
         depth = read_depth(self._folder / "depth_filled" / file_name)
-        image = photograph(self._folder / "rgb_noseg" / file_name)
+        image = as_rgb_array(self._folder / "rgb_noseg" / file_name)
         return {"image": image, "depth": depth, "K": self._intrinsics(frame)}
 
     @functools.cached_property

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from synthgen.dataset.layout import MANIFEST, RECEIPTS, SPLITS
-from synthgen.errors import NO_ROOM, InputError
+from synthgen.errors import NO_SPACE_ERRNOS, InputError
 from synthgen.files import refuse_existing
 from synthgen.formats.interrupts import defer_interrupts, raise_if_interrupted, remember_interrupts
 
@@ -97,7 +97,7 @@ class ExportDestination:
                     raise InputError(f"Another export is writing to {self._shown_path}. Wait, or choose another --out.")
                 yield
             except OSError as error:
-                if error.errno in NO_ROOM:
+                if error.errno in NO_SPACE_ERRNOS:
                     error.filename = str(self._shown_path)  # The draft's name would mean nothing to the user.
                 raise
             finally:

@@ -19,7 +19,7 @@ from synthgen.formats.output import ExportDestination
 from synthgen.formats.splits import open_all_samples
 from synthgen.formats.tables import CsvFile, CsvRow
 from synthgen.geometry.planar import Pose
-from synthgen.images import photograph
+from synthgen.images import as_rgb_array
 from synthgen.progress import progress_bar
 
 LABELS = "pictures_data.txt"
@@ -132,7 +132,7 @@ def _read_pictures(folder: Path) -> dict[int, _ScenePictures]:
 def _make_case(scene: int, pictures: _ScenePictures, camera_count: int) -> Case:
     images = []
     for (step, camera), picture in sorted(pictures.items()):
-        load = functools.partial(photograph, picture.path)
+        load = functools.partial(as_rgb_array, picture.path)
         images.append(CaseImage(step * camera_count + camera, step, camera, load, picture.tool))
     # Every row has the block's pose. The truth is that of step 1 and camera 0, or else that of the first picture.
     reference = pictures.get((1, 0), pictures[min(pictures)])

@@ -14,7 +14,7 @@ from synthgen.dataset.manifest import Manifest, changed_geometry, changed_inputs
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.recorded.geometry import kinematics_conflict, object_conflict
-from synthgen.recorded.spec import in_this_installation
+from synthgen.recorded.spec import resolve_shipped_mesh
 from synthgen.sampling.build import load_arm, shape_key
 from synthgen.spec.layout import LITTER, SOLIDS
 from synthgen.spec.load import load_spec
@@ -61,7 +61,7 @@ def recorded_meshes(data: Dataset, name: str, moved_to: Path | None = None) -> l
         if shape in SOLIDS:
             shapes.append((primitives.solid(shape),))
             continue
-        path = moved_to / Path(shape).name if moved_to else Path(in_this_installation(shape))
+        path = moved_to / Path(shape).name if moved_to else Path(resolve_shipped_mesh(shape))
         if not path.is_file():
             raise InputError(f"The mesh of objects.{name} is not at {path}. Say where it is with --meshes DIR.")
         with recording_sources(shape_key(f"objects.{name}", index), digests):

@@ -8,7 +8,7 @@ from synthgen.dataset.layout import MANIFEST
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.store import Store
 from synthgen.errors import InputError
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.spec.load import validate
 from synthgen.spec.model import Spec
 
@@ -17,7 +17,7 @@ def recorded_spec(store: Store, run_code: bool) -> Spec:
     """Load a dataset's spec. A dataset may come from anyone, so the code that it names needs consent."""
     tree = read_manifest(store)["spec"]
     for object_spec in (tree["objects"] | tree["distractors"]).values():
-        object_spec["shape"] = [in_this_installation(shape) for shape in object_spec["shape"]]
+        object_spec["shape"] = [resolve_shipped_mesh(shape) for shape in object_spec["shape"]]
     spec = validate(tree, f"{store}/{MANIFEST}")
     models = [model for model in (spec.scene.robot.model, spec.scene.tool.model) if Path(model).is_absolute()]
     xacros = [model for model in models if runs_code(Path(model))]
@@ -27,7 +27,7 @@ def recorded_spec(store: Store, run_code: bool) -> Spec:
     return spec
 
 
-def in_this_installation(shape: str) -> str:
+def resolve_shipped_mesh(shape: str) -> str:
     """Return the path of a shipped mesh in this installation, and any other shape unchanged.
 
     A manifest names a shipped mesh by its path in the installation that began the dataset, which may be gone.
@@ -35,6 +35,6 @@ def in_this_installation(shape: str) -> str:
     if Path(shape).is_file():
         return shape
     asset = re.search(r"/(assets/[^/]+)$", shape)
-    if asset and (SHIPPED / asset[1]).is_file():
-        return str(SHIPPED / asset[1])
+    if asset and (SHIPPED_ROOT / asset[1]).is_file():
+        return str(SHIPPED_ROOT / asset[1])
     return shape

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from synthgen.errors import InputError, RenderError
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 
 if TYPE_CHECKING:
     from synthgen.render.frame import Engine
@@ -18,7 +18,7 @@ ENGINES = ("raster", "cycles")
 DEVICES = ("auto", "cpu", "gpu")
 INSTALL_HINT = (
     "Blender needs these system libraries. On Debian and Ubuntu:\n"
-    f"  sudo apt-get install {(SHIPPED / 'assets/debian-packages.txt').read_text()}"
+    f"  sudo apt-get install {(SHIPPED_ROOT / 'assets/debian-packages.txt').read_text()}"
     "If they are there and a GPU's driver is at fault, try --device cpu."
 )
 # Seconds without a frame, after which a worker counts as hung. Both are far above a frame's usual time.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from synthgen.passes.registry import PASSES, load_pass
 from synthgen.render import lens
 from synthgen.render.picture_cache import MAX_LOADED
-from synthgen.resources import LEAST_WORKER_BYTES
+from synthgen.resources import MIN_WORKER_BYTES
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
 
@@ -42,7 +42,7 @@ def peak_bytes(spec: Spec, passes: str | Iterable[str], engine: str, world: Worl
         total += _mesh_bytes(world)
         if engine == "cycles":
             total += _panorama_bytes(world)
-    return max(total, LEAST_WORKER_BYTES)
+    return max(total, MIN_WORKER_BYTES)
 
 
 def _max_loaded(folder: object, generated: int) -> int:

@@ -14,8 +14,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from synthgen.errors import InputError
-from synthgen.files import cache_folder, cached, digest, source_digest
-from synthgen.images import encoded, read_rgb
+from synthgen.files import cache_folder, cached_file, digest, source_digest
+from synthgen.images import encode_image, read_rgb
 from synthgen.resources import cores
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.folders import files_below
@@ -125,7 +125,7 @@ def _cache_paintings(prefix: str, count: int, paint: Callable[[int], np.ndarray]
 
     def store(index: int) -> str:
         name = f"{prefix}-{index}.jpg"
-        cached(name, lambda: _encode_jpeg(Image.fromarray(paint(index))))
+        cached_file(name, lambda: _encode_jpeg(Image.fromarray(paint(index))))
         return name
 
     return tuple(_map_in_threads(store, range(count)))
@@ -151,7 +151,7 @@ def _import_folder(
 
     def store(path: Path) -> str:
         name = cached_name(path)
-        cached(name, lambda: convert(folder / path))
+        cached_file(name, lambda: convert(folder / path))
         return name
 
     names = set(_map_in_threads(store, used))
@@ -198,4 +198,4 @@ def _make_tileable(photo: Image.Image) -> Image.Image:
 
 
 def _encode_jpeg(image: Image.Image) -> bytes:
-    return encoded(image, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
+    return encode_image(image, "JPEG", quality=_JPEG_QUALITY, subsampling=0)

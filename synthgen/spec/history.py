@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.spec.tree import parse, read_file
 
 PresetFiles = Mapping[str, dict[str, Any]]  # The tree of each file, by its name, such as configs/fine.yaml.
 
-_FOLDERS = (SHIPPED / "configs", SHIPPED / "scenes")
+_FOLDERS = (SHIPPED_ROOT / "configs", SHIPPED_ROOT / "scenes")
 
 
 @dataclass
@@ -47,7 +47,7 @@ def read_preset_file(path: Path) -> dict[str, Any]:
     loading = _loading.get()
     if loading is None or not is_shipped(path):
         return read_file(path)
-    name = path.relative_to(SHIPPED).as_posix()
+    name = path.relative_to(SHIPPED_ROOT).as_posix()
     if name in loading.replacements:
         tree = parse(json.dumps(loading.replacements[name]), str(path), path.parent, numbered=False)
     else:
@@ -64,5 +64,5 @@ def is_shipped(place: str | Path) -> bool:
 def presets_of(manifest: Mapping[str, Any]) -> PresetFiles:
     """Return the shipped files that a dataset was begun with. Format 1 lacks them, but had only one release."""
     if manifest["format_version"] == 1:
-        return json.loads((SHIPPED / "configs/presets-0.1.0.json").read_bytes())
+        return json.loads((SHIPPED_ROOT / "configs/presets-0.1.0.json").read_bytes())
     return manifest["presets"]

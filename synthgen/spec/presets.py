@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from synthgen.errors import InputError, suggest
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.spec.history import read_preset_file
 from synthgen.spec.tree import merge
 
@@ -20,7 +20,7 @@ _MAX_FILES = 500  # A file counts each time that it is named.
 
 def shipped(folder: str = "configs") -> dict[str, Path]:
     """Return the YAML files that are shipped in `folder`, by name. By default these are the presets."""
-    return {path.stem: path for path in sorted((SHIPPED / folder).glob("*.yaml"))}
+    return {path.stem: path for path in sorted((SHIPPED_ROOT / folder).glob("*.yaml"))}
 
 
 def find(name: str | Path, folder: str = "configs") -> Path:

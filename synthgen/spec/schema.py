@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from synthgen.files import SHIPPED
+from synthgen.files import SHIPPED_ROOT
 from synthgen.spec.model import Spec
 
 # A preset that extends another may leave out any key, so nothing is required, and a default would mislead.
@@ -58,4 +58,4 @@ def _drop_keywords(node: Any) -> Any:
 
 
 if __name__ == "__main__":
-    (SHIPPED / "configs/schema.json").write_text(schema_text())
+    (SHIPPED_ROOT / "configs/schema.json").write_text(schema_text())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from synthgen.errors import InputError, require_train_extra, suggest
-from synthgen.files import SHIPPED, write_atomically
+from synthgen.files import SHIPPED_ROOT, write_atomically
 from synthgen.training.card import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _SHIPPED_PREFIX = "shipped:"
 
 def shipped_weights() -> dict[str, Path]:
     """Return the files of the shipped networks, by the names that follow `shipped:`."""
-    return {file.stem: file for file in sorted((SHIPPED / "assets/weights").iterdir())}
+    return {file.stem: file for file in sorted((SHIPPED_ROOT / "assets/weights").iterdir())}
 
 
 def weights_file(source: str | os.PathLike[str]) -> Path:

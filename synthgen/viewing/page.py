@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from synthgen.images import encoded
+from synthgen.images import encode_image
 
 _PATH_START = re.compile(r"/|~\w*/|(\./)?\.\./|\w+://")  # Of an absolute path, one through a parent folder, or a URL.
 _FOLDERS_IN_PROSE = re.compile(r"""(?<=[\s'"(=])~?/(?:[^\s/]+/)+""")  # The `/a/b/` in `made from /a/b/c.urdf`.
@@ -42,5 +42,5 @@ def last_name(location: str) -> str:
 
 def data_url(image: Image.Image, format: str = "JPEG") -> str:
     """Return a URL that holds the whole image, for the `src` of an `img`."""
-    data = encoded(image, format, quality=_JPEG_QUALITY, subsampling=0)
+    data = encode_image(image, format, quality=_JPEG_QUALITY, subsampling=0)
     return f"data:image/{format.lower()};base64,{base64.b64encode(data).decode()}"

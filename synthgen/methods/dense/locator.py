@@ -17,7 +17,7 @@ from synthgen.fitting.crops import ImagePyramid
 from synthgen.fitting.same_robot import differing_link
 from synthgen.formats.frames import FramesFile, RobotFrame, read_frames, validate_frames
 from synthgen.geometry.camera import fits_image_size
-from synthgen.images import Photo, photograph
+from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.dense.block_location import BlockLocation, locate_block
 from synthgen.methods.dense.box import BlockPrior
 from synthgen.methods.dense.calibration import Calibration, misplaced_links
@@ -81,7 +81,7 @@ class DenseLocator:
         robot = self.detector.robot
         key = f"{where}frames.{frame_index}"
         link_poses = robot.link_poses(robot.joint_vector(joints, f"{key}.joints"))
-        pyramid = ImagePyramid(photograph(image), _MAX_KEPT_PIXELS)
+        pyramid = ImagePyramid(as_rgb_array(image), _MAX_KEPT_PIXELS)
         if pyramid.size.min() < _MIN_IMAGE_SIDE or pyramid.size.max() > _MAX_IMAGE_SIDE:
             raise InputError(
                 f"{key}.image: its sides must be {_MIN_IMAGE_SIDE} to {_MAX_IMAGE_SIDE} px, not {pyramid.size}."

@@ -10,7 +10,7 @@ from PIL import Image
 from synthgen.errors import InputError
 from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
 from synthgen.geometry.camera import make_intrinsics
-from synthgen.images import photograph, read_depth
+from synthgen.images import as_rgb_array, read_depth
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.interface import Answer, Request
 from synthgen.methods.jointed.linkage import Linkage
@@ -47,7 +47,7 @@ def locate(request: Request) -> Answer:
     paragraphs = []
     pictures: list[Image.Image] = []
     for frame in progress_bar(requested_frames(request), unit=" frames", leave=False):
-        image = photograph(frame.image)
+        image = as_rgb_array(frame.image)
         K = make_intrinsics(*request.intrinsics) if request.intrinsics else np.array(frame.K)
         depth = read_depth(frame.depth, request.depth_scale)
         if not (depth > 0).any():

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from synthgen.errors import InputError
 from synthgen.geometry.camera import check_intrinsics, fits_image_size
-from synthgen.images import Photo, photograph, read_depth
+from synthgen.images import Photo, as_rgb_array, read_depth
 from synthgen.methods.jointed.rgbd import RgbdImage
 
 _MIN_SIDE = 64  # Pixels. It is the side of the smallest window that a network may have.
@@ -24,7 +24,7 @@ DepthInput = np.ndarray | str | os.PathLike[str]
 
 def load_rgbd(image: Photo, depth: DepthInput, K: ArrayLike, distortion: ArrayLike | None = None) -> RgbdImage:
     """Return the arguments of `PartsLocator.locate` as one image, or raise an InputError that says what is wrong."""
-    color = photograph(image)
+    color = as_rgb_array(image)
     if isinstance(depth, str | os.PathLike):
         depth = read_depth(Path(depth))
     depth = np.squeeze(depth)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from synthgen.errors import InputError, suggest
-from synthgen.images import Photo, photograph
+from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.fit import MIN_CONFIDENCE, fit_chain, fit_parts
@@ -64,6 +64,6 @@ class PartsLocator:
 
     def draw(self, found: Articulation, image: Photo, K: ArrayLike, distortion: ArrayLike | None = None) -> Image.Image:
         """Return the image with each part's edges drawn where it was found."""
-        color = photograph(image)
+        color = as_rgb_array(image)
         matrix, coefficients = parse_lens(K, distortion)
         return draw_parts(color, matrix, coefficients, self.linkage, found.camera_from_part)

@@ -12,7 +12,7 @@ from PIL import Image
 from synthgen.errors import InputError
 from synthgen.fitting.same_robot import differing_part
 from synthgen.geometry.planar import Pose
-from synthgen.images import Photo, photograph
+from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.three_step import steps
 from synthgen.methods.three_step.model import Model
 from synthgen.methods.three_step.steps import Estimate, View
@@ -57,16 +57,16 @@ class Locator:
 
     def find_tool(self, image: Photo) -> tuple[float, float]:
         """Return the (u, v) pixel of the tool's tip."""
-        view = steps.find_tip(self.model("tool"), photograph(image))
+        view = steps.find_tip(self.model("tool"), as_rgb_array(image))
         return view.tip or (np.nan, np.nan)
 
     def overview(self, image: Photo) -> View:
         """Return the coarse network's view of one photograph."""
-        return steps.predict_overview(self.model("coarse"), photograph(image))
+        return steps.predict_overview(self.model("coarse"), as_rgb_array(image))
 
     def close_up(self, image: Photo, tool: Pose) -> View:
         """Return the fine network's view of one photograph, taken with the tool at this pose in the base frame."""
-        tip_view = steps.find_tip(self.model("tool"), photograph(image))
+        tip_view = steps.find_tip(self.model("tool"), as_rgb_array(image))
         return steps.predict_close_up(self.model("fine"), tip_view, self.zoom, tool)
 
     @property
