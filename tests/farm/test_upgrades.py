@@ -73,6 +73,7 @@ def reordered_in_single_precision(mesh):
     return replace(mesh, vertices=mesh.vertices.astype(np.float32).astype(float), faces=mesh.faces[::-1])
 
 
+@pytest.mark.slow
 def test_a_job_of_the_first_release_is_finished_grown_repaired_and_exported(tmp_path):
     dataset = copy_of("half_finished", tmp_path)
     with pytest.warns(UserWarning, match='versions.synthgen: "0.1.0" there'):
@@ -93,6 +94,7 @@ def test_a_job_of_the_first_release_is_finished_grown_repaired_and_exported(tmp_
     assert "Wrote 14 samples" in invoke("export", dataset, "--format", "coco", "--out", tmp_path / "coco")
 
 
+@pytest.mark.slow
 def test_users_files_are_accepted_after_the_mesh_reader_changes(cell, tmp_path, monkeypatch):
     dataset = copy_of("own_files", tmp_path)
     change_mesh_reader(monkeypatch, reordered_in_single_precision)
@@ -126,6 +128,7 @@ def test_other_geometry_is_refused_for_a_dataset_without_digests_of_its_files(ce
         assert cause in invoke(*train, "--robot", cell / "arm.urdf", status=2)
 
 
+@pytest.mark.slow
 def test_inputs_count_by_their_bytes_and_by_the_geometry_that_is_read_from_them(cell, tmp_path, monkeypatch):
     dataset = tmp_path / "dataset"
     (cell / "wedge.mtl").write_text("newmtl red\nKd 1 0 0\n")
@@ -162,6 +165,7 @@ def test_inputs_count_by_their_bytes_and_by_the_geometry_that_is_read_from_them(
 
 
 @pytest.mark.parametrize("begun_by", ["0.1.0", "this release"])
+@pytest.mark.slow
 def test_a_job_goes_on_with_the_presets_that_it_was_begun_with(begun_by, tmp_path, monkeypatch):
     dataset = copy_of("half_finished", tmp_path) if begun_by == "0.1.0" else tmp_path / "dataset"
     if begun_by != "0.1.0":
@@ -178,6 +182,7 @@ def test_a_job_goes_on_with_the_presets_that_it_was_begun_with(begun_by, tmp_pat
     assert len(synthgen.Dataset(dataset, "all")) == 12
 
 
+@pytest.mark.slow
 def test_a_randomizer_that_the_first_release_accepted_can_finish_its_dataset(tmp_path):
     (tmp_path / "wild.py").write_text("def overreach(scene, rng):\n    scene.joints[:, 0] = 3.0\n")
     job = [*HALF_FINISHED, "--set", f"randomizers={tmp_path}/wild.py:overreach"]
@@ -232,6 +237,7 @@ def test_a_run_is_never_taken_for_that_of_another_dataset(twin, tmp_path):
     assert contents(tmp_path / "run") == before
 
 
+@pytest.mark.slow
 def test_a_run_of_the_first_release_goes_on(tmp_path):
     dataset = copy_of("every_pass", tmp_path)
     checkpoint = tmp_path / "run/checkpoint.safetensors"
@@ -247,6 +253,7 @@ def test_a_run_of_the_first_release_goes_on(tmp_path):
         train(dataset, checkpoint.parent, images=release.IMAGES_SEEN)
 
 
+@pytest.mark.slow
 def test_a_partial_run_keeps_to_the_shards_that_it_began_with(tmp_path, monkeypatch):
     dataset = copy_of("half_finished", tmp_path)
     with pytest.raises(InputError, match="--partial"):
