@@ -3,16 +3,17 @@
 import math
 from typing import Any
 
+from synthgen.formats.frames import FramesFile
 from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.locator import DenseLocator
-from synthgen.methods.interface import Answer, Request
+from synthgen.methods.interface import Answer
 from synthgen.methods.text import pose_text
 
 
-def locate(request: Request, model: str | None) -> Answer:
+def locate(frames: FramesFile, model: str | None, device: str) -> Answer:
     """Find the block in the photographs of a frames.json. Returns its pose as data, as text and as a picture."""
-    locator = DenseLocator(model, request.device)
-    block = locator.locate(request.files[0])
+    locator = DenseLocator(model, device)
+    block = locator.locate(frames)
     data = block.pose._asdict() | {
         "confidence": block.confidence,
         "deviation": block.deviation,
@@ -32,10 +33,10 @@ def locate(request: Request, model: str | None) -> Answer:
     return Answer(data, text, picture)
 
 
-def calibrate(request: Request, model: str | None) -> Answer:
+def calibrate(frames: FramesFile, model: str | None, device: str) -> Answer:
     """Find each camera of a frames.json. Returns the calibrations as data, as text and as a picture."""
-    locator = DenseLocator(model, request.device)
-    calibrations = locator.calibrate(request.files[0])
+    locator = DenseLocator(model, device)
+    calibrations = locator.calibrate(frames)
     cameras = [calibration.as_data() for calibration in calibrations]
     data: dict[str, Any] = {"cameras": cameras}
     if len(cameras) == 1:

@@ -105,6 +105,7 @@ class Calibration:
             "camera": self.name,
             "found": self.found,
             "camera_from_base": self.camera_from_base.tolist(),
+            "image_size": self.camera.size.tolist(),
             "K": self.K.tolist(),
             "distortion": self.distortion.tolist(),
             "deviation": self.deviation.tolist(),

@@ -39,14 +39,16 @@ class DenseMethod(Method):
         return [*request.files, *read_frames(request.frames_file).images]
 
     def locate(self, request: Request) -> Answer:
+        from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import locate
 
-        return locate(request, _only_model(request.models))
+        return locate(read_frames(request.files[0]), _only_model(request.models), request.device)
 
     def calibrate(self, request: Request) -> Answer:
+        from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import calibrate
 
-        return calibrate(request, _only_model(request.models))
+        return calibrate(read_frames(request.files[0]), _only_model(request.models), request.device)
 
     def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
         from synthgen.methods.dense.estimator import DenseEstimator
