@@ -19,6 +19,7 @@ MAX_TEXTURE_SIDE = 1024  # Pixels. Larger textures are scaled down, since every 
 
 _MAX_TRIANGLES = 1_000_000  # In one link or object. This bounds the time and the memory that simplifying takes.
 _MAX_DISTANCE_FROM_ORIGIN = 10_000  # In lengths of the mesh itself. Rays and drawing have only single precision.
+_Z_UP_FROM_Y_UP = np.array([[1.0, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 _GAMMA = 2.2  # Approximates the sRGB curve.
 
 # A binary STL is a header, a four-byte count of triangles, and the triangles. These are sizes in bytes.
@@ -29,6 +30,10 @@ _STL_SNIFFED = 512  # A zero byte in this much of the file, after the header, sh
 
 # Unhandled, its warnings about bump maps and the like reach the terminal as tracebacks.
 logging.getLogger("trimesh").addHandler(logging.NullHandler())
+
+
+class EmptyMeshError(InputError):
+    """A mesh file is whole, and holds no triangles."""
 
 
 class _RecordingResolver(trimesh.resolvers.FilePathResolver):
@@ -42,10 +47,11 @@ class _RecordingResolver(trimesh.resolvers.FilePathResolver):
 
 
 @pillow_limit.lifted()  # trimesh opens the textures, and silently drops one that Pillow refuses.
-def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
+def read_meshes(path: Path, color: tuple[int, ...] = GREY, gltf_y_up: bool = False) -> list[Mesh]:
     """Return the file's meshes, in its own frame. Those that bring no colour get `color`.
 
-    COLLADA's unit is applied. Its up axis, and glTF's, are not: RViz ignores them too.
+    COLLADA's unit is applied. Its up axis is not: RViz ignores it too. `gltf_y_up` turns glTF from y up to z up.
+    A file that is whole and has no triangles raises `EmptyMeshError`.
     """
     suffix = path.suffix.lower()
     if suffix not in FORMATS:
@@ -57,7 +63,9 @@ def read_meshes(path: Path, color: tuple[int, ...] = GREY) -> list[Mesh]:
     check_triangle_count(sum(len(mesh.faces) for mesh in meshes), str(path))
     meshes = [mesh for mesh in meshes if area_vectors(mesh.triangles).any()]
     if not meshes:
-        raise InputError(f"{path}: holds no triangles. It may be truncated, or a point cloud.")
+        raise EmptyMeshError(f"{path}: holds no triangles. It may be truncated, or a point cloud.")
+    if gltf_y_up and suffix in (".glb", ".gltf"):
+        meshes = [mesh.moved(_Z_UP_FROM_Y_UP) for mesh in meshes]
     _check_near_origin(meshes, path)
     return meshes
 
