@@ -18,6 +18,7 @@ class Joint:
     lower: float
     upper: float
     slides: bool = False
+    endless: bool = False  # Whether it can go beyond the limits, which then only say where scenes put it.
 
 
 @dataclass(frozen=True, eq=False)

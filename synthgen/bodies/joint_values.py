@@ -36,8 +36,7 @@ def _misspelling_hint(body: Body, given: Mapping[str, float]) -> str:
 
 
 def _check_limits(joint: Joint, value: float, where: str) -> None:
-    is_continuous = not joint.slides and (joint.lower, joint.upper) == (-np.pi, np.pi)
-    if is_continuous and np.isfinite(value):
+    if joint.endless and np.isfinite(value):
         return
     if not joint.lower - _LIMIT_MARGIN <= value <= joint.upper + _LIMIT_MARGIN:
         unit = "metres" if joint.slides else "radians"

@@ -16,6 +16,7 @@ from synthgen.errors import InputError
 _PACKAGE_URL = re.compile(r"(?:package|model)://([^/]+)/(.*)")
 _MISSING_PACKAGE = "package://{}"  # What `$(find name)` becomes for a package that is nowhere.
 _MISSING_PACKAGE_IN_MESSAGE = re.compile(r"package://?([^/\s]+)")  # A path may have lost one of the slashes.
+_MJCF_START = re.compile(rb"(?:[^<]|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<mujoco[\s>/]", re.DOTALL)
 _KEPT_ELEMENTS = ("link", "joint", "material")
 _DROPPED_CHILDREN = ("inertial", "collision", "dynamics")
 
@@ -71,7 +72,12 @@ def find_file(filename: str, model: Path, given: Mapping[str, str]) -> Path:
 
 def runs_code(model: Path) -> bool:
     """Return whether loading this model would run xacro, which evaluates Python expressions."""
-    return model.suffix.lower() not in FORMATS and _is_xacro(model, _parse_xml(model))
+    return model.suffix.lower() not in FORMATS and not is_mjcf(model) and _is_xacro(model, _parse_xml(model))
+
+
+def is_mjcf(model: Path) -> bool:
+    """Return whether a model file is MuJoCo's, which begins with <mujoco>."""
+    return _MJCF_START.match(model.read_bytes()) is not None
 
 
 def urdf_text(model: Path, given: Mapping[str, str], arguments: Mapping[str, str]) -> bytes:

@@ -11,11 +11,11 @@ import trimesh
 import yourdfpy
 
 from synthgen.bodies.body import Body
+from synthgen.bodies.kinematic_tree import JointDescription, Mimic, build_kinematic_tree
 from synthgen.bodies.mesh import GREY, Mesh, merge_by_texture
 from synthgen.bodies.mesh_files import MAX_TEXTURE_SIDE, check_triangle_count, read_meshes, texture_array
 from synthgen.bodies.packages import find_file, urdf_text
 from synthgen.bodies.sources import record_file
-from synthgen.bodies.urdf_tree import build_kinematic_tree
 from synthgen.errors import InputError
 from synthgen.files import SHIPPED_ROOT
 from synthgen.images import read_rgb
@@ -81,7 +81,19 @@ def _parse(path: Path, packages: Mapping[str, str], arguments: Mapping[str, str]
 
 def _skeleton(robot: Any) -> Body:
     """Return the links and joints of yourdfpy's robot, without meshes."""
-    return build_kinematic_tree([link.name for link in robot.links], robot.joints)
+    joints = []
+    for joint in robot.joints:
+        origin = np.eye(4) if joint.origin is None else joint.origin
+        described = JointDescription(joint.name, joint.type, joint.parent, joint.child, origin, joint.axis)
+        if joint.mimic:
+            described = replace(described, mimic=Mimic(joint.mimic.joint, joint.mimic.multiplier, joint.mimic.offset))
+        if joint.type in ("revolute", "prismatic") and not joint.mimic:
+            if joint.limit is None:
+                raise InputError(f"joint '{joint.name}' is {joint.type} and has no <limit>.")
+            described = replace(described, lower=joint.limit.lower or 0.0, upper=joint.limit.upper or 0.0)
+        joints.append(described)
+    drawn = {link.name for link in robot.links if link.visuals}
+    return build_kinematic_tree([link.name for link in robot.links], joints, drawn)
 
 
 def _named_materials(robot: Any) -> dict[str, Any]:

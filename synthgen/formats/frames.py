@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFl
 
 from synthgen.bodies.body import Body
 from synthgen.bodies.joint_values import joint_values
-from synthgen.bodies.urdf import load_kinematics, model_file
+from synthgen.bodies.models import load_model_kinematics
+from synthgen.bodies.urdf import model_file
 from synthgen.errors import InputError
 from synthgen.geometry.camera import check_intrinsics
 
@@ -119,7 +120,7 @@ def validate_frames(frames: Iterable[Mapping[str, Any]]) -> list[RobotFrame]:
 def read_frames(path: Path) -> FramesFile:
     """Read a robot's frames.json, and load its URDF. Paths in it are relative to it, and unknown keys are ignored."""
     content = _read_file(_RobotFileSchema, path)
-    robot = load_kinematics(model_file(content.urdf, path.parent))
+    robot = load_model_kinematics(model_file(content.urdf, path.parent))
     frames: list[RobotFrame] = []
     for frame in content.frames:
         frames.append(frame.model_copy(update={"image": path.parent / frame.image}))

@@ -13,10 +13,11 @@ from synthgen.bodies.ik import IkSeeds
 from synthgen.bodies.jointed import object_as_arm
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.bodies.mesh_files import FORMATS, read_in_metres
+from synthgen.bodies.models import load_model
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, build_shape
 from synthgen.bodies.sources import recording_sources
-from synthgen.bodies.urdf import load_urdf, model_file
+from synthgen.bodies.urdf import model_file
 from synthgen.errors import InputError, suggest
 from synthgen.geometry.transforms import Y, Z, rigid_transform, rotation_about, transform_points
 from synthgen.sampling import pictures, randomizers
@@ -189,7 +190,7 @@ def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
     """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
     robot = spec.scene.robot
     with recording_sources("robot", digests):
-        body = load_urdf(model_file(robot.model), robot.packages, robot.xacro_args)
+        body = load_model(model_file(robot.model), robot.packages, robot.xacro_args, robot.tool_link)
     if robot.kind == "object":
         return object_as_arm(body)
     try:
@@ -216,7 +217,7 @@ def _load_tool(spec: Spec, model: str) -> Body | None:
     if path.suffix.lower() in FORMATS:
         meshes = _read_mesh_file(spec, "scene.tool", model, spec.scene.tool.unit)
         return Body((Link("tool", meshes=meshes),))
-    return load_urdf(path, spec.scene.robot.packages, spec.scene.robot.xacro_args)
+    return load_model(path, spec.scene.robot.packages, spec.scene.robot.xacro_args)
 
 
 def _read_mesh_file(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:

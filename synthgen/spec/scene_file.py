@@ -54,7 +54,7 @@ class Robot(Section):
     """The robot arm, or the jointed object that takes its place."""
 
     model: Annotated[str, name_or_file("irb120", *SHIPPED_OBJECTS)]
-    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF or xacro file."""
+    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF, xacro or MJCF file."""
     kind: Literal["arm", "object"] = "arm"
     """An `object` has no tool. Its links that are fixed to one another become one part."""
     packages: dict[str, Folder] = Field(default_factory=dict)
@@ -73,7 +73,7 @@ class Tool(Section):
     """What is mounted at the end of the arm."""
 
     model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
-    """`clamp`, `none`, or a URDF, xacro or mesh file. `auto` is the clamp, unless the robot has fingers."""
+    """`clamp`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has fingers."""
     unit: Unit = "m"
     """The unit of a mesh file's coordinates."""
     tip_mm: tuple[float, float, float] | None = None

@@ -133,7 +133,7 @@ def test_xacro_takes_arguments_relative_includes_and_a_package_that_only_gazebo_
         (links("a", "b"), "a, b have no parent"),
         (links("arm", "b") + joint("i", "arn", "b"), "Did you mean 'arm'"),
         (links("a", "b") + joint("i", "a", "b", inside=""), "no <limit>"),
-        (links("a", "b") + joint("i", "a", "b", "floating"), "of type 'floating'"),
+        (links("a", "b") + joint("i", "a", "b", "ball"), "of type 'ball'"),
         (links("a", "b") + joint("i", "a", "b", inside=LIMIT + '<origin xyz="0,1 0 0"/>'), "malformed number"),
         ('<link name="a"/>', "nothing to draw"),
         ('<link name="a">', "not well-formed XML"),
