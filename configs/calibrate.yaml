@@ -25,11 +25,11 @@ distractors:
     size_mm: {x: {uniform: [40, 260]}, y: {uniform: [40, 200]}, z: {log_uniform: [30, 300]}}
 
 camera:
-  radius_m: {uniform: [0.8, 2.0], times: robot_size}
-  height_m: {uniform: [0.1, 1.2], times: robot_size}
-  aim: {radius_m: {constant: 0.2, times: robot_size}, height_m: {uniform: [0.2, 0.5], times: robot_size}}
+  radius_m: {log_uniform: [0.45, 1.5], times: robot_size}   # the nearest are within reach, and see only a part
+  height_m: {uniform: [0.1, 0.9], times: robot_size}
+  aim: {at: robot, radius_m: {constant: 0.15, times: robot_size}, height_m: {uniform: [-0.1, 0.1], times: robot_size}}
   roll_deg: {normal: {mean: 0, std: 7, min: -25, max: 25}}
-  focal_length_mm: {uniform: [20, 45]}   # 30 to 62 degrees across the shorter side
+  focal_length_mm: {log_uniform: [14, 36]}   # 37 to 81 degrees across the shorter side
   keep: {in_frame: [], visible: []}
 
 backgrounds: {painted: 2000, share: 0.8}

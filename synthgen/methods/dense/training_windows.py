@@ -17,6 +17,8 @@ from synthgen.training.crops import crop_batch
 # Windows vary as they do in use, where only rough poses place them. Wider ranges would take longer to learn.
 _ROBOT_LOG_SCALES = (-0.2, 0.6)  # From 0.8 to 1.8 times the tightest window, which bridges two zooms of the search.
 _ROBOT_SHIFT = 0.08  # Of a window's side, on top of the room that it has around the robot.
+_PATCH_SHARE = 0.3  # Of the robot's windows.
+_PATCH_SIDES = (0.08, 0.35)  # Of a window's side.
 _BLOCK_LOG_SCALES = (-0.3, 0.3)  # From 0.74 to 1.35 times the usual window.
 _BLOCK_SHIFT = 0.3  # Of a window's side, since a scan finds the block anywhere but near a window's border.
 _BACKGROUND_WINDOWS = 0.375  # At random places, for each window on the block. They teach that clutter is no block.
@@ -89,7 +91,24 @@ def _draw_robot_windows(
 
     targets = pixels[:, :, None]
     in_image = in_frame(targets, depths[:, :, None], *card.image_size)
-    return _cut_windows(images, centres, sides, card.settings.side, targets, in_image)
+    windows = _cut_windows(images, centres, sides, card.settings.side, targets, in_image)
+    _paste_patches(windows, rng)
+    return windows
+
+
+def _paste_patches(windows: TrainingWindows, rng: np.random.Generator) -> None:
+    """Hide a keypoint in some of the windows behind a patch of another window, as a cable or a bracket would."""
+    count, _, side, _ = windows.pixels.shape
+    sources = windows.pixels.roll(1, dims=0).flip(2)
+    keypoints = windows.targets[:, :, 0].cpu().numpy()
+    for index in np.flatnonzero(rng.random(count) < _PATCH_SHARE):
+        extent = np.rint(side * rng.uniform(*_PATCH_SIDES, 2)).astype(int)
+        corner = side * rng.choice(keypoints[index]) - extent * rng.random(2)
+        left, top = corner.clip(0, side - extent).astype(int)
+        source_left, source_top = rng.integers(0, side - extent)
+        width, height = extent
+        patch = sources[index, :, source_top : source_top + height, source_left : source_left + width]
+        windows.pixels[index, :, top : top + height, left : left + width] = patch
 
 
 def _draw_block_windows(
