@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 
 import torch
@@ -22,6 +23,7 @@ def choose_device(device: str) -> torch.device:
     return torch.device("cpu")
 
 
+@functools.cache
 def has_bf16(device: torch.device) -> bool:
     """Whether the device computes bfloat16 in hardware. Emulated, it is slower than float32."""
     if device.type == "cuda":

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from synthgen.training.layers import OutputLayer
+from synthgen.training.muon import Muon
 from synthgen.training.recipe import Epochs, OptimizerSettings
 
 _ADAM_BETA2 = 0.99  # Averages the squared gradients over about 100 steps. PyTorch's default takes about 1000.
@@ -20,7 +21,7 @@ class ScheduledOptimizer:
         self._muon_views: list[tuple[Tensor, Tensor]] = []  # each weight, and the same memory as a matrix
         if spec.kind == "sgd":
             sgd = torch.optim.SGD(network.parameters(), spec.rate, spec.momentum, weight_decay=spec.weight_decay)
-            self._optimizers = [sgd]
+            self._optimizers: list[torch.optim.Optimizer] = [sgd]
             return
 
         # Only the hidden layers' weights decay. Biases, batch norms and output layers do not.
@@ -34,14 +35,8 @@ class ScheduledOptimizer:
         if spec.kind == "muon":
             # It takes matrices only, so it is given views of the weights.
             self._muon_views = [(weight, _as_matrix(weight.detach())) for weight in hidden_weights]
-            muon = torch.optim.Muon(
-                [matrix for _, matrix in self._muon_views],
-                lr=spec.rate,
-                weight_decay=spec.weight_decay,
-                momentum=spec.momentum,
-                adjust_lr_fn="match_rms_adamw",
-            )
-            self._optimizers.append(muon)
+            matrices = [matrix for _, matrix in self._muon_views]
+            self._optimizers.append(Muon(matrices, spec.rate, spec.momentum, spec.weight_decay))
 
     def rate(self, progress: float) -> float:
         """Return the learning rate at this share of the run: the lowest that warm-up, decay and the epochs allow."""
