@@ -34,11 +34,11 @@ _NON_JSON_SUFFIXES = {
     *(".tar", ".tgz", ".gz", ".zip", ".parquet", ".safetensors", ".onnx", ".npz"),
     *(".html", ".htm", ".csv", ".yaml", ".yml", ".py"),
 }
-# The JSON files of datasets, training runs and BOP's format, and keys of frames.json, camera.json and COCO's files.
+# The JSON files of datasets, training runs and BOP's format, and keys of frames.json, camera files and COCO's files.
 _DATA_NAMES = re.compile(
     r"(manifest|frames|curves|intrinsics|models_info|dataset_info|scene_(gt|camera).*|.*_targets_.*)\.json"
 )
-_DATA_KEYS = {"urdf", "frames", "fx", "format_version", "annotations"}
+_DATA_KEYS = {"urdf", "frames", "fx", "k", "cam_k", "camera_matrix", "format_version", "annotations"}
 # Keys that the results of `locate`, `evaluate` and the two kinds of `score` have had since the first release.
 _RESULT_KEYS = ({"x", "y", "theta", "confidence"}, {"dataset", "models"}, {"ad", "sequences"}, {"split", "objects"})
 
@@ -160,7 +160,8 @@ def _reason_to_keep(path: Path, inputs: list[Location]) -> str | None:
     content = _read_json_object(path) if start.lstrip().startswith(b"{") else {}
     if _is_result(content):
         return None
-    if _DATA_NAMES.fullmatch(path.name) or Receipt.parse(path.name) or _DATA_KEYS & content.keys():
+    has_data_key = any(key.lower() in _DATA_KEYS for key in content)
+    if _DATA_NAMES.fullmatch(path.name) or Receipt.parse(path.name) or has_data_key:
         return "is data and not a result"
     folders = {*path.absolute().parents, *path.resolve().parents}
     for input_path in inputs:
@@ -180,7 +181,7 @@ def _read_json_object(path: Path) -> dict[str, Any]:
 
 def _is_result(content: dict[str, Any]) -> bool:
     """Return whether one of synthgen's commands wrote this JSON object for --json."""
-    if "urdf" in content:  # A frames.json may hold any other keys too.
+    if "urdf" in map(str.lower, content):  # A frames.json may hold any other keys too.
         return False
     # `calibrate` and `locate` write lists of cameras or frames, which are known by a key of their first entry.
     for list_name, key in (("cameras", "agree"), ("frames", "camera_from_part")):

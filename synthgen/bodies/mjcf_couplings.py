@@ -143,9 +143,7 @@ def _independent_columns(matrix: np.ndarray, order: np.ndarray) -> list[int]:
     """Return as many linearly independent columns as there are, preferring those that come early in `order`."""
     chosen: list[int] = []
     for column in order:
-        if np.linalg.matrix_rank(matrix[:, [*chosen, column]], _RANK_TOLERANCE) > len(
-            chosen
-        ):
+        if np.linalg.matrix_rank(matrix[:, [*chosen, column]], _RANK_TOLERANCE) > len(chosen):
             chosen.append(int(column))
     return chosen
 

@@ -45,7 +45,7 @@ def _clear_result(args: list[str]) -> None:
         if previous == "--json":
             json_files.append(word)
         else:
-            inputs.append(word)
+            inputs += [word, word.partition("=")[2] or word]  # --camera takes NAME=FILE.
     if json_files:
         from synthgen.outputs import clear_json
 

@@ -8,7 +8,16 @@ import click
 
 from synthgen.cli.answers import print_answer
 from synthgen.cli.json_result import JsonCommand, json_option
-from synthgen.cli.options import METHOD_HELP, OutputFile, device_option, existing_file, intrinsics_option, models_option
+from synthgen.cli.options import (
+    METHOD_HELP,
+    OutputFile,
+    camera_option,
+    device_option,
+    existing_file,
+    intrinsics_option,
+    models_option,
+    rectified_option,
+)
 from synthgen.methods.interface import LOCATED_PICTURE
 from synthgen.methods.registry import estimator_names
 
@@ -27,12 +36,12 @@ from synthgen.methods.registry import estimator_names
 @click.option(
     "--depth-scale",
     type=click.FloatRange(0, min_open=True),
-    default=0.001,
-    show_default=True,
     metavar="METRES",
-    help="For one unit of depth.",
+    help="For one unit of depth.  [default: that of BOP's camera.json, or else 0.001]",
 )
 @intrinsics_option
+@camera_option
+@rectified_option
 @click.option("--present", is_flag=True, help="The jointed object is in view: give the best fit, however unsure.")
 @json_option
 @click.option("--out", type=OutputFile(".png"), default=LOCATED_PICTURE, show_default=True, help="The picture.")
@@ -44,7 +53,8 @@ def locate(tool: tuple[float, float, float] | None, out: Path, **options: Any) -
     The dense method needs frames.json, with the arm in any poses, and finds the block's size too.
 
     With a jointed object's --model, such as shipped:laptop, find its parts and joint values in the camera's frame:
-    give one image with --depth and --intrinsics, or a frames.json whose frames have an image, a depth and a K.
+    give one image with --depth and --camera or --intrinsics, or a frames.json whose frames have an image, a depth
+    and a K.
     """
     from synthgen.methods.locate import locate_files
 

@@ -35,6 +35,31 @@ intrinsics_option = click.option(
 )
 
 
+def _camera_files(context: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str | None, Path]:
+    """Return the files of a repeated `--camera [NAME=]FILE`, by name."""
+    files: dict[str | None, Path] = {}
+    for value in values:
+        name, file = None, value
+        if "=" in value and not Path(value).exists():
+            name, file = value.split("=", 1)
+        if name in files:
+            raise click.BadParameter("give one file for each camera, as NAME=FILE.", context, param)
+        files[name] = existing_file.convert(file, param, context)
+    return files
+
+
+camera_option = click.option(
+    "--camera",
+    multiple=True,
+    callback=_camera_files,
+    metavar="[NAME=]FILE",
+    help="The lens: a camera_info.yaml, a dump of a CameraInfo, or BOP's camera.json. Repeat it for named cameras.",
+)
+rectified_option = click.option(
+    "--rectified", is_flag=True, help="ROS has rectified the images, so that the camera's P describes them."
+)
+
+
 def add_options(command: Command, options: Sequence[Callable[[Command], Command]]) -> Command:
     """Return the command with `click.option`s applied, so that `--help` lists them in this order."""
     for option in reversed(options):

@@ -1,106 +1,60 @@
 """Reads a frames.json: photographs of a robot, each with its joint values, or RGB-D images of a jointed object."""
 
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from synthgen.bodies.body import Body
 from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.models import load_model_kinematics
 from synthgen.bodies.urdf import model_file
 from synthgen.errors import InputError
-from synthgen.geometry.camera import check_intrinsics
+from synthgen.formats.camera_options import CameraOptions
+from synthgen.formats.frame_keys import FrameCameras, camera_name, read_joints
+from synthgen.formats.lenses import LensAdapter
+from synthgen.images import as_rgb_array, read_depth
+from synthgen.spec.camera_info import CameraInfo
+from synthgen.spec.foreign_keys import pick_keys
 
-_DISTORTION_COUNT = 5  # k1, k2, p1, p2 and k3.
+_NO_OPTIONS = CameraOptions()
+_DEFAULT_DEPTH_SCALE = 0.001  # Metres. Depth cameras count in millimetres.
 _Row = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
-_Matrix = tuple[_Row, _Row, _Row]
 _Schema = TypeVar("_Schema", bound=BaseModel)
 
 
-def _reshape_intrinsics(values: Any) -> Any:
-    """Return K as three rows, if it is nine numbers, which is how ROS gives it."""
-    if np.shape(values) == (9,):
-        return np.reshape(values, (3, 3)).tolist()
-    return values
-
-
-def _validate_intrinsics(K: _Matrix) -> _Matrix:
-    check_intrinsics(K)
-    return K
-
-
-def _pad_distortion(values: Any) -> Any:
-    """Return five coefficients. OpenCV gives them as a row, and cameras give fewer, or more that are zero."""
-    coefficients = np.ravel(values).tolist()
-    if any(coefficients[_DISTORTION_COUNT:]):
-        raise ValueError("only k1, k2, p1, p2 and k3 are supported. Undistort the images first")
-    padded = coefficients + [0] * _DISTORTION_COUNT
-    return padded[:_DISTORTION_COUNT]
-
-
-def _camera_name(camera: Any) -> str:
-    """Return a camera's name as text, so that 1, 1.0 and "1" are the same camera."""
-    if isinstance(camera, float):
-        return str(camera).removesuffix(".0")
-    return str(camera)
-
-
-_Intrinsics = Annotated[_Matrix, BeforeValidator(_reshape_intrinsics), AfterValidator(_validate_intrinsics)]
-_Distortion = Annotated[list[FiniteFloat], BeforeValidator(_pad_distortion)]
-
-
 class RobotFrame(BaseModel):
-    """A photograph of a robot, with its joint values and what is known of the camera."""
+    """A photograph of a robot, with its joint values and what is known of the camera.
+
+    `K` and the five coefficients of `distortion` describe `image`. For another lens it has been undistorted.
+    """
 
     image: Any  # A path, or an array.
     joints: dict[str, FiniteFloat]  # In radians, or metres for a prismatic joint.
-    camera: Annotated[str, BeforeValidator(_camera_name)] | None = None
-    K: _Intrinsics | None = None
-    distortion: _Distortion | None = None
-
-
-class RgbdFrame(BaseModel):
-    """The files of a colour and a depth image of a jointed object, and what is known of the camera."""
-
-    image: Path
-    depth: Path
-    K: _Intrinsics | None = None
-    distortion: _Distortion | None = None
-
-
-class _RobotFrameInFile(RobotFrame):
-    image: str
-
-
-class _RobotFileSchema(BaseModel):
-    urdf: str
-    frames: list[_RobotFrameInFile] = Field(min_length=1)
-
-
-class _RobotListSchema(BaseModel):
-    frames: list[RobotFrame] = Field(min_length=1)
-
-
-class _RgbdFileSchema(BaseModel):
-    frames: list[RgbdFrame] = Field(min_length=1)
+    camera: str | None = None
+    K: tuple[_Row, _Row, _Row] | None = None
+    distortion: list[FiniteFloat] | None = None
+    title: str = ""  # What messages call it, such as its file's name.
+    optical_frame: str = ""  # The camera's name in tf, if it is known.
+    undistorted_from: dict[str, Any] | None = None  # The camera's own lens, as `CameraInfo.as_data` gives it.
+    warnings: list[str] = []  # Those that reading it gave.
 
 
 @dataclass(frozen=True)
 class FramesFile:
-    """The content of a robot's frames.json."""
+    """The content of a robot's frames.json, or the frames that were picked from a bag."""
 
     path: Path
     robot: Body
     frames: list[RobotFrame]
 
     @property
-    def images(self) -> list[Path]:
-        """The path of each frame's image."""
+    def images(self) -> list[Any]:
+        """Each frame's image, as a path or an array."""
         return [frame.image for frame in self.frames]
 
     def poses(self, link: int) -> np.ndarray:
@@ -112,46 +66,205 @@ class FramesFile:
         return self.robot.pose_of(link, np.array(values))
 
 
+class RgbdArrays(NamedTuple):
+    """An RGB-D image that K and five distortion coefficients describe."""
+
+    image: np.ndarray  # (H, W, 3) uint8
+    depth: np.ndarray  # (H, W) float32 metres
+    K: np.ndarray
+    distortion: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class RgbdFrame:
+    """The files of a colour and a depth image of a jointed object, and what is known of the camera."""
+
+    image: Path
+    depth: Path
+    camera: CameraInfo
+
+    def load(self, adapter: LensAdapter, depth_scale: float | None = None) -> RgbdArrays:
+        """Read both images, and undistort them if the lens needs that. `depth_scale` overrides the camera's."""
+        image = as_rgb_array(self.image)
+        depth = read_depth(self.depth, depth_scale or self.camera.depth_scale or _DEFAULT_DEPTH_SCALE)
+        lens = adapter.adapt(self.camera, image, str(self.image))
+        assert lens.K is not None
+        if lens.rectification and depth.shape == image.shape[:2]:  # The fit refuses a depth of another size.
+            image = lens.rectification.resample_colour(image)
+            depth = np.nan_to_num(depth, posinf=0, neginf=0)
+            depth = lens.rectification.resample_depth(depth, mask=depth > 0)
+        return RgbdArrays(image, depth, lens.K, lens.distortion)
+
+
+class _TopLevel(BaseModel):
+    frames: list[dict[Any, Any]] = Field(min_length=1)
+
+
+class _RobotTopLevel(_TopLevel):
+    urdf: str | None = None
+
+
+class _RobotKeys(BaseModel):
+    image: Any
+    joints: dict[str, FiniteFloat]
+
+
+class _RobotKeysInFile(_RobotKeys):
+    image: Path
+
+
+class _RgbdKeys(BaseModel):
+    image: Path
+    depth: Path
+
+
+class _Listing:
+    """The frames that a frames.json or a Python program lists, before any image is read."""
+
+    def __init__(self, content: Any, folder: Path, prefix: str, options: CameraOptions) -> None:
+        self._content = content
+        self._folder = folder
+        self._prefix = prefix
+        self._options = options
+        self._cameras = FrameCameras(content, folder, prefix)
+        self._frames = self.top_level(_TopLevel).frames
+        self._prefixes = [f"{prefix}frames.{index}." for index in range(len(self._frames))]
+        self.names = list(map(camera_name, self._frames, self._prefixes))
+
+    def top_level(self, schema: type[_Schema]) -> _Schema:
+        """Return the top level's keys."""
+        if not isinstance(self._content, Mapping):
+            raise InputError(f'{self._prefix}the whole file: expected {{"key": value, ...}}.')
+        return _validate(schema, pick_keys(self._content, schema.model_fields, self._prefix), self._prefix)
+
+    def frames(self, schema: type[_Schema]) -> list[_Schema]:
+        """Return each frame's keys."""
+        frames = []
+        for frame, prefix in zip(self._frames, self._prefixes, strict=True):
+            keys = pick_keys(frame, schema.model_fields, prefix, keep_nulls=True)
+            if "joints" in schema.model_fields and (joints := read_joints(frame, prefix)) is not None:
+                keys["joints"] = joints
+            frames.append(_validate(schema, keys, prefix))
+        return frames
+
+    def cameras(self) -> list[CameraInfo]:
+        """Return each frame's lens."""
+        overrides = self._options.read(dict.fromkeys(self.names))
+        cameras = []
+        for frame, name, prefix in zip(self._frames, self.names, self._prefixes, strict=True):
+            rectified = self._options.rectified or self._cameras.is_rectified(frame, prefix)
+            camera = overrides.get(name) or self._cameras.camera_of(frame, name, prefix, rectified)
+            cameras.append(camera.rectified() if rectified else camera)
+        return cameras
+
+    def files(self) -> list[Path]:
+        """Return the files of the frames' images and cameras."""
+        self.cameras()
+        images = [self._folder / frame.image for frame in self.frames(_RobotKeysInFile)]
+        return [*images, *self._cameras.files]
+
+
+def make_robot_frame(
+    image: Any, joints: Mapping[str, float], name: str | None, camera: CameraInfo, title: str, adapter: LensAdapter
+) -> RobotFrame:
+    """Return a frame from the camera called `name`. Its image is undistorted if the lens needs that."""
+    lens = adapter.adapt(camera, image, title)
+    if lens.rectification:
+        image = lens.rectification.resample_colour(as_rgb_array(image))
+    return RobotFrame(
+        image=image,
+        joints=dict(joints),
+        camera=name,
+        K=None if lens.K is None else lens.K.tolist(),
+        distortion=None if lens.distortion is None else lens.distortion.tolist(),
+        title=title,
+        optical_frame=camera.frame_id,
+        undistorted_from=lens.camera.as_data() if lens.rectification else None,
+        warnings=list(lens.camera.warnings),
+    )
+
+
 def validate_frames(frames: Iterable[Mapping[str, Any]]) -> list[RobotFrame]:
     """Validate dicts that are like a file's frames, but whose images may also be arrays, and return them as frames."""
-    return _validate(_RobotListSchema, {"frames": frames}, message_prefix="").frames
+    listing = _Listing({"frames": frames}, Path(), "", _NO_OPTIONS)
+    return _robot_frames(listing, listing.frames(_RobotKeys))
 
 
-def read_frames(path: Path) -> FramesFile:
-    """Read a robot's frames.json, and load its URDF. Paths in it are relative to it, and unknown keys are ignored."""
-    content = _read_file(_RobotFileSchema, path)
-    robot = load_model_kinematics(model_file(content.urdf, path.parent))
-    frames: list[RobotFrame] = []
-    for frame in content.frames:
-        frames.append(frame.model_copy(update={"image": path.parent / frame.image}))
-    return FramesFile(path, robot, frames)
+def read_frames(
+    path: Path,
+    options: CameraOptions = _NO_OPTIONS,
+    robot: Body | None = None,
+    default_robot: Callable[[], Body] | None = None,
+) -> FramesFile:
+    """Read a robot's frames.json. Paths in it are relative to it, and unknown keys are ignored.
+
+    `robot` takes the place of its URDF, and `default_robot` is asked for if it names none.
+    """
+    listing = _read_listing(path, options)
+    urdf = listing.top_level(_RobotTopLevel).urdf
+    frames = listing.frames(_RobotKeysInFile)
+    if robot is None and urdf:
+        robot = load_model_kinematics(model_file(urdf, path.parent))
+    if robot is None and default_robot:
+        robot = default_robot()
+    if robot is None:
+        raise InputError(f"{path}: urdf: Field required.")
+    for frame in frames:
+        frame.image = path.parent / frame.image
+    return FramesFile(path, robot, _robot_frames(listing, frames))
 
 
-def read_rgbd_frames(path: Path) -> list[RgbdFrame]:
+def files_of_frames(path: Path, options: CameraOptions = _NO_OPTIONS) -> list[Path]:
+    """Check a robot's frames.json without reading an image, and return the files of its images and cameras."""
+    return _read_listing(path, options).files()
+
+
+def read_rgbd_frames(path: Path, options: CameraOptions = _NO_OPTIONS) -> list[RgbdFrame]:
     """Return the frames in a jointed object's frames.json. Paths in the file are relative to it."""
-    frames = []
-    for frame in _read_file(_RgbdFileSchema, path).frames:
-        paths = {"image": path.parent / frame.image, "depth": path.parent / frame.depth}
-        frames.append(frame.model_copy(update=paths))
-    return frames
+    return _rgbd_frames(_read_listing(path, options), path.parent)
 
 
-def _read_file(schema: type[_Schema], path: Path) -> _Schema:
+def single_rgbd_frame(image: Path, depth: Path, options: CameraOptions = _NO_OPTIONS) -> RgbdFrame:
+    """Return the frame of one colour image and its depth."""
+    listing = _Listing({"frames": [{"image": image, "depth": depth}]}, Path(), "", options)
+    return _rgbd_frames(listing, Path())[0]
+
+
+def with_intrinsics(frame: RgbdFrame, K: np.ndarray) -> RgbdFrame:
+    """Return the frame with a K that is for its own image. It keeps its distortion."""
+    camera = replace(frame.camera, K=K, size=None, binning=(1, 1), roi=None, warnings=())
+    return replace(frame, camera=camera)
+
+
+def _robot_frames(listing: _Listing, frames: Iterable[_RobotKeys]) -> list[RobotFrame]:
+    adapter = LensAdapter()
+    robot_frames = []
+    for index, (frame, name, camera) in enumerate(zip(frames, listing.names, listing.cameras(), strict=True)):
+        title = frame.image.name if isinstance(frame.image, Path) else f"frame {index}"
+        robot_frames.append(make_robot_frame(frame.image, frame.joints, name, camera, title, adapter))
+    return robot_frames
+
+
+def _rgbd_frames(listing: _Listing, folder: Path) -> list[RgbdFrame]:
+    pairs = zip(listing.frames(_RgbdKeys), listing.cameras(), strict=True)
+    return [RgbdFrame(folder / frame.image, folder / frame.depth, camera) for frame, camera in pairs]
+
+
+def _read_listing(path: Path, options: CameraOptions) -> _Listing:
     try:
-        return _validate(schema, json.loads(path.read_bytes()), message_prefix=f"{path}: ")
+        content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON: {error}.") from None
+    return _Listing(content, path.parent, f"{path}: ", options)
 
 
-def _validate(schema: type[_Schema], data: Any, message_prefix: str) -> _Schema:
+def _validate(schema: type[_Schema], data: Any, prefix: str) -> _Schema:
     """Return `data` as a `schema`, or raise an InputError about the first key that is wrong."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
         first_error = error.errors()[0]
-        key = ".".join(str(step) for step in first_error["loc"]) or "the whole file"
-        if first_error["type"] == "model_type":
-            message = 'expected {"key": value, ...}'  # pydantic's message would name our class.
-        else:
-            message = first_error["msg"].removeprefix("Value error, ")
-        raise InputError(f"{message_prefix}{key}: {message}.") from None
+        key = ".".join(str(step) for step in first_error["loc"])
+        plain_messages = {"dict_type": 'expected {"key": value, ...}', "path_type": "expected the path of a file"}
+        message = plain_messages.get(first_error["type"], first_error["msg"])
+        raise InputError(f"{prefix}{key}: {message}.") from None

@@ -23,20 +23,11 @@ def announce_undistortion(manifest: Manifest, format_name: str) -> None:
         )
 
 
-class Undistortion:
-    """Resamples images to the widest pinhole view, of the same size and pose, that lies wholly within a label's camera.
+class Resampler:
+    """Resamples images at (H, W) float32 positions `x` and `y`, into a pinhole's image of the same size."""
 
-    `K` is that view's (3, 3) intrinsics.
-    """
-
-    def __init__(self, camera: dict[str, Any]) -> None:
-        self._source_K = np.array(camera["K"])
-        self._distortion = np.array(camera["distortion"])
-        width, height = camera["width"], camera["height"]
-        self.K = self._fit_intrinsics(last_pixel=np.array([width - 1, height - 1]))
-        x, y = cv2.initUndistortRectifyMap(
-            self._source_K, self._distortion, np.eye(3), self.K, (width, height), cv2.CV_32FC1
-        )
+    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+        height, width = x.shape
         # (H, W): where each of the pinhole's pixels lies in the distorted image, and the pixel nearest to that.
         self._source_x = x.clip(0, width - 1)
         self._source_y = y.clip(0, height - 1)
@@ -68,6 +59,23 @@ class Undistortion:
         source = values.astype(np.float32)
         offsets = ((0, 0), (1, 0), (0, 1), (1, 1))
         return np.stack([_remap(source, left + dx, top + dy, cv2.INTER_NEAREST) for dx, dy in offsets])
+
+
+class Undistortion(Resampler):
+    """Resamples images to the widest pinhole view, of the same size and pose, that lies wholly within a label's camera.
+
+    `K` is that view's (3, 3) intrinsics.
+    """
+
+    def __init__(self, camera: dict[str, Any]) -> None:
+        self._source_K = np.array(camera["K"])
+        self._distortion = np.array(camera["distortion"])
+        width, height = camera["width"], camera["height"]
+        self.K = self._fit_intrinsics(last_pixel=np.array([width - 1, height - 1]))
+        x, y = cv2.initUndistortRectifyMap(
+            self._source_K, self._distortion, np.eye(3), self.K, (width, height), cv2.CV_32FC1
+        )
+        super().__init__(x, y)
 
     def nearest_rays(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """Return (n, 3): the rays of the distorted pixels that `resample_nearest` takes for n of the pinhole's."""

@@ -2,8 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -12,6 +12,7 @@ from synthgen.errors import InputError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from synthgen.formats.camera_options import CameraOptions
     from synthgen.geometry.planar import Pose
     from synthgen.methods.estimators import ArticulatedEstimator, BlockEstimator, BlockSetup
     from synthgen.spec.values import Section
@@ -22,22 +23,35 @@ File = str | os.PathLike[str]
 # The default names of the pictures of an answer.
 LOCATED_PICTURE = "located.png"
 CALIBRATION_PICTURE = "calibration.png"
+DEFAULT_BAG_FRAMES = 12  # More poses than this add time, and little accuracy.
 
 
 @dataclass(frozen=True)
 class Request:
     """The files and options of `locate` or `calibrate`."""
 
-    files: tuple[Path, ...]  # photographs, or one frames.json
+    files: tuple[Path, ...]  # photographs, one frames.json, or the files or folders of one bag
     models: tuple[str, ...]  # runs' folders, files of weights, or `shipped:` names
     estimator: str  # one of the method's `estimators`
     device: str = "auto"
     frames_file: Path | None = None  # the only one of `files`, if it is a frames.json
     tool: "Pose | None" = None  # of the clamp in the base frame, when it is above the block
     depth: Path | None = None  # the depth image of the one photograph
-    depth_scale: float = 0.001  # metres for one unit of a depth image
+    depth_scale: float | None = None  # metres for one unit of a depth image; by default the camera file's, or 1 mm
     intrinsics: tuple[float, float, float, float] | None = None  # fx, fy, cx and cy, in pixels
     present: bool = False  # the object is known to be in view
+    camera_files: Mapping[str | None, Path] = field(default_factory=dict)  # by camera; under None, for all others
+    rectified: bool = False  # ROS has rectified the images
+    robot: str | None = None  # a URDF, in place of that of the frames.json or the bag
+    topics: tuple[str, ...] = ()  # a bag's topics of images and joint states; by default, all that fit
+    max_frames: int = DEFAULT_BAG_FRAMES  # to pick from a bag, for each camera
+
+    @property
+    def camera_options(self) -> "CameraOptions":
+        """The camera files and `rectified`, as the readers of frames take them."""
+        from synthgen.formats.camera_options import CameraOptions
+
+        return CameraOptions(self.camera_files, self.rectified)
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,7 @@ class Answer:
     text: str  # the same for a person to read
     picture: "Image"
     failure: str = ""  # why nothing was found, if so
+    warnings: list[str] = field(default_factory=list)  # all that were given, which the commands add to `data` too
 
 
 class Method(ABC):
@@ -62,7 +77,7 @@ class Method(ABC):
     training_name: ClassVar[str]  # what `train --method` calls it
     recipe: ClassVar[str]  # the shipped recipe that it is trained with by default
     default_for: ClassVar[tuple[str, ...]] = ()  # the values of `labels.target` whose datasets need this method
-    options: ClassVar[tuple[str, ...]] = ()  # those of `tool`, `depth`, `intrinsics` and `present` that it uses
+    options: ClassVar[tuple[str, ...]] = ()  # of `tool`, `depth`, `intrinsics`, `present`, `camera` and `rectified`
     calibrates: ClassVar[bool] = False  # whether it implements `calibrate`
 
     @abstractmethod

@@ -1,6 +1,9 @@
 """What `synthgen locate` and `synthgen calibrate` do, with any method, for files on a disk."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from synthgen.errors import InputError, require_train_extra
@@ -10,6 +13,8 @@ from synthgen.methods.interface import CALIBRATION_PICTURE, LOCATED_PICTURE, Ans
 from synthgen.methods.registry import METHODS, method_to_run
 from synthgen.outputs import check_picture, clear_json, write_picture
 
+CameraFiles = File | Mapping[str, File] | Mapping[str | None, File]
+
 
 def locate_files(
     files: File | Sequence[File],
@@ -18,8 +23,10 @@ def locate_files(
     method: str | None = None,
     tool: tuple[float, float, float] | None = None,
     depth: File | None = None,
-    depth_scale: float = 0.001,
+    depth_scale: float | None = None,
     intrinsics: tuple[float, float, float, float] | None = None,
+    camera: CameraFiles | None = None,
+    rectified: bool = False,
     present: bool = False,
     json_file: File | None = None,
     out: File | None = None,
@@ -27,19 +34,23 @@ def locate_files(
 ) -> Answer:
     """Do what `synthgen locate` does with photographs or a frames.json, and return the answer.
 
-    `tool` is the clamp's x, y and heading, in metres and radians. The other options are the command's. The answer's
-    data and picture are written to `json_file` and `out`, if those are given. If nothing is found, its `failure`
-    says why.
+    `tool` is the clamp's x, y and heading, in metres and radians. `camera` is a camera file, or several by the
+    cameras' names. The other options are the command's. The answer's data and picture are written to `json_file` and
+    `out`, if those are given. If nothing is found, its `failure` says why.
     """
     paths = tuple(map(Path, file_names(files)))
     sources = file_names(models)
+    camera_files = _camera_files(camera)
     if json_file:
-        clear_json(json_file, [*paths, *sources])
+        clear_json(json_file, [*paths, *sources, *camera_files.values()])
     has_frames_file = any(path.suffix.lower() == ".json" for path in paths)
     if not paths or (has_frames_file and (len(paths) > 1 or tool)):
         raise InputError("Give either one frames.json, or images with or without --tool.")
+    if camera and intrinsics:
+        raise InputError("Give either --camera or --intrinsics.")
 
     options = {"tool": tool, "depth": depth, "intrinsics": intrinsics, "present": present}
+    options |= {"camera": bool(camera), "rectified": rectified}
     given = {name for name, value in options.items() if value}
     fitting = [each for each in METHODS if given <= set(each.options)]
     chosen = method_to_run(method, sources, fitting or METHODS)
@@ -57,6 +68,8 @@ def locate_files(
         depth_scale=depth_scale,
         intrinsics=intrinsics,
         present=present,
+        camera_files=camera_files,
+        rectified=rectified,
     )
     return _run(chosen, chosen.locate, request, json_file, out, LOCATED_PICTURE)
 
@@ -86,16 +99,42 @@ def _run(
     out: File | None,
     default_picture: str,
 ) -> Answer:
-    inputs = method.input_files(request)
-    if out:
-        check_picture(out, inputs, default_picture)
-    require_train_extra("torch")
-    answer = command(request)
+    with _recorded_warnings() as messages:
+        inputs = [*method.input_files(request), *request.camera_files.values()]
+        if out:
+            check_picture(out, inputs, default_picture)
+        require_train_extra("torch")
+        answer = command(request)
+        for message in [*answer.warnings, *answer.data.get("warnings", ())]:
+            warnings.warn(message, stacklevel=3)
+    answer = replace(answer, data=answer.data | {"warnings": messages}, warnings=messages)
     if json_file:
         write_json(Path(json_file), answer.data)
     if out:
         write_picture(out, answer.picture, default_picture)
     return answer
+
+
+@contextlib.contextmanager
+def _recorded_warnings() -> Iterator[list[str]]:
+    """Yield a list that holds the text of each warning in the block, once it ends. Each is then given, once."""
+    messages: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            # The result holds our own warnings even if the caller hides them, or has seen them before.
+            warnings.simplefilter("always", UserWarning)
+            yield messages
+    finally:
+        for warning in caught:
+            if str(warning.message) not in messages:
+                messages.append(str(warning.message))
+                warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+
+
+def _camera_files(camera: CameraFiles | None) -> dict[str | None, Path]:
+    if isinstance(camera, Mapping):
+        return {None if name is None else str(name): Path(file) for name, file in camera.items()}
+    return {None: Path(camera)} if camera else {}
 
 
 def _estimator(method: Method, name: str | None) -> str:

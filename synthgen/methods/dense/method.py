@@ -19,6 +19,7 @@ class DenseMethod(Method):
     answers_with = "block"
     training_name = "dense"
     recipe = "dense"
+    options = ("camera", "rectified")
     calibrates = True
 
     def network_settings(self) -> "dict[str, type[Section]]":
@@ -32,23 +33,27 @@ class DenseMethod(Method):
         return DenseModel
 
     def input_files(self, request: Request) -> list[Path]:
-        from synthgen.formats.frames import read_frames
+        from synthgen.formats.frames import files_of_frames
 
         if request.frames_file is None:
             raise InputError("The dense method needs each photograph's joint values: give a frames.json.")
-        return [*request.files, *read_frames(request.frames_file).images]
+        return [*request.files, *files_of_frames(request.frames_file, request.camera_options)]
 
     def locate(self, request: Request) -> Answer:
         from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import locate
 
-        return locate(read_frames(request.files[0]), _only_model(request.models), request.device)
+        return locate(
+            read_frames(request.files[0], request.camera_options), _only_model(request.models), request.device
+        )
 
     def calibrate(self, request: Request) -> Answer:
         from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import calibrate
 
-        return calibrate(read_frames(request.files[0]), _only_model(request.models), request.device)
+        return calibrate(
+            read_frames(request.files[0], request.camera_options), _only_model(request.models), request.device
+        )
 
     def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
         from synthgen.methods.dense.estimator import DenseEstimator

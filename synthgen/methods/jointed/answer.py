@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from synthgen.errors import InputError
-from synthgen.formats.frames import RgbdFrame, read_rgbd_frames
+from synthgen.formats.frames import RgbdFrame, read_rgbd_frames, single_rgbd_frame, with_intrinsics
+from synthgen.formats.lenses import LensAdapter
 from synthgen.geometry.camera import make_intrinsics
-from synthgen.images import as_rgb_array, read_depth
 from synthgen.methods.estimators import Articulation
 from synthgen.methods.interface import Answer, Request
 from synthgen.methods.jointed.linkage import Linkage
@@ -29,12 +29,15 @@ def requested_frames(request: Request) -> list[RgbdFrame]:
             "--depth or a frames.json."
         )
     if request.depth:
-        frames = [RgbdFrame(image=request.files[0], depth=request.depth)]
+        frames = [single_rgbd_frame(request.files[0], request.depth, request.camera_options)]
     else:
-        frames = read_rgbd_frames(request.files[0])
+        frames = read_rgbd_frames(request.files[0], request.camera_options)
+    if request.intrinsics:
+        frames = [with_intrinsics(frame, make_intrinsics(*request.intrinsics)) for frame in frames]
     for frame in frames:
-        if not frame.K and not request.intrinsics:
-            raise InputError(f"{frame.image} has no K. Give --intrinsics FX FY CX CY.")
+        if frame.camera.K is None:
+            advice = "Give --camera FILE, or --intrinsics FX FY CX CY."
+            raise InputError(" ".join([f"{frame.image} has no K.", *frame.camera.warnings, advice]))
     return frames
 
 
@@ -46,20 +49,19 @@ def locate(request: Request) -> Answer:
     results = []
     paragraphs = []
     pictures: list[Image.Image] = []
+    adapter = LensAdapter()
     for frame in progress_bar(requested_frames(request), unit=" frames", leave=False):
-        image = as_rgb_array(frame.image)
-        K = make_intrinsics(*request.intrinsics) if request.intrinsics else np.array(frame.K)
-        depth = read_depth(frame.depth, request.depth_scale)
+        image, depth, K, distortion = frame.load(adapter, request.depth_scale)
         if not (depth > 0).any():
             warnings.warn(f"{frame.depth} holds no depth at all.", stacklevel=2)
         try:
-            found = locator.locate(image, depth, K, frame.distortion, method=request.estimator, present=request.present)
+            found = locator.locate(image, depth, K, distortion, method=request.estimator, present=request.present)
         except InputError as error:
             raise InputError(f"{frame.image}: {error}") from None
-        results.append(_as_json(frame, found))
+        results.append(_as_json(frame, found) | {"K": K.tolist()})
         paragraphs.append(f"{frame.image}: {_describe(found, locator.linkage)}")
         if len(pictures) < _MAX_FRAMES_DRAWN:
-            pictures.append(locator.draw(found, image, K, frame.distortion))
+            pictures.append(locator.draw(found, image, K, distortion))
 
     failure = ""
     if not any(result["found"] for result in results):

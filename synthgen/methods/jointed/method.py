@@ -19,7 +19,7 @@ class JointedMethod(Method):
     training_name = "dense"  # Its network is dense too: it answers for every pixel.
     recipe = "parts"
     default_for = ("parts",)
-    options = ("depth", "intrinsics", "present")
+    options = ("depth", "intrinsics", "present", "camera", "rectified")
 
     def network_settings(self) -> "dict[str, type[Section]]":
         """Return the class of the recipe's section `network.parts`."""

@@ -28,7 +28,7 @@ def locate_frames(locator: Locator, frames: FramesFile) -> Estimate:
     tilts = np.arccos(np.clip(-tool_poses[:, 2, 2], -1, 1))
 
     close_ups = []
-    for path, view, support_from_tool, tilt in zip(frames.images, coarse.views, tool_poses, tilts, strict=True):
+    for frame, view, support_from_tool, tilt in zip(frames.frames, coarse.views, tool_poses, tilts, strict=True):
         if tilt > _MAX_INTENDED_TILT:
             continue
         tool = Pose.of(support_from_tool)
@@ -39,9 +39,9 @@ def locate_frames(locator: Locator, frames: FramesFile) -> Estimate:
         )
         if problem:
             if distance <= MAX_COARSE_ERROR:
-                warnings.warn(f"{path} gives no close-up: {problem}", stacklevel=2)
+                warnings.warn(f"{frame.title} gives no close-up: {problem}", stacklevel=2)
         elif distance > MAX_COARSE_ERROR:
-            message = f"{path} gives no close-up: the object is {1000 * distance:.0f} mm from the tool."
+            message = f"{frame.title} gives no close-up: the object is {1000 * distance:.0f} mm from the tool."
             warnings.warn(message, stacklevel=2)
         else:
             close_ups.append(locator.close_up(view.image, tool))

@@ -32,11 +32,11 @@ class ThreeStepMethod(Method):
         return Model
 
     def input_files(self, request: Request) -> list[Path]:
-        from synthgen.formats.frames import read_frames
+        from synthgen.formats.frames import files_of_frames
 
         files = list(request.files)
         if request.frames_file:
-            files += read_frames(request.frames_file).images
+            files += files_of_frames(request.frames_file)
         return files
 
     def locate(self, request: Request) -> Answer:
