@@ -13,10 +13,10 @@ from synthgen.sampling.draws import Draws, size_factor
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
-from synthgen.spec.layout import LITTER, Size
+from synthgen.spec.layout import LITTER, SOLIDS, Size
 from synthgen.spec.values import Number
 
-_PAPER_LIFT = 3e-4  # Metres. Paper lies this far above the support, so that a depth buffer tells them apart.
+_PAPER_LIFT = 3e-4  # Metres. Flat things lie this far above the support, so that a depth buffer tells them apart.
 
 
 @dataclass
@@ -58,9 +58,10 @@ def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
 
     # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
     model_names = np.array([model.name for model in slot.models])[model_index]
-    lift = draws.get(thing.place, "lift_mm") + np.where(model_names == "paper", _PAPER_LIFT, 0.0)
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
     low, high = _rotated_bounds(world, shape, scale, rotation)
+    is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
+    lift = draws.get(thing.place, "lift_mm") + np.where((model_names == "paper") | is_flat_mesh, _PAPER_LIFT, 0.0)
     translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
     return RestingThing(
         shape=shape,

@@ -1,7 +1,6 @@
 """Records which files this process opens, through one of Python's audit hooks.
 
-Nothing else gives the paths of all the pictures that a scene uses: mesh files name their own textures, and trimesh
-reads those itself.
+Nothing else gives the paths of all the pictures that a scene uses: mesh files name their own textures.
 """
 
 import contextlib

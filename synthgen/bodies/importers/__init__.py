@@ -1,0 +1,1 @@
+"""A module for each mesh format. Each has a function `load(path, content)`, which returns a `Model`."""

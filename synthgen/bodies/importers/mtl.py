@@ -1,0 +1,98 @@
+"""The material libraries of Wavefront OBJ. Assimp's reader skips a texture's scale and offset, and invents colours."""
+
+import re
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.bodies.importers.model import FormatError, Material, Texture, Wrap
+from synthgen.bodies.importers.references import find_referenced, read_referenced
+
+_NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
+# An option comes before a texture's file name, and takes up to three numbers or one word.
+_TEXTURE_OPTION = re.compile(
+    rf"-(o|s|t|mm|bm|boost|texres|blendu|blendv|cc|clamp|imfchan|type|colorspace)((?:\s+{_NUMBER}(?=\s)){{1,3}}|\s+\S+)\s+"
+)
+
+
+def read_libraries(statements: list[str], obj_path: Path) -> dict[str, Material]:
+    """Return the materials, by name, of the libraries that an OBJ's `mtllib` statements name."""
+    materials = {}
+    for statement in dict.fromkeys(statements):
+        for library in _find_libraries(statement, obj_path):
+            text = read_referenced(library).decode("utf-8-sig", errors="surrogateescape")
+            for name, entries in _split_into_materials(text).items():
+                try:
+                    materials[name] = _convert(entries, library.parent, obj_path.parent)
+                except (ValueError, IndexError) as error:
+                    raise FormatError(f"its material '{name}' in {library} has a malformed number.") from error
+    return materials
+
+
+def _find_libraries(statement: str, obj_path: Path) -> list[Path]:
+    """A statement lists several files, or names one with spaces in its name."""
+    libraries = []
+    for name in re.split(r'(?<=\.mtl)"?\s+', statement, flags=re.IGNORECASE):
+        # An OBJ that was renamed together with its library still has the old name inside.
+        library = find_referenced(name, obj_path.parent) or find_referenced(f"{obj_path.stem}.mtl", obj_path.parent)
+        if library is None:
+            warnings.warn(f"{obj_path}: its material library {name} is missing, so its colours are lost.", stacklevel=2)
+        else:
+            libraries.append(library)
+    return libraries
+
+
+def _split_into_materials(text: str) -> dict[str, dict[str, str]]:
+    """Return the rest of each line, by the material's name and the line's keyword in lower case."""
+    materials: dict[str, dict[str, str]] = {}
+    entries: dict[str, str] = {}
+    for keyword, rest in re.findall(r"^[ \t]*(\w+)[ \t]*(.*)", "\n".join(text.splitlines()), flags=re.MULTILINE):
+        if keyword.lower() == "newmtl":
+            entries = {}
+            materials[rest.strip()] = entries
+        else:
+            entries[keyword.lower()] = rest.strip()
+    return materials
+
+
+def _convert(entries: dict[str, str], folder: Path, obj_folder: Path) -> Material:
+    def first_number(keyword: str) -> float | None:
+        numbers = _numbers(entries.get(keyword, ""))
+        return numbers[0] if numbers else None
+
+    def texture(keyword: str) -> Texture | None:
+        return _parse_texture(entries[keyword], folder, obj_folder) if entries.get(keyword) else None
+
+    color = _numbers(entries.get("kd", ""))[:3]
+    alpha = first_number("d")
+    if alpha is None:
+        alpha = 1 - (first_number("tr") or 0)
+    return Material(
+        color=tuple(np.resize(color, 3)) if color else None,  # One number stands for all three.
+        texture=texture("map_kd"),
+        alpha=alpha,
+        metallic=first_number("pm"),
+        roughness=first_number("pr"),
+        metallic_texture=texture("map_pm"),
+        roughness_texture=texture("map_pr"),
+        normal_texture=texture("norm"),
+    )
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(word.replace(",", ".")) for word in text.partition("#")[0].split() if re.fullmatch(_NUMBER, word)]
+
+
+def _parse_texture(statement: str, folder: Path, obj_folder: Path) -> Texture:
+    options = {}
+    while option := _TEXTURE_OPTION.match(statement):
+        options[option[1]] = option[2].strip()
+        statement = statement[option.end() :]
+    scale_u, scale_v, *_ = _numbers(options.get("s", "")) + [1, 1]
+    offset_u, offset_v, *_ = _numbers(options.get("o", "")) + [0, 0]
+    transform = np.array([[scale_u, 0, offset_u], [0, scale_v, offset_v], [0, 0, 1]])
+    wrap: Wrap = "clamp" if options.get("clamp") == "on" else "repeat"
+    beside_library = find_referenced(statement, folder) if folder != obj_folder else None
+    source = str(beside_library.absolute()) if beside_library else statement
+    return Texture(source, transform, (wrap, wrap))

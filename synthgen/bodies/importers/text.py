@@ -1,0 +1,19 @@
+"""What the text formats share."""
+
+import codecs
+
+import numpy as np
+
+from synthgen.bodies.importers.model import FormatError
+
+
+def plain_text(content: bytes) -> bytes:
+    """Return a text file's bytes without a byte order mark, and with Unix's line endings."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise FormatError("is saved as UTF-16. Save it as UTF-8.")
+    return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def parse_numbers(text: bytes) -> np.ndarray:
+    """Return the numbers that white space separates. Exporters in some locales write decimal commas."""
+    return np.array(text.replace(b",", b".").split(), float)
