@@ -11,8 +11,8 @@ from synthgen.bodies.body import Body, Link, sample_configurations
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import IkSeeds
 from synthgen.bodies.jointed import object_as_arm
-from synthgen.bodies.mesh import Mesh, concatenate_meshes
-from synthgen.bodies.mesh_files import FORMATS, read_in_metres
+from synthgen.bodies.mesh import Mesh
+from synthgen.bodies.mesh_files import FORMATS
 from synthgen.bodies.models import load_model
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, build_shape
@@ -21,14 +21,11 @@ from synthgen.bodies.urdf import model_file
 from synthgen.errors import InputError, suggest
 from synthgen.geometry.transforms import Y, Z, rigid_transform, rotation_about, transform_points
 from synthgen.sampling import pictures, randomizers
+from synthgen.sampling.mesh_sizes import read_object_mesh
 from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
-from synthgen.spec.scene_file import METRES_PER_UNIT
 
-# Metres. Most mesh formats have no unit, so a size beyond these limits is taken for a wrong unit.
-_MIN_MESH_SIZE = 0.002
-_MAX_MESH_SIZE = 3.0
 _MAX_JOINTED_OBJECT_SIZE = 10
 _IK_START_COUNT = 30_000  # With more initial guesses, one lies nearer to each goal, but they take longer to search.
 _LIMIT_TOLERANCE = 0.01  # Degrees or millimetres by which a preset may pass a joint's limit, which it gives rounded.
@@ -157,7 +154,7 @@ class _PartsBuilder:
         return ThingModel(name, shapes, rest_rotations=np.eye(3)[None], rest_probabilities=np.ones(1))
 
     def _add_mesh_model(self, file: str, thing: Thing, group: str, key: str) -> ThingModel:
-        meshes = _read_mesh_file(self._spec, key, file, thing.unit, max_scale=thing.scale.support[1])
+        meshes = read_object_mesh(self._spec, key, file, thing.unit, max_scale=thing.scale.support[1])
         index = self._add_shape(meshes, group)
         shape = self.shapes[index]
         for declared in thing.symmetry:
@@ -215,22 +212,9 @@ def _load_tool(spec: Spec, model: str) -> Body | None:
         return None
     path = model_file(model)
     if path.suffix.lower() in FORMATS:
-        meshes = _read_mesh_file(spec, "scene.tool", model, spec.scene.tool.unit)
+        meshes = read_object_mesh(spec, "scene.tool", model, spec.scene.tool.unit)
         return Body((Link("tool", meshes=meshes),))
     return load_model(path, spec.scene.robot.packages, spec.scene.robot.xacro_args)
-
-
-def _read_mesh_file(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:
-    """Return a file's meshes in metres. An absurd size is refused as an error in the spec's `key`."""
-    meshes = read_in_metres(Path(file), METRES_PER_UNIT[unit])
-    size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max() * max_scale
-    if not _MIN_MESH_SIZE <= size <= _MAX_MESH_SIZE:
-        raise spec.error(
-            key,
-            f"with `unit: {unit}`, {file} is {size:.3g} m long, and must be {_MIN_MESH_SIZE} to {_MAX_MESH_SIZE} m. "
-            f"Set {key}.unit to the file's unit: {', '.join(METRES_PER_UNIT)}.",
-        )
-    return meshes
 
 
 def _narrow_joint_limits(spec: Spec, body: Body) -> np.ndarray:

@@ -1,0 +1,53 @@
+"""Refuses an object or a tool whose size shows that its unit is wrong, and suggests the right one."""
+
+from pathlib import Path
+
+import numpy as np
+
+from synthgen.bodies.mesh import Mesh, concatenate_meshes
+from synthgen.bodies.mesh_files import read_in_metres, read_stated_unit
+from synthgen.spec.model import Spec
+from synthgen.spec.scene_file import METRES_PER_UNIT
+
+# Metres. Most mesh formats have no unit, so a size beyond these limits is taken for a wrong unit.
+_MIN_SIZE = 0.002
+_MAX_SIZE = 3.0
+_UNITS_BY_LIKELIHOOD = ("mm", "m", "cm", "in")
+_FACTORS = (0.001, 1000, 0.01, 100, 1e-6, 1e6)  # By which exporters get a unit wrong, the commonest first.
+
+
+def read_object_mesh(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:
+    """Return a file's meshes in metres. An absurd size is refused as an error in the spec's `key`."""
+    meshes = read_in_metres(Path(file), METRES_PER_UNIT[unit])
+    size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max() * max_scale
+    if _is_plausible(size):
+        return meshes
+    has_own_unit = read_stated_unit(Path(file)) is not None
+    cause = "in the unit that it states" if has_own_unit else f"with `unit: {unit}`"
+    if max_scale != 1:
+        cause += f" and `scale: {max_scale:g}`"
+    advice = (not has_own_unit and _suggest_unit(key, size / METRES_PER_UNIT[unit])) or _suggest_scale(
+        key, size, max_scale
+    )
+    raise spec.error(key, f"{cause}, {file} is {size:.3g} m long, and must be {_MIN_SIZE} to {_MAX_SIZE} m. {advice}")
+
+
+def _is_plausible(size: float) -> bool:
+    return _MIN_SIZE <= size <= _MAX_SIZE
+
+
+def _suggest_unit(key: str, size_in_file: float) -> str | None:
+    sizes = {unit: size_in_file * METRES_PER_UNIT[unit] for unit in _UNITS_BY_LIKELIHOOD}
+    units = [unit for unit, size in sizes.items() if _is_plausible(size)]
+    if not units:
+        return None
+    advice = f"Set {key}.unit to the file's unit: with `unit: {units[0]}` it is {1000 * sizes[units[0]]:.4g} mm long"
+    return advice + "".join(f", with `unit: {unit}` {1000 * sizes[unit]:.4g} mm" for unit in units[1:]) + "."
+
+
+def _suggest_scale(key: str, size: float, scale: float) -> str:
+    factor = next((factor for factor in _FACTORS if _is_plausible(size * factor)), None)
+    if factor is None or key == "scene.tool":  # A tool has no `scale`.
+        return "Export it again at its true size."
+    millimetres = 1000 * size * factor
+    return f"If it was exported in the wrong unit, `scale: {scale * factor:g}` makes it {millimetres:.4g} mm long."
