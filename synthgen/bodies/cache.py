@@ -2,18 +2,21 @@
 
 import functools
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 import numpy as np
 
-from synthgen.files import cached_file, digest, source_digest
+from synthgen.files import cache_folder, cached_file, digest, source_digest
 
 
-def cached_arrays(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+def cached_arrays(
+    kind: str, key: str, build: Callable[[], dict[str, np.ndarray]], code: Sequence[str] = ("bodies",)
+) -> dict[str, np.ndarray]:
     """Return the arrays that `build` makes, from the cache's subfolder `kind` if they are there.
 
-    They are computed once for each `key` and each version of the code and the libraries.
+    They are computed once for each `key` and each version of the libraries and of `code`, which names synthgen's files
+    or subpackages.
     """
 
     def build_npz() -> bytes:
@@ -21,9 +24,18 @@ def cached_arrays(kind: str, key: str, build: Callable[[], dict[str, np.ndarray]
         np.savez(file, **build())  # type: ignore[arg-type, unused-ignore]
         return file.getvalue()
 
-    name = digest(key, source_digest("bodies", "geometry"), _library_versions())
-    with np.load(cached_file(f"{kind}/{name[:32]}.npz", build_npz)) as arrays:
+    with np.load(cached_file(_file_name(kind, key, code), build_npz)) as arrays:
         return dict(arrays)
+
+
+def is_cached(kind: str, key: str, code: Sequence[str]) -> bool:
+    """Return whether `cached_arrays` has stored these arrays."""
+    return (cache_folder() / _file_name(kind, key, code)).exists()
+
+
+def _file_name(kind: str, key: str, code: Sequence[str]) -> str:
+    name = digest(key, source_digest(*code, "geometry"), _library_versions())
+    return f"{kind}/{name[:32]}.npz"
 
 
 @functools.cache

@@ -4,11 +4,12 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from synthgen.bodies.cache import cached_arrays
+from synthgen.bodies.cache import cached_arrays, is_cached
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 
 # A larger mesh is brought down to this many triangles for its first level, as far as its seams allow.
 _MAX_FACES = 200_000
+_LARGE_MESH_FACES = 1500  # A larger mesh is searched sparsely for the faces that show. No shipped mesh is larger.
 _MIN_FACES = 40  # Fewer triangles would save next to nothing in drawing.
 
 # A level has at most this share of the triangles of the one before. Measuring a level is slow, so only the small ones,
@@ -18,6 +19,7 @@ _SMALL_LEVEL_RATIO = 0.82
 _SMALL_LEVEL_FACES = 4000
 _MAX_VISIBLE_RATIO = 0.9  # The same share among visible triangles. A level that lost only buried ones is no gain.
 
+_CODE = [f"bodies/{name}.py" for name in ("deviation", "levels", "mesh", "simplify", "surface")]  # That makes levels.
 _NORMAL_STEPS = 30  # Corners share a vertex if their normals agree to one part in this many, or about 2 degrees.
 
 
@@ -37,14 +39,17 @@ class Level:
 _ARRAY_FIELDS = [field.name for field in fields(Level) if field.name != "error"]
 
 
-def levels_of_detail(mesh: Mesh, keep_appearance: bool = False) -> tuple[Level, ...]:
+def levels_of_detail(mesh: Mesh, keep_appearance: bool = False, quick: bool = False) -> tuple[Level, ...]:
     """Return the levels of detail of a welded mesh, finest first. They are cached on disk.
 
-    `keep_appearance` keeps the mesh's colours, its uv and their seams.
+    `keep_appearance` keeps the mesh's colours, its uv and their seams. With `quick`, only the finest level is built,
+    which takes a tenth of the time, and the others are returned only if the cache has them.
     """
-    arrays = cached_arrays(
-        "levels", f"{mesh.digest} {keep_appearance}", lambda: _pack(_build_levels(mesh, keep_appearance))
-    )
+    key = f"{mesh.digest} {keep_appearance}"
+    finest_only = quick and not is_cached("levels", key, _CODE)
+    if finest_only:
+        key += " finest"
+    arrays = cached_arrays("levels", key, lambda: _pack(_build_levels(mesh, keep_appearance, finest_only)), _CODE)
     return _unpack(arrays)
 
 
@@ -64,12 +69,13 @@ def _unpack(arrays: dict[str, np.ndarray]) -> tuple[Level, ...]:
     return tuple(unpacked)
 
 
-def _build_levels(mesh: Mesh, keep_appearance: bool) -> list[Level]:
+def _build_levels(mesh: Mesh, keep_appearance: bool, finest_only: bool) -> list[Level]:
     """Simplify the mesh step by step, and measure and keep those steps that are far enough apart."""
     from synthgen.bodies.deviation import ProbedSurface, geometric_error, texture_error
     from synthgen.bodies.simplify import simplify_progressively
     from synthgen.bodies.surface import outer_faces
 
+    is_large = len(mesh.faces) > _LARGE_MESH_FACES
     steps = simplify_progressively(mesh, keep_appearance)
     if len(mesh.faces) > _MAX_FACES:
         for coarse in steps:
@@ -77,9 +83,13 @@ def _build_levels(mesh: Mesh, keep_appearance: bool) -> list[Level]:
             if len(mesh.faces) <= _MAX_FACES:
                 break
 
-    full = ProbedSurface(replace(mesh, faces=outer_faces(mesh)))
-    finest = _make_level(full.mesh, error=0.0)
+    outer = replace(mesh, faces=outer_faces(mesh, is_large))
+    finest = _make_level(outer, error=0.0)
     built = [finest]
+    if finest_only:
+        return built
+
+    full = ProbedSurface(outer)
     face_count = len(mesh.faces)
     for coarse in steps:
         if len(coarse.faces) < _MIN_FACES:
@@ -88,7 +98,7 @@ def _build_levels(mesh: Mesh, keep_appearance: bool) -> list[Level]:
         if len(coarse.faces) > face_count * ratio:
             continue
         face_count = len(coarse.faces)
-        outer = replace(coarse, faces=outer_faces(coarse))
+        outer = replace(coarse, faces=outer_faces(coarse, is_large))
         if len(outer.faces) >= _MAX_VISIBLE_RATIO * len(built[-1].faces):
             continue
 

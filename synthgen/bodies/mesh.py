@@ -17,6 +17,8 @@ WHITE = (255, 255, 255)
 WELD_STEPS_PER_METRE = 1e6  # Vertices that round to the same micrometre are one, which absorbs a file's rounding.
 _WELD_STEPS_PER_UV = 1e5  # The same for texture coordinates. A step is far less than a texel.
 _MIN_AREA = 1e-14  # Square metres. A smaller triangle has no reliable normal.
+_MAX_KEY = 2**62  # A row's key must fit 64 bits, even as the product of a row number and one column's digit.
+_MAX_DIGIT = 2**31
 _GOLDEN_RATIO = 0.6180339887498949  # Its multiples, modulo 1, fill the unit interval evenly.
 
 
@@ -77,7 +79,7 @@ class Mesh:
     @property
     def triangles(self) -> np.ndarray:
         """(m, 3, 3): the corners of each face."""
-        return self.vertices[self.faces]
+        return self.vertices.take(self.faces, axis=0)  # Several times as fast as indexing.
 
     @functools.cached_property
     def bounds(self) -> np.ndarray:
@@ -123,6 +125,12 @@ class Mesh:
         faces = hits["primID"]
         return np.where(faces >= 0, hits["tfar"], np.inf), faces
 
+    def blocks(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Return (n,): whether each of (n, 3) rays hits the mesh at all, which is quicker to find than where."""
+        origins = np.ascontiguousarray(origins, np.float32)
+        directions = np.ascontiguousarray(directions, np.float32)
+        return self._embree.run(origins, directions, query="OCCLUDED") >= 0
+
     @functools.cached_property
     def _embree(self) -> Any:
         from embreex import mesh_construction, rtcore_scene
@@ -138,7 +146,11 @@ class Mesh:
 
 def area_vectors(triangles: np.ndarray) -> np.ndarray:
     """Return the (m, 3) normals of (m, 3, 3) triangles, each with its triangle's area as its length."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+    # The cross product is spelt out by components, since NumPy is slow along short axes.
+    first, second, third = triangles.transpose(1, 2, 0)
+    ax, ay, az = (second[axis] - first[axis] for axis in range(3))
+    bx, by, bz = (third[axis] - first[axis] for axis in range(3))
+    return np.column_stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx]) / 2
 
 
 def has_area(triangles: np.ndarray) -> np.ndarray:
@@ -151,16 +163,47 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     As with `np.unique`, `rows[first][inverse]` equals `rows`.
     """
-    rows = np.ascontiguousarray(rows + 0)  # Adding zero turns -0.0 into 0.0.
-    row_bytes = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
-    _, first, inverse = np.unique(row_bytes, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return first[order], np.argsort(order)[inverse]
+    keys = _row_keys(rows)
+    order = np.argsort(keys)
+    sorted_keys = keys[order]
+    starts_run = np.ones(len(keys), bool)
+    starts_run[1:] = sorted_keys[1:] != sorted_keys[:-1]
+    first_of_row = np.empty(len(keys), np.intp)
+    first_of_row[order] = np.minimum.reduceat(order, np.flatnonzero(starts_run))[np.cumsum(starts_run) - 1]
+    is_first = first_of_row == np.arange(len(keys))
+    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[first_of_row]
+
+
+def _row_keys(rows: np.ndarray) -> np.ndarray:
+    """Return a key for each row that is equal for equal rows only. Integers sort many times faster than bytes."""
+    columns = np.ascontiguousarray(rows.T, float) + 0  # Adding zero turns -0.0 into 0.0.
+    keys = np.zeros(len(rows), np.int64)
+    key_count = 1
+    for column in columns:
+        digits, base = _as_digits(column)
+        if key_count * base > _MAX_KEY:
+            distinct, keys = np.unique(keys, return_inverse=True)
+            key_count = len(distinct)
+        keys = keys * base + digits
+        key_count *= base
+    return keys
+
+
+def _as_digits(column: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return whole numbers from zero that are equal where the values are, and a bound that they all lie below."""
+    if len(column) and np.ptp(column) < _MAX_DIGIT and (column == np.rint(column)).all():
+        digits = (column - column.min()).astype(np.int64)
+    else:
+        _, digits = np.unique(column, return_inverse=True)
+    return digits, int(digits.max(initial=0)) + 1
 
 
 def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return `distinct_rows` of (m, 3) faces, where the order of a face's vertices does not count."""
-    return distinct_rows(np.sort(faces, axis=1))
+    a, b, c = faces.T.astype(np.int64)
+    lowest = np.minimum(np.minimum(a, b), c)
+    highest = np.maximum(np.maximum(a, b), c)
+    return distinct_rows(np.stack([lowest, a + b + c - lowest - highest, highest]).T)
 
 
 def concatenate_meshes(meshes: Sequence[Mesh]) -> Mesh:

@@ -3,15 +3,20 @@
 import bisect
 import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+from tqdm import tqdm
 
 from synthgen.bodies.levels import Level, levels_of_detail
 from synthgen.bodies.mesh import Mesh, area_vectors, weld_geometry
 from synthgen.geometry.transforms import length, unit
+from synthgen.resources import cores
 
 _VISIBILITY_POINTS = 240  # Each costs a ray for every camera. More measure the visible share more finely.
+_MAX_THREADS = 4  # More would mostly wait for the interpreter's lock, and each can take 1.5 GB.
+_HEAVY_MODEL_FACES = 10_000  # A model with fewer triangles is simplified within a few seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +64,17 @@ class Shape:
         return np.divide(1, extent, out=np.zeros(3), where=extent > 1e-9)
 
 
-def build_shape(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
-    """Build the shape that the meshes make together. `own_looks` also prepares them in their file's colours."""
+def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = False) -> Shape:
+    """Build the shape that the meshes make together. `own_looks` also prepares them in their file's colours.
+
+    With `quick`, it has no simplified levels of detail unless the cache has them.
+    """
     geometry = weld_geometry(meshes)
-    plain = Drawable(levels_of_detail(geometry))
+    plain = Drawable(levels_of_detail(geometry, quick=quick))
     pieces = []
     if own_looks:
-        pieces = [Drawable(levels_of_detail(mesh.welded(), keep_appearance=True), mesh.image) for mesh in meshes]
+        for mesh in meshes:
+            pieces.append(Drawable(levels_of_detail(mesh.welded(), keep_appearance=True, quick=quick), mesh.image))
 
     finest = plain.levels[0]
     outside = Mesh.plain(finest.vertices, finest.faces)
@@ -73,3 +82,17 @@ def build_shape(meshes: Sequence[Mesh], own_looks: bool = False) -> Shape:
     face_areas = area_vectors(outside.triangles)
     point_areas = unit(face_areas[point_faces]) * length(face_areas).sum() / _VISIBILITY_POINTS
     return Shape(mesh=geometry, plain=plain, own=tuple(pieces), hull=geometry.hull, points=points, areas=point_areas)
+
+
+def build_shapes(parts: Sequence[Sequence[Mesh]], own_looks: bool, few_images: bool) -> list[Shape]:
+    """Build a shape for each part of one model, on several cores.
+
+    Simplifying a heavy model takes longer than drawing `few_images` from its full meshes, so it is then left out.
+    """
+    face_count = sum(len(mesh.faces) for meshes in parts for mesh in meshes)
+    build = functools.partial(build_shape, own_looks=own_looks, quick=few_images and face_count > _HEAVY_MODEL_FACES)
+    if len(parts) == 1 or face_count <= _HEAVY_MODEL_FACES:  # Work on small arrays holds the interpreter's lock.
+        return [build(meshes) for meshes in parts]
+    with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
+        shapes = pool.map(build, parts)
+        return list(tqdm(shapes, "Preparing meshes, once", len(parts), delay=2, leave=False, disable=None))

@@ -52,12 +52,11 @@ def simplify_progressively(mesh: Mesh, keep_appearance: bool = False) -> Iterato
         edges = _candidate_edges(faces, is_pinned[original_index], both_ways=keep_appearance)
         if not len(edges):
             return
-        edge_quadrics = quadrics[edges[:, 0]] + quadrics[edges[:, 1]]
-        if keep_appearance:
-            positions = vertices[edges[:, 0]]
-        else:
-            positions = _optimal_positions(edge_quadrics, vertices[edges].mean(axis=1))
-        costs = _collapse_costs(vertices, edges, edge_quadrics, positions)
+        edge_quadrics = quadrics.take(edges[:, 0], axis=1) + quadrics.take(edges[:, 1], axis=1)
+        starts = vertices.take(edges[:, 0], axis=0)
+        ends = vertices.take(edges[:, 1], axis=0)
+        positions = starts if keep_appearance else _optimal_positions(edge_quadrics, (starts + ends) / 2)
+        costs = _collapse_costs(starts - ends, edge_quadrics, positions)
 
         batch = _cheapest_batch(vertices, faces, edges, positions, costs)
         if not len(batch):
@@ -69,63 +68,68 @@ def simplify_progressively(mesh: Mesh, keep_appearance: bool = False) -> Iterato
 
         survivors = edges[chosen, 0]
         vertices[survivors] = positions[chosen]
-        quadrics[survivors] = edge_quadrics[chosen]
+        quadrics[:, survivors] = edge_quadrics[:, chosen]
         remaining, faces = _collapse(faces, edges[chosen], len(vertices))
-        vertices = vertices[remaining]
-        quadrics = quadrics[remaining]
+        vertices = vertices.take(remaining, axis=0)
+        quadrics = quadrics.take(remaining, axis=1)
         original_index = original_index[remaining]
         yield Mesh(
             vertices=vertices + centre,
-            faces=faces[has_area(vertices[faces])].astype(np.int32),
-            colors=mesh.colors[original_index],
-            uv=mesh.uv[original_index],
+            faces=faces.compress(has_area(vertices.take(faces, axis=0)), axis=0).astype(np.int32),
+            colors=mesh.colors.take(original_index, axis=0),
+            uv=mesh.uv.take(original_index, axis=0),
             image=mesh.image,
         )
 
 
 def _without_duplicates(faces: np.ndarray) -> np.ndarray:
     first, _ = distinct_faces(faces)
-    return faces[first]
+    return faces.take(first, axis=0)
+
+
+def _edge_keys(faces: np.ndarray, vertex_count: int) -> np.ndarray:
+    """Return (m, 3): a number for each edge of each face, from which `divmod` by `vertex_count` gives its ends."""
+    next_corners = faces[:, [1, 2, 0]]
+    return np.minimum(faces, next_corners) * vertex_count + np.maximum(faces, next_corners)
 
 
 def _find_edges(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the (e, 2) edges, one face that has each edge, and the number of faces that have it."""
-    next_corners = np.roll(faces, -1, axis=1)
-    keys = np.minimum(faces, next_corners) * vertex_count + np.maximum(faces, next_corners)
-    keys, first_corner, face_counts = np.unique(keys, return_index=True, return_counts=True)
+    keys, first_corner, face_counts = np.unique(_edge_keys(faces, vertex_count), return_index=True, return_counts=True)
     edges = np.column_stack(np.divmod(keys, vertex_count))
     return edges, first_corner // 3, face_counts
 
 
 def _candidate_edges(faces: np.ndarray, is_pinned: np.ndarray, both_ways: bool) -> np.ndarray:
     """Return the (e, 2) edges that may collapse. The first vertex of each stays, and the second is removed."""
-    edges, _, _ = _find_edges(faces, len(is_pinned))
-    faces_per_vertex = np.bincount(faces.ravel())
-    edges = edges[faces_per_vertex[edges].sum(axis=1) <= _MAX_FAN]
+    kept, removed = np.divmod(np.unique(_edge_keys(faces, len(is_pinned))), len(is_pinned))
     if both_ways:
-        edges = np.concatenate([edges, edges[:, ::-1]])
-    return edges[~is_pinned[edges[:, 1]]]
+        kept, removed = np.concatenate([kept, removed]), np.concatenate([removed, kept])
+    faces_per_vertex = np.bincount(faces.ravel())
+    may_collapse = (faces_per_vertex[kept] + faces_per_vertex[removed] <= _MAX_FAN) & ~is_pinned[removed]
+    return np.stack([kept[may_collapse], removed[may_collapse]]).T
 
 
 def _incidence_matrix(elements: np.ndarray, vertex_count: int) -> sparse.csr_matrix:
     """Return a (vertices, n) matrix with a one wherever a vertex belongs to one of n edges or faces."""
-    columns = np.repeat(np.arange(len(elements)), elements.shape[1])
-    return sparse.csr_matrix((np.ones(elements.size), (elements.ravel(), columns)), (vertex_count, len(elements)))
+    starts = np.arange(len(elements) + 1) * elements.shape[1]
+    return sparse.csc_matrix((np.ones(elements.size), elements.ravel(), starts), (vertex_count, len(elements))).tocsr()
 
 
 def _vertex_quadrics(
     vertices: np.ndarray, faces: np.ndarray, border_edges: np.ndarray, border_faces: np.ndarray
 ) -> np.ndarray:
-    """Return (n, 4, 4): for each vertex, the form that sums a point's squared distances from its faces' planes.
+    """Return (10, n): for each vertex, the form that sums a point's squared distances from its faces' planes.
 
-    The planes are weighted by area. `border_faces` holds the one face of each of the open `border_edges`.
+    A form is a symmetric 4x4 matrix, stored as its upper triangle: xx xy xz xw yy yz yw zz zw ww. The planes are
+    weighted by area. `border_faces` holds the one face of each of the open `border_edges`.
     """
 
     def sum_planes(elements: np.ndarray, normals: np.ndarray, weights: np.ndarray) -> np.ndarray:
         planes = np.column_stack([normals, -dot(normals, vertices[elements[:, 0]])])
-        forms = planes[:, :, None] * planes[:, None] * weights[:, None, None]
-        sums = _incidence_matrix(elements, len(vertices)) @ forms.reshape(-1, 16)
-        return sums.reshape(-1, 4, 4)
+        rows, columns = np.triu_indices(4)
+        forms = planes[:, rows] * planes[:, columns] * weights[:, None]
+        return np.ascontiguousarray((_incidence_matrix(elements, len(vertices)) @ forms).T)
 
     areas = area_vectors(vertices[faces])
     face_quadrics = sum_planes(faces, unit(areas), length(areas))
@@ -138,7 +142,8 @@ def _vertex_quadrics(
 
 def _quadric_areas(quadrics: np.ndarray) -> np.ndarray:
     """Return the area that each quadric stands for, which is the trace of its 3x3 part. It is never quite zero."""
-    return quadrics[:, 0, 0] + quadrics[:, 1, 1] + quadrics[:, 2, 2] + 1e-30
+    xx, _, _, _, yy, _, _, zz, _, _ = quadrics
+    return xx + yy + zz + 1e-30
 
 
 def _optimal_positions(quadrics: np.ndarray, midpoints: np.ndarray) -> np.ndarray:
@@ -146,20 +151,35 @@ def _optimal_positions(quadrics: np.ndarray, midpoints: np.ndarray) -> np.ndarra
 
     The 3x3 systems are solved by Cramer's rule, since LAPACK's rounding varies with the processor.
     """
-    normalized = quadrics[:, :3] / _quadric_areas(quadrics)[:, None, None]
-    matrices = normalized[..., :3] + _MIDPOINT_WEIGHT * np.eye(3)
-    right_side = _MIDPOINT_WEIGHT * midpoints - normalized[..., 3]
-    row_0, row_1, row_2 = matrices.transpose(1, 0, 2)
-    adjugate = (np.cross(row_1, row_2), np.cross(row_2, row_0), np.cross(row_0, row_1))
-    determinants = dot(row_0, adjugate[0])
-    return np.column_stack([dot(row, right_side) for row in adjugate]) / determinants[:, None]
+    xx, xy, xz, xw, yy, yz, yw, zz, zw = quadrics[:-1] / _quadric_areas(quadrics)
+    xx += _MIDPOINT_WEIGHT
+    yy += _MIDPOINT_WEIGHT
+    zz += _MIDPOINT_WEIGHT
+    right_x = _MIDPOINT_WEIGHT * midpoints[:, 0] - xw
+    right_y = _MIDPOINT_WEIGHT * midpoints[:, 1] - yw
+    right_z = _MIDPOINT_WEIGHT * midpoints[:, 2] - zw
+
+    cofactor_xx = yy * zz - yz * yz
+    cofactor_xy = yz * xz - xy * zz
+    cofactor_xz = xy * yz - yy * xz
+    cofactor_yy = zz * xx - xz * xz
+    cofactor_yz = xz * xy - yz * xx
+    cofactor_zz = xx * yy - xy * xy
+    determinants = xx * cofactor_xx + xy * cofactor_xy + xz * cofactor_xz
+    x = cofactor_xx * right_x + cofactor_xy * right_y + cofactor_xz * right_z
+    y = cofactor_xy * right_x + cofactor_yy * right_y + cofactor_yz * right_z
+    z = cofactor_xz * right_x + cofactor_yz * right_y + cofactor_zz * right_z
+    return (np.stack([x, y, z]) / determinants).T
 
 
-def _collapse_costs(vertices: np.ndarray, edges: np.ndarray, quadrics: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def _collapse_costs(edge_vectors: np.ndarray, quadrics: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return (e,): the quadric error p.A.p + 2 b.p + c at each edge's new position, and a little for its length."""
-    a_times_p = dot(quadrics[:, :3, :3], positions[:, None])
-    errors = dot(positions, a_times_p + 2 * quadrics[:, :3, 3]) + quadrics[:, 3, 3]
-    edge_vectors = vertices[edges[:, 0]] - vertices[edges[:, 1]]
+    xx, xy, xz, xw, yy, yz, yw, zz, zw, ww = quadrics
+    x, y, z = positions.T
+    errors = x * (xx * x + xy * y + xz * z + 2 * xw)
+    errors += y * (xy * x + yy * y + yz * z + 2 * yw)
+    errors += z * (xz * x + yz * y + zz * z + 2 * zw)
+    errors += ww
     return errors + _LENGTH_WEIGHT * dot(edge_vectors, edge_vectors) * _quadric_areas(quadrics)
 
 
@@ -177,41 +197,48 @@ def _cheapest_batch(
 
 def _would_fold(vertices: np.ndarray, faces: np.ndarray, edges: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return (e,): whether collapsing each edge to its position would turn a face over."""
-    edge_incidence = _incidence_matrix(edges, len(vertices)).T.tocsr()
-    shared_vertices = (edge_incidence @ _incidence_matrix(faces, len(vertices))).tocoo()
+    # There is a row for each face at each end of each edge.
+    ends = edges.ravel()
+    faces_at_ends = _incidence_matrix(faces, len(vertices))[ends]
+    face = faces_at_ends.indices
+    end = np.repeat(np.arange(len(ends)), np.diff(faces_at_ends.indptr))
+    edge = end // 2
+    corners = np.ascontiguousarray(faces.T).take(face, axis=1)
     # A face with one of an edge's ends is deformed. One with both ends disappears.
-    is_deformed = shared_vertices.data == 1
-    edge = shared_vertices.row[is_deformed]
-    face = shared_vertices.col[is_deformed]
+    is_deformed = (corners != ends[end ^ 1]).all(axis=0)
 
-    corners = faces[face]
-    is_moved_corner = (corners == edges[edge, :1]) | (corners == edges[edge, 1:])
-    normals_before = unit(area_vectors(vertices[faces]))[face]
-    areas_after = area_vectors(np.where(is_moved_corner[..., None], positions[edge, None], vertices[corners]))
+    moved_corners = np.where(corners == ends[end], len(vertices) + edge, corners)
+    coordinates = np.concatenate([vertices, positions]).T.copy()
+    areas_after = area_vectors(coordinates.take(moved_corners, axis=1).T)
+    normals_before = unit(area_vectors(vertices.take(faces, axis=0))).take(face, axis=0)
     is_folded = dot(normals_before, areas_after) < _MIN_NORMAL_COSINE * length(areas_after)
-    return np.bincount(edge[is_folded], minlength=len(edges)) > 0
+    return np.bincount(edge[is_deformed & is_folded], minlength=len(edges)) > 0
 
 
 def _independent_edges(faces: np.ndarray, edges: np.ndarray, vertex_count: int) -> np.ndarray:
     """Return the indices of edges of which no two touch the same face. Earlier edges are preferred."""
     no_edge = len(edges)
-
-    def first_neighbour(among: np.ndarray) -> np.ndarray:
-        """For each edge, return the lowest index in `among` of an edge that touches a face that it touches."""
-        first_at_vertex = np.full(vertex_count, no_edge)
-        np.minimum.at(first_at_vertex, edges[among].ravel(), np.repeat(among, 2))
-        first_at_face = first_at_vertex[faces].min(axis=1)
-        first_around_vertex = np.full(vertex_count, no_edge)
-        np.minimum.at(first_around_vertex, faces.ravel(), np.repeat(first_at_face, 3))
-        return first_around_vertex[edges].min(axis=1)
-
-    chosen = np.zeros(0, int)
+    corners = np.ascontiguousarray(faces.T)
+    ends = np.ascontiguousarray(edges.T)
+    chosen = []
     available = np.arange(len(edges))
     for _ in range(_SELECTION_PASSES):
-        precedes_its_neighbours = first_neighbour(available)[available] == available
-        chosen = np.append(chosen, available[precedes_its_neighbours])
-        available = np.flatnonzero(first_neighbour(chosen) == no_edge)
-    return chosen
+        # An edge is chosen if it is the first of those that touch the faces around its ends.
+        available_ends = ends.take(available, axis=1)
+        first_at_vertex = np.full(vertex_count, no_edge)
+        np.minimum.at(first_at_vertex, available_ends.ravel(), np.tile(available, 2))
+        first_at_face = first_at_vertex[corners].min(axis=0)
+        first_around_vertex = np.full(vertex_count, no_edge)
+        np.minimum.at(first_around_vertex, corners.ravel(), np.tile(first_at_face, 3))
+        is_first = first_around_vertex[available_ends].min(axis=0) == available
+        chosen.append(available[is_first])
+
+        is_taken = np.zeros(vertex_count, bool)
+        is_taken[available_ends[:, is_first]] = True
+        is_taken[corners.compress(is_taken[corners].any(axis=0), axis=1)] = True
+        available = available[~is_taken[available_ends].any(axis=0)]
+        corners = corners.compress(first_at_face < no_edge, axis=1)  # The others can no longer matter.
+    return np.concatenate(chosen)
 
 
 def _collapse(faces: np.ndarray, edges: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -219,6 +246,8 @@ def _collapse(faces: np.ndarray, edges: np.ndarray, vertex_count: int) -> tuple[
     merged_into = np.arange(vertex_count)
     merged_into[edges[:, 1]] = edges[:, 0]
     faces = merged_into[faces]
-    has_three_corners = (faces != np.roll(faces, 1, axis=1)).all(axis=1)
-    remaining, corners = np.unique(_without_duplicates(faces[has_three_corners]), return_inverse=True)
-    return remaining, corners.reshape(-1, 3)
+    a, b, c = faces.T
+    faces = _without_duplicates(faces.compress((a != b) & (b != c) & (c != a), axis=0))
+    is_used = np.zeros(vertex_count, bool)
+    is_used[faces] = True
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[faces]

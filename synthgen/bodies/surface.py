@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from synthgen.bodies.mesh import WELD_STEPS_PER_METRE, Mesh, area_vectors, distinct_rows
-from synthgen.geometry.transforms import dot, unit
+from synthgen.geometry.transforms import dot, length, unit
 
 # Faces that meet at a larger angle keep a sharp edge. So a 45-degree chamfer is sharp, and a ten-sided prism smooth.
 _CREASE_ANGLE = np.radians(38)
@@ -12,44 +12,82 @@ _NORMAL_STEPS = 100  # A unit normal's components are rounded to one part in thi
 
 _MAX_RAYS = 64  # From each side of a face, before it counts as hidden. More rays find narrower openings.
 _MAX_RAYS_BEHIND_VISIBLE = 16  # A face whose front is seen nearly always has the inside behind it.
+# A sparse search gives a face rays by its area, and all of them only if it touches a visible face. Small faces come in
+# crowds, so an opening that shows them is still found, and is then followed from face to face.
+_SPARSE_RAYS = 100_000  # For each side of the whole surface.
+_MIN_RAYS = 2
 _HEAD_ON_EVERY = 16  # One ray in this many follows the normal, since the bottom of a deep hole is seen only head on.
 _RAY_SPREAD = 0.999  # The length of the random vector added to the unit normal. Below 1, the ray leaves the face.
 _RAY_OFFSET = 2e-5  # Share of the mesh's diagonal. A ray starts this far from its face, so as not to hit it.
 
 
-def visible_sides(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+def visible_sides(mesh: Mesh, sparse_search: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Return two (m,) masks: whether each face's front, and whether its back, can be seen from outside the mesh.
 
-    A side is visible if a random ray from it escapes without hitting the mesh.
+    A side is visible if a random ray from it escapes without hitting the mesh. `sparse_search` suits large meshes.
     """
-    triangles = mesh.triangles
-    normals = unit(area_vectors(triangles))
-    offset = _RAY_OFFSET * mesh.diagonal
-    rng = np.random.default_rng(0)
-    front = np.zeros(len(triangles), bool)
-    back = np.zeros(len(triangles), bool)
-    for visible, sign in ((front, 1.0), (back, -1.0)):
-        for ray in range(_MAX_RAYS):
-            is_settled = visible if ray < _MAX_RAYS_BEHIND_VISIBLE else visible | front
-            pending = np.flatnonzero(~is_settled)
-            if not len(pending):
-                break
-            barycentric = rng.dirichlet(np.ones(3), len(pending))
-            outward = sign * normals[pending]
-            origins = np.einsum("nc,ncx->nx", barycentric, triangles[pending]) + offset * outward
-            spread = 0.0 if ray % _HEAD_ON_EVERY == 0 else _RAY_SPREAD
-            directions = outward + spread * unit(rng.normal(size=(len(pending), 3)))
-            distances, _ = mesh.cast(origins, directions)
-            visible[pending[np.isinf(distances)]] = True
+    search = _EscapeSearch(mesh, sparse_search)
+    front = search.run(1.0, np.full(len(mesh.faces), _MAX_RAYS))
+    back = search.run(-1.0, np.where(front, _MAX_RAYS_BEHIND_VISIBLE, _MAX_RAYS))
     return front, back
 
 
-def outer_faces(mesh: Mesh) -> np.ndarray:
+class _EscapeSearch:
+    """Casts rays from a mesh's faces, in rounds, until each face has had one escape or has used up its rays."""
+
+    def __init__(self, mesh: Mesh, is_sparse: bool) -> None:
+        self._mesh = mesh
+        self._is_sparse = is_sparse
+        self._triangles = mesh.triangles
+        areas = area_vectors(self._triangles)
+        self._normals = unit(areas)
+        self._rays_by_area = np.full(len(areas), _MAX_RAYS)
+        if is_sparse:
+            shares = length(areas) / length(areas).sum()
+            self._rays_by_area = np.ceil(shares * _SPARSE_RAYS).astype(int).clip(_MIN_RAYS)
+        self._offset = _RAY_OFFSET * mesh.diagonal
+        self._rng = np.random.default_rng(0)
+
+    def run(self, side: float, max_rays: np.ndarray) -> np.ndarray:
+        """Return (m,): whether one of `max_rays` escapes from each face's front (side 1) or back (side -1)."""
+        corners = np.ascontiguousarray(self._mesh.faces.T, np.intp)
+        is_on_visible_face = np.zeros(len(self._mesh.vertices), bool)
+        is_visible = np.zeros(len(max_rays), bool)
+        rays_cast = np.zeros(len(max_rays), int)
+        allowed = np.minimum(self._rays_by_area, max_rays)
+        for _ in range(_MAX_RAYS):
+            pending = np.flatnonzero(~is_visible & (rays_cast < allowed))
+            if not len(pending):
+                break
+            # In a sparse search, each round doubles the rays that a face has had.
+            done = rays_cast[pending]
+            counts = done.clip(1, allowed[pending] - done) if self._is_sparse else np.ones_like(done)
+            faces = np.repeat(pending, counts)
+            ray_numbers = np.arange(len(faces)) + np.repeat(done + counts - np.cumsum(counts), counts)
+            escaped = faces[self._escapes(faces, side, head_on=ray_numbers % _HEAD_ON_EVERY == 0)]
+            is_visible[escaped] = True
+            rays_cast[pending] += counts
+            if self._is_sparse:
+                is_on_visible_face[corners[:, escaped]] = True
+                allowed = np.where(is_on_visible_face[corners].any(axis=0), max_rays, allowed)
+        return is_visible
+
+    def _escapes(self, faces: np.ndarray, side: float, head_on: np.ndarray) -> np.ndarray:
+        """Cast one ray from a random point of each of the faces, and return whether it misses the mesh."""
+        barycentric = self._rng.dirichlet(np.ones(3), len(faces))
+        outward = side * self._normals.take(faces, axis=0)
+        origins = np.einsum("nc,ncx->nx", barycentric, self._triangles.take(faces, axis=0)) + self._offset * outward
+        spread = np.where(head_on, 0.0, _RAY_SPREAD)
+        directions = outward + spread[:, None] * unit(self._rng.normal(size=(len(faces), 3)))
+        return ~self._mesh.blocks(origins, directions)
+
+
+def outer_faces(mesh: Mesh, sparse_search: bool = False) -> np.ndarray:
     """Return the (k, 3) faces that can be seen, each wound to face the viewer, and twice if both sides can be seen.
 
     Back-face culling is then right for any file, with flipped, open or buried faces.
     """
-    front, back = visible_sides(mesh)
+    front, back = visible_sides(mesh, sparse_search)
     hidden = ~front & ~back
     kept = []
     for visible, faces in ((front, mesh.faces), (back, mesh.faces[:, ::-1])):
@@ -66,7 +104,7 @@ def corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
     The faces at a vertex are weighted by their angle there and by their area, which keeps large flat faces flat.
     """
-    triangles = vertices[faces]
+    triangles = vertices.take(faces, axis=0)
     areas = area_vectors(triangles)
     edge_directions = unit(np.roll(triangles, -1, axis=1) - triangles)
     corner_cosines = -dot(edge_directions, np.roll(edge_directions, 1, axis=1))
@@ -83,7 +121,8 @@ def corner_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     group_sums = np.column_stack([np.bincount(group_of_corner, component) for component in weighted_normals.T])
 
     pairs = _pairs_with_equal_ids(position_ids[first_corner])
-    is_smooth = dot(group_normals[pairs.row], group_normals[pairs.col]) > np.cos(_CREASE_ANGLE)
+    cosines = dot(group_normals.take(pairs.row, axis=0), group_normals.take(pairs.col, axis=0))
+    is_smooth = cosines > np.cos(_CREASE_ANGLE)
     blend = sparse.csr_matrix((is_smooth.astype(float), (pairs.row, pairs.col)), shape=pairs.shape)
     return unit(blend @ group_sums)[group_of_corner].reshape(-1, 3, 3)
 

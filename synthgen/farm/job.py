@@ -111,10 +111,13 @@ def libraries() -> dict[str, str]:
     return installed
 
 
-def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str) -> Job:
+def make_job(
+    spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str, few_images: bool = False
+) -> Job:
     """Check the options, load the spec's files, try it on a few scenes, and return the job.
 
-    `passes` are names, or one string of them with commas between. The spec's own passes are added.
+    `passes` are names, or one string of them with commas between. The spec's own passes are added. For
+    `few_images`, heavy meshes are not simplified first.
     """
     from synthgen.sampling.build import build_world
     from synthgen.sampling.sampler import run_pilot
@@ -128,7 +131,7 @@ def make_job(spec: Spec, seed: int, passes: str | Iterable[str], engine: str, de
     _check_name("device", device, DEVICES)
     ordered_passes = tuple(name for name in PASSES if name in requested)
 
-    world = build_world(spec)
+    world = build_world(spec, few_images)
     _check_depth_range(world, ordered_passes)
     run_pilot(world)
     return Job(world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device)

@@ -36,8 +36,13 @@ def generate(
     engine: str = "raster",
     device: str = "auto",
     workers: int | None = None,
+    quick_start: bool = False,
 ) -> Iterator[Sample]:
-    """Yield the samples of the first `scenes` scenes, or of those indices, in order and as a dataset holds them."""
+    """Yield the samples of the first `scenes` scenes, or of those indices, in order and as a dataset holds them.
+
+    With `quick_start`, heavy meshes that have never been simplified are drawn in full, which is slower for each image.
+    Their colours then differ from a dataset's by up to `raster.mesh_error_px`, and their labels do not.
+    """
     indices = range(scenes) if isinstance(scenes, int | np.integer) else scenes
     _check_scene_indices(indices)
     passes = passes if isinstance(passes, str) else tuple(passes)
@@ -49,7 +54,7 @@ def generate(
     useful_workers = math.ceil(len(indices) / _SCENES_PER_WORKER.get(engine, 1))
     timeout_s = FRAME_TIMEOUT_S.get(engine, 0)
     with Pool(min(max_workers(None), useful_workers), device, timeout_s) as pool:
-        job = make_job(spec, seed, passes, engine, device)
+        job = make_job(spec, seed, passes, engine, device, few_images=quick_start)
         pool.shrink(max_workers(job.world))
         yield from stream(pool, job, indices)
 

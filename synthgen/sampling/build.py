@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from synthgen.bodies import primitives, symmetry
 from synthgen.bodies.arm import Arm, assemble_arm, find_tool_link, has_fingers
@@ -15,7 +14,7 @@ from synthgen.bodies.mesh import Mesh
 from synthgen.bodies.mesh_files import FORMATS
 from synthgen.bodies.models import load_model
 from synthgen.bodies.resting import resting_poses
-from synthgen.bodies.shape import Shape, build_shape
+from synthgen.bodies.shape import Shape, build_shapes
 from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import model_file
 from synthgen.errors import InputError, suggest
@@ -33,10 +32,11 @@ _BASE_TOLERANCE = 2e-4  # Metres by which a base's mesh may reach below its fram
 _POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coordinates out of the base's pose.
 
 
-def build_world(spec: Spec) -> World:
+def build_world(spec: Spec, few_images: bool = False) -> World:
     """Load the robot, the meshes and the pictures of a spec. Raises InputError if they do not fit it.
 
-    This is slow the first time for a model, since its levels of detail are built. They are cached.
+    This is slow the first time for a model, since its levels of detail are built. They are cached. With
+    `few_images`, a heavy model whose levels are not in the cache goes without them.
     """
     inputs: dict[str, str] = {}
     arm = load_arm(spec, inputs)
@@ -44,7 +44,7 @@ def build_world(spec: Spec) -> World:
     _check_cameras_against_arm(spec, arm)
     inputs.update(randomizers.digests(spec))
 
-    builder = _PartsBuilder(spec)
+    builder = _PartsBuilder(spec, few_images)
     object_models = builder.load_things("objects", inputs)
     distractor_models = builder.load_things("distractors", inputs)
     link_shapes = builder.add_links(arm.body)
@@ -87,8 +87,9 @@ def build_world(spec: Spec) -> World:
 class _PartsBuilder:
     """Collects a world's shapes, parts and slots, which are numbered in the order in which they are added."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, few_images: bool) -> None:
         self._spec = spec
+        self._few_images = few_images
         self.shapes: list[Shape] = []
         self.shape_centres: list[np.ndarray] = []
         self.parts: list[Part] = []
@@ -111,12 +112,12 @@ class _PartsBuilder:
 
     def add_links(self, body: Body) -> dict[int, Shape]:
         """Add a part for each link that has meshes, and return their shapes by the link's index."""
+        drawn = [index for index, link in enumerate(body.links) if link.meshes]
+        shapes = self._add_shapes([body.links[index].meshes for index in drawn], "robot")
         link_shapes = {}
-        for index, link in enumerate(tqdm(body.links, "Preparing meshes, once", delay=2, leave=False, disable=None)):
-            if link.meshes:
-                shape = self._add_shape(link.meshes, "robot")
-                self.parts.append(Part(f"robot/{link.name}", group="robot", shape=shape, link=index))
-                link_shapes[index] = self.shapes[shape]
+        for index, shape in zip(drawn, shapes, strict=True):
+            self.parts.append(Part(f"robot/{body.links[index].name}", group="robot", shape=shape, link=index))
+            link_shapes[index] = self.shapes[shape]
         return link_shapes
 
     def add_copies(self, things: dict[str, Thing], models: dict[str, tuple[ThingModel, ...]], labelled: bool) -> None:
@@ -141,12 +142,15 @@ class _PartsBuilder:
         self.parts.append(Part(name, group=name, shape=self._add_shape((mesh,), name)))
 
     def _add_shape(self, meshes: tuple[Mesh, ...], group: str) -> int:
+        return self._add_shapes([meshes], group)[0]
+
+    def _add_shapes(self, parts: list[tuple[Mesh, ...]], group: str) -> range:
         material = self._spec.material(group)
         may_keep_own_colors = material.keep.support[1] + material.jitter.support[1] > 0
-        shape = build_shape(meshes, own_looks=may_keep_own_colors)
-        self.shapes.append(shape)
-        self.shape_centres.append(shape.bounds.mean(axis=0))
-        return len(self.shapes) - 1
+        shapes = build_shapes(parts, may_keep_own_colors, self._few_images)
+        self.shapes += shapes
+        self.shape_centres += [shape.bounds.mean(axis=0) for shape in shapes]
+        return range(len(self.shapes) - len(shapes), len(self.shapes))
 
     def _add_built_in_model(self, name: str, group: str) -> ThingModel:
         variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)

@@ -14,6 +14,8 @@ from synthgen.viewing import PREVIEW_PICTURE
 from synthgen.viewing.opened_files import record_opened_files
 from synthgen.viewing.sheet import contact_sheet
 
+_MAX_QUICK_SCENES = 100  # For more, simplifying a heavy robot first saves time.
+
 
 def preview_spec(
     spec: Spec,
@@ -43,7 +45,9 @@ def preview_spec(
         raise InputError(f"A contact sheet needs at least one scene, not {n}.")
 
     check_picture(out, default_name=PREVIEW_PICTURE)
-    samples = generate(spec, range(first, first + n), seed=seed, passes=passes, engine=engine, device=device)
+    scenes = range(first, first + n)
+    quick_start = n <= _MAX_QUICK_SCENES
+    samples = generate(spec, scenes, seed=seed, passes=passes, engine=engine, device=device, quick_start=quick_start)
     with contextlib.closing(samples):  # type: ignore[type-var]
         # All of the spec's files are read before the first sample comes.
         with record_opened_files() as inputs:
