@@ -13,6 +13,11 @@ from .farm.run import render_dataset as render_dataset
 from .farm.slurm import Slurm as Slurm
 from .farm.stream import generate as generate
 from .formats.registry import export_dataset as export_dataset
+from .formats.ros.camera_yaml import calibrated_preset as calibrated_preset
+from .formats.ros.camera_yaml import camera_info_yaml as camera_info_yaml
+from .formats.ros.tf import camera_transform as camera_transform
+from .formats.ros.tf import static_transform_command as static_transform_command
+from .formats.ros.tf import urdf_joint as urdf_joint
 from .methods.dense.locator import DenseLocator as DenseLocator
 from .methods.jointed.locator import PartsLocator as PartsLocator
 from .methods.locate import calibrate_file as calibrate_file
@@ -20,6 +25,7 @@ from .methods.locate import locate_files as locate_files
 from .methods.three_step.locator import Locator as Locator
 from .methods.three_step.model import Model as Model
 from .methods.train import train as train
+from .spec.camera_file import read_camera as read_camera
 from .spec.catalog import list_presets as list_presets
 from .spec.catalog import preset_text as preset_text
 from .spec.load import load_spec as load_spec

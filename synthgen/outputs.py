@@ -7,6 +7,7 @@ import contextlib
 import os
 import re
 import stat
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,11 +28,12 @@ _MAX_WEBP_SIDE = 16383  # Pixels. The format allows no more.
 _PNG_COMPRESSION = 1  # The fastest level that compresses at all.
 _LOSSY_QUALITY = 90  # Of JPEG and WebP, out of 100. Lower values blur thin lines and text.
 _SNIFF_BYTES = 4096  # This much of a file's start is read to tell text from binary data.
+_MAX_TEXT_BYTES = 1 << 20  # No text file that synthgen signs is nearly this long.
 _NON_JSON_SUFFIXES = {
     *PICTURE_FORMATS,
     *(".bmp", ".tif", ".tiff", ".tga", ".gif", ".heic", ".avif", ".dng", ".hdr", ".exr"),
     *(".blend", ".urdf", ".xacro", ".stl", ".obj", ".mtl", ".ply", ".dae", ".glb", ".gltf"),
-    *(".tar", ".tgz", ".gz", ".zip", ".parquet", ".safetensors", ".onnx", ".npz"),
+    *(".tar", ".tgz", ".gz", ".zip", ".parquet", ".safetensors", ".onnx", ".npz", ".bag", ".db3", ".mcap"),
     *(".html", ".htm", ".csv", ".yaml", ".yml", ".py"),
 }
 # The JSON files of datasets, training runs and BOP's format, and keys of frames.json, camera files and COCO's files.
@@ -117,6 +119,33 @@ def write_picture(path: Location, image: "Image", default_name: str | None = Non
         exif[_EXIF_SOFTWARE] = _SOFTWARE
         data = encode_image(image, file_format, exif=exif, quality=_LOSSY_QUALITY)
     write_atomically(path, data)
+
+
+def check_text(path: Location, inputs: Iterable[Location] = ()) -> None:
+    """Raise InputError unless a text file may be written to `path`.
+
+    Beyond what `check_output` asks, a file that exists must be just as `write_text` left it.
+    """
+    path = Path(path)
+    check_output(path, inputs)
+    if path.exists():
+        with path.open("rb") as file:
+            content = file.read(_MAX_TEXT_BYTES)
+        without_last_line = b"".join(content.splitlines(keepends=True)[:-1])
+        if content != _signed(without_last_line, path):
+            raise _overwrite_error(path, "is edited or is not synthgen's")
+
+
+def write_text(path: Location, text: str) -> None:
+    """Write whole lines of YAML, URDF or shell commands, with a last one that lets a later run replace the file."""
+    check_text(path)
+    write_atomically(Path(path), _signed(text.encode(), Path(path)))
+
+
+def _signed(content: bytes, path: Path) -> bytes:
+    note = f"Written by synthgen, which replaces it only while it is unedited ({zlib.crc32(content):08x})."
+    comment = f"<!-- {note} -->" if path.suffix == ".urdf" else f"# {note}"
+    return content + f"{comment}\n".encode()
 
 
 def _overwrite_error(path: Path, reason: str) -> InputError:

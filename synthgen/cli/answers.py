@@ -12,6 +12,6 @@ def print_answer(answer: Answer, picture: Path) -> None:
     """Print the answer and where its picture is. If nothing was found, the command then fails with status 1."""
     if answer.text:
         click.echo(answer.text)
-    click.echo(f"Wrote {picture}.")
+    click.echo(f"Wrote {', '.join(map(str, [picture, *answer.exported]))}.")
     if answer.failure:
         raise SynthgenError(answer.failure)

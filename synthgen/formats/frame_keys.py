@@ -21,7 +21,7 @@ from synthgen.spec.camera_keys import (
     parse_camera,
     same_numbers,
 )
-from synthgen.spec.foreign_keys import pick_keys
+from synthgen.spec.foreign_keys import has_key, pick_keys
 
 _JOINT_KEYS = ("joints", "joint_state", "joint_states")
 
@@ -99,7 +99,7 @@ class FrameCameras:
     def _read_level(self, level: Mapping[str, Any], name: str | None, prefix: str, rectified: bool) -> CameraInfo:
         """Return the lens that a frame, or the top level, gives in its own keys or as a `camera_info`."""
         # Beside other keys, `width` or `R` could mean anything. They are CameraInfo's where its model is there too.
-        is_whole_message = bool(pick_keys(level, ["distortion_model"], prefix))
+        is_whole_message = has_key(level, ["distortion_model"])
         known = CAMERA_KEYS if is_whole_message else (*K_KEYS, *DISTORTION_KEYS)
         keys = pick_keys(level, known, prefix)
         if rectified:

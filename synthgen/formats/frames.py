@@ -40,6 +40,7 @@ class RobotFrame(BaseModel):
     distortion: list[FiniteFloat] | None = None
     title: str = ""  # What messages call it, such as its file's name.
     optical_frame: str = ""  # The camera's name in tf, if it is known.
+    mount: dict[str, Any] | None = None  # The frame that this hangs from, as `StaticTree.mount` gives it.
     undistorted_from: dict[str, Any] | None = None  # The camera's own lens, as `CameraInfo.as_data` gives it.
     warnings: list[str] = []  # Those that reading it gave.
 

@@ -23,7 +23,7 @@ File = str | os.PathLike[str]
 # The default names of the pictures of an answer.
 LOCATED_PICTURE = "located.png"
 CALIBRATION_PICTURE = "calibration.png"
-DEFAULT_BAG_FRAMES = 12  # More poses than this add time, and little accuracy.
+DEFAULT_BAG_FRAMES = 12  # The time of a fit grows with its frames.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Request:
     rectified: bool = False  # ROS has rectified the images
     robot: str | None = None  # a URDF, in place of that of the frames.json or the bag
     topics: tuple[str, ...] = ()  # a bag's topics of images and joint states; by default, all that fit
-    max_frames: int = DEFAULT_BAG_FRAMES  # to pick from a bag, for each camera
+    max_frames: int | None = None  # to pick from a bag, for each camera; by default DEFAULT_BAG_FRAMES
 
     @property
     def camera_options(self) -> "CameraOptions":
@@ -63,6 +63,7 @@ class Answer:
     picture: "Image"
     failure: str = ""  # why nothing was found, if so
     warnings: list[str] = field(default_factory=list)  # all that were given, which the commands add to `data` too
+    exported: list[Path] = field(default_factory=list)  # the files that `calibrate --export` wrote
 
 
 class Method(ABC):

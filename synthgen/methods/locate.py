@@ -1,6 +1,7 @@
 """What `synthgen locate` and `synthgen calibrate` do, with any method, for files on a disk."""
 
 import contextlib
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from synthgen.errors import InputError, require_train_extra
 from synthgen.files import write_json
+from synthgen.formats.ros.bag import is_bag
 from synthgen.geometry.planar import Pose
 from synthgen.methods.interface import CALIBRATION_PICTURE, LOCATED_PICTURE, Answer, File, Method, Request, file_names
 from synthgen.methods.registry import METHODS, method_to_run
@@ -46,6 +48,8 @@ def locate_files(
     has_frames_file = any(path.suffix.lower() == ".json" for path in paths)
     if not paths or (has_frames_file and (len(paths) > 1 or tool)):
         raise InputError("Give either one frames.json, or images with or without --tool.")
+    if any(map(is_bag, paths)):
+        raise InputError("Only `calibrate` reads a bag. Give `locate` images, or a frames.json.")
     if camera and intrinsics:
         raise InputError("Give either --camera or --intrinsics.")
 
@@ -75,20 +79,58 @@ def locate_files(
 
 
 def calibrate_file(
-    frames: File,
+    frames: File | Sequence[File],
     model: File | None = None,
     *,
+    camera: CameraFiles | None = None,
+    rectified: bool = False,
+    robot: File | None = None,
+    topics: str | Sequence[str] = (),
+    max_frames: int | None = None,
     json_file: File | None = None,
+    export: File | None = None,
     out: File | None = None,
     device: str = "auto",
 ) -> Answer:
-    """Do what `synthgen calibrate` does with a frames.json, and return the answer, as `locate_files` does."""
+    """Do what `synthgen calibrate` does with a frames.json or a bag, and return the answer, as `locate_files` does.
+
+    A bag may be split over several files. The cameras' files for ROS are written into the folder `export`.
+    """
+    paths = tuple(map(Path, file_names(frames)))
     sources = file_names(model or ())
+    camera_files = _camera_files(camera)
+    inputs = [*paths, *sources, *camera_files.values(), *file_names(robot or ())]
     if json_file:
-        clear_json(json_file, [frames, *sources])
+        clear_json(json_file, inputs)
+    has_frames_file = not all(map(is_bag, paths))
+    if not paths or (has_frames_file and len(paths) > 1):
+        raise InputError("Give either one frames.json, or the files of one bag.")
+    if has_frames_file and (topics or max_frames):
+        raise InputError(f"--topic and --max-frames choose from a bag, and {paths[0]} is none.")
+    if max_frames is not None and max_frames < 1:
+        raise InputError(f"--max-frames must be 1 or more, not {max_frames}.")
+
     chosen = method_to_run(None, sources, [each for each in METHODS if each.calibrates])
-    request = Request((Path(frames),), sources, _estimator(chosen, None), device, frames_file=Path(frames))
-    return _run(chosen, chosen.calibrate, request, json_file, out, CALIBRATION_PICTURE)
+    request = Request(
+        paths,
+        sources,
+        _estimator(chosen, None),
+        device,
+        frames_file=paths[0] if has_frames_file else None,
+        camera_files=camera_files,
+        rectified=rectified,
+        robot=os.fspath(robot) if robot else None,
+        topics=file_names(topics),
+        max_frames=max_frames,
+    )
+    if not export:
+        return _run(chosen, chosen.calibrate, request, json_file, out, CALIBRATION_PICTURE)
+
+    from synthgen.formats.ros.exports import clear_exports, write_exports
+
+    clear_exports(export, [*inputs, *chosen.input_files(request)])
+    answer = _run(chosen, chosen.calibrate, request, json_file, out, CALIBRATION_PICTURE)
+    return replace(answer, exported=write_exports(export, answer.data["cameras"]))
 
 
 def _run(

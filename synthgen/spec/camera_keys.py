@@ -8,7 +8,7 @@ import numpy as np
 from synthgen.errors import InputError, suggest
 from synthgen.geometry.camera import check_intrinsics, make_intrinsics
 from synthgen.spec.camera_info import EQUIDISTANT, PLUMB_BOB, RATIONAL, CameraInfo
-from synthgen.spec.foreign_keys import pick_keys
+from synthgen.spec.foreign_keys import has_key, pick_keys
 
 K_KEYS = ("K", "camera_matrix", "cam_K")
 DISTORTION_KEYS = ("distortion", "D", "distortion_coefficients", "dist_coeffs")
@@ -42,7 +42,7 @@ _EQUIDISTANT_COUNT = 4
 
 def describes_camera(data: Any) -> bool:
     """Return whether a mapping or a message holds a camera matrix."""
-    return bool(pick_keys(data, (*K_KEYS, "fx"), prefix=""))
+    return has_key(data, (*K_KEYS, "fx"))
 
 
 def parse_camera(data: Any, source: str, prefix: str) -> CameraInfo:

@@ -34,26 +34,29 @@ class DenseMethod(Method):
 
     def input_files(self, request: Request) -> list[Path]:
         from synthgen.formats.frames import files_of_frames
+        from synthgen.formats.ros.bag import is_bag
 
-        if request.frames_file is None:
+        if request.frames_file:
+            return [*request.files, *files_of_frames(request.frames_file, request.camera_options)]
+        if not all(map(is_bag, request.files)):
             raise InputError("The dense method needs each photograph's joint values: give a frames.json.")
-        return [*request.files, *files_of_frames(request.frames_file, request.camera_options)]
+        return list(request.files)
 
     def locate(self, request: Request) -> Answer:
-        from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import locate
+        from synthgen.methods.dense.sources import read_request, with_origins
 
-        return locate(
-            read_frames(request.files[0], request.camera_options), _only_model(request.models), request.device
-        )
+        model = _only_model(request.models)
+        frames = read_request(request, model)
+        return with_origins(locate(frames, model, request.device), frames)
 
     def calibrate(self, request: Request) -> Answer:
-        from synthgen.formats.frames import read_frames
         from synthgen.methods.dense.answer import calibrate
+        from synthgen.methods.dense.sources import read_request, with_exports, with_origins
 
-        return calibrate(
-            read_frames(request.files[0], request.camera_options), _only_model(request.models), request.device
-        )
+        model = _only_model(request.models)
+        frames = read_request(request, model)
+        return with_exports(with_origins(calibrate(frames, model, request.device), frames))
 
     def block_estimator(self, setup: "BlockSetup", models: tuple[str, ...], device: str) -> "BlockEstimator":
         from synthgen.methods.dense.estimator import DenseEstimator

@@ -1,0 +1,1 @@
+"""ROS without ROS: frames from bags, and calibrations in the forms that ROS takes."""
