@@ -99,7 +99,7 @@ def calibrate_file(
     paths = tuple(map(Path, file_names(frames)))
     sources = file_names(model or ())
     camera_files = _camera_files(camera)
-    inputs = [*paths, *sources, *camera_files.values(), *file_names(robot or ())]
+    inputs: list[File] = [*paths, *sources, *camera_files.values(), *file_names(robot or ())]
     if json_file:
         clear_json(json_file, inputs)
     has_frames_file = not all(map(is_bag, paths))

@@ -33,6 +33,7 @@ class CalibratedCamera:
         """Take an entry of a result's `cameras`, a `Calibration`, or anything with the same keys or attributes."""
         if hasattr(calibration, "as_data"):
             calibration = calibration.as_data()
+        values: dict[str, Any]
         if isinstance(calibration, Mapping):
             values = {key: calibration.get(key) for key in (*_REQUIRED, *_OPTIONAL)}
         else:
