@@ -66,5 +66,5 @@ $(BIN)/pip:
 	scripts/make-venv-py313.sh .venv-py313
 
 .venv-py313/.installed: pyproject.toml | system .venv-py313/bin/pip
-	.venv-py313/bin/pip install --quiet --editable . hypothesis mujoco psutil pytest
+	.venv-py313/bin/pip install --quiet --editable . hypothesis psutil pytest yourdfpy
 	touch $@

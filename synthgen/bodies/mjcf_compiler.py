@@ -8,6 +8,7 @@ from xml.sax.saxutils import unescape
 
 import mujoco
 
+from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA
 from synthgen.bodies.sources import record_file, record_xml
 from synthgen.errors import InputError
 
@@ -49,7 +50,7 @@ def _visible_geoms(spec: Any) -> list[Any]:
     """Return the geoms that MuJoCo's viewer shows, without the floor and without those that are for collisions."""
     material_rgba = {material.name: material.rgba for material in spec.materials}
     geoms = [geom for geom in spec.geoms if geom.type not in _SCENERY]
-    geoms = [geom for geom in geoms if geom_rgba(geom.rgba, material_rgba.get(geom.material))[3] > 0]
+    geoms = [geom for geom in geoms if geom_rgba(geom.rgba, material_rgba.get(geom.material))[3] >= MIN_VISIBLE_ALPHA]
     geoms = [geom for geom in geoms if geom.group in _VISIBLE_GROUPS] or geoms
 
     # robosuite and converted URDFs leave their collision geoms in a group that shows. Such a group is known by having

@@ -9,7 +9,7 @@ from PIL import Image
 
 from synthgen.bodies import visuals
 from synthgen.bodies.mesh import Mesh
-from synthgen.bodies.mesh_files import texture_array
+from synthgen.bodies.mesh_materials import texture_array
 from synthgen.bodies.mjcf_compiler import geom_rgba
 from synthgen.errors import InputError
 from synthgen.geometry.transforms import rigid_transform
@@ -39,13 +39,7 @@ def geom_mesh(model: Any, geom: int) -> Mesh:
     mesh.colors[:] = visuals.color_bytes(rgba)
     if texture >= 0:
         mesh = _add_texture(model, geom, texture, mesh)
-    mesh = mesh.moved(pose_matrix(model.geom_pos[geom], model.geom_quat[geom]))
-    if np.ptp(mesh.bounds, axis=0).max() > visuals.MAX_MESH_LENGTH:
-        raise InputError(
-            f"{_describe(model, geom)} is {np.ptp(mesh.bounds, axis=0).max():.0f} m long. "
-            'If it is in millimetres, add scale="0.001 0.001 0.001" to its <mesh>.'
-        )
-    return mesh
+    return mesh.moved(pose_matrix(model.geom_pos[geom], model.geom_quat[geom]))
 
 
 def _describe(model: Any, geom: int) -> str:
@@ -56,13 +50,14 @@ def _geom_surface(model: Any, geom: int) -> Mesh:
     kind = _GeomType(model.geom_type[geom])
     size = model.geom_size[geom]  # Radii and half lengths.
     if kind in _MESH_TYPES:
+        visuals.check_in_metres(2 * size.max(), _describe(model, geom))
         return _asset_mesh(model, model.geom_dataid[geom])
     if kind == _GeomType.mjGEOM_BOX:
         return visuals.box(2 * size)
     if kind == _GeomType.mjGEOM_SPHERE:
         return visuals.sphere(size[0])
     if kind == _GeomType.mjGEOM_ELLIPSOID:
-        return visuals.sphere(1.0).moved(np.diag([*size, 1.0]))
+        return visuals.ellipsoid(size)
     if kind == _GeomType.mjGEOM_CYLINDER:
         return visuals.cylinder(size[0], 2 * size[1])
     if kind == _GeomType.mjGEOM_CAPSULE:

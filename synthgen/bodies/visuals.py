@@ -10,6 +10,7 @@ import trimesh
 from synthgen.bodies.body import Body
 from synthgen.bodies.mesh import Mesh, area_vectors, merge_by_texture
 from synthgen.bodies.mesh_files import check_triangle_count
+from synthgen.errors import InputError
 from synthgen.geometry.transforms import X, Y, Z, dot
 
 MAX_MESH_LENGTH = 15.0  # Metres. A longer mesh is surely in millimetres.
@@ -38,6 +39,11 @@ def sphere(radius: float) -> Mesh:
     return _as_mesh(trimesh.creation.icosphere(_SPHERE_SUBDIVISIONS, radius))
 
 
+def ellipsoid(radii: np.ndarray) -> Mesh:
+    """Return an ellipsoid around the origin, with these radii along x, y and z."""
+    return sphere(1.0).moved(np.diag([*radii, 1.0]))
+
+
 def capsule(radius: float, length: float) -> Mesh:
     """Return a capsule around the origin, along z. `length` is that of its cylinder, without the caps."""
     latitudes = np.linspace(0, np.pi / 2, _CYLINDER_SECTIONS // 4 + 1)
@@ -52,7 +58,15 @@ def _as_mesh(solid: trimesh.Trimesh) -> Mesh:
     return Mesh.plain(solid.vertices, solid.faces)
 
 
-def color_bytes(rgba: Sequence[float]) -> tuple[int, ...]:
+def check_in_metres(size: float, where: str) -> None:
+    """Raise an error that begins with `where` if a mesh of this size must be in millimetres."""
+    if size > MAX_MESH_LENGTH:
+        raise InputError(
+            f'{where} is {size:.0f} m long. If it is in millimetres, add scale="0.001 0.001 0.001" to its <mesh>.'
+        )
+
+
+def color_bytes(rgba: Sequence[float] | np.ndarray) -> tuple[int, ...]:
     """Return the red, green and blue, from 0 to 255, of a model file's colour from 0 to 1."""
     return tuple(np.round(np.clip(rgba[:3], 0, 1) * 255).astype(int))
 
@@ -88,6 +102,8 @@ def attach_meshes(skeleton: Body, meshes: Iterable[tuple[str, Mesh]]) -> Body:
     for name, mesh in meshes:
         if np.count_nonzero(np.ptp(mesh.bounds, axis=0) > MIN_EXTENT) >= 2:
             meshes_by_link[name].append(mesh)
+    if not meshes_by_link:
+        raise InputError("all that it draws is transparent, empty or missing, so there is nothing to draw.")
     links = []
     for link in skeleton.links:
         own = meshes_by_link[link.name]

@@ -115,7 +115,7 @@ def _parse_vertices(data: bytes, suffix: str, where: str) -> np.ndarray:
     """Return the (n, 3) distinct vertices of a mesh file, which must be in metres."""
     import trimesh
 
-    from synthgen.bodies.urdf import MAX_MESH_LENGTH
+    from synthgen.bodies.visuals import MAX_MESH_LENGTH
 
     try:
         mesh = trimesh.load_scene(io.BytesIO(data), suffix).to_geometry()

@@ -8,8 +8,8 @@ from synthgen.bodies import primitives
 from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.bodies.mesh_files import read_in_metres
-from synthgen.bodies.packages import runs_code
 from synthgen.bodies.sources import recording_sources
+from synthgen.bodies.urdf_xml import runs_code
 from synthgen.dataset.manifest import Manifest, changed_geometry, changed_inputs
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from synthgen.bodies.packages import runs_code
+from synthgen.bodies.urdf_xml import runs_code
 from synthgen.dataset.layout import MANIFEST
 from synthgen.dataset.manifest import read_manifest
 from synthgen.dataset.store import Store

@@ -24,6 +24,7 @@ from synthgen.sampling.mesh_sizes import read_object_mesh
 from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
+from synthgen.spec.scene_file import Robot
 
 _MAX_JOINTED_OBJECT_SIZE = 10
 _IK_START_COUNT = 30_000  # With more initial guesses, one lies nearer to each goal, but they take longer to search.
@@ -191,7 +192,7 @@ def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
     """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
     robot = spec.scene.robot
     with recording_sources("robot", digests):
-        body = load_model(model_file(robot.model), robot.packages, robot.xacro_args, robot.tool_link)
+        body = _load_model(model_file(robot.model), robot)
     if robot.kind == "object":
         return object_as_arm(body)
     try:
@@ -218,7 +219,11 @@ def _load_tool(spec: Spec, model: str) -> Body | None:
     if path.suffix.lower() in FORMATS:
         meshes = read_object_mesh(spec, "scene.tool", model, spec.scene.tool.unit)
         return Body((Link("tool", meshes=meshes),))
-    return load_model(path, spec.scene.robot.packages, spec.scene.robot.xacro_args)
+    return _load_model(path, spec.scene.robot)
+
+
+def _load_model(path: Path, keys: Robot) -> Body:
+    return load_model(path, keys.packages, keys.xacro_args, keys.tool_link, keys.gltf_y_up, keys.skip_missing_meshes)
 
 
 def _narrow_joint_limits(spec: Spec, body: Body) -> np.ndarray:

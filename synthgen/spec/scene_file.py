@@ -60,6 +60,10 @@ class Robot(Section):
     packages: dict[str, Folder] = Field(default_factory=dict)
     """Folders for the ROS packages that do not lie in or beside a folder above the model."""
     xacro_args: dict[str, str] = Field(default_factory=dict)
+    gltf_y_up: bool = False
+    """Turn a URDF's glTF meshes from y up to z up, as Drake and newer RViz do."""
+    skip_missing_meshes: bool = False
+    """Leave out, with a warning, a URDF's visuals whose mesh files cannot be found."""
     tool_link: str | None = None
     """The link that carries the tool. Needed only where the end of the arm is ambiguous."""
     approach: Literal["x", "y", "z", "-x", "-y", "-z"] = "z"
