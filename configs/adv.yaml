@@ -7,8 +7,11 @@ distractors:
   paper:   # about the block's size and colour
     shape: paper
     count: {uniform: [18, 30]}
-    size_mm: {x: {uniform: [50, 130]}, y: {uniform: [35, 80]}, z: {log_uniform: [0.5, 8]}}
-    place: {radius_m: {constant: 0.6, times: robot_size}, lift_mm: {uniform: [0, 1]}}
+    size_mm:
+      x: {uniform: [50, 130], times: robot_size}
+      y: {uniform: [35, 80], times: robot_size}
+      z: {log_uniform: [0.5, 8], times: robot_size}
+    place: {radius_m: {constant: 0.6, times: robot_size}, lift_mm: {uniform: [0, 1], times: robot_size}}
 
 materials:
   paper: {contrast: 0.1, saturation: {uniform: [0, 0.45]}, value: {uniform: [0.6, 1]}, each_link: 1}

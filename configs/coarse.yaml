@@ -28,14 +28,14 @@ robot:
   pose: random   # every joint uniform within its limits, without collisions [A]
   tool_down:   # here it only defines the places that the arm can reach
     reach_m: {constant: 0.505, times: robot_size}   # evenly over what the arm can reach of this disc [B]
-    height_mm: 150
+    height_mm: {constant: 150, times: robot_size}
     heading_deg: {uniform: [0, 360]}
   joints_deg: {}   # narrower ranges by name, such as joint_1: {uniform: [-90, 90]}
 
 objects:
   block:
     shape: box
-    size_mm: {uniform: [25, 100]}   # drawn for each side [A]
+    size_mm: {uniform: [25, 100], times: robot_size}   # drawn for each side [A]
     place:   # flat on the floor [A]
       around: base
       radius_m: {constant: 0.505, times: robot_size}   # [B]
@@ -68,7 +68,7 @@ textures:
 
 materials:   # every surface draws its own texture [A]
   default:
-    tile_m: {log_uniform: [0.12, 0.8]}   # the side of one repeat of the texture
+    tile_m: {log_uniform: [0.12, 0.8], times: robot_size}   # the side of one repeat of the texture
     rotation_deg: {uniform: [0, 360]}
     contrast: {choice: [1, 0.6, 0.15], weights: [7, 2, 1]}   # 0 is a plain colour, 1 the texture
     tint: {uniform: [0, 0.35]}           # how far a random hue colours it
@@ -80,7 +80,7 @@ materials:   # every surface draws its own texture [A]
     keep: 0          # the chance that the robot keeps the colours of its files
     jitter: 0        # ... or keeps them, tinted
   floor:
-    tile_m: {log_uniform: [0.3, 2.0]}
+    tile_m: {log_uniform: [0.3, 2.0], times: robot_size}
     specular: {uniform: [0, 0.15]}
   walls:
     tile_m: {log_uniform: [1, 5]}

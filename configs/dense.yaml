@@ -7,7 +7,8 @@ n: 40_000
 distractors:
   paper:
     count: {choice: [0, 8, 24], weights: [1, 1, 1]}
-    size_mm: {z: {log_uniform: [0.5, 8]}}
+    size_mm:
+      z: {log_uniform: [0.5, 8], times: robot_size}
   gravel:
     count: {choice: [0, 4, 10], weights: [4, 1, 1]}
 

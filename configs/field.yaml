@@ -5,13 +5,16 @@ description: "Benchmark: like lab, with dirt, sand and gravel under a slightly t
 
 objects:
   block:
-    place: {tilt_deg: {uniform: [0, 4]}, lift_mm: {uniform: [0, 2]}}
+    place: {tilt_deg: {uniform: [0, 4]}, lift_mm: {uniform: [0, 2], times: robot_size}}
 
 distractors:
   gravel:
     shape: gravel
     count: {uniform: [8, 14]}
-    size_mm: {x: 400, y: 400, z: 9}
+    size_mm:
+      x: {constant: 400, times: robot_size}
+      y: {constant: 400, times: robot_size}
+      z: {constant: 9, times: robot_size}
     scale: {uniform: [0.6, 1.3]}
     place: {radius_m: {constant: 0.5, times: robot_size}}
 

@@ -28,18 +28,18 @@ robot:
   pose: tool_down   # the clamp is vertical [A]
   tool_down:   # the pose of the clamp's tip
     reach_m: {constant: 0.505, times: robot_size}   # evenly over what the arm can reach of this disc [B]
-    height_mm: 150   # [B]
+    height_mm: {constant: 150, times: robot_size}   # [B]
     heading_deg: {uniform: [0, 360]}
   joints_deg: {}   # narrower ranges by name, such as joint_1: {uniform: [-90, 90]}
 
 objects:
   block:
     shape: box
-    size_mm: {uniform: [25, 100]}   # drawn for each side [A]
+    size_mm: {uniform: [25, 100], times: robot_size}   # drawn for each side [A]
     place:   # flat on the floor [A]
       around: tool   # a 12 cm square below the clamp [A], turned with it
-      x_mm: {uniform: [-60, 60]}
-      y_mm: {uniform: [-60, 60]}
+      x_mm: {uniform: [-60, 60], times: robot_size}
+      y_mm: {uniform: [-60, 60], times: robot_size}
       heading_deg: {uniform: [0, 360]}
 
 camera:
@@ -48,12 +48,12 @@ camera:
   height_m: {uniform: [0.7, 1.3], times: robot_size}   # [A]
   aim:   # at the clamp, with a small random shift [A]: 30 mm below its tip, give or take 10
     at: tip
-    radius_m: 0.01
-    height_m: {uniform: [-0.04, -0.02]}
+    radius_m: {constant: 0.01, times: robot_size}
+    height_m: {uniform: [-0.04, -0.02], times: robot_size}
   roll_deg: {uniform: [-8, 8]}           # [A]
   focal_length_mm: {uniform: [45, 75]}   # [A]
   sensor_mm: 24                          # [A]
-  zoom: {constant: 2.5, times: robot_size}   # real close-ups are 432 px crops of 1080 px views [B]
+  zoom: 2.5   # real close-ups are 432 px crops of 1080 px views [B]
   keep:   # the camera is drawn again until it sees these
     in_frame: [block, tip]
     central_share: 0.875   # what a 224 px crop keeps of 256 px
@@ -69,7 +69,7 @@ textures:
 
 materials:   # every surface draws its own texture [A]
   default:
-    tile_m: {log_uniform: [0.12, 0.8]}   # the side of one repeat of the texture
+    tile_m: {log_uniform: [0.12, 0.8], times: robot_size}   # the side of one repeat of the texture
     rotation_deg: {uniform: [0, 360]}
     contrast: {choice: [1, 0.6, 0.15], weights: [7, 2, 1]}   # 0 is a plain colour, 1 the texture
     tint: {uniform: [0, 0.35]}           # how far a random hue colours it
@@ -81,7 +81,7 @@ materials:   # every surface draws its own texture [A]
     keep: 0          # the chance that the robot keeps the colours of its files
     jitter: 0        # ... or keeps them, tinted
   floor:
-    tile_m: {log_uniform: [0.3, 2.0]}
+    tile_m: {log_uniform: [0.3, 2.0], times: robot_size}
     specular: {uniform: [0, 0.15]}
   walls:
     tile_m: {log_uniform: [1, 5]}

@@ -3,6 +3,9 @@
 extends: lab
 description: "Benchmark: like lab, with fixed cameras and an ArUco marker on the block"
 
+# The cameras and the marked block have one size, so the room keeps its own, whatever the robot's.
+scene: {room: {size_m: 9, height_m: 3.2}, table: {height_m: 0.75}}
+
 robot: {pose: random}
 
 objects:

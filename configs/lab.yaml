@@ -14,24 +14,30 @@ labels:
   extras: [boxes]
 
 robot:
-  base: {x_m: {uniform: [-1, 1]}, y_m: {uniform: [-1, 1]}, heading_deg: {uniform: [0, 360]}}
+  base: {x_m: {uniform: [-1, 1], times: robot_size}, y_m: {uniform: [-1, 1], times: robot_size}, heading_deg: {uniform: [0, 360]}}
   pose: three_steps   # a random pose; the clamp above the block; the clamp turned by 90 degrees
   tool_down:
     reach_m: {constant: 0.505, times: robot_size}
-    height_mm: 150
-    offset_mm: {uniform: [-60, 60]}
+    height_mm: {constant: 150, times: robot_size}
+    offset_mm: {uniform: [-60, 60], times: robot_size}
 
 objects:
   block:
     shape: box
-    size_mm: {x: 80, y: 50, z: 40}
+    size_mm:
+      x: {constant: 80, times: robot_size}
+      y: {constant: 50, times: robot_size}
+      z: {constant: 40, times: robot_size}
     place: {radius_m: {constant: 0.505, times: robot_size}, reachable: true}
 
 distractors:
   cable:   # the real robot has cables, which its model lacks
     shape: cable
-    size_mm: {x: 440, y: 130, z: 10}
-    place: {radius_m: 0.02, x_mm: {constant: -440, times: robot_size}, heading_deg: {uniform: [-15, 15]}}
+    size_mm:
+      x: {constant: 440, times: robot_size}
+      y: {constant: 130, times: robot_size}
+      z: {constant: 10, times: robot_size}
+    place: {radius_m: {constant: 0.02, times: robot_size}, x_mm: {constant: -440, times: robot_size}, heading_deg: {uniform: [-15, 15]}}
 
 camera:
   views: 3
@@ -59,9 +65,9 @@ camera:
 textures: {families: indoor, count: 16, seed: 2018}
 
 materials:
-  default: {tile_m: {uniform: [0.5, 1]}, hue_deg: {uniform: [25, 50]}, saturation: {uniform: [0, 0.15]}, specular: 0.1}
+  default: {tile_m: {uniform: [0.5, 1], times: robot_size}, hue_deg: {uniform: [25, 50]}, saturation: {uniform: [0, 0.15]}, specular: 0.1}
   robot: {keep: 1, specular: 0.4, roughness: 0.35}
-  block: {tile_m: 0.25, contrast: {uniform: [0.2, 0.6]}, saturation: {uniform: [0, 0.45]}, value: {uniform: [0.45, 0.95]}}
+  block: {tile_m: {constant: 0.25, times: robot_size}, contrast: {uniform: [0.2, 0.6]}, saturation: {uniform: [0, 0.45]}, value: {uniform: [0.45, 0.95]}}
   table: {contrast: {uniform: [0.3, 0.7]}, value: {uniform: [0.45, 0.85]}, specular: {uniform: [0.05, 0.25]}}
   floor: {contrast: 0.4, hue_deg: {uniform: [0, 360]}, value: {uniform: [0.15, 0.5]}}
   walls: {contrast: 0.3, value: {uniform: [0.6, 0.9]}}

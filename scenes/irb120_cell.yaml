@@ -3,13 +3,13 @@
 
 room:
   size_m: 20            # 20 m x 20 m, so that the walls show in some images
-  height_m: 5
+  height_m: {constant: 5, times: robot_size}
 
 robot:
-  model: irb120         # the built-in model, or a URDF or xacro file (--robot)
-  tool_link: null       # found by itself unless the arm's end is ambiguous (--tool-link)
-  approach: z           # the axis of the tool link that points at the work
+  model: irb120         # the built-in model, or a URDF, xacro or MJCF file (--robot)
+  tool_link: null       # the link that carries the tool; null finds it (--tool-link)
+  approach: auto        # the axis of the tool link that points at the work, such as z or -x
   reference_length_m: 1.004   # the IRB120's length from joint to joint; see `times: robot_size`
 
 tool:
-  model: auto           # the built-in clamp unless the robot has fingers; or clamp, none, a URDF, a mesh
+  model: auto           # the robot's own gripper, or else the built-in clamp; or clamp, none, a URDF, a mesh

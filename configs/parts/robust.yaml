@@ -5,9 +5,9 @@ scene:
   table:   # the robot and the things stand on it; null puts them on the floor
     length_m: {uniform: [1.5, 3.0], times: robot_size}
     width_m: {uniform: [1.5, 2.2], times: robot_size}
-    height_m: {uniform: [0.6, 0.9]}
-    x_m: {uniform: [-0.1, 0.1]}
-    y_m: {uniform: [-0.1, 0.1]}
+    height_m: {uniform: [0.6, 0.9], times: robot_size}
+    x_m: {uniform: [-0.1, 0.1], times: robot_size}
+    y_m: {uniform: [-0.1, 0.1], times: robot_size}
     heading_deg: {uniform: [0, 360]}
 
 image:
@@ -22,23 +22,35 @@ distractors:
   clutter:   # no boxes, which nothing would tell from the block
     shape: [cylinder, cone, sphere]
     count: {uniform: [0, 5]}
-    size_mm: {x: {uniform: [20, 90]}, y: 20, z: {log_uniform: [20, 250]}}
+    size_mm:
+      x: {uniform: [20, 90], times: robot_size}
+      y: {constant: 20, times: robot_size}
+      z: {log_uniform: [20, 250], times: robot_size}
     place: {radius_m: {constant: 0.75, times: robot_size}}
   paper:
     shape: paper
     count: {choice: [0, 4, 8], weights: [2, 1, 1]}
-    size_mm: {x: {uniform: [40, 150]}, y: {uniform: [30, 100]}, z: {uniform: [0.5, 4]}}
-    place: {radius_m: {constant: 0.6, times: robot_size}, lift_mm: {uniform: [0, 1]}}
+    size_mm:
+      x: {uniform: [40, 150], times: robot_size}
+      y: {uniform: [30, 100], times: robot_size}
+      z: {uniform: [0.5, 4], times: robot_size}
+    place: {radius_m: {constant: 0.6, times: robot_size}, lift_mm: {uniform: [0, 1], times: robot_size}}
   cable:
     shape: cable
     count: {choice: [0, 1, 2]}
-    size_mm: {x: 800, y: 240, z: 8}
+    size_mm:
+      x: {constant: 800, times: robot_size}
+      y: {constant: 240, times: robot_size}
+      z: {constant: 8, times: robot_size}
     scale: {uniform: [0.5, 1.2]}
     place: {radius_m: {constant: 0.6, times: robot_size}}
   gravel:
     shape: gravel
     count: {choice: [0, 3, 6], weights: [6, 1, 1]}
-    size_mm: {x: 400, y: 400, z: 8}
+    size_mm:
+      x: {constant: 400, times: robot_size}
+      y: {constant: 400, times: robot_size}
+      z: {constant: 8, times: robot_size}
     scale: {uniform: [0.6, 1.3]}
     place: {radius_m: {constant: 0.5, times: robot_size}}
 
@@ -63,7 +75,7 @@ backgrounds:
 
 materials:
   robot: {keep: 0.35, jitter: 0.25}
-  table: {tile_m: {log_uniform: [0.3, 2.0]}, specular: {uniform: [0, 0.3]}}
+  table: {tile_m: {log_uniform: [0.3, 2.0], times: robot_size}, specular: {uniform: [0, 0.3]}}
   clutter: {each_link: 1}
   paper: {contrast: {choice: [0, 0.3], weights: [3, 1]}, saturation: {uniform: [0, 0.15]}, value: {uniform: [0.8, 1]}, tint: 0, each_link: 0.5}
   cable: {contrast: 0, value: {log_uniform: [0.08, 0.9]}, each_link: 1}

@@ -4,11 +4,15 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from synthgen.bodies.body import Body
-from synthgen.geometry.transforms import X, Z, heading, length, rigid_transform, rotation_about, stack_components
+from synthgen.bodies.link_points import joints_above
+from synthgen.geometry.transforms import X, Z, dot, heading, length, rigid_transform, rotation_about, stack_components
 
 # Errors of orientation are counted in metres too: an angle is multiplied by a lever, this share of the arm's length.
 _LEVER_SHARE = 0.2
 _TOLERANCE = 1e-7  # Metres. It is far below what a pixel shows, and costs little since convergence is quadratic.
+# Of the arm's length. With fewer than six joints, right angles that a file has rounded leave an error that no step
+# removes. This one is a tilt of 0.1 degrees.
+_MAX_RESIDUAL = 3.5e-4
 _MAX_STEPS = 24  # A start that needs more is better replaced by another.
 _GRACE_STEPS = 5  # The error may rise at first. After these steps, a row must make progress or is given up.
 _MIN_PROGRESS = 0.9  # Progress means an error below this share of the row's best so far.
@@ -29,29 +33,34 @@ def solve(
     start: np.ndarray,
     limits: np.ndarray,
     arm_length: float = 1.0,
+    free_heading: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find joint values within (2, J) `limits` that take `link` to (n, 4, 4) goals, from (n, J) `start` values.
 
     Returns the (n, J) values, and (n,) whether each row reached its goal. Each row depends on its own goal and start
-    alone. Joints outside the link's chain keep their start.
+    alone. Joints outside the link's chain keep their start. With `free_heading`, the link may end up turned about the
+    goal's z axis by any angle.
     """
     lower, upper = limits
     is_revolute = np.array([not joint.slides for joint in body.joints])
     turns_fully = is_revolute & (upper - lower >= 2 * np.pi - 1e-9)
     lever = _LEVER_SHARE * arm_length
+    lacks_joints = sum(lower[joint] < upper[joint] for joint in joints_above(body, link)) < 6
 
     joints = start.copy()
     solved = np.zeros(len(start), bool)
     best_norms = np.full(len(start), np.inf)
     rows = np.arange(len(start))  # Those that are still being solved.
     for step in range(_MAX_STEPS):
-        error, jacobian = _error_and_jacobian(body, link, joints[rows], base_from_goal[rows], lever)
+        error, jacobian = _error_and_jacobian(body, link, joints[rows], base_from_goal[rows], lever, free_heading)
         norms = np.hypot(length(error[:, :3]), length(error[:, 3:]))
         solved[rows[norms < _TOLERANCE]] = True
 
         is_active = norms >= _TOLERANCE
         if step >= _GRACE_STEPS:  # Give up on rows that have stalled, against a limit or at full stretch.
             is_active &= norms < _MIN_PROGRESS * best_norms[rows]
+        if lacks_joints:
+            solved[rows[~is_active & (norms < _MAX_RESIDUAL * arm_length)]] = True
         best_norms[rows] = np.minimum(norms, best_norms[rows])
         rows = rows[is_active]
         if not len(rows):
@@ -89,7 +98,7 @@ def _damped_step(error: np.ndarray, error_norms: np.ndarray, jacobian: np.ndarra
 
 
 def _error_and_jacobian(
-    body: Body, link: int, joints: np.ndarray, base_from_goal: np.ndarray, lever: float
+    body: Body, link: int, joints: np.ndarray, base_from_goal: np.ndarray, lever: float, free_heading: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the link's (n, 6) error of position and orientation, and its (n, 6, J) Jacobian, in the base frame."""
     pose = np.broadcast_to(np.eye(4), base_from_goal.shape)
@@ -113,8 +122,16 @@ def _error_and_jacobian(
             jacobian[:, 3:, chain_link.joint] += axis * lever
 
     position_error = base_from_goal[:, :3, 3] - position
-    rotation_to_goal = base_from_goal[:, :3, :3] @ pose[:, :3, :3].swapaxes(1, 2)
-    rotation_error = _scaled_rotation_vectors(rotation_to_goal, lever)
+    if free_heading:
+        approach = pose[:, :3, 2]
+        goal_approach = base_from_goal[:, :3, 2]
+        angle = np.arccos(np.clip(dot(approach, goal_approach), -1, 1))
+        # Dividing by sinc turns the sine in the cross product into the angle. A half turn's limit keeps it finite.
+        rotation_error = _cross(approach, goal_approach) * (lever / np.sinc(np.minimum(angle, 3.1) / np.pi))[:, None]
+        jacobian[:, 3:] -= approach[:, :, None] * (approach[:, None] @ jacobian[:, 3:])
+    else:
+        rotation_to_goal = base_from_goal[:, :3, :3] @ pose[:, :3, :3].swapaxes(1, 2)
+        rotation_error = _scaled_rotation_vectors(rotation_to_goal, lever)
     return np.concatenate([position_error, rotation_error], axis=1), jacobian
 
 

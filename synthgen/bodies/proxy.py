@@ -13,7 +13,7 @@ from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.geometry.transforms import length
 
 _VOXELS_PER_SIDE = 100  # Along the link's longest side. A test's margin is a few voxels, so a few percent of the link.
-_MIN_VOXEL_SIZE = 0.001  # Metres. A small link needs no margin finer than a few millimetres.
+MIN_VOXEL_SIZE = 0.001  # Metres. A small link needs no margin finer than a few millimetres.
 _PADDING = 3  # Empty voxels around the link, so that its outside is connected and has a distance.
 _SAMPLES_PER_VOXEL = 12  # Surface points for each voxel face of area. Too few would leave holes in the shell.
 _MAX_SAMPLES = 3_000_000  # This bounds the memory for a link with a great deal of inner surface.
@@ -98,9 +98,10 @@ def box_distance(half_sizes: np.ndarray) -> DistanceFunction:
     return distance
 
 
-def build_proxy(mesh: Mesh) -> CollisionProxy:
+def build_proxy(mesh: Mesh, min_voxel_size: float = MIN_VOXEL_SIZE) -> CollisionProxy:
     """Return the collision proxy of a mesh. It is cached on disk."""
-    arrays = cached_arrays("proxies", mesh.digest, lambda: _build_arrays(mesh))
+    voxel_size = max(np.ptp(mesh.bounds, axis=0).max() / _VOXELS_PER_SIDE, min_voxel_size)
+    arrays = cached_arrays("proxies", f"{mesh.digest} {voxel_size}", lambda: _build_arrays(mesh, voxel_size))
     depths = range(len(_CELL_SIDES))
     return CollisionProxy(
         voxel_size=float(arrays["voxel_size"]),
@@ -112,10 +113,9 @@ def build_proxy(mesh: Mesh) -> CollisionProxy:
     )
 
 
-def _build_arrays(mesh: Mesh) -> dict[str, np.ndarray]:
+def _build_arrays(mesh: Mesh, voxel_size: float) -> dict[str, np.ndarray]:
     from scipy import ndimage
 
-    voxel_size = max(np.ptp(mesh.bounds, axis=0).max() / _VOXELS_PER_SIDE, _MIN_VOXEL_SIZE)
     origin = mesh.bounds[0] - _PADDING * voxel_size
     solid = ndimage.binary_fill_holes(_voxelize_surface(mesh, origin, voxel_size))
     grid = (ndimage.distance_transform_edt(~solid) * voxel_size).astype(np.float32)

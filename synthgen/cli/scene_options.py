@@ -1,6 +1,9 @@
 """The options that say what to render."""
 
+import contextlib
 import functools
+import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +17,8 @@ _OPTIONS = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
     click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Your own preset, instead."),
     click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key, as in camera.roll_deg=0."),
-    click.option("--robot", metavar="URDF|XACRO", help="Your robot, in place of the built-in IRB120."),
-    click.option("--tool-link", metavar="NAME", help="The link that carries the tool, where that is ambiguous."),
+    click.option("--robot", metavar="FILE", help="Your robot's URDF, xacro or MJCF, in place of the built-in IRB120."),
+    click.option("--tool-link", metavar="NAME", help="The link that carries the tool.  [default: found by itself]"),
     click.option("--package", "packages", multiple=True, metavar="NAME=DIR", help="Where a ROS package lies."),
     click.option("--textures", metavar="DIR", help="Your photographs, in place of the generated textures."),
     click.option("--seed", type=int, default=0, show_default=True),
@@ -45,6 +48,22 @@ def scene_options(command: Command) -> Command:
             task=task, config=config, sets=sets, robot=robot, tool_link=tool_link, packages=packages, textures=textures
         )
         preset = config or Path(str(task))
-        command(spec=spec, preset_name=preset.stem, **other_options)
+        with _printing_choices():
+            command(spec=spec, preset_name=preset.stem, **other_options)
 
     return add_options(with_spec, _OPTIONS)
+
+
+@contextlib.contextmanager
+def _printing_choices() -> Iterator[None]:
+    """Print on standard error what is chosen for the user's robot while its scenes are set up."""
+    logger = logging.getLogger("synthgen.sampling")
+    handler = logging.StreamHandler()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

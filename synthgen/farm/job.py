@@ -112,7 +112,13 @@ def libraries() -> dict[str, str]:
 
 
 def make_job(
-    spec: Spec, seed: int, passes: str | Iterable[str], engine: str, device: str, few_images: bool = False
+    spec: Spec,
+    seed: int,
+    passes: str | Iterable[str],
+    engine: str,
+    device: str,
+    few_images: bool = False,
+    format_version: int = FORMAT_VERSION,
 ) -> Job:
     """Check the options, load the spec's files, try it on a few scenes, and return the job.
 
@@ -131,10 +137,12 @@ def make_job(
     _check_name("device", device, DEVICES)
     ordered_passes = tuple(name for name in PASSES if name in requested)
 
-    world = build_world(spec, few_images)
+    world = build_world(spec, few_images, first_release=format_version == 1)
     _check_depth_range(world, ordered_passes)
     run_pilot(world)
-    return Job(world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device)
+    return Job(
+        world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device, format_version=format_version
+    )
 
 
 def _check_name(kind: str, name: str, valid: tuple[str, ...]) -> None:

@@ -77,6 +77,4 @@ class RenderRequest:
 
     def load_job(self) -> Job:
         """Load the spec's files, and return the job that the workers need."""
-        job = make_job(self.spec, self.seed, self.passes, self.engine, self.device)
-        world = replace(job.world, strict_randomizers=self.format_version > 1)
-        return replace(job, world=world, format_version=self.format_version)
+        return make_job(self.spec, self.seed, self.passes, self.engine, self.device, format_version=self.format_version)

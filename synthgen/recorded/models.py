@@ -36,7 +36,8 @@ def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = N
     tool_keys = _model_keys(manifest, "tool", tool)
     robot_keys["packages"] = {name: folder for name, folder in robot_keys["packages"].items() if Path(folder).is_dir()}
     digests: dict[str, str] = {}
-    arm = load_arm(load_spec("coarse", {"scene.robot": robot_keys, "scene.tool": tool_keys}), digests)
+    spec = load_spec("coarse", {"scene.robot": robot_keys, "scene.tool": tool_keys})
+    arm = load_arm(spec, digests, first_release=manifest["format_version"] == 1)
 
     conflicts = [*changed_inputs(manifest, digests), *changed_geometry(manifest, _measure_arm(arm, manifest))]
     conflict = conflicts[0] if conflicts else kinematics_conflict(data, arm)

@@ -14,6 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from synthgen.bodies.collision import NO_CONTACT
 from synthgen.geometry.transforms import box_corners, transform_points
 from synthgen.sampling import poses
 from synthgen.sampling.draws import Draws
@@ -292,7 +293,7 @@ class Arrangement:
         collides[is_solid] = self._hits_robot(rows[tested], links, world_from_box[tested], half_size[tested])
         candidates.reject(collides, f"the robot goes through {name}")
 
-        if slot.thing.place.reachable:
+        if slot.thing.place.reachable and self._world.pointing != "never":
             # The joints are not needed. The call rejects the places above which the tool cannot point down.
             tested = remaining()
             positions = world_from_stand[tested, :3, 3]
@@ -312,8 +313,9 @@ class Arrangement:
         self, rows: np.ndarray, links: list[int], world_from_box: np.ndarray, half_size: np.ndarray
     ) -> np.ndarray:
         """Return whether one of the links touches each box, at any step of its row's scene."""
+        collider = self._world.collider
         collides = np.zeros(len(rows), bool)
         if len(rows):
             for world_from_link in self._world_from_link[rows].swapaxes(0, 1):
-                collides |= self._world.collider.touches_box(world_from_link, links, world_from_box, half_size)
+                collides |= collider.link_in_box(world_from_link, links, world_from_box, half_size) != NO_CONTACT
         return collides

@@ -1,11 +1,13 @@
 """Loads and checks the files that a spec names, and makes a World of them."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from synthgen.bodies import primitives, symmetry
-from synthgen.bodies.arm import Arm, assemble_arm, find_tool_link, has_fingers
+from synthgen.bodies.arm import Arm, assemble_arm
 from synthgen.bodies.body import Body, Link, sample_configurations
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import IkSeeds
@@ -17,31 +19,31 @@ from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, build_shapes
 from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import model_file
-from synthgen.errors import InputError, suggest
-from synthgen.geometry.transforms import Y, Z, rigid_transform, rotation_about, transform_points
-from synthgen.sampling import pictures, randomizers
+from synthgen.errors import suggest
+from synthgen.sampling import pictures, poses, randomizers, stance, tooling
 from synthgen.sampling.mesh_sizes import read_object_mesh
 from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec, copy_names
 from synthgen.spec.scene_file import Robot
 
-_MAX_JOINTED_OBJECT_SIZE = 10
 _IK_START_COUNT = 30_000  # With more initial guesses, one lies nearer to each goal, but they take longer to search.
-_LIMIT_TOLERANCE = 0.01  # Degrees or millimetres by which a preset may pass a joint's limit, which it gives rounded.
-_BASE_TOLERANCE = 2e-4  # Metres by which a base's mesh may reach below its frame before the robot is lifted.
-_POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coordinates out of the base's pose.
+
+_log = logging.getLogger(__name__)
 
 
-def build_world(spec: Spec, few_images: bool = False) -> World:
+def build_world(spec: Spec, few_images: bool = False, first_release: bool = False) -> World:
     """Load the robot, the meshes and the pictures of a spec. Raises InputError if they do not fit it.
 
     This is slow the first time for a model, since its levels of detail are built. They are cached. With
-    `few_images`, a heavy model whose levels are not in the cache goes without them.
+    `few_images`, a heavy model whose levels are not in the cache goes without them. `first_release` is for a dataset
+    that release 0.1.0 began, whose robot must stay as that release set it up.
     """
     inputs: dict[str, str] = {}
-    arm = load_arm(spec, inputs)
-    limits = _narrow_joint_limits(spec, arm.body)
+    arm = load_arm(spec, inputs, first_release)
+    world_from_base = stance.base_pose(spec, arm, may_hang=not first_release)
+    arm = stance.release_named_joints(spec, arm)
+    limits = stance.narrow_joint_limits(spec, arm)
     _check_cameras_against_arm(spec, arm)
     inputs.update(randomizers.digests(spec))
 
@@ -53,10 +55,6 @@ def build_world(spec: Spec, few_images: bool = False) -> World:
     builder.add_copies(spec.distractors, distractor_models, labelled=False)
     builder.add_fixtures()
 
-    world_from_base = _base_pose(spec, arm)
-    start_joints = sample_configurations(limits, _IK_START_COUNT)
-    start_tip_poses = world_from_base @ arm.body.pose_of(arm.tip, start_joints)
-
     textures = _load_textures(spec)
     backgrounds = _load_backgrounds(spec)
     panoramas = pictures.panoramas_from(Path(spec.ambient.hdri)) if spec.ambient.hdri else pictures.Pictures()
@@ -66,14 +64,14 @@ def build_world(spec: Spec, few_images: bool = False) -> World:
     if panoramas:
         inputs["hdri"] = panoramas.digest
 
-    return World(
+    world = World(
         spec=spec,
         arm=arm,
         robot_size=round(arm.length / spec.scene.robot.reference_length_m, 3) or 1.0,
         world_from_base=world_from_base,
         limits=limits,
         collider=Collider(arm, link_shapes),
-        starts=IkSeeds(start_joints, start_tip_poses, arm.length),
+        starts=_ik_seeds(arm, world_from_base, limits),
         shapes=tuple(builder.shapes),
         shape_centres=np.array(builder.shape_centres),
         parts=tuple(builder.parts),
@@ -82,7 +80,33 @@ def build_world(spec: Spec, few_images: bool = False) -> World:
         backgrounds=backgrounds,
         panoramas=panoramas,
         inputs=inputs,
+        strict_randomizers=not first_release,
     )
+    return _with_pointing(world) if _needs_tool_down(spec) and not first_release else world
+
+
+def _ik_seeds(arm: Arm, world_from_base: np.ndarray, limits: np.ndarray) -> IkSeeds:
+    joints = sample_configurations(limits, _IK_START_COUNT)
+    return IkSeeds(joints, world_from_base @ arm.body.pose_of(arm.tip, joints), arm.length)
+
+
+def _needs_tool_down(spec: Spec) -> bool:
+    things = (spec.objects | spec.distractors).values()
+    return spec.robot.pose != "random" or any(thing.place.reachable for thing in things)
+
+
+def _with_pointing(world: World) -> World:
+    """Find out how well the arm can point its tool down, and tell the user if that is less than fully."""
+    arm = world.arm
+    unnarrowed = world  # Ranges that the spec gives its joints are no limit of the arm.
+    if not np.array_equal(world.limits, arm.limits):
+        unnarrowed = replace(world, limits=arm.limits, starts=_ik_seeds(arm, world.world_from_base, arm.limits))
+    pointing = poses.find_pointing(unnarrowed)
+    if pointing == "own_heading":
+        _log.info("This arm cannot turn its tool while it points down, so the tool's heading follows from its place.")
+    if pointing == "never" and world.spec.robot.pose == "random":
+        _log.info("This arm cannot point its tool down at the support, so things lie anywhere within their radius_m.")
+    return replace(world, pointing=pointing)
 
 
 class _PartsBuilder:
@@ -188,27 +212,30 @@ def shape_key(thing: str, index: int) -> str:
     return f"{thing}.shape.{index}"
 
 
-def load_arm(spec: Spec, digests: dict[str, str]) -> Arm:
-    """Load the robot and mount its tool. The digests of the files that are read are added to `digests`."""
+def load_arm(spec: Spec, digests: dict[str, str], first_release: bool = False) -> Arm:
+    """Load the robot and mount its tool. The digests of the files that are read are added to `digests`.
+
+    With `first_release`, the tool, the tip and the length are those that release 0.1.0 chose.
+    """
     robot = spec.scene.robot
     with recording_sources("robot", digests):
         body = _load_model(model_file(robot.model), robot)
     if robot.kind == "object":
         return object_as_arm(body)
-    try:
-        tool_link = find_tool_link(body) if robot.tool_link is None else body.index(robot.tool_link)
-    except InputError as error:
-        key = "scene.robot.tool_link" if robot.tool_link else "scene.robot.model"
-        raise spec.error(key, str(error)) from None
+    anatomy = tooling.anatomy_of(spec, body, first_release)
 
-    tool_model = spec.scene.tool.model
-    if tool_model == "auto":
-        tool_model = "none" if has_fingers(body, tool_link) else "clamp"
+    tool_model = tooling.choose_tool_model(spec, anatomy)
     with recording_sources("tool", digests):
         tool = _load_tool(spec, tool_model)
+    scale = tooling.clamp_scale(anatomy.length) if tool_model == "clamp" and not first_release else 1.0
+    if tool is not None:
+        tool = tooling.scale_tool(tool, scale)
+    if robot.model != "irb120":
+        _log.info(tooling.describe_tool(spec, body, anatomy, scale))
+
     tip_mm = spec.scene.tool.tip_mm
     tip = None if tip_mm is None else np.array(tip_mm) / 1000
-    return assemble_arm(body, tool_link, robot.approach, tool, tip)
+    return assemble_arm(body, anatomy, tool, tip)
 
 
 def _load_tool(spec: Spec, model: str) -> Body | None:
@@ -226,23 +253,6 @@ def _load_model(path: Path, keys: Robot) -> Body:
     return load_model(path, keys.packages, keys.xacro_args, keys.tool_link, keys.gltf_y_up, keys.skip_missing_meshes)
 
 
-def _narrow_joint_limits(spec: Spec, body: Body) -> np.ndarray:
-    """Return the (2, J) limits in radians or metres, narrowed to the ranges that the spec gives."""
-    limits = body.limits
-    for key, unit, kind in (("joints_deg", np.pi / 180, "revolute"), ("joints_mm", 1e-3, "prismatic")):
-        is_prismatic = kind == "prismatic"
-        columns = {joint.name: column for column, joint in enumerate(body.joints) if joint.slides == is_prismatic}
-        for name, number in getattr(spec.robot, key).items():
-            if name not in columns:
-                raise spec.error(f"robot.{key}.{name}", f"no such {kind} joint. {suggest(name, columns)}")
-            lower, upper = limits[:, columns[name]] / unit
-            lowest, highest = number.support
-            if lowest < lower - _LIMIT_TOLERANCE or highest > upper + _LIMIT_TOLERANCE:
-                raise spec.error(f"robot.{key}.{name}", f"goes beyond the joint's limits, {lower:.5g} to {upper:.5g}.")
-            limits[:, columns[name]] = np.clip(number.support, lower, upper) * unit
-    return limits
-
-
 def _check_cameras_against_arm(spec: Spec, arm: Arm) -> None:
     link_names = arm.body.names
     for index, camera in enumerate(spec.camera.calibrated):
@@ -250,33 +260,6 @@ def _check_cameras_against_arm(spec: Spec, arm: Arm) -> None:
             raise spec.error(f"camera.calibrated.{index}.link", f"no such link. {suggest(camera.link, link_names)}")
     if "tool" in spec.camera.keep.visible and not arm.tool_links:
         raise spec.error("camera.keep.visible", "the tool has nothing to draw, so it can never be visible.")
-
-
-def _base_pose(spec: Spec, arm: Arm) -> np.ndarray:
-    """Return `world_from_base`. The robot stands on its lowest fixed mesh, wherever a `world` link has put that."""
-    body = arm.body
-    mid_joints = body.limits.mean(axis=0)
-    base_from_link = body.forward(mid_joints)
-    bottoms = []
-    for index, link in enumerate(body.links):
-        if body.head(index) == 0:  # The link is fixed to the root.
-            bottoms += [transform_points(base_from_link[index], mesh.vertices)[:, 2].min() for mesh in link.meshes]
-
-    foot = base_from_link[arm.foot, :3, 3].copy()  # The point, in the base's frame, that goes onto the mount.
-    bottom = min(bottoms, default=foot[2])
-    if spec.scene.robot.kind == "object":
-        if arm.length > _MAX_JOINTED_OBJECT_SIZE:
-            message = f"this object is {arm.length:.3g} m across, and may be {_MAX_JOINTED_OBJECT_SIZE} m."
-            raise spec.error("scene.robot.model", f"{message} Are its units metres?")
-        # An object's origin may be at a corner, but the scene is laid out around its centre.
-        foot[:2] = body.bounds(mid_joints).mean(axis=0)[:2].round(_POSITION_DECIMALS)
-        foot[2] = round(bottom, _POSITION_DECIMALS)
-    elif bottom < foot[2] - _BASE_TOLERANCE:
-        foot[2] = round(bottom, _POSITION_DECIMALS)
-
-    mount = spec.scene.robot.mount
-    rotation = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
-    return rigid_transform(rotation, Z * mount.height_m) @ rigid_transform(None, -foot)
 
 
 def _load_textures(spec: Spec) -> pictures.Pictures:

@@ -4,26 +4,66 @@ Each public function rejects the candidates that have no valid pose, and returns
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from synthgen.bodies import ik
+from synthgen.bodies.collision import NO_CONTACT
+from synthgen.bodies.link_points import joints_above
 from synthgen.geometry.transforms import Z, heading, invert, rigid_transform, rotate, rotation_about, stack_components
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.rejection import Candidates
+from synthgen.sampling.rejection import Candidates, Tally
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.world import World
+from synthgen.sampling.world import Pointing, World
+from synthgen.spec.layout import ToolDown
+from synthgen.spec.values import constant
 
 _IK_STARTS = 8  # Initial guesses for each goal. A goal is given up only after all, so hard places are not left out.
 _IK_ROUNDS = (slice(0, 1), slice(1, 3), slice(3, _IK_STARTS))  # A goal that one round solves skips the later guesses.
 _SUPPORT_TOLERANCE = 1e-5  # Metres by which rounding may put a wheel that stands on the support into it.
+_TRIAL_GOALS = 100
+_MIN_REACHED_SHARE = 0.04  # Of those goals. With fewer, the tries of a scene would often be spent in vain.
+_USUAL_REACH = 0.5  # Arm lengths, as in the shipped presets.
+_USUAL_HEIGHT = 0.15
 _UNREACHABLE = "the tool cannot point down there within the joint limits (robot.tool_down)"
 
 
 class _CollisionCheck(NamedTuple):
     reason: str
-    collides: Callable[[np.ndarray, np.ndarray], np.ndarray]  # From (n,) rows and their links' poses to an (n,) mask.
+    # From (n,) rows and their links' poses to (n,) numbers: that of the link or the pair at fault, or NO_CONTACT.
+    find_contact: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    name_contact: Callable[[int], str]
+
+    def collides(self, rows: np.ndarray, world_from_link: np.ndarray, candidates: Candidates) -> np.ndarray:
+        """Return (n,): whether each pose fails this check. The links at fault are noted with the candidates."""
+        contacts = self.find_contact(rows, world_from_link)
+        collides = contacts != NO_CONTACT
+        candidates.blame(self.reason, map(self.name_contact, contacts[collides]))
+        return collides
+
+
+def find_pointing(world: World) -> Pointing:
+    """Try pointing the tool down over the support, and return how the arm can.
+
+    The usual place for an arm of its length is tried as well as the spec's, so that a mistake in the spec is not taken
+    for a limit of the arm.
+    """
+    own = world.spec.robot.tool_down
+    length = world.arm.length
+    usual = ToolDown(reach_m=constant(_USUAL_REACH * length), height_mm=constant(1000 * _USUAL_HEIGHT * length))
+    rows = np.arange(_TRIAL_GOALS)
+    draws = Draws.of(0, rows, world.robot_size)
+    ways: tuple[Pointing, ...] = ("any_heading", "own_heading")
+    for pointing in ways:
+        trial_world = replace(world, pointing=pointing)
+        for tool_down in (own, usual):
+            candidates = Candidates(rows, 0, "arm", Tally())
+            _point_down(trial_world, tool_down, _checks_on_bare_support(world), draws, candidates, above=None)
+            if len(candidates) >= _MIN_REACHED_SHARE * _TRIAL_GOALS:
+                return pointing
+    return "never"
 
 
 def draw_random_pose(world: World, scenes: Scene, draws: Draws, candidates: Candidates) -> np.ndarray:
@@ -35,16 +75,25 @@ def draw_tool_down_pose(
     world: World, scenes: Scene, draws: Draws, candidates: Candidates, above: np.ndarray | None = None
 ) -> np.ndarray:
     """Point the tool straight down, at a drawn height and heading, `above` (n, 3) points or else at a drawn place."""
-    spec = world.spec.robot.tool_down
+    return _point_down(world, world.spec.robot.tool_down, _collision_checks(world, scenes), draws, candidates, above)
+
+
+def _point_down(
+    world: World,
+    spec: ToolDown,
+    checks: list[_CollisionCheck],
+    draws: Draws,
+    candidates: Candidates,
+    above: np.ndarray | None,
+) -> np.ndarray:
     on_support = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above * [1, 1, 0]
     tip_position = on_support + Z * draws.get(spec, "height_mm")[:, None]
     world_from_goal = ik.pointing_down(tip_position, draws.get(spec, "heading_deg"))
     starts = _draw_ik_starts(world, draws, world_from_goal)
 
-    checks = _collision_checks(world, scenes)
     base_from_goal = invert(world.world_from_base) @ world_from_goal
-    joints, progress = _solve_without_collisions(world, candidates.rows, base_from_goal, starts, checks)
-    reasons = [_UNREACHABLE] + [check.reason for check in checks]
+    joints, progress = _solve_without_collisions(world, candidates, base_from_goal, starts, checks)
+    reasons = [_explain_unreachable(world)] + [check.reason for check in checks]
     for hurdle, reason in enumerate(reasons):
         kept = candidates.reject(progress == hurdle, reason)
         progress = progress[kept]
@@ -68,8 +117,19 @@ def turn_tool(world: World, scenes: Scene, joints: np.ndarray, candidates: Candi
     world_from_tip = world.world_from_link(joints)[:, -1]
     world_from_goal = ik.pointing_down(world_from_tip[:, :3, 3], heading(world_from_tip) + np.pi / 2)
     turned, converged = _solve_ik(world, invert(world.world_from_base) @ world_from_goal, joints)
+    converged &= world.pointing != "own_heading"
     candidates.reject(~converged, "the tool cannot turn by 90 degrees there")
     return _reject_collisions(world, scenes, turned[converged], candidates)
+
+
+def _explain_unreachable(world: World) -> str:
+    if world.pointing != "never":
+        return _UNREACHABLE
+    joint_count = len(joints_above(world.arm.body, world.arm.tip))
+    return (
+        f"{_UNREACHABLE}. With its {joint_count} joint(s), this arm can do so hardly anywhere near the support, so it "
+        "suits only presets with random poses, such as coarse"
+    )
 
 
 def _draw_joints(world: World, draws: Draws) -> np.ndarray:
@@ -98,11 +158,13 @@ def _draw_ik_starts(world: World, draws: Draws, world_from_goal: np.ndarray) -> 
 
 
 def _solve_ik(world: World, base_from_goal: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return ik.solve(world.arm.body, world.arm.tip, base_from_goal, starts, world.limits, world.arm.length)
+    arm = world.arm
+    free_heading = world.pointing == "own_heading"
+    return ik.solve(arm.body, arm.tip, base_from_goal, starts, world.limits, arm.length, free_heading)
 
 
 def _solve_without_collisions(
-    world: World, rows: np.ndarray, base_from_goal: np.ndarray, starts: np.ndarray, checks: list[_CollisionCheck]
+    world: World, candidates: Candidates, base_from_goal: np.ndarray, starts: np.ndarray, checks: list[_CollisionCheck]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve for each goal from one start after another, until a solution passes all the checks.
 
@@ -124,7 +186,7 @@ def _solve_without_collisions(
         world_from_link = world.world_from_link(solutions)
         for cleared, check in enumerate(checks, 1):
             progress[goals] = np.maximum(progress[goals], cleared)
-            is_free = ~check.collides(rows[goals], world_from_link)
+            is_free = ~check.collides(candidates.rows[goals], world_from_link, candidates)
             solutions = solutions[is_free]
             goals = goals[is_free]
             world_from_link = world_from_link[is_free]
@@ -137,10 +199,30 @@ def _solve_without_collisions(
 def _reject_collisions(world: World, scenes: Scene, joints: np.ndarray, candidates: Candidates) -> np.ndarray:
     world_from_link = world.world_from_link(joints)
     for check in _collision_checks(world, scenes):
-        kept = candidates.reject(check.collides(candidates.rows, world_from_link), check.reason)
+        kept = candidates.reject(check.collides(candidates.rows, world_from_link, candidates), check.reason)
         joints = joints[kept]
         world_from_link = world_from_link[kept]
     return joints
+
+
+def _checks_on_bare_support(world: World) -> list[_CollisionCheck]:
+    """Return the tests of an arm's pose against the support and against itself."""
+    collider = world.collider
+    names = world.arm.body.names
+
+    def link_in_support(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+        return collider.link_below(world_from_link, -_SUPPORT_TOLERANCE)
+
+    def touching_pair(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+        return collider.touching_pair(world_from_link)
+
+    def name_pair(pair: int) -> str:
+        return " and ".join(names[link] for link in collider.pairs[pair])
+
+    return [
+        _CollisionCheck("a link goes through the floor or the table", link_in_support, names.__getitem__),
+        _CollisionCheck("a link goes through another link", touching_pair, name_pair),
+    ]
 
 
 def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
@@ -148,23 +230,15 @@ def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
     collider = world.collider
     body = world.arm.body
 
-    def hits_support(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
-        return collider.lowest(world_from_link, collider.moving) < -_SUPPORT_TOLERANCE
-
-    def hits_itself(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
-        return collider.touches_itself(world_from_link)
-
-    def hits_mount(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
+    def link_in_mount(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
         mount = scenes.part("mount")
         # The first moving link is left out, since it turns just above the mount, well within the test's margin.
         links = [link for link in collider.moving if body.head(body.links[link].parent) != 0]
         world_from_mount = scenes.world_from_part[rows, 0, mount]
-        return collider.touches_box(world_from_link, links, world_from_mount, scenes.scale[rows, mount] / 2)
+        return collider.link_in_box(world_from_link, links, world_from_mount, scenes.scale[rows, mount] / 2)
 
-    checks = [
-        _CollisionCheck("a link goes through the floor or the table", hits_support),
-        _CollisionCheck("a link goes through another link", hits_itself),
-    ]
+    checks = _checks_on_bare_support(world)
     if "mount" in scenes.names:
-        checks.append(_CollisionCheck("a link goes through the pedestal or the wall (scene.robot.mount)", hits_mount))
+        reason = "a link goes through the pedestal or the wall (scene.robot.mount)"
+        checks.append(_CollisionCheck(reason, link_in_mount, body.names.__getitem__))
     return checks

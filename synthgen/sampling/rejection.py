@@ -1,7 +1,7 @@
 """Rejection sampling over a batch of scenes, with a bounded number of tries and a count of why candidates fail."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +27,8 @@ class Tally:
     exhausted: Counter[str] = field(default_factory=Counter)  # Scenes that ran out of tries, by stage.
     asked: Counter[str] = field(default_factory=Counter)  # Copies of each distractor, in the scenes that were kept.
     missing: Counter[str] = field(default_factory=Counter)  # Those of the copies that found no place.
+    # The links that were at fault, by stage and reason. Only a pilot run counts them.
+    culprits: defaultdict[tuple[str, str], Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
     def summary(self) -> dict[str, Any]:
         """Return the counts as JSON data, as a shard's receipt holds them."""
@@ -52,7 +54,9 @@ class Tally:
         causes = []
         for (rejected_in, reason), count in self.rejected.most_common():
             if rejected_in == stage and count:
-                causes.append(f"{count / self.drawn[stage]:.0%}: {reason}")
+                culprits = [name for name, _ in self.culprits[stage, reason].most_common(_CAUSES_LISTED)]
+                named = f" (most often {', then '.join(culprits)})" if culprits else ""
+                causes.append(f"{count / self.drawn[stage]:.0%}: {reason}{named}")
         return f"Of {self.drawn[stage]:,} draws of the {stage}, these failed. {'; '.join(causes[:_CAUSES_LISTED])}."
 
 
@@ -73,6 +77,11 @@ class Candidates:
         """Drop the candidates that are marked in `failed`. Returns the mask of those that stay."""
         self._tally.rejected[self._stage, reason] += int(failed.sum())
         return self._keep(~failed)
+
+    def blame(self, reason: str, culprits: Iterable[str]) -> None:
+        """Note which links were at fault for a reason, so that a message can name them."""
+        if self._tally.is_pilot:
+            self._tally.culprits[self._stage, reason].update(culprits)
 
     def keep_first(self, count: int) -> np.ndarray:
         """Drop all but each row's first `count` candidates, as if never drawn. Returns the mask of those that stay."""

@@ -7,7 +7,7 @@ A "thing" is an object, which is labelled, or a distractor, which is not. scene.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from synthgen.spec.values import Number
 # Sizes that stand for any built-in solid with, or without, equal sides along x and y. Only that decides its symmetry.
 _SQUARE_SIZE = np.array([2.0, 2.0, 1.0])
 _OBLONG_SIZE = np.array([3.0, 2.0, 1.0])
+
+# How an arm can point its tool down over the support. With `own_heading`, it has no joint left to turn the tool.
+Pointing = Literal["any_heading", "own_heading", "never"]
 
 
 def is_litter(thing: Thing) -> bool:
@@ -111,6 +114,7 @@ class World:
     backgrounds: Pictures
     panoramas: Pictures
     inputs: dict[str, str]  # A digest of each input, for the manifest.
+    pointing: Pointing = "any_heading"
     # Release 0.1.0 let a randomizer pass a joint's limits, and ignored the link poses that it wrote. The labels were
     # still true, and a dataset that it began must be finished with the very same randomizer.
     strict_randomizers: bool = True

@@ -65,9 +65,9 @@ class Robot(Section):
     skip_missing_meshes: bool = False
     """Leave out, with a warning, a URDF's visuals whose mesh files cannot be found."""
     tool_link: str | None = None
-    """The link that carries the tool. Needed only where the end of the arm is ambiguous."""
-    approach: Literal["x", "y", "z", "-x", "-y", "-z"] = "z"
-    """The axis of the tool link that points at the work."""
+    """The link that carries the tool. By default it is found at the end of the arm."""
+    approach: Literal["auto", "x", "y", "z", "-x", "-y", "-z"] = "auto"
+    """The axis of the tool link that points at the work. `auto` finds it from the shape of the arm's end."""
     mount: Mount = Mount()
     reference_length_m: float = Field(1.004, gt=0)
     """The arm's length from joint to joint, or the object's diagonal, at which `times: robot_size` is 1."""
@@ -77,7 +77,7 @@ class Tool(Section):
     """What is mounted at the end of the arm."""
 
     model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
-    """`clamp`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has fingers."""
+    """`clamp`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a gripper."""
     unit: Unit = "m"
     """The unit of a mesh file's coordinates."""
     tip_mm: tuple[float, float, float] | None = None

@@ -10,6 +10,8 @@ import trimesh
 from helpers import labels_of, world_of
 from oracles import Cell
 
+from synthgen.bodies.collision import NO_CONTACT
+
 pytestmark = pytest.mark.slow
 
 
@@ -49,7 +51,7 @@ def test_the_collision_test_finds_all_that_fcl_finds_and_little_more():
     names = [joint.name for joint in world.arm.body.joints]
     posed = [{"objects": {"robot": {"joints": dict(zip(names, q, strict=True))}, "block": far_block}} for q in joints]
     expected = np.array([bool(touching(cell.meshes(label))) for label in posed])
-    found = world.collider.touches_itself(world.world_from_link(joints))
+    found = world.collider.touching_pair(world.world_from_link(joints)) != NO_CONTACT
     assert 20 < expected.sum() < 130
     assert found[expected].all()
     assert found[~expected].mean() < 0.15

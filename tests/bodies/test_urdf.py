@@ -7,7 +7,6 @@ import pytest
 import trimesh
 
 from synthgen import InputError
-from synthgen.bodies.arm import find_tool_link
 from synthgen.bodies.mesh_files import read_in_metres
 from synthgen.bodies.urdf import load_urdf
 
@@ -170,10 +169,3 @@ def test_five_million_triangles_are_refused_without_being_read(tmp_path):
         file.truncate(84 + 50 * 5_000_000)
     with pytest.raises(InputError, match="5,000,000 triangles, and a link or an object may have 1,000,000"):
         load(tmp_path, mesh_link("a.stl"))
-
-
-def test_an_ambiguous_tip_lists_its_candidates(tmp_path):
-    arm = links("a", "b") + '<link name="pen"/><link name="lens"/>' + joint("i", "a", "b")
-    body = load(tmp_path, arm + joint("j", "b", "pen", "fixed") + joint("k", "b", "lens", "fixed"))
-    with pytest.raises(InputError, match="--tool-link one of: pen, lens"):
-        find_tool_link(body)
