@@ -19,6 +19,7 @@ _SAMPLES_PER_VOXEL = 12  # Surface points for each voxel face of area. Too few w
 _MAX_SAMPLES = 3_000_000  # This bounds the memory for a link with a great deal of inner surface.
 _OUTSIDE_MARGIN = 0.8  # Voxels taken off a distance from beyond the grid, for rounding the point to a voxel's centre.
 _CELL_SIDES = (10**6, 27, 9, 3, 1)  # In voxels: the cube that one sphere covers, at each depth. The root covers all.
+_CODE = ("bodies/proxy.py", "bodies/mesh.py")  # What a cached proxy depends on.
 
 # Takes (n, 3) points and the row of the batch that each belongs to. Returns a lower bound on their distance from a
 # solid, and whether they are surely inside it or all but touching it.
@@ -101,7 +102,7 @@ def box_distance(half_sizes: np.ndarray) -> DistanceFunction:
 def build_proxy(mesh: Mesh, min_voxel_size: float = MIN_VOXEL_SIZE) -> CollisionProxy:
     """Return the collision proxy of a mesh. It is cached on disk."""
     voxel_size = max(np.ptp(mesh.bounds, axis=0).max() / _VOXELS_PER_SIDE, min_voxel_size)
-    arrays = cached_arrays("proxies", f"{mesh.digest} {voxel_size}", lambda: _build_arrays(mesh, voxel_size))
+    arrays = cached_arrays("proxies", f"{mesh.digest} {voxel_size}", lambda: _build_arrays(mesh, voxel_size), _CODE)
     depths = range(len(_CELL_SIDES))
     return CollisionProxy(
         voxel_size=float(arrays["voxel_size"]),

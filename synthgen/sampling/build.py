@@ -42,6 +42,8 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     inputs: dict[str, str] = {}
     arm = load_arm(spec, inputs, first_release)
     world_from_base = stance.base_pose(spec, arm, may_hang=not first_release)
+    if not first_release:
+        arm = stance.lengthen_if_hung(spec, arm, world_from_base)
     arm = stance.release_named_joints(spec, arm)
     limits = stance.narrow_joint_limits(spec, arm)
     _check_cameras_against_arm(spec, arm)

@@ -18,6 +18,15 @@ _POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coord
 _TRIAL_CONFIGURATIONS = 200
 _MAX_SHARE_ABOVE_BASE = 0.1  # Of an arm's poses. If fewer keep it above the bottom of its base, it is made to hang.
 _SHARE_CLEAR_WHEN_HUNG = 0.8  # Of its poses. The others would reach the support, so that it can work there.
+_MAX_BASE_HEIGHT = 0.5  # Arm lengths. The presets' cameras could not show a higher base together with the support.
+
+
+def lengthen_if_hung(spec: Spec, arm: Arm, world_from_base: np.ndarray) -> Arm:
+    """Return the arm, with a greater length if it hangs so high that its scene has to be larger."""
+    if spec.scene.robot.kind == "object" or spec.scene.robot.mount.kind != "floor":
+        return arm
+    height = (world_from_base @ arm.body.pose_of(arm.foot, arm.limits.mean(axis=0)))[2, 3]
+    return replace(arm, length=max(arm.length, float(height) / _MAX_BASE_HEIGHT))
 
 
 def release_named_joints(spec: Spec, arm: Arm) -> Arm:

@@ -94,7 +94,7 @@ class Place(Section):
     x_mm: Number = constant(0)
     y_mm: Number = constant(0)
     reachable: bool = False
-    """Keep only places above which the tool can point down."""
+    """Keep only places above which the tool can point down. It has no effect for an arm that never can."""
     heading_deg: Number = uniform(0, 360)
     tilt_deg: Annotated[Number, in_range(0, 45)] = constant(0)
     """The tilt away from the resting pose, in a random direction."""
@@ -132,7 +132,7 @@ class Thing(Section):
     size_mm: Size | None = None
     """The size of a built-in shape. One distribution in place of x, y and z is drawn for each of them."""
     unit: Unit = "m"
-    """The unit of a mesh file's coordinates."""
+    """The unit of a mesh file's coordinates, unless the file states its own."""
     scale: Positive = constant(1)
     upright: bool = False
     """Stand a mesh with its z axis up, and not in any pose that it can rest in."""

@@ -79,7 +79,7 @@ class Tool(Section):
     model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
     """`clamp`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a gripper."""
     unit: Unit = "m"
-    """The unit of a mesh file's coordinates."""
+    """The unit of a mesh file's coordinates, unless the file states its own."""
     tip_mm: tuple[float, float, float] | None = None
     """The point between the fingertips, from where the tool is mounted. By default the far end."""
 

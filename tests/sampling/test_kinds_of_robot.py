@@ -7,11 +7,16 @@ import pytest
 from box_robots import FINGERTIP_HEIGHT, BoxRobot, Y, Z, arm_file, mobile_file
 from helpers import labels_of, world_of
 from oracles import mujoco_frames
+from release import FIXTURES, read
 
 import synthgen
+from synthgen.dataset.manifest import read_manifest
+from synthgen.dataset.store import open_store
 from synthgen.errors import InputError
-from synthgen.sampling.build import load_arm
+from synthgen.farm.claim import spec_to_continue
+from synthgen.sampling.build import build_world, load_arm
 from synthgen.sampling.sampler import run_pilot, sample
+from synthgen.spec.values import Number
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Gimbal lock")]
 DESKTOP = 0.4  # The scale of the box robots here. Their small links are also quick to prepare.
@@ -71,6 +76,22 @@ def test_the_clamp_follows_a_small_or_a_large_arm_and_the_choice_is_told(tmp_pat
     assert "--tool-link" in caplog.text
 
 
+def test_a_dataset_of_the_first_release_keeps_the_clamp_that_it_had_on_a_jaw(tmp_path):
+    boxes = BoxRobot(scale=DESKTOP)
+    boxes.add_hand(boxes.add_arm(boxes.add_base()), "jaw")
+    spec = synthgen.load_spec("coarse", {"scene.robot.model": boxes.save(tmp_path / "arm.urdf"), "textures.count": 4})
+    manifest = read_manifest(open_store(FIXTURES / "half_finished"))
+    manifest["spec"] = read("specs.json")["coarse"]
+    manifest["spec"]["scene"]["robot"]["model"] = spec.scene.robot.model
+    manifest["spec"]["textures"]["count"] = 4
+
+    world = build_world(spec_to_continue(spec, manifest), first_release=True)
+    assert world.tool_frame["link"] == "n7"  # The jaw.
+    assert world.arm.body.links[world.arm.tip].parent_from_link[2, 3] == pytest.approx(0.115)
+    assert world.robot_size == round((0.84 + np.hypot(0.015, 0.02)) * DESKTOP / 1.004, 3)
+    assert world.spec.objects["block"].size_mm.x == Number(uniform=(25, 100))
+
+
 def test_a_mobile_robot_with_two_arms_stands_on_its_wheels(tmp_path):
     world = world_of("fine", {"scene.robot.model": mobile_file(tmp_path)})
     scenes = sample(world, 0, range(20))
@@ -87,6 +108,7 @@ def test_an_arm_that_works_below_its_base_hangs_above_the_floor(tmp_path):
     for top in (0, -0.2):
         link = boxes.add(link, Z * top, [(Z * (top - 0.1), [0.03, 0.03, 0.2])], Y, (-1, 1))
     world = world_of("coarse", {"scene.robot.model": boxes.save(tmp_path / "hanging.urdf")})
+    run_pilot(world)
     lowest = lowest_points(world, sample(world, 0, range(20)))
     assert 0 < lowest.min() < 0.03
 

@@ -15,6 +15,7 @@ from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.bodies.outside import OuterSurface
 from synthgen.bodies.shape import build_shape
 from synthgen.dataset.reader import Dataset
+from synthgen.dataset.spec_values import extreme_values
 from synthgen.errors import InputError, suggest
 from synthgen.formats.bop_export.ply import merge_for_ply
 from synthgen.formats.bop_export.symmetries import Symmetries, expand_symmetries, read_symmetries
@@ -107,7 +108,7 @@ def _make_shape(
         symmetries = expand_symmetries(generators, symmetry.surface_centroid(mesh))
     # A manifest holds a constant as a number, and a distribution as a dict.
     scale = None if isinstance(object_spec["scale"], dict) else object_spec["scale"]
-    sides_vary = is_solid and any(isinstance(side, dict) for side in object_spec["size_mm"].values())
+    sides_vary = is_solid and any(len(set(extreme_values(side))) > 1 for side in object_spec["size_mm"].values())
     return ObjectShape(
         title=shape_title(name, object_spec["shape"], source),
         solid=source if is_solid else None,
