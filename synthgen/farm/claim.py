@@ -100,11 +100,7 @@ def claim(store: Store, job: Job, layout: Layout, device: Device) -> Manifest:
 
 
 def _changed_spec(spec: Spec, manifest: Manifest) -> list[str]:
-    resolved = without_newer_keys(spec, manifest["spec"])
-    robot = resolved["scene"]["robot"]
-    if manifest["format_version"] == 1 and robot["approach"] == "auto":
-        robot["approach"] = "z"  # That was release 0.1.0's default, and it is what `auto` means in its datasets.
-    return list(differences(manifest["spec"], resolved, "spec"))
+    return list(differences(manifest["spec"], without_newer_keys(spec, manifest["spec"]), "spec"))
 
 
 def _conflicts_with_labels(store: Store, job: Job) -> Iterator[str | None]:

@@ -18,6 +18,9 @@ def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
     """
     resolved = spec.resolved()
     _drop_newer_keys(spec, spec, resolved, recorded, [])
+    robot = resolved["scene"]["robot"]
+    if robot["approach"] == "auto" and recorded["scene"]["robot"]["approach"] == "z":
+        robot["approach"] = "z"  # It was release 0.1.0's default. The tool's frame is compared by itself.
     return resolved
 
 

@@ -119,7 +119,7 @@ def test_an_arm_that_works_below_its_base_hangs_above_the_floor(tmp_path):
         ({"joint_2": 110, "joint_3": 20}, r"floor or the table \(most often link_4"),
         (
             {"joint_2": 60, "joint_3": 70, "joint_4": 0, "joint_5": 100},
-            r"another link \(most often \w+ and (clamp|jaws)",
+            r"another link \(most often base_link and link_4",
         ),
     ],
 )
