@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthgen.dataset.manifest import Manifest
+from synthgen.dataset.spec_values import scene_scale
 from synthgen.errors import InputError
 
 # The paper's steps for each kind of target: of x and y in metres (or fractions of the image), and of theta in radians.
@@ -31,7 +32,7 @@ class Bins:
         angle_step: float | None = None,
         **ranges: tuple[float, float],
     ) -> "Bins":
-        """Return bins that cover a dataset's targets. Without steps, they are the paper's.
+        """Return bins that cover a dataset's targets. Without steps, they are the paper's, at the scale of the scene.
 
         `step` is in metres, or for the tool in fractions of the image, and `angle_step` is in radians.
         `x=(low, high)` and the like replace the ranges that follow from the spec, which a randomizer may leave.
@@ -40,6 +41,8 @@ class Bins:
         if target not in _PAPER_STEPS:
             raise InputError("This dataset has no target, so it has no bins.")
         paper_step, paper_angle_step = _PAPER_STEPS[target]
+        if target != "tool_in_image":
+            paper_step *= scene_scale(manifest)
         widths = {"x": step or paper_step, "y": step or paper_step, "theta": angle_step or paper_angle_step}
         axes = {}
         for name, (low, high) in (manifest["target_ranges"] | ranges).items():

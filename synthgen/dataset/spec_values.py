@@ -27,3 +27,16 @@ def discrete_values(number: SpecNumber, robot_size: float) -> set[float]:
     values = {round(value, _SIZE_DECIMALS) for value in extreme_values(number, robot_size)}
     is_choice = isinstance(number, dict) and "choice" in number
     return values if is_choice or len(values) == 1 else set()
+
+
+def scene_scale(manifest: dict[str, Any]) -> float:
+    """Return the size of a dataset's work around the tool, relative to the paper's.
+
+    It is the robot's size if the tip's height or the first object's size follows that. In release 0.1.0 neither did.
+    """
+    spec = manifest["spec"]
+    numbers = [spec["robot"]["tool_down"]["height_mm"]]
+    first_object = next(iter(spec["objects"].values()), {})
+    numbers += (first_object.get("size_mm") or {}).values()
+    follows_robot = any(isinstance(number, dict) and "times" in number for number in numbers)
+    return manifest["robot_size"] if follows_robot else 1.0

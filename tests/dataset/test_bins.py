@@ -18,3 +18,11 @@ def test_bins_are_the_papers_and_never_clip(task, counts):
             assert abs(centre - label["target"][name]) <= bins.axes[name][1] / 2 + 1e-9
     with pytest.raises(InputError, match="x, 1.5, is outside"):
         bins.classes({"x": 1.5, "y": 0, "theta": 0})
+
+
+def test_bins_follow_the_robot_only_where_the_scene_does():
+    half_size = {"scene.robot.reference_length_m": 2.008}
+    true_sizes = {"robot.tool_down.height_mm": 150, "objects.block.size_mm": 50}
+    for changes, step in ((half_size, 0.001), (half_size | true_sizes, 0.002)):
+        manifest = Job(world_of("fine", changes), 0, (), "raster", "cpu").manifest(Layout(1, 1, 1, 10))
+        assert Bins.of(manifest).axes["x"][:2] == pytest.approx((-0.03, step))

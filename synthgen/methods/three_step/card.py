@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from synthgen.dataset.bins import Bins
 from synthgen.dataset.manifest import Manifest
+from synthgen.dataset.spec_values import scene_scale
 from synthgen.errors import InputError
 from synthgen.methods.estimators import STAGE_BY_TARGET
 from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings
@@ -33,6 +34,7 @@ class ThreeStepCard(ModelCard):
     width: int  # of the images in pixels, which are RGB and uint8
     height: int
     zoom: float  # a training image is this many times smaller than the camera's whole view
+    scene_scale: float = 1.0  # of the block and of the space around the tool, relative to the paper's
     robot_size: float  # relative to the built-in robot
     tool_frame: ToolFrame
 
@@ -77,6 +79,7 @@ class ThreeStepCard(ModelCard):
             width=spec["image"]["width"],
             height=spec["image"]["height"],
             zoom=median_zoom,
+            scene_scale=scene_scale(manifest),
             robot_size=manifest["robot_size"],
             tool_frame=ToolFrame(**manifest["tool_frame"], heights=(lowest_mm / 1000, highest_mm / 1000)),
             recipe=recipe,

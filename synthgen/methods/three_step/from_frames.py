@@ -34,13 +34,13 @@ def locate_frames(locator: Locator, frames: FramesFile) -> Estimate:
         tool = Pose.of(support_from_tool)
         object_from_tool = coarse.pose.relative_to(tool)
         distance = np.abs([object_from_tool.x, object_from_tool.y]).max()
-        problem = _describe_wrong_tool_pose(
-            tilt, support_from_tool[2, 3], locator.model("fine").card.tool_frame.heights
-        )
+        card = locator.model("fine").card
+        max_distance = MAX_COARSE_ERROR * card.scene_scale
+        problem = _describe_wrong_tool_pose(tilt, support_from_tool[2, 3], card.tool_frame.heights)
         if problem:
-            if distance <= MAX_COARSE_ERROR:
+            if distance <= max_distance:
                 warnings.warn(f"{frame.title} gives no close-up: {problem}", stacklevel=2)
-        elif distance > MAX_COARSE_ERROR:
+        elif distance > max_distance:
             message = f"{frame.title} gives no close-up: the object is {1000 * distance:.0f} mm from the tool."
             warnings.warn(message, stacklevel=2)
         else:

@@ -29,4 +29,4 @@ class FactoredSettings(Section):
     base_span_mm: PositiveFloat = 550
     """The side of the close-up of the base. It grows with the robot."""
     tool_span_mm: PositiveFloat = 200
-    """The side of the close-up of the tool."""
+    """The side of the close-up of the tool. It grows with the robot where the block does."""

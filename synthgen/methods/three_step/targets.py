@@ -34,7 +34,7 @@ def reference_window_side(card: ThreeStepCard) -> float:
     """Return the side of the reference's window, in metres at the reference's depth."""
     if card.task == "object_in_base":
         return card.factored.base_span_mm * card.robot_size / 1000
-    return card.factored.tool_span_mm / 1000
+    return card.factored.tool_span_mm * card.scene_scale / 1000
 
 
 def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
