@@ -1,6 +1,7 @@
 """Loads the robot in an MJCF file as a Body, whose root is the link `world`."""
 
 import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -51,9 +52,17 @@ def load_mjcf(path: Path, tool_site: str | None = None, with_meshes: bool = True
             return skeleton
         if not link_of_geom:
             raise InputError("no body has a visible <geom>, so there is nothing to draw.")
+        _warn_of_ball_joints(model, bodies, path)
         return attach_meshes(skeleton, [(link, geom_mesh(model, geom)) for geom, link in link_of_geom.items()])
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _warn_of_ball_joints(model: Any, bodies: list[int], path: Path) -> None:
+    is_held = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_BALL)) & np.isin(model.jnt_bodyid, bodies)
+    if is_held.any():
+        names = ", ".join(f"'{model.body(body).name}'" for body in model.jnt_bodyid[is_held])
+        warnings.warn(f"{path}: the ball joints of {names} are held where the file puts them.", stacklevel=2)
 
 
 def _robot_bodies(model: Any) -> list[int]:
@@ -78,7 +87,7 @@ def _robot_bodies(model: Any) -> list[int]:
 
 
 def _is_endless_slide(model: Any, joint: int) -> bool:
-    return model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE and not model.jnt_limited[joint]
+    return model.jnt_type[joint] == int(mujoco.mjtJoint.mjJNT_SLIDE) and not model.jnt_limited[joint]
 
 
 class _TreeBuilder:
@@ -121,11 +130,13 @@ class _TreeBuilder:
         kind = _JOINT_TYPES[model.jnt_type[joint]]
         axis = model.jnt_axis[joint].copy()
         # The file places the body as it is with the joint at `ref`, and a link is placed with its joint at zero.
-        reference = model.qpos0[model.jnt_qposadr[joint]]
+        motion = self._couplings.held.get(joint, 0.0) - model.qpos0[model.jnt_qposadr[joint]]
         if kind == "prismatic":
-            origin = parent_from_anchor @ rigid_transform(translation=-reference * axis)
+            origin = parent_from_anchor @ rigid_transform(translation=motion * axis)
         else:
-            origin = parent_from_anchor @ rigid_transform(rotation_about(axis, -reference))
+            origin = parent_from_anchor @ rigid_transform(rotation_about(axis, motion))
+        if joint in self._couplings.held:
+            kind = "fixed"
         lower, upper = self._couplings.limits.get(joint) or joint_limits(model, joint)
         description = JointDescription(self._joint_names[joint], kind, parent, child, origin, axis, lower, upper)
         if joint in self._couplings.followers:

@@ -34,7 +34,9 @@ def compile_mjcf(path: Path, with_meshes: bool = True) -> tuple[Any, list[int]]:
         _drop_unused_assets(spec, visible if with_meshes else [])
         model = spec.compile()
     except ValueError as error:
-        raise InputError(f"{path}: MuJoCo cannot compile it: {' '.join(str(error).split())}") from error
+        message = " ".join(str(error).split())
+        hint = ". Numbers take no decimal comma or unit, and have spaces between." if "bad format" in message else ""
+        raise InputError(f"{path}: MuJoCo cannot compile it: {message}{hint}") from error
     _record_sources(path, spec)
     return model, [geom.id for geom in visible]
 

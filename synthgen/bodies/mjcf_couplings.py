@@ -18,6 +18,8 @@ _MAX_GAP = 0.002  # Metres or radians by which a constraint may be violated.
 _RANGE_STEPS = 100  # Poses at which a leader's range is checked.
 _MIN_KEPT_RANGE = 0.9  # Share of a leader's range. Losing more is worth a warning.
 
+# MuJoCo's enums never equal NumPy's integers, so they are converted wherever they meet a model's arrays.
+_JOINT_TRANSMISSIONS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 _SCALAR_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 _LOOP_CLOSURES = (int(mujoco.mjtEq.mjEQ_CONNECT), int(mujoco.mjtEq.mjEQ_WELD))
 _GEARS = (int(mujoco.mjtEq.mjEQ_JOINT), int(mujoco.mjtEq.mjEQ_TENDON))
@@ -29,6 +31,7 @@ class Couplings:
 
     followers: dict[int, tuple[int, float, float]] = field(default_factory=dict)  # The leader, the gain and the offset.
     limits: dict[int, tuple[float, float]] = field(default_factory=dict)  # Those that replace a joint's own.
+    held: dict[int, float] = field(default_factory=dict)  # The values of the joints that cannot move.
 
 
 def joint_limits(model: Any, joint: int) -> tuple[float, float]:
@@ -43,11 +46,11 @@ def actuated_joints(model: Any) -> list[int]:
     """Return the joints that an actuator drives, directly or through a fixed tendon."""
     joints = []
     for transmission, (target, _) in zip(model.actuator_trntype, model.actuator_trnid, strict=True):
-        if transmission in (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT):
+        if transmission in _JOINT_TRANSMISSIONS:
             joints.append(int(target))
-        elif transmission == mujoco.mjtTrn.mjTRN_TENDON:
+        elif transmission == int(mujoco.mjtTrn.mjTRN_TENDON):
             wraps = model.tendon_adr[target] + np.arange(model.tendon_num[target])
-            joints += model.wrap_objid[wraps[model.wrap_type[wraps] == mujoco.mjtWrap.mjWRAP_JOINT]].tolist()
+            joints += model.wrap_objid[wraps[model.wrap_type[wraps] == int(mujoco.mjtWrap.mjWRAP_JOINT)]].tolist()
     return joints
 
 
@@ -83,7 +86,7 @@ def find_couplings(model: Any, bodies: list[int], where: str) -> Couplings:
     for column, (joint, leader) in enumerate(zip(constraints.joints, leaders, strict=True)):
         gain = gains[column, leader]
         if not gain:
-            couplings.limits[joint] = (float(rest[column]), float(rest[column]))
+            couplings.held[joint] = float(rest[column])
         elif leader != column:
             couplings.followers[joint] = (int(joints[leader]), float(gain), float(rest[column] - gain * rest[leader]))
         elif jacobian[:, column].any():
@@ -127,7 +130,7 @@ def _is_within(model: Any, equality: int, bodies: list[int]) -> bool:
     if model.eq_type[equality] not in _LOOP_CLOSURES:
         return model.eq_type[equality] in _GEARS
     ends = [model.eq_obj1id[equality], model.eq_obj2id[equality]]
-    if model.eq_objtype[equality] == mujoco.mjtObj.mjOBJ_SITE:
+    if model.eq_objtype[equality] == int(mujoco.mjtObj.mjOBJ_SITE):
         ends = model.site_bodyid[ends]
     return all(end in bodies for end in ends)
 

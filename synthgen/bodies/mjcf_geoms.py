@@ -82,13 +82,18 @@ def _add_texture(model: Any, geom: int, texture: int, mesh: Mesh) -> Mesh:
     shape = (model.tex_height[texture], model.tex_width[texture], model.tex_nchannel[texture])
     pixels = model.tex_data[model.tex_adr[texture] :][: np.prod(shape)].reshape(shape)
     image = texture_array(Image.fromarray(pixels[..., :3] if shape[2] >= 3 else pixels[..., 0]))
-    if model.tex_type[texture] != mujoco.mjtTexture.mjTEXTURE_2D:
+    if model.tex_type[texture] != int(mujoco.mjtTexture.mjTEXTURE_2D):
         return replace(visuals.box_mapped(mesh, stacked=shape[0] > shape[1]), image=image)
     if mesh.uv.any():
         return replace(mesh, image=image)
 
-    # A flat texture is projected along z. It repeats so many times over the geom, or if uniform over two metres.
     material = model.geom_matid[geom]
+    if _GeomType(model.geom_type[geom]) not in _MESH_TYPES:
+        mesh = visuals.box_mapped(mesh)
+        repeats = model.mat_texrepeat[material] * (model.geom_size[geom, 0] if model.mat_texuniform[material] else 1)
+        return replace(mesh, uv=mesh.uv * repeats, image=image)
+
+    # A flat texture is projected along z. It repeats so many times over the mesh, or if uniform over two metres.
     half_size = 1.0 if model.mat_texuniform[material] else np.ptp(mesh.bounds, axis=0)[:2] / 2
     uv = mesh.vertices[:, :2] * model.mat_texrepeat[material] / np.maximum(2 * half_size, visuals.MIN_EXTENT) + 0.5
     return replace(mesh, uv=uv, image=image)

@@ -84,6 +84,7 @@ class _PackageSearch(dict[str, str]):
         super().__init__()
         self._model = model
         self._given = given
+        self.not_found: set[str] = set()
 
     def __contains__(self, name: object) -> bool:
         return True
@@ -92,6 +93,7 @@ class _PackageSearch(dict[str, str]):
         for folder in package_folders(name, self._model, self._given):
             if folder.is_dir():
                 return str(folder)
+        self.not_found.add(name)
         return _MISSING_PACKAGE.format(name)
 
 
@@ -101,7 +103,8 @@ def _expand_xacro(document: Any, model: Path, given: Mapping[str, str], argument
 
     finder = packages._finder  # xacrodoc has no public way to add a search of one's own.
     original_cache = finder.package_cache
-    finder.package_cache = _PackageSearch(model, given)
+    search = _PackageSearch(model, given)
+    finder.package_cache = search
     try:
         xacro.all_includes.clear()
         xacro.init_stacks(str(model))  # This makes relative includes relative to the file.
@@ -111,14 +114,16 @@ def _expand_xacro(document: Any, model: Path, given: Mapping[str, str], argument
             record_xml(Path(included))
         return expanded.dom
     except Exception as error:  # xacro evaluates Python expressions, which can raise anything.
-        raise InputError(f"{model}: {_explain_xacro_error(error)}") from error
+        raise InputError(f"{model}: {_explain_xacro_error(error, search.not_found)}") from error
     finally:
         finder.package_cache = original_cache
 
 
-def _explain_xacro_error(error: Exception) -> str:
+def _explain_xacro_error(error: Exception, missing_packages: set[str]) -> str:
     message = " ".join(str(error).split())
     missing = _MISSING_PACKAGE_IN_MESSAGE.search(message)
+    if missing and missing[1] not in missing_packages:
+        return f"{message}. xacro cannot include a package:// URL. Write $(find {missing[1]}) in its place."
     if missing:
         return f"needs the package '{missing[1]}'. Say where it is with --package {missing[1]}=DIR."
     if "substitution argument" in message:
