@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from synthgen.bodies.mesh import Mesh
+from synthgen.bodies.mesh import Mesh, area_vectors
+from synthgen.geometry.transforms import length
 
 _MAX_ADDED_TRIANGLES = 30_000  # For one material. More follow the outline of a hole more closely.
+_MIN_CUT_SHARE = 0.002  # Of the area. Less is only the transparent margin around the islands of a texture.
 _MAX_SPLITS = 8  # Each halves a triangle's edges.
 # The four triangles into which one is split, as weights of its corners.
 _QUARTERS = (
@@ -52,13 +54,18 @@ def cut_out(mesh: Mesh, vertex_alpha: np.ndarray, texture_alpha: np.ndarray | No
     columns, rows = (np.floor(centres[:, _UV] * texels.shape[::-1]).astype(int) % texels.shape[::-1]).T
     kept.append(corners[centres[:, _ALPHA] * texels[rows, columns] >= cutoff])
     values = np.concatenate(kept).reshape(-1, corners.shape[2])
-    return replace(
+    remainder = replace(
         mesh,
         vertices=values[:, _POSITION],
         faces=np.arange(len(values), dtype=np.int32).reshape(-1, 3),
         colors=values[:, _COLOR].round().astype(np.uint8),
         uv=values[:, _UV],
     )
+    return remainder if _area(remainder) < (1 - _MIN_CUT_SHARE) * _area(mesh) else mesh
+
+
+def _area(mesh: Mesh) -> float:
+    return length(area_vectors(mesh.triangles)).sum()
 
 
 def _summed_area_table(is_opaque: np.ndarray) -> np.ndarray:

@@ -222,9 +222,10 @@ def concatenate_meshes(meshes: Sequence[Mesh]) -> Mesh:
 def merge_by_texture(meshes: Sequence[Mesh]) -> tuple[Mesh, ...]:
     """Return one mesh for each distinct image, and one for all the meshes that have none."""
     groups: dict[str, list[Mesh]] = {}
+    images = {id(mesh.image): mesh.image for mesh in meshes}  # Hundreds of meshes may share one.
+    keys = {identity: "" if image is None else digest(image.tobytes()) for identity, image in images.items()}
     for mesh in meshes:
-        image_key = "" if mesh.image is None else digest(mesh.image.tobytes())
-        groups.setdefault(image_key, []).append(mesh)
+        groups.setdefault(keys[id(mesh.image)], []).append(mesh)
     return tuple(concatenate_meshes(group) for group in groups.values())
 
 

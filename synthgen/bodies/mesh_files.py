@@ -2,6 +2,7 @@
 
 import importlib
 import struct
+import warnings
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.bodies.importers.model import FormatError, Model, Primitive
-from synthgen.bodies.mesh import GREY, Mesh, area_vectors, merge_by_texture
-from synthgen.bodies.mesh_materials import MAX_TEXTURE_SIDE, MaterialPainter, is_invisible, texture_array  # noqa: F401
+from synthgen.bodies.mesh import GREY, Mesh, area_vectors, concatenate_meshes, merge_by_texture
+from synthgen.bodies.mesh_materials import MaterialPainter, is_invisible
 from synthgen.bodies.sources import record_file
 from synthgen.errors import InputError
 
@@ -29,7 +30,9 @@ _IMPORTERS = {
     ".fbx": "fbx",
 }
 FORMATS = tuple(_IMPORTERS)
+MIN_OBJECT_SIZE = 0.002  # Metres. A smaller object surely has the wrong unit.
 
+_DEFAULT_3MF_UNIT = 0.001
 _MAX_TRIANGLES = 1_000_000  # In one link or object. This bounds the time and the memory that simplifying takes.
 _MAX_FILE_SIZE = 2**30  # Bytes.
 _MAX_DISTANCE_FROM_ORIGIN = 10_000  # In lengths of the mesh itself. Rays and drawing have only single precision.
@@ -63,6 +66,12 @@ def read_in_metres(path: Path, unit: float) -> tuple[Mesh, ...]:
     Its coordinates count `unit` metres each, unless the file states a unit of its own.
     """
     meshes, stated_unit = _read(path, GREY)
+    if path.suffix.lower() == ".3mf" and stated_unit == _DEFAULT_3MF_UNIT != unit:
+        size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max()
+        if size * stated_unit < MIN_OBJECT_SIZE <= size * unit:  # Some exporters write the default for any mesh.
+            message = f"{path} would be {size:.3g} mm long in the unit that it states, so `unit` is used instead."
+            warnings.warn(message, stacklevel=2)
+            stated_unit = None
     return merge_by_texture([mesh.moved(_scaling(stated_unit or unit)) for mesh in meshes])
 
 
@@ -85,15 +94,15 @@ def _scaling(factor: float) -> np.ndarray:
 
 
 def _read(path: Path, color: tuple[int, ...]) -> tuple[list[Mesh], float | None]:
-    """Return a mesh for each instance of each visible primitive, in the file's coordinates, and the stated unit."""
+    """Return each visible primitive's instances as one mesh in the file's coordinates, and the stated unit."""
     model = _import(path)
-    primitives = [primitive for primitive in model.primitives if len(primitive.faces)]
+    primitives = [primitive for primitive in model.primitives if len(primitive.faces) and len(primitive.placements)]
     check_triangle_count(sum(len(each.faces) * len(each.placements) for each in primitives), str(path))
     painter = MaterialPainter(path, color)
     meshes = []
     for primitive in _visible(primitives):
         mesh = painter.paint(_without_unused_vertices(primitive, path))
-        meshes += [mesh.moved(placement) for placement in primitive.placements]
+        meshes.append(concatenate_meshes([mesh.moved(placement) for placement in primitive.placements]))
     meshes = [mesh for mesh in meshes if area_vectors(mesh.triangles).any()]
     if not meshes:
         reason = "It is wholly transparent, or has no area." if primitives else "It may be a point cloud, or truncated."
@@ -126,6 +135,8 @@ def _read_bytes(path: Path) -> bytes:
     content = path.read_bytes()
     if content.startswith(_LFS_POINTER):
         raise FormatError("is only a Git LFS pointer. Run `git lfs pull` in its repository.")
+    if content[:100].lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise FormatError("is a web page. Download the raw file instead.")
     record_file(path, content)
     return content
 
@@ -135,7 +146,7 @@ def _visible(primitives: list[Primitive]) -> list[Primitive]:
     visible = [primitive for primitive in primitives if not is_invisible(primitive.material)]
     if visible:
         return visible
-    # Exporters of OBJ and COLLADA disagree on whether 0 or 1 is opaque. None means to write a file that shows nothing.
+    # Outside glTF, exporters disagree on whether 0 or 1 is opaque. None means to write a file that shows nothing.
     return [primitive for primitive in primitives if primitive.material.alpha_cutoff is None]
 
 

@@ -1,7 +1,6 @@
 """Turns an imported primitive and its material into a `Mesh`, with vertex colours and one repeating texture."""
 
 import io
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from synthgen.bodies.cutouts import cut_out
 from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA, Material, Primitive, Texture, Wrap
 from synthgen.bodies.importers.references import find_referenced, read_referenced
 from synthgen.bodies.mesh import Mesh
+from synthgen.bodies.sources import report_missing
 from synthgen.images import check_image_size, pillow_limit, to_rgb
 
 MAX_TEXTURE_SIDE = 1024  # Pixels. Larger textures are scaled down, since every worker holds them all in memory.
@@ -55,18 +55,20 @@ class MaterialPainter:
         if primitive.uv is not None:
             mesh.uv[:] = np.nan_to_num(primitive.uv, posinf=0, neginf=0)
         picture = self._picture(material.texture) if material.texture else None
+        mask = self._picture(material.mask) if material.mask else None
         if primitive.uv is None:
-            picture = None
+            picture = mask = None
+        if mask:
+            picture = _with_mask(picture, mask)
 
-        if picture and not material.tints_texture:
+        if picture and material.texture and not material.multiplies_colors:
             mesh.colors[:] = 255
         elif material.color is not None or primitive.colors is not None:
             mesh.colors[:] = _vertex_colors(primitive)
-        if picture and material.texture:
-            transform = material.texture.transform
-            uv, picture = _as_repeating(
-                mesh.uv @ transform[:2, :2].T + transform[:2, 2], picture, material.texture.wrap
-            )
+        texture = material.texture or material.mask
+        if picture and texture:
+            transform = texture.transform
+            uv, picture = _as_repeating(mesh.uv @ transform[:2, :2].T + transform[:2, 2], picture, texture.wrap)
             mesh = replace(mesh, uv=uv, image=picture.rgb)
 
         if material.alpha_cutoff is None:
@@ -82,7 +84,7 @@ class MaterialPainter:
         return self._pictures[texture.source]
 
     def _read_picture(self, source: str | bytes) -> _Picture | None:
-        name = f"its texture {source}" if isinstance(source, str) else "a texture inside it"
+        name = source if isinstance(source, str) else f"inside {self._path.name}"
         try:
             if isinstance(source, bytes):
                 return _decode_picture(source)
@@ -93,7 +95,7 @@ class MaterialPainter:
             problem = "is not in a format that can be read, such as PNG or JPEG"
         except (OSError, ValueError, SyntaxError, EOFError) as error:
             problem = f"cannot be read ({error})"
-        warnings.warn(f"{self._path}: {name} {problem}, so that part gets a plain colour.", stacklevel=2)
+        report_missing(name, f"{self._path}: its texture {name} {problem}, so that part gets a plain colour.")
         return None
 
 
@@ -105,16 +107,34 @@ def _decode_picture(content: bytes) -> _Picture:
         # The colour under transparent texels counts, since an opaque material ignores alpha.
         rgba = image.convert("RGBA")
         rgb = texture_array(rgba.convert("RGB"))
-        return _Picture(rgb, np.array(rgba.getchannel("A").resize(rgb.shape[1::-1], Image.Resampling.BOX)))
+        return _Picture(rgb, np.array(rgba.getchannel("A").resize((rgb.shape[1], rgb.shape[0]), Image.Resampling.BOX)))
+
+
+def _with_mask(picture: _Picture | None, mask: _Picture) -> _Picture:
+    """Return the picture, or a white one, with the mask as its alpha."""
+    rgb = np.full_like(mask.rgb, 255) if picture is None else picture.rgb
+    alpha = mask.rgb.max(axis=2) if mask.alpha is None else mask.alpha
+    return _Picture(rgb, np.array(Image.fromarray(alpha).resize((rgb.shape[1], rgb.shape[0]))))
 
 
 def _vertex_colors(primitive: Primitive) -> np.ndarray:
-    """Return uint8 sRGB: the product of the material's colour and the vertices' own."""
+    """Return uint8 sRGB from the material's colour and the vertices' own.
+
+    Only glTF says how the two combine. Elsewhere the vertices' colours win, unless they are greys: those are an
+    exporter's default or baked shading, and only darken the material's colour where they vary.
+    """
     material = primitive.material
     colors = np.ones(3) if material.color is None else np.array(material.color, float)
     if primitive.colors is not None:
         own = primitive.colors[:, :3]
-        colors = colors * (own / 255 if own.max() > 2 else own)  # OBJ has no rule, and both ranges are in use.
+        if own.max() > 2:  # OBJ has no rule, and 0 to 255 is in use too.
+            own = own / 255
+        if material.multiplies_colors or material.color is None:
+            colors = colors * own
+        elif (own != own[:, :1]).any():
+            colors = own
+        elif own.any():
+            colors = colors * own / own.max()
     colors = np.nan_to_num(colors).clip(0, 1)
     if material.is_linear:
         colors = np.where(colors <= 0.0031308, 12.92 * colors, 1.055 * colors ** (1 / 2.4) - 0.055)

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from synthgen.bodies.levels import Level, levels_of_detail
 from synthgen.bodies.mesh import Mesh, area_vectors, weld_geometry
+from synthgen.bodies.twin_faces import separate_twin_faces
 from synthgen.geometry.transforms import length, unit
 from synthgen.resources import cores
 
@@ -73,8 +74,8 @@ def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = F
     plain = Drawable(levels_of_detail(geometry, quick=quick))
     pieces = []
     if own_looks:
-        for mesh in meshes:
-            pieces.append(Drawable(levels_of_detail(mesh.welded(), keep_appearance=True, quick=quick), mesh.image))
+        for mesh in separate_twin_faces([mesh.welded() for mesh in meshes]):
+            pieces.append(Drawable(levels_of_detail(mesh, keep_appearance=True, quick=quick), mesh.image))
 
     finest = plain.levels[0]
     outside = Mesh.plain(finest.vertices, finest.faces)

@@ -1,10 +1,11 @@
-"""Digests of the files that a model is read from.
+"""The files that a model is read from: their digests, and those that are missing.
 
-They are of the files' bytes, so that they outlast any change to the code that parses them.
+The digests are of the files' bytes, so that they outlast any change to the code that parses them.
 """
 
 import contextlib
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -15,6 +16,7 @@ from synthgen.files import SHIPPED_ROOT, digest
 _XML_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
 # The name and the digest of each file that has been read in the present recording, if there is one.
 _files_read: ContextVar[list[tuple[str, str]] | None] = ContextVar("files read", default=None)
+_missing: ContextVar[dict[str, str] | None] = ContextVar("missing files", default=None)  # Names by their messages.
 
 
 @contextlib.contextmanager
@@ -26,7 +28,8 @@ def recording_sources(key: str, digests: dict[str, str]) -> Iterator[None]:
     files: list[tuple[str, str]] = []
     token = _files_read.set(files)
     try:
-        yield
+        with _one_warning_for_missing_files():
+            yield
     finally:
         _files_read.reset(token)
     if not files:
@@ -53,3 +56,26 @@ def record_xml(path: Path) -> None:
     """Note that a URDF or a xacro is being read. Its comments, indentation and line endings do not count."""
     words = _XML_COMMENT.sub(b"", path.read_bytes()).split()
     record_file(path, b" ".join(words))
+
+
+def report_missing(name: str, message: str) -> None:
+    """Warn that a material library or a texture is absent or unreadable. A model gets one warning for all of its."""
+    missing = _missing.get()
+    if missing is None:
+        warnings.warn(message, stacklevel=2)
+    else:
+        missing[message] = name
+
+
+@contextlib.contextmanager
+def _one_warning_for_missing_files() -> Iterator[None]:
+    missing: dict[str, str] = {}
+    token = _missing.set(missing)
+    try:
+        yield
+    finally:
+        _missing.reset(token)
+    if missing:
+        message = next(iter(missing))
+        others = sorted(set(missing.values()) - {missing[message]})
+        warnings.warn(f"{message} The same goes for {', '.join(others)}." if others else message, stacklevel=2)

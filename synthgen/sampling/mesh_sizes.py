@@ -5,13 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
-from synthgen.bodies.mesh_files import read_in_metres, read_stated_unit
+from synthgen.bodies.mesh_files import MIN_OBJECT_SIZE, read_in_metres, read_stated_unit
 from synthgen.spec.model import Spec
 from synthgen.spec.scene_file import METRES_PER_UNIT
 
-# Metres. Most mesh formats have no unit, so a size beyond these limits is taken for a wrong unit.
-_MIN_SIZE = 0.002
-_MAX_SIZE = 3.0
+_MAX_SIZE = 3.0  # Metres. Most mesh formats have no unit, so a larger size is taken for a wrong unit.
 _UNITS_BY_LIKELIHOOD = ("mm", "m", "cm", "in")
 _FACTORS = (0.001, 1000, 0.01, 100, 1e-6, 1e6)  # By which exporters get a unit wrong, the commonest first.
 
@@ -26,14 +24,13 @@ def read_object_mesh(spec: Spec, key: str, file: str, unit: str, max_scale: floa
     cause = "in the unit that it states" if has_own_unit else f"with `unit: {unit}`"
     if max_scale != 1:
         cause += f" and `scale: {max_scale:g}`"
-    advice = (not has_own_unit and _suggest_unit(key, size / METRES_PER_UNIT[unit])) or _suggest_scale(
-        key, size, max_scale
-    )
-    raise spec.error(key, f"{cause}, {file} is {size:.3g} m long, and must be {_MIN_SIZE} to {_MAX_SIZE} m. {advice}")
+    advice = None if has_own_unit else _suggest_unit(key, size / METRES_PER_UNIT[unit])
+    problem = f"{cause}, {file} is {size:.3g} m long, and must be {MIN_OBJECT_SIZE} to {_MAX_SIZE} m."
+    raise spec.error(key, f"{problem} {advice or _suggest_scale(key, size, max_scale)}")
 
 
 def _is_plausible(size: float) -> bool:
-    return _MIN_SIZE <= size <= _MAX_SIZE
+    return MIN_OBJECT_SIZE <= size <= _MAX_SIZE
 
 
 def _suggest_unit(key: str, size_in_file: float) -> str | None:

@@ -163,7 +163,7 @@ def test_a_mesh_that_cannot_be_drawn_is_refused(tmp_path, corners, cause):
         read_in_metres(tmp_path / "part.obj", 0.1)
 
 
-def test_five_million_triangles_are_refused_without_being_read(tmp_path):
+def test_five_million_triangles_are_refused(tmp_path):
     with (tmp_path / "a.stl").open("wb") as file:
         file.write(bytes(80) + (5_000_000).to_bytes(4, "little"))
         file.truncate(84 + 50 * 5_000_000)

@@ -60,13 +60,13 @@ def change_shipped_file(monkeypatch, tmp_path, name, old, new):
 
 def change_mesh_reader(monkeypatch, change):
     """Stands in for a later release, which parses the same files into other arrays."""
-    read_meshes = mesh_files.read_meshes
+    read = mesh_files._read
 
-    def read(*arguments):
-        return [change(mesh) for mesh in read_meshes(*arguments)]
+    def read_otherwise(*arguments):
+        meshes, unit = read(*arguments)
+        return [change(mesh) for mesh in meshes], unit
 
-    monkeypatch.setattr(mesh_files, "read_meshes", read)
-    monkeypatch.setattr(urdf, "read_meshes", read)
+    monkeypatch.setattr(mesh_files, "_read", read_otherwise)
 
 
 def reordered_in_single_precision(mesh):

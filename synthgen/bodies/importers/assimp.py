@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from synthgen.bodies.importers import libassimp
-from synthgen.bodies.importers.model import MAX_INSTANCES, FormatError, Material, Primitive, Texture, Wrap
+from synthgen.bodies.importers.model import CUTOUT_ALPHA, MAX_INSTANCES, FormatError, Material, Primitive, Texture, Wrap
 
 _SETTINGS = {
     "IMPORT_NO_SKELETON_MESHES": 1,  # Otherwise a file without meshes gets a made-up one.
@@ -16,8 +16,8 @@ _SETTINGS = {
     "AI_CONFIG_IMPORT_FBX_IGNORE_UP_DIRECTION": 1,  # This leaves FBX's unit to us as well.
     "IMPORT_FBX_READ_ANIMATIONS": 0,
 }
-_MADE_UP_MATERIAL = "DefaultMaterial"  # The name of the one that Assimp gives to meshes that have none.
-_DIFFUSE, _NORMALS, _BASE_COLOR, _METALNESS, _ROUGHNESS = 1, 6, 12, 15, 16  # aiTextureType
+NO_MATERIAL = "DefaultMaterial"  # The name of the one that Assimp gives to meshes that have none.
+_DIFFUSE, _NORMALS, _OPACITY, _BASE_COLOR, _METALNESS, _ROUGHNESS = 1, 6, 8, 12, 15, 16  # aiTextureType
 _WRAPS: dict[int, Wrap] = {1: "clamp", 2: "mirror"}  # aiTextureMapMode
 
 
@@ -69,18 +69,21 @@ def _placements_by_mesh(root: libassimp.Node) -> dict[int, list[np.ndarray]]:
 
 
 def _convert_material(scene: libassimp.Scene, properties: dict[tuple[str, int], Any]) -> Material:
-    if properties.get(("?mat.name", 0)) == _MADE_UP_MATERIAL:
+    color = properties.get(("$clr.diffuse", 0))
+    is_plain_grey = ("$tex.file", _DIFFUSE) not in properties and (color is None or not np.ptp(color[:3]))
+    if properties.get(("?mat.name", 0)) == NO_MATERIAL and is_plain_grey:  # A file's own may have that name too.
         return Material()
 
     def number(key: str) -> float | None:
         return float(properties[key, 0][0]) if (key, 0) in properties else None
 
-    color = properties.get(("$clr.diffuse", 0))
     opacity = number("$mat.opacity")
+    has_holes = ("$tex.file", _OPACITY) in properties  # In practice this names the colour's own picture again.
     return Material(
         color=None if color is None else tuple(color[:3]),
         texture=_convert_texture(scene, properties, _DIFFUSE) or _convert_texture(scene, properties, _BASE_COLOR),
-        alpha=1.0 if opacity is None else opacity,
+        alpha=1.0 if opacity is None or has_holes else opacity,
+        alpha_cutoff=CUTOUT_ALPHA if has_holes else None,
         metallic=number("$mat.metallicFactor"),
         roughness=number("$mat.roughnessFactor"),
         metallic_texture=_convert_texture(scene, properties, _METALNESS),

@@ -124,9 +124,7 @@ class _SceneReader:
         sets = [name.removeprefix("JOINTS_") for name in attributes if name.startswith("JOINTS_")]
         joints = np.hstack([attributes[f"JOINTS_{number}"] for number in sets])
         weights = np.hstack([attributes[f"WEIGHTS_{number}"] for number in sets])
-        blended = sum(
-            weight[:, None, None] * file_from_mesh[joint] for joint, weight in zip(joints.T, weights.T, strict=True)
-        )
+        blended = np.einsum("nk,nkij->nij", weights, file_from_mesh[joints])
         return np.einsum("nij,nj->ni", blended[:, :3, :3], vertices) + blended[:, :3, 3]
 
 

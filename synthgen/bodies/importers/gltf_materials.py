@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.bodies.importers.gltf_document import Document, Json, extension
-from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA, Material, Texture, Wrap
+from synthgen.bodies.importers.model import CUTOUT_ALPHA, MIN_VISIBLE_ALPHA, Material, Texture, Wrap
 
 PICTURE_EXTENSIONS = ("EXT_texture_webp", "EXT_texture_avif", "MSFT_texture_dds")  # Pillow reads all of these.
 
@@ -23,7 +23,7 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
             "roughnessFactor": 1 - glossy.get("glossinessFactor", 1.0),
         }
     factor = pbr.get("baseColorFactor") or [1.0] * 4
-    cutoffs = {"MASK": material.get("alphaCutoff", 0.5), "BLEND": MIN_VISIBLE_ALPHA}
+    cutoffs = {"MASK": material.get("alphaCutoff", CUTOUT_ALPHA), "BLEND": MIN_VISIBLE_ALPHA}
     cutoff = cutoffs.get(material.get("alphaMode"))
     color_texture = pbr.get("baseColorTexture") or {}
     packed_texture = _convert_texture(document, pbr.get("metallicRoughnessTexture"))
@@ -31,7 +31,7 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
         color=tuple(factor[:3]),
         is_linear=True,
         texture=_convert_texture(document, color_texture),
-        tints_texture=True,
+        multiplies_colors=True,
         alpha=factor[3] if cutoff and len(factor) > 3 else 1.0,
         alpha_cutoff=cutoff or None,
         metallic=pbr.get("metallicFactor", 1.0),

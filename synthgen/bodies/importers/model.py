@@ -9,6 +9,7 @@ Wrap = Literal["repeat", "clamp", "mirror"]
 
 MAX_INSTANCES = 100_000  # Of parts in one file. Nested references can otherwise multiply without bound.
 MIN_VISIBLE_ALPHA = 0.1  # Nothing is drawn translucent. A surface that is less opaque than this is left out.
+CUTOUT_ALPHA = 0.5  # Where the edge of a hole in a texture lies, unless the file says.
 
 
 class FormatError(Exception):
@@ -35,12 +36,13 @@ class Texture:
 class Material:
     """A surface's looks, in the terms of glTF's metallic-roughness model. None is what the file does not say."""
 
-    color: tuple[float, ...] | None = None  # RGB from 0 to 1, which multiplies the vertex colours.
+    color: tuple[float, ...] | None = None  # RGB from 0 to 1.
     is_linear: bool = False  # Whether that colour and the vertex colours are linear, and not sRGB.
     texture: Texture | None = None
-    tints_texture: bool = False  # Whether those colours multiply the texture, or only stand in for it.
+    multiplies_colors: bool = False  # Whether those colours and the texture multiply, or else replace one another.
     alpha: float = 1.0
-    alpha_cutoff: float | None = None  # Given this, vertex and texture alpha count, and less is not drawn.
+    alpha_cutoff: float | None = None  # Given this, the alpha of vertices and texels counts, and less is not drawn.
+    mask: Texture | None = None  # Its alpha, or else its brightness, replaces the alpha of `texture`.
     metallic: float | None = None
     roughness: float | None = None
     metallic_texture: Texture | None = None  # Its blue channel counts.

@@ -1,13 +1,13 @@
 """The material libraries of Wavefront OBJ. Assimp's reader skips a texture's scale and offset, and invents colours."""
 
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
 
-from synthgen.bodies.importers.model import FormatError, Material, Texture, Wrap
+from synthgen.bodies.importers.model import CUTOUT_ALPHA, Material, Texture, Wrap
 from synthgen.bodies.importers.references import find_referenced, read_referenced
+from synthgen.bodies.sources import report_missing
 
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 # An option comes before a texture's file name, and takes up to three numbers or one word.
@@ -22,11 +22,13 @@ def read_libraries(statements: list[str], obj_path: Path) -> dict[str, Material]
     for statement in dict.fromkeys(statements):
         for library in _find_libraries(statement, obj_path):
             text = read_referenced(library).decode("utf-8-sig", errors="surrogateescape")
-            for name, entries in _split_into_materials(text).items():
-                try:
-                    materials[name] = _convert(entries, library.parent, obj_path.parent)
-                except (ValueError, IndexError) as error:
-                    raise FormatError(f"its material '{name}' in {library} has a malformed number.") from error
+            entries_by_name = _split_into_materials(text)
+            # MeshLab and others write `Tr 1` for every material, and mean that it is opaque.
+            is_tr_inverted = all(_numbers(entries.get("tr", "")) == [1] for entries in entries_by_name.values())
+            for name, entries in entries_by_name.items():
+                if is_tr_inverted:
+                    del entries["tr"]
+                materials[name] = _convert(entries, library.parent, obj_path.parent)
     return materials
 
 
@@ -37,7 +39,7 @@ def _find_libraries(statement: str, obj_path: Path) -> list[Path]:
         # An OBJ that was renamed together with its library still has the old name inside.
         library = find_referenced(name, obj_path.parent) or find_referenced(f"{obj_path.stem}.mtl", obj_path.parent)
         if library is None:
-            warnings.warn(f"{obj_path}: its material library {name} is missing, so its colours are lost.", stacklevel=2)
+            report_missing(name, f"{obj_path}: its material library {name} is missing, so its colours are lost.")
         else:
             libraries.append(library)
     return libraries
@@ -71,7 +73,9 @@ def _convert(entries: dict[str, str], folder: Path, obj_folder: Path) -> Materia
     return Material(
         color=tuple(np.resize(color, 3)) if color else None,  # One number stands for all three.
         texture=texture("map_kd"),
-        alpha=alpha,
+        alpha=1.0 if entries.get("map_d") else alpha,  # A mask replaces the number, as in Blender.
+        alpha_cutoff=CUTOUT_ALPHA if entries.get("map_d") else None,
+        mask=texture("map_d"),
         metallic=first_number("pm"),
         roughness=first_number("pr"),
         metallic_texture=texture("map_pm"),

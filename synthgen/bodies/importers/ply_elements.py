@@ -15,7 +15,7 @@ _TYPES = {
     **{"int8": "b", "uint8": "B", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I", "int64": "q"},
     **{"uint64": "Q", "float16": "e", "float32": "f", "float64": "d"},
 }
-_END_OF_HEADER = re.compile(rb"(\r\n|\n|\r)end_header[ \t]*(?:\1|\n|\Z)")
+_END_OF_HEADER = re.compile(rb"(\r\n|\n|\r)end_header[ \t]*(?:\1|\r?\n|\Z)")
 
 
 @dataclass
@@ -66,23 +66,27 @@ def parse(content: bytes) -> tuple[dict[str, Element], list[str]]:
             reader.read(element, counts[name])
         except struct.error:
             raise TruncatedError(f"it ends before the last of its {counts[name]:,} `{name}` elements") from None
+    if is_text and reader.offset < len(body):
+        raise FormatError("has more numbers than its header describes.")
     return elements, comments
 
 
 class _BodyReader:
+    """Reads one element after another. `offset` is where the next begins."""
+
     def __init__(self, body: bytes, byte_order: str, is_text: bool) -> None:
         self._body = body
         self._byte_order = byte_order
         self._is_text = is_text
-        self._offset = 0
+        self.offset = 0
 
     def read(self, element: Element, count: int) -> None:
         """Fill the columns with the next `count` rows. Raises `struct.error` if the body is too short."""
         if not count or not element:
             return
-        start = self._offset
+        start = self.offset
         first_row = [self._next_values(column) for column in element.values()]
-        self._offset = start
+        self.offset = start
         if not self._read_table(element, count, [len(values) for values in first_row]):
             self._read_row_by_row(element, count)
 
@@ -94,15 +98,15 @@ class _BodyReader:
                 fields.append((f"{name} size", self._code(column.size_type)))
             fields.append((name, self._code(column.type), (size,)))
         row_type = np.dtype(fields)
-        if self._offset + count * row_type.itemsize > len(self._body):
+        if self.offset + count * row_type.itemsize > len(self._body):
             return False
-        table = np.frombuffer(self._body, row_type, count, self._offset)
+        table = np.frombuffer(self._body, row_type, count, self.offset)
         for (name, column), size in zip(element.items(), sizes, strict=True):
             if column.size_type and (table[f"{name} size"] != size).any():
                 return False
             column.values = table[name].ravel()
             column.sizes = np.full(count, size)
-        self._offset += table.nbytes
+        self.offset += table.nbytes
         return True
 
     def _read_row_by_row(self, element: Element, count: int) -> None:
@@ -118,8 +122,8 @@ class _BodyReader:
 
     def _unpack(self, value_type: str, count: int) -> tuple:
         layout = self._code(value_type, count)
-        values = struct.unpack_from(layout, self._body, self._offset)
-        self._offset += struct.calcsize(layout)
+        values = struct.unpack_from(layout, self._body, self.offset)
+        self.offset += struct.calcsize(layout)
         return values
 
     def _code(self, value_type: str, count: int | str = "") -> str:

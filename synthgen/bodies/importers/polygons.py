@@ -27,17 +27,21 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
             turns = dot(np.cross(np.roll(edges, 1, axis=1), edges), normals[:, None])
             is_convex = (turns > 0).all(axis=1)
             for index in np.flatnonzero(~is_convex):
-                triangles.append(rings[index][_clip_ears(points[index], normals[index])])
+                triangles.append(rings[index][clip_ears(points[index], [size])])
         fan = [(0, corner, corner + 1) for corner in range(1, size - 1)]
         triangles.append(rings[is_convex][:, fan].reshape(-1, 3))
     all_triangles = np.concatenate(triangles)
     return all_triangles, np.repeat(np.arange(len(sizes)), sizes)[all_triangles[:, 0]]
 
 
-def _clip_ears(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """Return the (k, 3) triangles of one polygon, wound as it is."""
+def clip_ears(points: np.ndarray, ring_sizes: list[int]) -> np.ndarray:
+    """Return the (k, 3) triangles of one polygon, wound as it is. Its (n, 3) points are its outline and its holes."""
+    outline = points[: ring_sizes[0]] - points[0]
+    normal = np.cross(outline, np.roll(outline, -1, axis=0)).sum(axis=0)
     flat = np.ascontiguousarray(np.delete(points, np.abs(normal).argmax(), axis=1))
-    triangles = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32)).reshape(-1, 3).astype(int)
+    triangles = (
+        mapbox_earcut.triangulate_float64(flat, np.cumsum(ring_sizes, dtype=np.uint32)).reshape(-1, 3).astype(int)
+    )
     first, second, third = points[triangles.T]
     is_reversed = np.cross(second - first, third - first).sum(axis=0) @ normal < 0
     return triangles[:, ::-1] if is_reversed else triangles

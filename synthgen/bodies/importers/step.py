@@ -1,5 +1,6 @@
 """STEP, which Open CASCADE tessellates. The triangles are cached, since that can take minutes."""
 
+import re
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,7 +30,16 @@ def _tessellate(content: bytes) -> bytes:
     """Return the bytes of a .glb file in metres, with the STEP file's own axes."""
     import cascadio
 
+    _check_references(content)
     glb = cascadio.load(content, "step", _LINEAR_TOLERANCE, _ANGULAR_TOLERANCE, use_parallel=False)
     if not glb:
         raise FormatError("has no surface that Open CASCADE can read. It may be damaged, or refer to other files.")
     return glb
+
+
+def _check_references(content: bytes) -> None:
+    """Open CASCADE silently leaves out a face that refers to an absent entity."""
+    data = re.sub(rb"'[^']*'|/\*.*?\*/", b"", content, flags=re.DOTALL)  # Strings and comments.
+    absent = set(re.findall(rb"#0*([1-9]\d*)", data)) - set(re.findall(rb"#0*(\d+)\s*=", data))
+    if absent:
+        raise TruncatedError(f"it refers to the entity #{min(absent).decode()}, which it does not have")
