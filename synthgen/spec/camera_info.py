@@ -50,6 +50,8 @@ class CameraInfo:
         if self.K is None:
             return self
         if self.P is None or not self.P.any():
+            if self.model == PLUMB_BOB and (self.distortion is None or not self.distortion.any()):
+                return self  # There was nothing to rectify.
             raise InputError(f"{self.source} has no projection matrix P, which is the K of rectified images.")
         try:
             check_intrinsics(self.P[:, :3].tolist())

@@ -165,6 +165,8 @@ def _read_distortion(keys: _Keys) -> tuple[str, np.ndarray | None]:
     if coefficients is None:
         if model == EQUIDISTANT:
             raise InputError(f"{keys.prefix}D is missing, and an equidistant lens needs its four coefficients.")
+        if keys.values.get("distortion_model") and not has_key(keys.values, DISTORTION_KEYS):
+            raise InputError(f"{keys.prefix}D is missing beside distortion_model. For no distortion, give `D: []`.")
         return PLUMB_BOB, None
 
     used = np.trim_zeros(coefficients, "b")

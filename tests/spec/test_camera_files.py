@@ -171,6 +171,7 @@ def test_rectified_images_have_the_k_in_p_and_no_distortion(tmp_path):
     assert "rectification turns" in camera_of(tmp_path, r=turned.tolist()).rectified().warnings[0]
     with pytest.raises(InputError, match="no projection matrix"):
         camera_of(tmp_path, p=None).rectified()
+    assert camera_of(tmp_path, p=None, d=[]).rectified().K.tolist() == K
 
 
 def test_an_uncalibrated_camera_has_no_k(tmp_path):
@@ -191,6 +192,7 @@ def test_an_uncalibrated_camera_has_no_k(tmp_path):
         ({"k": [1, 2, 3]}, "K: expected 3 x 3 numbers"),
         ({"d": [0.1, float("nan")]}, "D: expected a list of numbers"),
         ({"roi": {"x_offset": 600, "width": 100, "height": 100}}, "roi: it must lie within"),
+        ({"d": None, "coeffs": D}, "D is missing beside distortion_model"),
         ({"k": None}, "holds no camera matrix"),
     ],
 )
