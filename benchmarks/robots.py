@@ -142,7 +142,7 @@ def write_montages(out: Path, names: list[str]) -> None:
                     strip = Image.open(sheet_path(out, name, task)).crop((0, 0, MONTAGE_TILES * (TILE_PX + 2), TILE_PX))
                     montage.paste(strip.resize(strip_size), (column * strip_size[0], row * MONTAGE_TILE_PX))
             ImageDraw.Draw(montage).text((2, row * MONTAGE_TILE_PX), name, "white", stroke_width=2, stroke_fill="black")
-        montage.save(out / f"montage-{first // MONTAGE_ROWS}.jpg", quality=90)
+        montage.save(out / f"montage-{first // MONTAGE_ROWS}.png")
 
 
 @click.command(help=__doc__)
