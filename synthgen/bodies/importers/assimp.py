@@ -55,7 +55,7 @@ def import_scene(content: bytes, extension: str) -> AssimpScene:
 
 
 def _placements_by_mesh(root: libassimp.Node) -> dict[int, list[np.ndarray]]:
-    placements = defaultdict(list)
+    placements: dict[int, list[np.ndarray]] = defaultdict(list)
     pending = [(root, np.eye(4))]
     for _ in range(MAX_INSTANCES):
         if not pending:

@@ -82,8 +82,11 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_LIMIT, _MEMORY_LIMIT))
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Open CASCADE prints as it reads.
-    while sys.stdin.buffer.peek():
-        function, arguments = pickle.load(sys.stdin.buffer)
+    while True:
+        try:
+            function, arguments = pickle.load(sys.stdin.buffer)
+        except EOFError:
+            return
         signal.alarm(2 * _TIME_LIMIT_S)  # A hung decoder must end even if its parent was killed.
         pickle.dump(_call(function, arguments), answers)
         answers.flush()

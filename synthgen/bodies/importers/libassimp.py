@@ -16,7 +16,7 @@ from synthgen.bodies.importers.model import FormatError
 _TRIANGULATE = 0x8  # aiProcess_Triangulate
 _MAX_CHANNELS = 8  # Of a mesh's colours, and of its texture coordinates.
 _FLOAT, _DOUBLE, _STRING = 1, 2, 3  # aiPropertyTypeInfo. The others are integers and plain bytes.
-_METADATA_TYPES = {1: ctypes.c_int32, 3: ctypes.c_float, 4: ctypes.c_double}  # The numbers of aiMetadataType.
+_METADATA_TYPES: dict[int, Any] = {1: c_int, 3: c_float, 4: ctypes.c_double}  # The numbers of aiMetadataType.
 _FACE = np.dtype([("count", np.uint32), ("address", np.uintp)], align=True)  # aiFace
 
 
@@ -98,7 +98,7 @@ class Mesh(Structure):
         # Each face is an allocation of its own. Indexing one view that spans them all saves a loop in Python.
         first = int(addresses.min())
         starts = (addresses - first) // 4
-        span = np.frombuffer((c_uint * (int(starts.max()) + 3)).from_address(first), np.uint32)
+        span = np.ctypeslib.as_array((c_uint * (int(starts.max()) + 3)).from_address(first))
         return span[starts[:, None] + np.arange(3)]
 
     def _rows(self, pointer: Any, width: int) -> np.ndarray:

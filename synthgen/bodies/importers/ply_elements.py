@@ -39,11 +39,11 @@ def parse(content: bytes) -> tuple[dict[str, Element], list[str]]:
     elements: dict[str, Element] = {}
     counts = {}
     comments = []
-    encoding = None
+    encoding = ""
     for line in plain_text(content[: end.start()]).decode(errors="surrogateescape").splitlines():
         match line.split():
-            case ["format", encoding, *_]:
-                pass
+            case ["format", name, *_]:
+                encoding = name
             case ["comment", *_]:
                 comments.append(line.strip().removeprefix("comment").strip())
             case ["element", name, count]:
