@@ -24,7 +24,7 @@ from synthgen.methods.interface import CALIBRATION_PICTURE, DEFAULT_BAG_FRAMES
     "topics",
     multiple=True,
     metavar="TOPIC",
-    help="A bag's topic of images or of joint states. Repeat it for more.  [default: every camera]",
+    help="A bag's topic of images or of joint states. Repeat it for more.  [default: every fixed camera]",
 )
 @click.option(
     "--max-frames",

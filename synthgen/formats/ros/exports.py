@@ -5,10 +5,13 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from synthgen.formats.frames import FramesFile
+import numpy as np
+
+from synthgen.formats.frames import FramesFile, RobotFrame
 from synthgen.formats.ros.calibrated_camera import identifier
 from synthgen.formats.ros.camera_yaml import calibrated_preset, camera_info_yaml
 from synthgen.formats.ros.tf import camera_transform, frames_of, static_transform_command, urdf_joint
+from synthgen.geometry.camera import make_intrinsics
 from synthgen.outputs import Location, check_text, write_text
 
 _CAMERA_INFO = "camera_info.yaml"
@@ -25,8 +28,18 @@ def origin_of(camera: Mapping[str, Any], frames: FramesFile) -> dict[str, Any]:
         "base_frame": frames.robot.names[0],
         "optical_frame": own_frames[0].optical_frame or None,
         "mount": own_frames[0].mount,
-        "undistorted_from": own_frames[0].undistorted_from,
+        "undistorted_from": _own_lens(camera, own_frames[0]),
     }
+
+
+def _own_lens(camera: Mapping[str, Any], frame: RobotFrame) -> dict[str, Any] | None:
+    """Return the lens from before undistortion, with any correction that the fit made to the undistorted K."""
+    lens = frame.undistorted_from
+    if lens is None or not camera["found"] or np.array_equal(camera["K"], np.array(frame.K)):
+        return lens
+    correction = np.linalg.inv(np.array(frame.K)) @ camera["K"]
+    K = lens["K"] @ correction
+    return lens | {"K": make_intrinsics(K[0, 0], K[1, 1], K[0, 2], K[1, 2]).tolist()}
 
 
 def exports_of(camera: Mapping[str, Any]) -> dict[str, Any]:

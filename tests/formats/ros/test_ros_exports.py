@@ -12,7 +12,8 @@ from pytransform3d.urdf import UrdfTransformManager
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.formats.ros.exports import clear_exports, exports_of, write_exports
+from synthgen.formats.frames import validate_frames
+from synthgen.formats.ros.exports import clear_exports, exports_of, origin_of, write_exports
 from synthgen.geometry.transforms import Z
 
 K = [[610.5, 0, 322.25], [0, 611.5, 238.75], [0, 0, 1]]
@@ -92,6 +93,15 @@ def test_camera_info_describes_the_cameras_own_images():
     info = yaml.safe_load(synthgen.camera_info_yaml(calibration(distortion=None, undistorted_from=fisheye)))
     assert (info["distortion_model"], info["camera_matrix"]["data"][0]) == ("equidistant", 700)
     assert np.reshape(info["projection_matrix"]["data"], (3, 4)).tolist() == [[*row, 0] for row in K]
+
+
+def test_a_correction_of_the_undistorted_k_reaches_the_cameras_own():
+    fisheye = {"K": K, "D": [0.1, 0, 0, 0], "distortion_model": "equidistant"}
+    (frame,) = validate_frames([{"image": np.zeros((480, 640, 3), np.uint8), "joints": {}} | fisheye])
+    frames = SimpleNamespace(frames=[frame], robot=SimpleNamespace(names=["base_link"]))
+    camera = calibration(frames=[0], K=np.array(frame.K) @ np.diag([1.1, 1.1, 1]))
+    expected = [[671.55, 0, 322.25], [0, 672.65, 238.75], [0, 0, 1]]
+    assert origin_of(camera, frames)["undistorted_from"]["K"] == pytest.approx(np.array(expected))
 
 
 @pytest.mark.slow
