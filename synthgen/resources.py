@@ -3,8 +3,12 @@
 import contextlib
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, TypeVar
+
+Result = TypeVar("Result")
 
 MIN_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
 _MEBIBYTE = 1 << 20  # Slurm's unit of memory.
@@ -25,6 +29,12 @@ def cores(root: Path = Path("/")) -> int:
     if slurm_cpus := _slurm_cpus():
         limits.append(slurm_cpus)
     return min(limits)
+
+
+def map_in_threads(function: Callable[[Any], Result], items: Iterable[Any], max_threads: int) -> Iterator[Result]:
+    """Yield `function` of each item, in order. They are computed on the usable cores, or on `max_threads` of them."""
+    with ThreadPoolExecutor(min(cores(), max_threads)) as pool:
+        yield from pool.map(function, items)
 
 
 def memory(root: Path = Path("/")) -> int:

@@ -9,8 +9,9 @@ from synthgen.bodies.arm import Arm
 from synthgen.bodies.body import sample_configurations
 from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.proxy import MIN_VOXEL_SIZE, box_distance, build_proxy
-from synthgen.bodies.shape import Shape
+from synthgen.bodies.shape import MAX_MESH_THREADS, Shape
 from synthgen.geometry.transforms import box_corners, invert, length, transform_points
+from synthgen.resources import map_in_threads
 
 # Two links that touch in this share of random configurations, or more, do so by design and are never tested.
 _CONTACT_RATE_BY_DESIGN = 0.9
@@ -40,7 +41,10 @@ class Collider:
         min_voxel_size = MIN_VOXEL_SIZE
         if len(shapes) > _MAX_FINELY_TESTED_LINKS:
             min_voxel_size = max(arm.length / _COARSE_VOXELS_PER_ARM, MIN_VOXEL_SIZE)
-        self._proxies = {link: build_proxy(shape.mesh, min_voxel_size) for link, shape in shapes.items()}
+        proxies = map_in_threads(
+            lambda shape: build_proxy(shape.mesh, min_voxel_size), shapes.values(), MAX_MESH_THREADS
+        )
+        self._proxies = dict(zip(shapes, proxies, strict=True))
         self.fixed = [link for link in shapes if arm.is_fixed(link)]
         self.moving = [link for link in shapes if link not in self.fixed]
 

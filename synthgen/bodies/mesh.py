@@ -114,8 +114,10 @@ class Mesh:
         share_of_face = (areas - area_starts[faces]) / (area_ends[faces] - area_starts[faces])
         from_corner = np.sqrt(share_of_face)
         across = (steps * _GOLDEN_RATIO) % 1.0
-        barycentric = np.column_stack([1 - from_corner, from_corner * (1 - across), from_corner * across])
-        return (triangles[faces] * barycentric[..., None]).sum(axis=1), faces
+        barycentric = [1 - from_corner, from_corner * (1 - across), from_corner * across]
+        corners = np.ascontiguousarray(triangles.transpose(1, 2, 0))
+        first, second, third = (corners[index].take(faces, axis=1) * barycentric[index] for index in range(3))
+        return np.ascontiguousarray((first + second + third).T), faces
 
     def cast(self, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Cast (n, 3) rays. Return each first hit as a multiple of the direction, and its face, or inf and -1."""

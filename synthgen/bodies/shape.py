@@ -3,7 +3,6 @@
 import bisect
 import functools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +12,10 @@ from synthgen.bodies.levels import Level, levels_of_detail
 from synthgen.bodies.mesh import Mesh, area_vectors, weld_geometry
 from synthgen.bodies.twin_faces import separate_twin_faces
 from synthgen.geometry.transforms import length, unit
-from synthgen.resources import cores
+from synthgen.resources import map_in_threads
 
 _VISIBILITY_POINTS = 240  # Each costs a ray for every camera. More measure the visible share more finely.
-_MAX_THREADS = 4  # More would mostly wait for the interpreter's lock, and each can take 1.5 GB.
+MAX_MESH_THREADS = 4  # More would mostly wait for the interpreter's lock, and each can take 1.5 GB.
 _HEAVY_MODEL_FACES = 10_000  # A model with fewer triangles is simplified within a few seconds.
 
 
@@ -94,6 +93,5 @@ def build_shapes(parts: Sequence[Sequence[Mesh]], own_looks: bool, few_images: b
     build = functools.partial(build_shape, own_looks=own_looks, quick=few_images and face_count > _HEAVY_MODEL_FACES)
     if len(parts) == 1 or face_count <= _HEAVY_MODEL_FACES:  # Work on small arrays holds the interpreter's lock.
         return [build(meshes) for meshes in parts]
-    with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
-        shapes = pool.map(build, parts)
-        return list(tqdm(shapes, "Preparing meshes, once", len(parts), delay=2, leave=False, disable=None))
+    shapes = map_in_threads(build, parts, MAX_MESH_THREADS)
+    return list(tqdm(shapes, "Preparing meshes, once", len(parts), delay=2, leave=False, disable=None))

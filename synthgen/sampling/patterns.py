@@ -15,6 +15,7 @@ from scipy import fft
 
 SIDE = 512  # Pixels.
 _Y, _X = (np.indices((SIDE, SIDE), dtype=np.float32) + 0.5) / SIDE  # The pixels' centres, from 0 to 1.
+_SMOOTHED_PIXELS = 4  # Anti-aliasing reaches less far than this beyond a polygon.
 _SUBPIXEL_BITS = 4  # OpenCV takes a polygon's corners as fixed-point numbers.
 
 
@@ -221,15 +222,25 @@ def dead_leaves(rng: Generator) -> np.ndarray:
     corner_angles = np.linspace(0, 2 * np.pi, corner_count, endpoint=False)
     min_radius = rng.uniform(4, 10)
     radii = np.minimum(min_radius / np.sqrt(rng.uniform(1e-6, 1, 1500)), 110)
-    for radius in radii:
-        angles = corner_angles + rng.uniform(0, 2 * np.pi)
-        outline = radius * np.column_stack([np.cos(angles), np.sin(angles)]) + rng.uniform(0, SIDE, 2)
-        color = palette[rng.integers(len(palette))] * rng.uniform(190, 260)
-        # What leaves the image over its nearer borders comes back in over the opposite ones.
-        shift_x, shift_y = np.where(outline.mean(axis=0) < SIDE / 2, SIDE, -SIDE)
-        for shift in itertools.product((0, shift_x), (0, shift_y)):
-            corners = ((outline + shift) * 2**_SUBPIXEL_BITS).astype(np.int32)
-            cv2.fillConvexPoly(image, corners, color.tolist(), cv2.LINE_AA, _SUBPIXEL_BITS)
+    turns = []
+    centres = []
+    colors = []
+    for _ in radii:
+        turns.append(rng.uniform(0, 2 * np.pi))
+        centres.append([rng.uniform(0, SIDE), rng.uniform(0, SIDE)])
+        colors.append((palette[rng.integers(len(palette))] * rng.uniform(190, 260)).tolist())
+    angles = corner_angles + np.array(turns)[:, None]
+    outlines = radii[:, None, None] * np.stack([np.cos(angles), np.sin(angles)], axis=-1) + np.array(centres)[:, None]
+
+    # What leaves the image over its nearer borders comes back in over the opposite ones.
+    shifts = np.where(outlines.mean(axis=1) < SIDE / 2, SIDE, -SIDE)[:, None] * [[0, 0], [0, 1], [1, 0], [1, 1]]
+    copies = outlines[:, None] + shifts[:, :, None]
+    is_in_image = ((copies.max(axis=2) > -_SMOOTHED_PIXELS) & (copies.min(axis=2) < SIDE + _SMOOTHED_PIXELS)).all(
+        axis=2
+    )
+    corners = (copies * 2**_SUBPIXEL_BITS).astype(np.int32)
+    for leaf, copy in np.argwhere(is_in_image).tolist():
+        cv2.fillConvexPoly(image, corners[leaf, copy], colors[leaf], cv2.LINE_AA, _SUBPIXEL_BITS)
     return image / np.float32(255)
 
 

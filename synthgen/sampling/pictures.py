@@ -4,11 +4,9 @@ A cached file's name holds a digest of the source code that makes it, so that a 
 """
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -16,7 +14,7 @@ from PIL import Image, ImageOps
 from synthgen.errors import InputError
 from synthgen.files import cache_folder, cached_file, digest, source_digest
 from synthgen.images import encode_image, read_rgb
-from synthgen.resources import cores
+from synthgen.resources import map_in_threads
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.folders import files_below
 from synthgen.sampling.pbr import color_pictures
@@ -128,7 +126,7 @@ def _cache_paintings(prefix: str, count: int, paint: Callable[[int], np.ndarray]
         cached_file(name, lambda: _encode_jpeg(Image.fromarray(paint(index))))
         return name
 
-    return tuple(_map_in_threads(store, range(count)))
+    return tuple(map_in_threads(store, range(count), _MAX_THREADS))
 
 
 def _import_folder(
@@ -154,9 +152,9 @@ def _import_folder(
         cached_file(name, lambda: convert(folder / path))
         return name
 
-    names = set(_map_in_threads(store, used))
+    names = set(map_in_threads(store, used, _MAX_THREADS))
     # Manifests record the digest. It covers unused pictures too, so that it does not depend on which are chosen.
-    all_names = names.union(_map_in_threads(cached_name, left_out))
+    all_names = names.union(map_in_threads(cached_name, left_out, _MAX_THREADS))
     content_digests = [Path(name).stem for name in sorted(all_names)]
     return Pictures(tuple(sorted(names)), digest(*content_digests))
 
@@ -179,11 +177,6 @@ def _find_pictures(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], l
             stacklevel=3,
         )
     return used, left_out
-
-
-def _map_in_threads(function: Callable[[Any], str], items: Iterable[Any]) -> list[str]:
-    with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
-        return list(pool.map(function, items))
 
 
 def _make_tileable(photo: Image.Image) -> Image.Image:
