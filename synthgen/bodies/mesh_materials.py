@@ -18,6 +18,7 @@ MAX_TEXTURE_SIDE = 1024  # Pixels. Larger textures are scaled down, since every 
 
 _UV_TOLERANCE = 1e-3  # Coordinates that leave the picture by less than this are only rounded.
 _MAX_CLAMPED_MARGIN = 4  # In sides of the picture. Farther out a clamped picture does not change, so uv is clipped.
+# Not all that Pillow knows: it hands some formats to other programs.
 _PICTURE_FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "BMP", "TGA", "TIFF", "GIF", "DDS", "PPM", "PSD", "JPEG2000")
 
 
@@ -102,6 +103,7 @@ class MaterialPainter:
 def _decode_picture(content: bytes) -> _Picture:
     with pillow_limit.lifted(), Image.open(io.BytesIO(content), formats=_PICTURE_FORMATS) as image:
         check_image_size(image, "A mesh's texture")
+        image.draft(None, (MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE))  # A large JPEG then decodes several times faster.
         if not image.has_transparency_data:
             return _Picture(texture_array(image), None)
         # The colour under transparent texels counts, since an opaque material ignores alpha.

@@ -73,7 +73,8 @@ def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = F
     plain = Drawable(levels_of_detail(geometry, quick=quick))
     pieces = []
     if own_looks:
-        for mesh in separate_twin_faces([mesh.welded() for mesh in meshes]):
+        welded = [mesh.welded() for mesh in meshes]
+        for mesh in separate_twin_faces([mesh for mesh in welded if len(mesh.faces)]):
             pieces.append(Drawable(levels_of_detail(mesh, keep_appearance=True, quick=quick), mesh.image))
 
     finest = plain.levels[0]

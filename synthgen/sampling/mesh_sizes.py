@@ -4,14 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from synthgen.bodies.mesh import Mesh, concatenate_meshes
+from synthgen.bodies.mesh import Mesh, concatenate_meshes, has_area
 from synthgen.bodies.mesh_files import MIN_OBJECT_SIZE, read_in_metres, read_stated_unit
 from synthgen.spec.model import Spec
 from synthgen.spec.scene_file import METRES_PER_UNIT
 
 _MAX_SIZE = 3.0  # Metres. Most mesh formats have no unit, so a larger size is taken for a wrong unit.
+_MIN_UNSCALED_SIZE = 2e-5  # Metres. Vertices are welded to the micrometre before `scale` is applied.
 _UNITS_BY_LIKELIHOOD = ("mm", "m", "cm", "in")
-_FACTORS = (0.001, 1000, 0.01, 100, 1e-6, 1e6)  # By which exporters get a unit wrong, the commonest first.
+_FACTORS = (0.001, 1000, 0.01, 100, 1e-6)  # By which exporters get a unit wrong, the commonest first.
 
 
 def read_object_mesh(spec: Spec, key: str, file: str, unit: str, max_scale: float = 1.0) -> tuple[Mesh, ...]:
@@ -19,6 +20,8 @@ def read_object_mesh(spec: Spec, key: str, file: str, unit: str, max_scale: floa
     meshes = read_in_metres(Path(file), METRES_PER_UNIT[unit])
     size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max() * max_scale
     if _is_plausible(size):
+        if size < _MIN_UNSCALED_SIZE * max_scale or not any(has_area(mesh.triangles).any() for mesh in meshes):
+            raise spec.error(key, f"{file} is too small or too thin to keep its shape. Export it at its true size.")
         return meshes
     has_own_unit = read_stated_unit(Path(file)) is not None
     cause = "in the unit that it states" if has_own_unit else f"with `unit: {unit}`"

@@ -317,14 +317,15 @@ def test_a_gltf_texture_is_placed_and_wrapped_as_specified(tmp_path, options, wa
     assert quarters(read(tmp_path, {"m.glb": document.binary()})) == wanted
 
 
-def test_a_gltf_texture_may_be_webp_and_multiplies_with_linear_colours(tmp_path):
+@pytest.mark.parametrize("extension", ["EXT_texture_webp", "EXT_texture_avif", "MSFT_texture_dds"])
+def test_a_gltf_texture_in_any_format_multiplies_with_linear_colours(tmp_path, extension):
     document = Gltf(SQUARE, HALVES)
-    document.texture(png([[(255, 255, 0)]], "WEBP", lossless=True), GLTF_UV)
-    document.require("EXT_texture_webp")
-    document.json["textures"] = [{"extensions": {"EXT_texture_webp": {"source": 0}}}]
+    document.texture(png([[(255, 255, 0)]], extension.split("_")[-1], lossless=True, quality=100), GLTF_UV)
+    document.require(extension)
+    document.json["textures"] = [{"extensions": {extension: {"source": 0}}}]
     document.json["materials"][0]["pbrMetallicRoughness"]["baseColorFactor"] = [0.5, 1, 1, 0]
     document.primitive["attributes"]["COLOR_0"] = document.accessor([[255, 55, 255, 0]] * 4, "u1", normalized=True)
-    assert quarters(read(tmp_path, {"m.gltf": document.text()})) == [(188, 128, 0)] * 4
+    np.testing.assert_allclose(quarters(read(tmp_path, {"m.gltf": document.text()})), [(188, 128, 0)] * 4, atol=1)
 
 
 @pytest.mark.parametrize(("mode", "wanted"), [("OPAQUE", 1), ("MASK", 1 - 0.09 * np.pi), ("BLEND", 1 - 0.09 * np.pi)])
@@ -454,7 +455,9 @@ def test_colladas_library_nodes_are_placed_for_each_instance(tmp_path):
         '<library_nodes><node id="n"><rotate>0 0 1 90</rotate><instance_geometry url="#g"/></node></library_nodes>'
     )
     nodes = "".join(f'<node><translate>0 0 {z}</translate><instance_node url="#n"/></node>' for z in (1, 2))
-    text = collada_text(SQUARE, TWO_TRIANGLES, nodes, library, '<unit meter="0,01"/>')
+    text = collada_text(SQUARE, TWO_TRIANGLES, nodes, library, '<title>R&D</title><unit meter="0,01"/>')
+    normals = b'<source id="n"><float_array id="b" count="3">-1.#IND00 1.#QNAN NaN</float_array></source>'
+    text = text.replace(b"<vertices", normals + b"<vertices")
     np.testing.assert_allclose(bounds(read(tmp_path, {"m.dae": text})), [[-0.01, 0, 0.01], [0, 0.01, 0.02]], atol=1e-8)
 
 

@@ -98,6 +98,13 @@ def test_a_flat_mesh_lies_just_above_the_support():
         assert np.array(label["objects"]["part"]["base_from_object"])[2, 3] == pytest.approx(3e-4, abs=1e-6)
 
 
+def test_a_speck_is_refused_however_it_is_scaled(tmp_path):
+    trimesh.creation.icosphere(1, 2e-7).export(tmp_path / "a.stl")
+    part = {"shape": str(tmp_path / "a.stl"), "scale": 1e5, "place": {"radius_m": 0.4}}
+    with pytest.raises(InputError, match="too small"):
+        world_of("coarse", {"objects.part": part})
+
+
 @pytest.mark.parametrize(
     ("name", "size", "unit", "advice"),
     [

@@ -18,7 +18,7 @@ from synthgen.bodies.importers.model import (
     stated_unit,
 )
 from synthgen.bodies.importers.polygons import clip_ears
-from synthgen.bodies.importers.text import parse_numbers
+from synthgen.bodies.importers.text import parse_numbers, with_standard_nan
 
 # Assimp gives a geometry that has no material the one whose id sorts first, even if that is transparent.
 _STAND_IN_MATERIAL = (
@@ -41,7 +41,8 @@ def load(path: Path, content: bytes) -> Model:
             _replace_by_triangles(polygon)
         content = etree.tostring(document)
 
-    scene = run_isolated(import_scene, content.replace(_END_TAG, _STAND_IN_MATERIAL + _END_TAG), "dae")
+    content = with_standard_nan(content).replace(_END_TAG, _STAND_IN_MATERIAL + _END_TAG)
+    scene = run_isolated(import_scene, content, "dae")
     _check_references(document)
     unit = document.find("{*}asset/{*}unit")
     metres = 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))

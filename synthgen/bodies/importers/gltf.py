@@ -10,7 +10,7 @@ import numpy as np
 
 from synthgen.bodies.importers.gltf_document import DRACO, MESHOPT, Document, Json, extension
 from synthgen.bodies.importers.gltf_materials import PICTURE_EXTENSIONS, convert_material
-from synthgen.bodies.importers.model import FormatError, Material, Model, Primitive
+from synthgen.bodies.importers.model import MAX_INSTANCES, FormatError, Material, Model, Primitive
 from synthgen.bodies.importers.polygons import strip_triangles
 
 _INSTANCING = "EXT_mesh_gpu_instancing"
@@ -47,14 +47,12 @@ class _SceneReader:
     def primitives(self) -> list[Primitive]:
         """Return each primitive once for each way in which it is deformed, with all its placements."""
         placements = defaultdict(list)
-        for index in self._place_nodes():
+        for index, file_from_node in self._place_nodes():
             node = self._nodes[index]
             if "mesh" not in node:
                 continue
             weights = tuple(node.get("weights", self._document.json["meshes"][node["mesh"]].get("weights", ())))
-            placements[node["mesh"], weights, node.get("skin")].append(
-                self._file_from_node[index] @ self._instances(node)
-            )
+            placements[node["mesh"], weights, node.get("skin")].append(file_from_node @ self._instances(node))
 
         primitives = []
         for (mesh, weights, skin), matrices in placements.items():
@@ -63,26 +61,32 @@ class _SceneReader:
                     primitives.append(self._convert(primitive, weights, skin, np.concatenate(matrices)))
         return primitives
 
-    def _place_nodes(self) -> list[int]:
-        """Find the transform of every node, and return the indices of the visible ones in the default scene."""
+    def _place_nodes(self) -> list[tuple[int, np.ndarray]]:
+        """Find the transform of every node. Return the index and transform of the visible ones in the default scene."""
         children = {child for node in self._nodes for child in node.get("children", ())}
         roots = [index for index in range(len(self._nodes)) if index not in children]
         scenes = self._document.json.get("scenes")
         shown = set(scenes[self._document.json.get("scene", 0)].get("nodes", ()) if scenes else roots)
-        if shown and not roots:
-            raise FormatError("has nodes that contain themselves.")
         visible = []
-        pending = [(index, np.eye(4), False) for index in reversed(roots)]
-        while pending:
-            index, file_from_parent, is_parent_visible = pending.pop()
-            if index in self._file_from_node:
-                raise FormatError(f"its node {index} has two parents, or contains itself.")
+        pending: list[tuple] = [(index, np.eye(4), False, ()) for index in reversed(roots)]
+        for _ in range(MAX_INSTANCES):  # Some exporters give a node several parents, which the format forbids.
+            if not pending:
+                break
+            index, file_from_parent, is_parent_visible, ancestors = pending.pop()
+            if index in ancestors:
+                raise FormatError("has nodes that contain themselves.")
             node = self._nodes[index]
-            self._file_from_node[index] = file_from_parent @ _parent_from_node(node)
+            file_from_node = file_from_parent @ _parent_from_node(node)
+            self._file_from_node[index] = file_from_node
             is_visible = (is_parent_visible or index in shown) and extension(node, _VISIBILITY).get("visible", True)
             if is_visible:
-                visible.append(index)
-            pending += [(child, self._file_from_node[index], is_visible) for child in node.get("children", ())[::-1]]
+                visible.append((index, file_from_node))
+            for child in reversed(node.get("children", [])):
+                pending.append((child, file_from_node, is_visible, (*ancestors, index)))
+        if pending:
+            raise FormatError(f"has more than {MAX_INSTANCES:,} nodes.")
+        if not shown <= self._file_from_node.keys():
+            raise FormatError("has nodes that are absent, or contain themselves.")
         return visible
 
     def _instances(self, node: Json) -> np.ndarray:
@@ -100,9 +104,10 @@ class _SceneReader:
         mode = _TRIANGLES if extension(primitive, DRACO) else primitive.get("mode", _TRIANGLES)
         faces = _triangles(np.arange(len(vertices)) if indices is None else indices.astype(int), mode)
 
-        material, uv_set = (
-            self._material(primitive["material"]) if "material" in primitive else (Material(is_linear=True), 0)
-        )
+        material = Material(is_linear=True)
+        uv_set = 0
+        if "material" in primitive:
+            material, uv_set = self._material(primitive["material"])
         uv = attributes.get(f"TEXCOORD_{uv_set}")
         if uv is not None:
             uv = np.column_stack([uv[:, 0], 1 - uv[:, 1].astype(float)])

@@ -9,7 +9,7 @@ from synthgen.bodies.importers.isolation import run_isolated
 from synthgen.bodies.importers.model import FormatError, Material, Model, TruncatedError
 from synthgen.bodies.importers.mtl import read_libraries
 from synthgen.bodies.importers.obj_truncation import check_last_line, check_vertices_are_used
-from synthgen.bodies.importers.text import plain_text
+from synthgen.bodies.importers.text import plain_text, with_standard_nan
 
 _LIBRARY = re.compile(rb"\nmtllib ([^\n]*)")
 _MATERIAL = re.compile(rb"\nusemtl\b([^\n]*)")
@@ -18,7 +18,6 @@ _VERTEX = re.compile(rb"\nv ([^\n]*)")
 _IGNORED = re.compile(rb"\n(?:mtllib|vn|o|g|s|l|p)(?: [^\n]*)?(?=\n)")
 _COMMENT = re.compile(rb"#[^\n]*")
 _BACKSLASH_AFTER_COMMENT = re.compile(rb"(#[^\n]*)\\\n")
-_WINDOWS_NAN = re.compile(rb"1\.#[A-Z]+\d*")
 _LONE_U = re.compile(rb"(\nvt +[^ \n]+) *(?=\n)")
 _NOT_A_NUMBER = re.compile(rb" (?![-+\d ]|nan|inf)[^ ]+", re.IGNORECASE)
 _INDENT = re.compile(rb"\n +")
@@ -51,7 +50,7 @@ def load(path: Path, content: bytes) -> Model:
 def _one_statement_a_line(content: bytes) -> bytes:
     """Return the text with each statement on one line, straight after a line break, and with spaces for tabs."""
     text = _BACKSLASH_AFTER_COMMENT.sub(rb"\1\n", plain_text(content)).replace(b"\\\n", b" ")
-    return _INDENT.sub(b"\n", b"\n" + _WINDOWS_NAN.sub(b"nan", text).replace(b"\t", b" "))
+    return _INDENT.sub(b"\n", b"\n" + with_standard_nan(text).replace(b"\t", b" "))
 
 
 def _geometry_for_assimp(text: bytes, material_names: list[bytes]) -> bytes:

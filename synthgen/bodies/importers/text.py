@@ -1,6 +1,7 @@
 """What the text formats share."""
 
 import codecs
+import re
 
 import numpy as np
 
@@ -12,6 +13,11 @@ def plain_text(content: bytes) -> bytes:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise FormatError("is saved as UTF-16. Save it as UTF-8.")
     return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+
+
+def with_standard_nan(text: bytes) -> bytes:
+    """Return the text with `nan` for Windows' `1.#IND00` and the like, which exporters write for a zero normal."""
+    return re.sub(rb"1\.#[A-Z]+\d*", b"nan", text)
 
 
 def parse_numbers(text: bytes) -> np.ndarray:
