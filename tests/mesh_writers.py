@@ -205,7 +205,35 @@ class Step:
         axes = f"{self.triple('DIRECTION', z_axis)},{self.triple('DIRECTION', x_axis)}"
         return self.add(f"AXIS2_PLACEMENT_3D('',{self.triple('CARTESIAN_POINT', origin)},{axes})")
 
-    def file(self, solid, representation, color=(1, 0, 0), prefix=".MILLI."):
+    def product(self, name, shape):
+        add = self.add
+        application = add("APPLICATION_CONTEXT('')")
+        field = add(f"PRODUCT_CONTEXT('',{application},'')")
+        product = add(f"PRODUCT('{name}','{name}','',({field}))")
+        formation = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
+        design = add(f"PRODUCT_DEFINITION_CONTEXT('',{application},'design')")
+        definition = add(f"PRODUCT_DEFINITION('','',{formation},{design})")
+        its_shape = add(f"PRODUCT_DEFINITION_SHAPE('','',{definition})")
+        add(f"SHAPE_DEFINITION_REPRESENTATION({its_shape},{shape})")
+        return definition
+
+    def assembly(self, part, shape, origin, context, placements):
+        """Place the part at each origin, z axis and x axis."""
+        add = self.add
+        frames = [self.frame(*placement) for placement in placements]
+        whole_shape = add(f"SHAPE_REPRESENTATION('',({','.join(frames)}),{context})")
+        whole = self.product("assembly", whole_shape)
+        for index, frame in enumerate(frames):
+            usage = add(f"NEXT_ASSEMBLY_USAGE_OCCURRENCE('{index}','','',{whole},{part},$)")
+            usage = add(f"PRODUCT_DEFINITION_SHAPE('','',{usage})")
+            transform = add(f"ITEM_DEFINED_TRANSFORMATION('','',{origin},{frame})")
+            relation = add(
+                f"(REPRESENTATION_RELATIONSHIP('','',{shape},{whole_shape}) "
+                f"REPRESENTATION_RELATIONSHIP_WITH_TRANSFORMATION({transform}) SHAPE_REPRESENTATION_RELATIONSHIP())"
+            )
+            add(f"CONTEXT_DEPENDENT_SHAPE_REPRESENTATION({relation},{usage})")
+
+    def file(self, solid, representation, color=(1, 0, 0), prefix=".MILLI.", placements=()):
         add = self.add
         length = add(f"(LENGTH_UNIT() NAMED_UNIT(*) SI_UNIT({prefix},.METRE.))")
         angle = add("(NAMED_UNIT(*) PLANE_ANGLE_UNIT() SI_UNIT($,.RADIAN.))")
@@ -213,15 +241,11 @@ class Step:
             f"(GEOMETRIC_REPRESENTATION_CONTEXT(3) GLOBAL_UNIT_ASSIGNED_CONTEXT(({length},{angle})) "
             "REPRESENTATION_CONTEXT('',''))"
         )
-        application = add("APPLICATION_CONTEXT('')")
-        product = add(f"PRODUCT_CONTEXT('',{application},'')")
-        product = add(f"PRODUCT('part','part','',({product}))")
-        product = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})")
-        design = add(f"PRODUCT_DEFINITION_CONTEXT('',{application},'design')")
-        product = add(f"PRODUCT_DEFINITION('','',{product},{design})")
-        product = add(f"PRODUCT_DEFINITION_SHAPE('','',{product})")
-        shape = add(f"{representation}('',({solid}),{context})")
-        add(f"SHAPE_DEFINITION_REPRESENTATION({product},{shape})")
+        origin = self.frame([0, 0, 0], [0, 0, 1], [1, 0, 0])
+        shape = add(f"{representation}('',({solid},{origin}),{context})")
+        part = self.product("part", shape)
+        if placements:
+            self.assembly(part, shape, origin, context, placements)
         style = self.add(f"COLOUR_RGB('',{','.join(f'{value:.3f}' for value in color)})")
         for wrapper in (
             "FILL_AREA_STYLE_COLOUR('',{})",
@@ -239,7 +263,7 @@ class Step:
         return f"ISO-10303-21;\nHEADER;\n{header}\nENDSEC;\nDATA;\n{data}ENDSEC;\nEND-ISO-10303-21;\n".encode()
 
 
-def step(solid):
+def step(solid, **options):
     writer = Step()
     vertices = 1000 * solid.vertices
     points = [writer.triple("CARTESIAN_POINT", vertex) for vertex in vertices]
@@ -252,7 +276,7 @@ def step(solid):
         bound = writer.add(f"FACE_OUTER_BOUND('',{loop},.T.)")
         faces.append(writer.add(f"FACE_SURFACE('',({bound}),{plane},.T.)"))
     shell = writer.add(f"CLOSED_SHELL('',({','.join(faces)}))")
-    return writer.file(writer.add(f"FACETED_BREP('',{shell})"), "FACETED_BREP_SHAPE_REPRESENTATION")
+    return writer.file(writer.add(f"FACETED_BREP('',{shell})"), "FACETED_BREP_SHAPE_REPRESENTATION", **options)
 
 
 def step_sphere(radius, **options):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import trimesh
 from helpers import SILHOUETTES, samples_of, world_of
-from mesh_writers import WRITERS, random_solid, step_sphere
+from mesh_writers import WRITERS, random_solid, step, step_sphere
 from oracles import pixel_rays, ray_cast
 
 from synthgen.bodies.importers import isolation
@@ -119,6 +119,14 @@ def test_a_curved_step_part_has_its_size_and_colour_and_is_finely_divided(tmp_pa
     np.testing.assert_allclose(np.linalg.norm(mesh.vertices, axis=1), metres, rtol=1e-5)
     assert metres - np.linalg.norm(mesh.triangles.mean(axis=1), axis=1).min() < 3e-4
     assert (mesh.colors == [204, 102, 51]).all()
+
+
+def test_a_step_assembly_has_each_part_in_its_place(tmp_path):
+    solid = random_solid(1)
+    placements = [([200, 0, 0], [0, 0, 1], [1, 0, 0]), ([0, 300, 0], [1, 0, 0], [0, 1, 0])]
+    found = read(tmp_path, "a.step", step(solid, placements=placements))
+    wanted = np.vstack([solid.vertices + [0.2, 0, 0], solid.vertices[:, [2, 0, 1]] + [0, 0.3, 0]])
+    np.testing.assert_allclose(np.sort(found.vertices, axis=0), np.sort(wanted, axis=0), atol=1e-6)
 
 
 def test_a_3mf_that_claims_millimetres_for_metres_is_read_in_the_presets_unit(tmp_path):
