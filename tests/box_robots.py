@@ -73,10 +73,16 @@ class BoxRobot:
             return np.add(at, [x, y, FINGERTIP_HEIGHT - 0.1])
 
         plate = (at + Z * (FLANGE_HEIGHT + 0.01), [0.09, 0.09, 0.02])
-        fixed_fingers = {"jaw": [finger(0.025)], "fixed": [finger(0.03), finger(-0.03)]}.get(kind, [])
+        fixed_fingers = {
+            "jaw": [finger(0.025)],
+            "loose jaw": [finger(0.025)],
+            "fixed": [finger(0.03), finger(-0.03)],
+        }.get(kind, [])
         palm = self.add(flange, at + Z * FLANGE_HEIGHT, [plate, *fixed_fingers])
         if kind == "jaw":
             self.add(palm, knuckle(0.015), [finger(0.015)], Y, (-1.5, 0))
+        if kind == "loose jaw":  # As CAD exporters leave it, without limits.
+            self.add(palm, knuckle(0.015), [finger(0.015)], Y, kind="continuous")
         if kind == "parallel":
             for side in (-1, 1):
                 self.add(palm, knuckle(side * 0.005), [finger(side * 0.005)], side * X, (0, 0.03), "prismatic")

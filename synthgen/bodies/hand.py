@@ -27,6 +27,8 @@ _GRIPPER_NAME = re.compile(r"finger|gripper|jaw|claw|suction|vacuum", re.IGNOREC
 # may have a camera or a connector on one side, so it takes more to tell if the joint turns widely.
 _MIN_SWING = 0.1
 _MIN_WIDE_SWING = 0.25
+_MAX_HINGE_AXIS_COSINE = 0.3  # Between the axis of a last joint that bends the arm, and the arm.
+_MIN_JOINT_DISTANCE = 0.03  # Of the arm's length. The axes of a wrist often meet in one point.
 _MAX_OFF_AXIS = 0.003  # Metres. A frame this near to a flange's axis is on it.
 _MAX_OFF_AXIS_SLOPE = np.tan(np.radians(5))  # The axis of a link that swings is known only roughly.
 _MIN_ALIGNMENT = np.cos(np.radians(10))  # Between the approach and the axis of a frame that marks the tip.
@@ -144,9 +146,20 @@ def _flange_direction(points: LinkPoints, poses: np.ndarray, wrist: int) -> np.n
     axis_heights = body.pose_of(wrist, sample_configurations(body.limits, 8))[:, 2, :3] @ axis
     if np.allclose(np.abs(axis_heights), 1, atol=1e-3) and len(body.chain(wrist)) > 2:
         return -axis * np.sign(axis_heights[0])
-    before = points.at(poses, body.rigid_group(body.head_above(wrist)))
-    behind = before.mean(axis=0) if len(before) else poses[body.head_above(wrist), :3, 3]
-    return axis if (middle - behind) @ axis >= 0 else -axis
+    outward = _outward_direction(body, poses, wrist, middle)
+    is_hinge = not turns_widely(body, wrist) and not body.links[wrist].slides
+    if is_hinge and abs(outward @ axis) < _MAX_HINGE_AXIS_COSINE:
+        return unit(outward - axis * (outward @ axis))
+    return axis if outward @ axis >= 0 else -axis
+
+
+def _outward_direction(body: Body, poses: np.ndarray, wrist: int, point: np.ndarray) -> np.ndarray:
+    """Return the unit vector to a point from the last joint before the wrist's that is not right beside it."""
+    min_distance = _MIN_JOINT_DISTANCE * chain_length(body, wrist)
+    joint = body.head_above(wrist)
+    while joint != 0 and length(point - poses[joint, :3, 3]) <= min_distance:
+        joint = body.head_above(joint)
+    return unit(point - poses[joint, :3, 3])
 
 
 def _flange_link(body: Body, poses: np.ndarray, wrist: int, direction: np.ndarray) -> int:

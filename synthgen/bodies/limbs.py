@@ -15,13 +15,18 @@ from synthgen.geometry.transforms import length, rotate, unit
 _MIN_ARM_JOINTS = 3  # Fewer joints make a torso or a neck, on which whole arms may fork.
 _MAX_FINGER_SHARE = 0.4  # Of the length of the limb that carries it. A longer branch is a limb of its own.
 _MAX_LONE_FINGER_LENGTH = 0.2  # Metres, for the fingers of a hand that has no arm to be compared with.
+_MAX_JOINTED_FINGER_LENGTH = 0.3  # Metres. A longer branch with as many joints as an arm is one, on a tall torso.
 
-_JAW_OPENINGS = 9  # The number of values at which a joint is tried as a jaw.
+# The number of values at which a joint is tried as a jaw, and that for one whose file lets it turn all round.
+_JAW_OPENINGS = 9
+_WIDE_JAW_OPENINGS = 61
 _MAX_HINGE_RANGE = 3.2  # Radians. A joint with a wider range turns a wheel or rolls a tool.
+_MAX_JAW_AXIS_COSINE = 0.5  # Between a jaw's axis and the line from the wrist to its tip.
 _FINGERTIP_SHARE = 0.1  # The last part of a finger's length that counts as its tip.
 # These are shares of a jaw's length.
 _MAX_CLOSED_GAP = 0.2
 _MIN_STROKE = 0.15
+_MIN_JAW_OFF_AXIS = 0.2  # How far its middle is from its hinge. A flange that rolls has its middle on the axis.
 _MIN_JAW_AHEAD = 0.4  # How much further from the wrist a closed jaw's tip is than its other end.
 
 _GROUND_TOLERANCE = 0.03  # Of the robot's height. A wheel or a foot this near to the lowest point stands on the ground.
@@ -136,7 +141,10 @@ def _are_fingers(points: LinkPoints, head: int, branches: tuple[int, ...]) -> bo
     body = points.body
     longest = max(_branch_length(points, branch) for branch in branches)
     if len(joints_above(body, head)) >= _MIN_ARM_JOINTS:
-        return longest < _MAX_FINGER_SHARE * chain_length(body, head)
+        most_joints = max(len(joints_above(body, link)) for link in subtree(body, head))
+        may_be_arm = most_joints - len(joints_above(body, head)) > _MIN_ARM_JOINTS
+        is_arm = may_be_arm and longest > _MAX_JOINTED_FINGER_LENGTH
+        return longest < _MAX_FINGER_SHARE * chain_length(body, head) and not is_arm
     has_wheel = any(turns_widely(body, branch) for branch in branches)
     return longest < _MAX_LONE_FINGER_LENGTH and not has_wheel
 
@@ -152,13 +160,13 @@ def _closed_jaw_value(points: LinkPoints, head: int, jaw: int) -> float | None:
     joint = body.joints[link.joint]
     jaw_links = subtree(body, jaw)
     has_one_joint = {body.links[index].joint for index in jaw_links} <= {-1, link.joint}
-    if not has_one_joint or turns_widely(body, jaw) or len(joints_above(body, head)) < _MIN_ARM_JOINTS:
+    if not has_one_joint or len(joints_above(body, head)) < _MIN_ARM_JOINTS:
         return None
     if not 0 < _branch_length(points, jaw) < _MAX_FINGER_SHARE * chain_length(body, head):
         return None
 
-    values = np.linspace(joint.lower, joint.upper, _JAW_OPENINGS)
-    joints = np.tile(body.mid_range, (_JAW_OPENINGS, 1))
+    values = np.linspace(joint.lower, joint.upper, _WIDE_JAW_OPENINGS if turns_widely(body, jaw) else _JAW_OPENINGS)
+    joints = np.tile(body.mid_range, (len(values), 1))
     joints[:, link.joint] = values
     openings = body.forward(joints)
     palm = points.at(openings[0], body.rigid_group(head))
@@ -166,18 +174,23 @@ def _closed_jaw_value(points: LinkPoints, head: int, jaw: int) -> float | None:
         return None
     wrist = openings[0, head, :3, 3]
     axis = rotate(openings[0, jaw], link.axis[None])[0]
-    jaws = np.array([points.at(poses, jaw_links) for poses in openings])  # (openings, n, 3)
+    surface = points.at(openings[0], jaw_links)
 
     # A jaw's length runs away from its hinge, or if it slides, away from the wrist.
     pivot = wrist if link.slides else openings[0, jaw, :3, 3]
-    distances = length(np.cross(jaws[0] - pivot, axis))
+    distances = length(np.cross(surface - pivot, axis))
     jaw_length = np.ptp(distances)
-    tips = jaws[:, distances >= distances.max() - _FINGERTIP_SHARE * jaw_length].mean(axis=1)
-    gaps, _ = cKDTree(palm).query(tips)
-    closed = int(gaps.argmin())
+    if length(np.cross(surface.mean(axis=0) - pivot, axis)) < _MIN_JAW_OFF_AXIS * jaw_length:
+        return None
 
-    root = jaws[closed, distances.argmin()]
-    closes = gaps[closed] < _MAX_CLOSED_GAP * jaw_length and np.ptp(gaps) > _MIN_STROKE * jaw_length
-    points_ahead = length(tips[closed] - wrist) - length(root - wrist) > _MIN_JAW_AHEAD * jaw_length
-    moves_across = abs(unit(tips[closed] - wrist) @ axis) < np.cos(np.radians(60))
-    return float(values[closed]) if closes and points_ahead and moves_across else None
+    is_tip = distances >= distances.max() - _FINGERTIP_SHARE * jaw_length
+    jaws = np.array([points.at(poses, jaw_links) for poses in openings])  # (openings, n, 3)
+    tips = jaws[:, is_tip].mean(axis=1)
+    roots = jaws[:, distances.argmin()]
+    gaps, _ = cKDTree(palm).query(tips)
+    points_ahead = length(tips - wrist) - length(roots - wrist) > _MIN_JAW_AHEAD * jaw_length
+    moves_across = np.abs(unit(tips - wrist) @ axis) < _MAX_JAW_AXIS_COSINE
+    is_closed = points_ahead & moves_across & (gaps < _MAX_CLOSED_GAP * jaw_length)
+    if not is_closed.any() or np.ptp(gaps) < _MIN_STROKE * jaw_length:
+        return None
+    return float(values[is_closed][gaps[is_closed].argmin()])

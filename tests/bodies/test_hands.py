@@ -21,6 +21,7 @@ def tip_at_zero(robot, anatomy):
     [
         ("jaw", 5, "one moving jaw", [0.02, 0, FINGERTIP_HEIGHT]),
         ("jaw", 4, "one moving jaw", [0.02, 0, FINGERTIP_HEIGHT]),
+        ("loose jaw", 5, "one moving jaw", [0.025, 0, FINGERTIP_HEIGHT]),  # No limit stops it at the fixed jaw.
         ("parallel", 5, "moving fingers", [0, 0, FINGERTIP_HEIGHT]),
         ("three", 5, "moving fingers", [0, 0, FINGERTIP_HEIGHT]),
         ("fixed", 5, "fixed fingers", [0, 0, FINGERTIP_HEIGHT]),
@@ -59,6 +60,40 @@ def test_a_mobile_robot_has_its_wheels_parked_and_offers_its_other_arm(tmp_path)
     (other,) = anatomy.other_tool_links
     tips = [tip_at_zero(robot, each)[:3, 3] for each in (anatomy, find_anatomy(robot, other))]
     np.testing.assert_allclose(tips, [[0, 0.2, FINGERTIP_HEIGHT], [0, -0.2, FINGERTIP_HEIGHT]], atol=1e-3)
+
+
+def test_short_arms_on_a_tall_torso_are_not_its_fingers(tmp_path):
+    boxes = BoxRobot(scale=0.5)
+    torso = boxes.add_base()
+    for height in (0.1, 1.5, 3):
+        torso = boxes.add(torso, Z * height, [(Z * height, [0.1, 0.1, 0.1])], Y)
+    for at in (3 * Z + 0.2 * Y, 3 * Z - 0.2 * Y):
+        boxes.add_arm(boxes.add(torso, at, []), at)
+    boxes.add(torso, 3 * Z, [(3.1 * Z, [0.1, 0.1, 0.1])], Z)
+    robot = load_model(boxes.save(tmp_path / "tall.urdf"))
+    tip = tip_at_zero(robot, find_anatomy(robot))
+    np.testing.assert_allclose(tip[:3, 3] / 0.5, [0, 0.2, 3 + FLANGE_HEIGHT], atol=0.002)
+
+
+@pytest.mark.parametrize(("axis", "limits"), [(Z, (-3, 3)), (-Z, (-3, 3)), (X, (-1, 1))])
+def test_a_last_link_that_is_not_drawn_points_out_of_the_arm(tmp_path, axis, limits):
+    boxes = BoxRobot()
+    boxes.add(boxes.add_arm(boxes.add_base(), joints=4), 0.72 * Z, [], axis, limits)
+    robot = load_model(boxes.save(tmp_path / "arm.urdf"))
+    np.testing.assert_allclose(tip_at_zero(robot, find_anatomy(robot))[:3, 2:], [[0, 0], [0, 0], [1, 0.8]], atol=1e-3)
+
+
+def test_a_scaras_quill_points_down(tmp_path):
+    boxes = BoxRobot()
+    link = boxes.add(None, [0, 0, 0], [(0.2 * Z, [0.1, 0.1, 0.4])])
+    for x in (0, 0.3):
+        link = boxes.add(link, [x, 0, 0.42], [([x + 0.15, 0, 0.42], [0.38, 0.08, 0.04])], Z)
+    link = boxes.add(link, [0.6, 0, 0.42], [], Z, (-0.2, 0), "prismatic")
+    boxes.add(link, [0.6, 0, 0.42], [([0.6, 0, 0.5], [0.02, 0.02, 0.4])], Z, (-3, 3))
+    robot = load_model(boxes.save(tmp_path / "scara.urdf"))
+    anatomy = find_anatomy(robot)
+    assert anatomy.hand.gripper is None
+    np.testing.assert_allclose(tip_at_zero(robot, anatomy)[:3, 2:], [[0, 0.6], [0, 0], [-1, 0.3]], atol=1e-3)
 
 
 def test_a_robot_that_stands_on_all_its_limbs_has_no_arm(tmp_path):
