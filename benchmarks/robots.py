@@ -10,6 +10,7 @@ import json
 import os
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -84,6 +85,21 @@ def preview(model: Path, task: str, sheet: Path, cache: str) -> Result:
     }
 
 
+def preview_tasks(name: str, model: Path, out: Path, keep_textures: bool) -> dict[str, Result]:
+    """Preview each task in turn, beginning with a cache that is empty, or that holds an earlier arm's textures."""
+    kept = out / "textures"
+    has_textures = keep_textures and kept.exists()
+    with tempfile.TemporaryDirectory() as cache:
+        textures = Path(cache, "patterns")
+        if has_textures:
+            shutil.copytree(kept, textures)
+        results = {task: preview(model, task, sheet_path(out, name, task), cache) for task in TASKS}
+        if keep_textures and textures.exists():
+            shutil.copytree(textures, kept, dirs_exist_ok=True)
+    results["coarse"]["had_textures"] = has_textures
+    return results
+
+
 def load(model: Path) -> Result:
     """Load a model and recognise its parts, and return whether that worked."""
     try:
@@ -119,8 +135,9 @@ def print_tables(results: dict[str, dict[str, Result]]) -> None:
     for name, result in arms.items():
         coarse = result["coarse"]
         cells = [name, *chosen_hand(coarse["said"]), outcome(coarse), outcome(result["fine"])]
-        click.echo(f"| {' | '.join(cells)} | {coarse['cpu_s']:.1f} | {coarse['wall_s']:.1f} |")
-    click.echo()
+        mark = "†" if coarse.get("had_textures") else ""
+        click.echo(f"| {' | '.join(cells)} | {coarse['cpu_s']:.1f}{mark} | {coarse['wall_s']:.1f}{mark} |")
+    click.echo("\n† The textures were in the cache.\n")
     for step in (*TASKS, "load"):
         passed = [result[step]["ok"] for result in results.values() if step in result]
         click.echo(f"{step}: {sum(passed)} of {len(passed)}")
@@ -150,7 +167,8 @@ def write_montages(out: Path, names: list[str]) -> None:
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="runs/robots", show_default=True)
 @click.option("--only", default="", metavar="REGEX", help="Run only the models whose names match.")
 @click.option("--again", is_flag=True, help="Run them even if they have a result.")
-def main(folders: tuple[Path, ...], out: Path, only: str, again: bool) -> None:
+@click.option("--keep-textures", is_flag=True, help="Paint the textures, which no robot changes, only once.")
+def main(folders: tuple[Path, ...], out: Path, only: str, again: bool, keep_textures: bool) -> None:
     """Run what has no result yet, and print the tables of all results."""
     (out / "sheets").mkdir(parents=True, exist_ok=True)
     results_file = out / "results.json"
@@ -160,8 +178,7 @@ def main(folders: tuple[Path, ...], out: Path, only: str, again: bool) -> None:
             continue
         click.echo(name, err=True)
         if HAS_ARM.search(name):
-            with tempfile.TemporaryDirectory() as cache:
-                results[name] = {task: preview(model, task, sheet_path(out, name, task), cache) for task in TASKS}
+            results[name] = preview_tasks(name, model, out, keep_textures)
         else:
             results[name] = {"load": load(model)}
         write_json(results_file, results)

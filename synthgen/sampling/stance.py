@@ -16,7 +16,7 @@ _LIMIT_TOLERANCE = 0.01  # Degrees or millimetres by which a preset may pass a j
 _BASE_TOLERANCE = 2e-4  # Metres by which a base's mesh may reach below its frame before the robot is lifted.
 _POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coordinates out of the base's pose.
 _TRIAL_CONFIGURATIONS = 200
-_MAX_SHARE_ABOVE_BASE = 0.1  # Of an arm's poses. If fewer keep it above the bottom of its base, it is made to hang.
+_MAX_SHARE_ABOVE_BASE = 0.3  # Of an arm's poses. If fewer keep it above the bottom of its base, it is made to hang.
 _SHARE_CLEAR_WHEN_HUNG = 0.8  # Of its poses. The others would reach the support, so that it can work there.
 _MAX_BASE_HEIGHT = 0.5  # Arm lengths. The presets' cameras could not show a higher base together with the support.
 
