@@ -1,4 +1,4 @@
-"""Loads the robot in an MJCF file as a Body, whose root is the link `world`."""
+"""Loads the robot in an MJCF file as a Body."""
 
 import re
 import warnings
@@ -47,7 +47,7 @@ def load_mjcf(path: Path, tool_site: str | None = None, with_meshes: bool = True
 
     link_of_geom = {geom: tree.names[model.geom_bodyid[geom]] for geom in geoms if model.geom_bodyid[geom] in bodies}
     try:
-        skeleton = build_kinematic_tree(tree.links, tree.joints, drawn=set(link_of_geom.values()))
+        skeleton = tree.build(drawn=set(link_of_geom.values()))
         if not with_meshes:
             return skeleton
         if not link_of_geom:
@@ -98,8 +98,8 @@ class _TreeBuilder:
         self._couplings = couplings
         self.names = [model.body(body).name or f"body_{body}" for body in range(model.nbody)]
         self._joint_names = [model.joint(joint).name or f"joint_{joint}" for joint in range(model.njnt)]
-        self.links = [self.names[_WORLD]]
-        self.joints: list[JointDescription] = []
+        self._links = [self.names[_WORLD]]
+        self._joints: list[JointDescription] = []
 
     def add_body(self, body: int) -> None:
         """Add a body whose parent has been added. Free and ball joints are held where the file puts the body."""
@@ -125,6 +125,15 @@ class _TreeBuilder:
         body_from_site = pose_matrix(model.site_pos[site], model.site_quat[site])
         self._add_fixed(self.names[model.site_bodyid[site]], name, body_from_site)
 
+    def build(self, drawn: set[str]) -> Body:
+        """Return the body without meshes. Its root is `world`, unless that is just another name for the base."""
+        world = self.names[_WORLD]
+        top = [joint for joint in self._joints if joint.parent == world]
+        has_one_base = len(top) == 1 and top[0].type == "fixed" and world not in drawn
+        if has_one_base and np.allclose(top[0].origin, np.eye(4)):
+            return build_kinematic_tree(self._links[1:], [joint for joint in self._joints if joint not in top], drawn)
+        return build_kinematic_tree(self._links, self._joints, drawn)
+
     def _describe_joint(self, joint: int, parent: str, child: str, parent_from_anchor: np.ndarray) -> JointDescription:
         model = self._model
         kind = _JOINT_TYPES[model.jnt_type[joint]]
@@ -148,11 +157,11 @@ class _TreeBuilder:
         self._add(JointDescription(f"{parent} to {child}", "fixed", parent, child, parent_from_child))
 
     def _add(self, joint: JointDescription) -> None:
-        self.links.append(joint.child)
-        self.joints.append(joint)
+        self._links.append(joint.child)
+        self._joints.append(joint)
 
     def _free_name(self, name: str, suffix: str) -> str:
         """Return a name that no body or link has. In MJCF, a joint or a site may share a body's."""
-        while name in self.names or name in self.links:
+        while name in self.names or name in self._links:
             name += suffix
         return name

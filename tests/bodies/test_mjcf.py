@@ -281,7 +281,7 @@ def test_a_dataset_of_an_mjcf_robot_knows_when_an_included_file_has_changed(tmp_
     spec = synthgen.load_spec("jointed", small | {"scene.robot.model": path})
     synthgen.render_dataset(spec, tmp_path / "data", n=2, workers=1)
     data = synthgen.Dataset(tmp_path / "data")
-    assert recorded_arm(data).body.names[:2] == ["world", "arm"]
+    assert recorded_arm(data).body.names[:2] == ["base", "arm"]
     (tmp_path / "arm.xml").write_text((tmp_path / "arm.xml").read_text().replace("-60 60", "-50 60"))
     with pytest.raises(InputError, match="arm.xml"):
         recorded_arm(data)
