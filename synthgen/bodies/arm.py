@@ -12,6 +12,7 @@ from synthgen.bodies.link_points import farthest_along, joints_above, subtree
 from synthgen.geometry.transforms import Z, invert, rigid_transform
 
 TIP = "tip"
+_GRASP_SITES = ("pinch", "grip_site")  # Where the grippers of MuJoCo Menagerie and of robosuite grasp.
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,4 +114,7 @@ def _mount_from_tip(tool: Body, tip: np.ndarray | None) -> np.ndarray:
     poses = tool.forward(tool.mid_range)
     if TIP in tool.names:
         return poses[tool.index(TIP)]
+    for name in _GRASP_SITES:
+        if name in tool.names:
+            return rigid_transform(translation=poses[tool.index(name), :3, 3])
     return rigid_transform(translation=Z * (farthest_along(tool, poses, range(len(tool.links)), Z) or 0.0))

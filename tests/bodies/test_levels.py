@@ -140,6 +140,30 @@ def test_any_heap_of_triangles_has_finite_levels(seed):
         assert len(level.faces) and np.isfinite([level.error, level.vertices.sum(), level.normals.sum()]).all()
 
 
+def test_a_quick_start_has_the_same_finest_level_and_the_others_once_they_are_cached(monkeypatch, tmp_path):
+    monkeypatch.setenv("SYNTHGEN_CACHE", str(tmp_path))
+    mesh = mesh_of(trimesh.creation.icosphere(1, 0.1))
+    [finest] = levels_of_detail(mesh, quick=True)
+    found = levels_of_detail(mesh)
+    np.testing.assert_array_equal(finest.vertices[finest.faces], found[0].vertices[found[0].faces])
+    assert len(levels_of_detail(mesh, quick=True)) == len(found) > 1
+
+
+def test_a_large_mesh_keeps_what_shows_through_a_hole_and_drops_what_is_buried():
+    shell = trimesh.creation.icosphere(4, 0.1)
+    shell.update_faces(shell.triangles_center[:, 2] < 0.096)
+    buried = trimesh.creation.icosphere(3, 0.02)
+    mesh = mesh_of(shell, trimesh.creation.icosphere(4, 0.05), buried)
+    [level] = levels_of_detail(mesh, quick=True)
+    assert np.linalg.norm(level.vertices, axis=1).min() > 0.049
+
+    rng = np.random.default_rng(0)
+    origins = 0.3 * trimesh.unitize(rng.normal(size=(20_000, 3)))
+    directions = rng.uniform([-0.03, -0.03, 0.095], [0.03, 0.03, 0.096], origins.shape) - origins
+    drawn = Mesh.plain(level.vertices, level.faces)
+    assert np.isclose(drawn.cast(origins, directions)[0], mesh.cast(origins, directions)[0], atol=1e-4).mean() > 0.999
+
+
 def test_a_robot_in_its_own_colours_looks_as_its_full_meshes_do():
     changes = {"materials.robot.keep": 1, "image.format": "png"}
     simplified = samples_of("coarse", 6, changes | {"raster.mesh_error_px": 0.5})

@@ -15,6 +15,7 @@ from synthgen.bodies.models import load_model, load_model_kinematics
 from synthgen.bodies.sources import recording_sources
 from synthgen.formats.frames import read_frames
 from synthgen.recorded.models import recorded_arm
+from synthgen.sampling.build import load_arm
 
 BALL = '<geom size="0.02"/>'
 VISUAL = 'contype="0" conaffinity="0"'
@@ -237,6 +238,13 @@ def test_a_joint_that_an_equality_holds_is_fixed_there(tmp_path):
     body = load_model(write(tmp_path, slide, '<equality><joint joint1="a" polycoef="0.3 0 0 0 0"/></equality>'))
     assert not body.joints
     assert body.forward(np.zeros(0))[-1, 2, 3] == pytest.approx(0.3)
+
+
+def test_a_gripper_serves_as_a_tool_whose_tip_is_its_site(tmp_path):
+    path = write(tmp_path, f'<body name="palm">{BALL}<site name="pinch" pos="0 0.01 0.145"/></body>')
+    body = load_arm(synthgen.load_spec("coarse", {"scene.tool.model": path}), {}).body
+    poses = body.forward(np.zeros(6))
+    assert np.linalg.solve(poses[body.index("palm")], poses[-1])[:3, 3] == pytest.approx([0, 0.01, 0.145])
 
 
 def write_cell(folder):
