@@ -10,6 +10,7 @@ import mujoco
 
 from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA
 from synthgen.bodies.sources import record_file, record_xml
+from synthgen.bodies.urdf_xml import read_xml_text
 from synthgen.errors import InputError
 
 _VISIBLE_GROUPS = (0, 1, 2)  # Those that MuJoCo's viewer shows at first.
@@ -26,7 +27,7 @@ def compile_mjcf(path: Path, with_meshes: bool = True) -> tuple[Any, list[int]]:
     Without meshes, those geoms are placeholders, and neither meshes nor textures are read.
     """
     try:
-        spec = mujoco.MjSpec.from_file(str(path))
+        spec = _read_spec(path)
         if with_meshes and (spec.flexes or spec.skins):
             raise InputError(f"{path}: has a <flex> or a <skin>, and only rigid geoms can be drawn.")
         visible = _visible_geoms(spec)
@@ -37,6 +38,8 @@ def compile_mjcf(path: Path, with_meshes: bool = True) -> tuple[Any, list[int]]:
         message = " ".join(str(error).split())
         hint = ". Numbers take no decimal comma or unit, and have spaces between." if "bad format" in message else ""
         raise InputError(f"{path}: MuJoCo cannot compile it: {message}{hint}") from error
+    if "\N{REPLACEMENT CHARACTER}" in model.names.decode(errors="replace"):
+        raise InputError(f"{path}: a name is not in the file's encoding. Save it, and all that it includes, as UTF-8.")
     _record_sources(path, spec)
     return model, [geom.id for geom in visible]
 
@@ -46,6 +49,12 @@ def geom_rgba(own: Any, material: Any | None) -> list[float]:
     if material is None or list(own) != _DEFAULT_RGBA:
         return list(own)
     return list(material)
+
+
+def _read_spec(path: Path) -> Any:
+    """Parse a file from a copy in memory, since MuJoCo reads only UTF-8, and only from names that end in .xml."""
+    copy = f"{path}.utf-8.xml"
+    return mujoco.MjSpec.from_file(copy, include={copy: read_xml_text(path).encode()})
 
 
 def _visible_geoms(spec: Any) -> list[Any]:
@@ -117,7 +126,7 @@ def _record_sources(path: Path, spec: Any) -> None:
     xml_files = [path]
     for file in xml_files:  # The list grows while it is walked.
         record_xml(file)
-        for match in _SKIPPED_OR_INCLUDED.finditer(file.read_text(errors="replace")):
+        for match in _SKIPPED_OR_INCLUDED.finditer(read_xml_text(file)):
             if match["file"]:
                 found = _existing_files(unescape(match["file"]), [path.parent, file.parent])
                 xml_files += [included for included in found if included not in xml_files]

@@ -17,7 +17,7 @@ from synthgen.errors import InputError
 
 _MISSING_PACKAGE = "package://{}"  # What `$(find name)` becomes for a package that is nowhere.
 _MISSING_PACKAGE_IN_MESSAGE = re.compile(r"package://?([^/\s]+)")  # A path may have lost one of the slashes.
-_MJCF_START = re.compile(rb"(?:[^<]|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<mujoco[\s>/]", re.DOTALL)
+_MJCF_START = re.compile(r"(?:[^<]|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^>]*>)*+<mujoco[\s>/]", re.DOTALL)
 # A declaration that can be read as ASCII is not in UTF-16, whatever it says.
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*\sencoding\s*=\s*["'](?!utf)([\w.-]+)""", re.IGNORECASE)
 
@@ -29,7 +29,7 @@ def runs_code(model: Path) -> bool:
 
 def is_mjcf(model: Path) -> bool:
     """Return whether a model file is MuJoCo's, which begins with <mujoco>."""
-    return _MJCF_START.match(model.read_bytes()) is not None
+    return _MJCF_START.match(read_xml_text(model)) is not None
 
 
 def read_robot_element(model: Path, given: Mapping[str, str], arguments: Mapping[str, str]) -> Any:
@@ -50,7 +50,7 @@ def _is_xacro(model: Path, document: Any) -> bool:
 def _parse_xml(model: Path) -> Any:
     try:
         # Namespaces are off, since an undeclared prefix is common in <gazebo> elements, and harmless.
-        document: Any = expatbuilder.parseString(_decode(model).lstrip(), namespaces=False)
+        document: Any = expatbuilder.parseString(read_xml_text(model).lstrip(), namespaces=False)
     except ExpatError as error:
         raise InputError(f"{model}: not well-formed XML: {error}.") from error
     tag = document.documentElement.tagName
@@ -59,7 +59,7 @@ def _parse_xml(model: Path) -> Any:
     return document
 
 
-def _decode(model: Path) -> str:
+def read_xml_text(model: Path) -> str:
     """Return an XML file's text. Expat itself knows no encoding of several bytes but Unicode's.
 
     Bytes that do not fit the encoding are replaced, since they are nearly always in a comment.

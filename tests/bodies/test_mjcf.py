@@ -264,8 +264,9 @@ def write_cell(folder):
     return write(folder, '<geom type="plane" size="0 0 1"/>', '<include file="arm.xml"/>', "scene.xml")
 
 
-def test_every_file_has_a_digest_and_frames_need_no_meshes(tmp_path):
-    path = write_cell(tmp_path)
+@pytest.mark.parametrize("name", ["scene.xml", "scene.mjcf", "scene.XML"])
+def test_every_file_has_a_digest_and_frames_need_no_meshes(tmp_path, name):
+    path = write_cell(tmp_path).rename(tmp_path / name)
     digests = {}
     with recording_sources("robot", digests):
         body = load_model(path)
@@ -275,7 +276,7 @@ def test_every_file_has_a_digest_and_frames_need_no_meshes(tmp_path):
     for mesh in tmp_path.rglob("*.stl"):
         mesh.unlink()
     frame = {"image": "a.png", "K": [[99, 0, 50], [0, 99, 50], [0, 0, 1]], "joints": {"lift": 0.5}}
-    (tmp_path / "frames.json").write_text(json.dumps({"urdf": "scene.xml", "frames": [frame]}))
+    (tmp_path / "frames.json").write_text(json.dumps({"urdf": name, "frames": [frame]}))
     bare = read_frames(tmp_path / "frames.json").robot
     np.testing.assert_array_equal(bare.forward(np.array([0.5])), body.forward(np.array([0.5])))
     with pytest.raises(InputError, match=r"MuJoCo cannot compile it.*\.stl"):
