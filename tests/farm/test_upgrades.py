@@ -151,13 +151,14 @@ def test_inputs_count_by_their_bytes_and_by_the_geometry_that_is_read_from_them(
         change_mesh_reader(patch, lambda mesh: mesh.moved(np.diag([1, 1, 1.1 if mesh.bounds.max() > 1 else 1, 1])))
         assert "objects.wedge measures" in invoke(*job, status=2)
     with monkeypatch.context() as patch:
-        forward = urdf._skeleton
+        parse_robot = urdf.parse_robot
 
-        def with_the_first_joint_reversed(robot):
-            robot.joints[0].axis *= -1
-            return forward(robot)
+        def with_the_first_joint_reversed(element):
+            robot = parse_robot(element)
+            robot.joints[0].axis[:] *= -1
+            return robot
 
-        patch.setattr(urdf, "_skeleton", with_the_first_joint_reversed)
+        patch.setattr(urdf, "parse_robot", with_the_first_joint_reversed)
         assert "put the tool's tip elsewhere" in invoke(*job, status=2)
     change_mesh_reader(monkeypatch, reordered_in_single_precision)
     edit(cell / "arm.urdf", '<link name="tool0"/>\n', '<!-- The flange. -->\r\n\t<link name="tool0"/>\r\n')
