@@ -15,6 +15,8 @@ _MAX_JOINTED_OBJECT_SIZE = 10  # Metres. Most mesh formats have no unit, so a la
 _LIMIT_TOLERANCE = 0.01  # Degrees or millimetres by which a preset may pass a joint's limit, which it gives rounded.
 _BASE_TOLERANCE = 2e-4  # Metres by which a base's mesh may reach below its frame before the robot is lifted.
 _POSITION_DECIMALS = 5  # Of a metre. Rounding keeps the noise in a mesh's coordinates out of the base's pose.
+_SHOULDER_JOINTS = 2
+_SHOULDER_CONFIGURATIONS = 16
 _TRIAL_CONFIGURATIONS = 200
 _MAX_SHARE_ABOVE_BASE = 0.3  # Of an arm's poses. If fewer keep it above the bottom of its base, it is made to hang.
 _SHARE_CLEAR_WHEN_HUNG = 0.8  # Of its poses. The others would reach the support, so that it can work there.
@@ -77,12 +79,28 @@ def base_pose(spec: Spec, arm: Arm, may_hang: bool) -> np.ndarray:
         foot[2] = round(bottom, _POSITION_DECIMALS)
     else:
         if may_hang and mount.kind == "floor":
-            bottom = _floor_below(arm, min(bottom, foot[2]))
+            bottom = _floor_below(arm, _bottom_with_shoulder(arm, min(bottom, foot[2])))
         if bottom < foot[2] - _BASE_TOLERANCE:
             foot[2] = round(bottom, _POSITION_DECIMALS)
 
     rotation = rotation_about(Y, np.pi / 2) if mount.kind == "wall" else np.eye(3)
     return rigid_transform(rotation, Z * mount.height_m) @ rigid_transform(None, -foot)
+
+
+def _bottom_with_shoulder(arm: Arm, bottom: float) -> float:
+    """Return the `bottom` of the base, or less if the first moving links always reach below it, as without a base."""
+    body = arm.body
+    moving = [link for link in body.chain(arm.tip) if not arm.is_fixed(link)]
+    heads = list(dict.fromkeys(map(body.head, moving)))[:_SHOULDER_JOINTS]
+    shoulder = [link for head in heads for link in body.rigid_group(head) if body.links[link].meshes]
+    if not shoulder:
+        return bottom
+    heights = []
+    for poses in body.forward(sample_configurations(arm.limits, _SHOULDER_CONFIGURATIONS)):
+        heights.append(-(farthest_along(body, poses, shoulder, -Z) or 0.0))
+        if heights[-1] > bottom - 10**-_POSITION_DECIMALS:
+            return bottom
+    return float(np.median(heights)) - _BASE_TOLERANCE
 
 
 def _floor_below(arm: Arm, bottom: float) -> float:

@@ -102,6 +102,14 @@ def test_a_mobile_robot_with_two_arms_stands_on_its_wheels(tmp_path):
     assert (np.ptp(scenes.joints[:, 0, 8:], axis=0) > 0).all()  # The head, both arms and all fingers move.
 
 
+def test_an_arm_without_a_base_stands_on_its_shoulder(tmp_path):
+    boxes = BoxRobot(scale=DESKTOP)
+    boxes.add_arm(boxes.add(None, [0, 0, 0], []), at=-0.08 * Z, joints=2)  # Its first link begins at -0.03.
+    world = world_of("coarse", {"scene.robot.model": boxes.save(tmp_path / "baseless.urdf")})
+    assert world.world_from_base[2, 3] == pytest.approx(0.03 * DESKTOP, abs=3e-4)
+    assert 0 < lowest_points(world, sample(world, 0, range(3))).min() < 3e-4
+
+
 def test_an_arm_that_works_below_its_base_hangs_above_the_floor(tmp_path):
     boxes = BoxRobot(scale=DESKTOP)
     link = boxes.add_base()
