@@ -52,6 +52,7 @@ class TrainingLoop:
             self._train()
         elif self._ranks.is_first:
             print(f"The run in {self._checkpoint.folder} is already finished, and is kept.", file=sys.stderr)
+            self._complete_older_weights()
         return self._state.points[-1] if self._ranks.is_first else {}
 
     @property
@@ -137,7 +138,19 @@ class TrainingLoop:
             "on": self._hardware(),
         }
         self._model.card = self._model.card.model_copy(update={"training": training})
+        if self._progress >= 1:
+            self._model.finish(self._checkpoint.loader.dataset)
         self._model.save(self._checkpoint.folder / WEIGHTS)
+
+    def _complete_older_weights(self) -> None:
+        """Give a finished run's weights what the release that trained them did not fit at the end."""
+        file = self._checkpoint.folder / WEIGHTS
+        if not file.exists():
+            return
+        model = self._model.load(file, self._ranks.device.type)
+        if model.finish(self._checkpoint.loader.dataset):
+            model.save(file)
+            print(f"{file} now has a verifier too.", file=sys.stderr)
 
     def _hardware(self) -> str:
         device = self._ranks.device

@@ -46,6 +46,10 @@ class TrainableModel(ABC):
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
         """Return rates under `success/...` and errors under `median/...`, on the first `count` samples."""
 
+    def finish(self, data: Dataset) -> bool:
+        """Put on the card whatever is fitted to `data` once training has ended. Returns whether the card changed."""
+        return False
+
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
         """Load a run's folder, a .safetensors file, or `shipped:` and a name such as `fine`."""

@@ -11,12 +11,12 @@ def locate(request: Request) -> Answer:
     """Take every step that the photographs allow, and return the pose as data, as text and as a picture."""
     locator = Locator(*request.models, device=request.device)
     if request.frames_file:
-        estimate = locate_frames(locator, read_frames(request.frames_file))
+        estimate = locate_frames(locator, read_frames(request.frames_file), request.present)
     else:
-        estimate = locator.coarse(request.files)
+        estimate = locator.coarse(request.files, present=request.present)
     if request.tool:
         images = [view.image for view in estimate.views]
-        estimate = locator.fine(images, request.tool, after=estimate)
+        estimate = locator.fine(images, request.tool, after=estimate, present=request.present)
 
     data = {
         "x": estimate.x,
@@ -25,7 +25,13 @@ def locate(request: Request) -> Answer:
         "confidence": estimate.confidence,
         "step": estimate.step,
         "tips": [view.tip for view in estimate.views if view.tip],
+        "why_not": estimate.why_not,
+        "candidates": [pose._asdict() for pose in estimate.candidates],
+        "warnings": estimate.warnings,
     }
+    picture = locator.draw(estimate)
+    if estimate.why_not:
+        return Answer(data, "", picture, failure=f"Cannot tell where the block is: {estimate.why_not}.")
     pose = pose_text(*estimate.pose)
     text = f"{pose} in the base frame ({estimate.step} step, confidence {estimate.confidence:.0%})."
-    return Answer(data, text, locator.draw(estimate))
+    return Answer(data, text, picture)

@@ -11,6 +11,7 @@ from synthgen.dataset.bins import Bins
 from synthgen.fitting.subpixel import subpixel_offset
 from synthgen.geometry.planar import Pose
 from synthgen.geometry.transforms import wrap_around_zero
+from synthgen.methods.three_step.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,17 @@ class Belief:
     bins: Bins
     place: np.ndarray  # (x bins, y bins)
     angle: np.ndarray  # (theta bins,), or empty if the bins have no angle
+    evidence: Evidence | None = None  # of a single image, if its network has a verifier
 
     @classmethod
-    def of(cls, bins: Bins, heads: Mapping[str, np.ndarray]) -> "Belief":
+    def of(cls, bins: Bins, heads: Mapping[str, np.ndarray], evidence: Evidence | None = None) -> "Belief":
         """Return the belief in a network's `xy`, or its `x` and `y`, and its `theta`. A missing head is uniform."""
 
         def head_or_uniform(name: str) -> np.ndarray:
             return heads.get(name, np.zeros(bins.counts.get(name, 0)))
 
         place = heads["xy"] if "xy" in heads else head_or_uniform("x")[:, None] + head_or_uniform("y")
-        return cls(bins, place, head_or_uniform("theta"))
+        return cls(bins, place, head_or_uniform("theta"), evidence)
 
     @staticmethod
     def fuse(beliefs: Sequence["Belief"]) -> "Belief":
@@ -87,10 +89,23 @@ class Belief:
         y_overlaps = self._overlaps("y", centre.y, distance)
         probability = x_overlaps @ place_weights @ y_overlaps / place_weights.sum()
         if np.isfinite(angle):
-            angle_weights = np.exp(self.angle - self.angle.max())
-            theta_overlaps = self._overlaps("theta", centre.theta, angle)
-            probability *= np.nan_to_num(angle_weights @ theta_overlaps) / angle_weights.sum()
+            probability *= self.chance_of_heading(centre.theta, angle)
         return float(probability)
+
+    def chance_of_heading(self, theta: float, angle: float) -> float:
+        """Return the probability that the true heading is within `angle` of `theta`."""
+        weights = np.exp(self.angle - self.angle.max())
+        return float(np.nan_to_num(weights @ self._overlaps("theta", theta, angle)) / weights.sum())
+
+    def covers(self, pose: Pose) -> bool:
+        """Return whether a position lies within the bins."""
+        x_count, y_count = self.place.shape
+        x_is_within = _is_within_bins(self._fractional_indices("x", pose.x), x_count)
+        return bool(x_is_within and _is_within_bins(self._fractional_indices("y", pose.y), y_count))
+
+    def raised_to(self, place_exponent: float, angle_exponent: float) -> "Belief":
+        """Return this belief made sharper by exponents above one, or vaguer by those below."""
+        return Belief(self.bins, place_exponent * self.place, angle_exponent * self.angle)
 
     def _fractional_indices(self, axis: str, values: float | np.ndarray) -> np.ndarray:
         """Return where values lie among an axis' bins. A bin's centre has a whole index."""

@@ -12,6 +12,7 @@ from synthgen.dataset.spec_values import scene_scale
 from synthgen.errors import InputError
 from synthgen.methods.estimators import STAGE_BY_TARGET
 from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings
+from synthgen.methods.three_step.verifier import Verifier
 from synthgen.training.card import ModelCard, refuse_unless_block_training_set, typical_values
 from synthgen.training.recipe import BinnedTarget, Recipe
 
@@ -37,6 +38,7 @@ class ThreeStepCard(ModelCard):
     scene_scale: float = 1.0  # of the block and of the space around the tool, relative to the paper's
     robot_size: float  # relative to the built-in robot
     tool_frame: ToolFrame
+    verifier: Verifier | None = None  # a factored coarse or fine network gets one when its training ends
 
     @property
     def name(self) -> str:

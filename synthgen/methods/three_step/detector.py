@@ -35,6 +35,15 @@ class WindowCandidates(NamedTuple):
 
     probabilities: Tensor  # (n, k)
     windows: Tensor  # (n, k, 3)
+    features: Tensor  # (n, k, channels), the last layer's inputs at each peak
+
+
+class Heatmaps(NamedTuple):
+    """The detector's answer for each cell of n images."""
+
+    log_probabilities: Tensor  # (n, classes, cells)
+    windows: Tensor  # (n, classes, cells, 3)
+    features: Tensor  # (n, cells, channels)
 
 
 class WindowDetector(nn.Module):
@@ -78,11 +87,8 @@ class WindowDetector(nn.Module):
             return pixels
         return functional.interpolate(pixels, self.input_shape, mode="bilinear")
 
-    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return (n, classes, cells) log-probabilities and (n, classes, cells, 3) windows.
-
-        `pixels` holds resized and normalized images.
-        """
+    def forward(self, pixels: Tensor) -> Heatmaps:
+        """Return the heat maps of (n, 3, H, W) images that are resized and normalized."""
         fine = self.fine(pixels)
         middle = self.middle(fine)
         coarse = self.coarse(middle)
@@ -94,11 +100,11 @@ class WindowDetector(nn.Module):
         points = self.cell_centres + self.cell_side * outputs[..., 1:3]
         log_sides = _TYPICAL_LOG_SIDE + _LOG_SIDE_UNIT * outputs[..., 3:]
         windows = torch.cat([points, log_sides], dim=-1)
-        return outputs[..., 0].log_softmax(dim=2), windows
+        return Heatmaps(outputs[..., 0].log_softmax(dim=2), windows, cell_features)
 
     def loss(self, pixels: Tensor, true_windows: Tensor) -> Tensor:
         """Return the heat maps' cross-entropy plus the L1 error of the windows near (n, classes, 3) true ones."""
-        log_probabilities, windows = self(pixels)
+        log_probabilities, windows, _ = self(pixels)
         offsets_in_cells = (self.cell_centres - true_windows[:, :, None, :2]) / self.cell_side
         target_logits = -offsets_in_cells.square().sum(dim=-1) / (2 * _TARGET_STD_CELLS**2)
         targets = target_logits.clamp(min=_MIN_TARGET_LOGIT).softmax(dim=2)
@@ -108,24 +114,32 @@ class WindowDetector(nn.Module):
         cell_losses = _WINDOW_LOSS_WEIGHT * errors.sum(dim=-1) - log_probabilities
         return (targets * cell_losses).sum(dim=(1, 2)).mean()
 
-    def find_peaks(self, log_probabilities: Tensor, windows: Tensor, count: int) -> WindowCandidates:
-        """Return the `count` highest peaks of one class' (n, cells) heat maps, after non-maximum suppression.
+    def find_peaks(self, heatmaps: Heatmaps, kind: int, count: int) -> WindowCandidates:
+        """Return the `count` highest peaks of the heat maps of the class `kind`, after non-maximum suppression.
 
-        A peak's probability is the sum over its cells, and its window is a weighted mean of their `windows`.
+        A peak's probability is the sum over its cells, and its window and features are weighted means of theirs.
         """
-        remaining = log_probabilities.exp() + _MIN_PROBABILITY
+        windows = heatmaps.windows[:, kind]
+        remaining = heatmaps.log_probabilities[:, kind].exp() + _MIN_PROBABILITY
         peak_probabilities = []
         peak_windows = []
+        peak_features = []
         for _ in range(count):
             highest = self.cell_centres[remaining.argmax(dim=1)]
             distances = (self.cell_centres - highest[:, None]).abs().amax(dim=-1)
             peak = remaining * (distances < _PEAK_RADIUS_CELLS * self.cell_side)
             # Squaring favours the cells nearest to the thing, whose windows were trained most.
             weights = peak.square() + _MIN_WEIGHT
+            weights = (weights / weights.sum(dim=1, keepdim=True))[..., None]
             peak_probabilities.append(peak.sum(dim=1))
-            peak_windows.append((weights[..., None] * windows).sum(dim=1) / weights.sum(dim=1, keepdim=True))
+            peak_windows.append((weights * windows).sum(dim=1))
+            peak_features.append((weights * heatmaps.features).sum(dim=1))
             remaining = remaining - peak
-        return WindowCandidates(torch.stack(peak_probabilities, dim=1), torch.stack(peak_windows, dim=1))
+        return WindowCandidates(
+            probabilities=torch.stack(peak_probabilities, dim=1),
+            windows=torch.stack(peak_windows, dim=1),
+            features=torch.stack(peak_features, dim=1),
+        )
 
 
 def _cell_centres(input_shape: list[int], image_shape: tuple[int, int]) -> Tensor:

@@ -1,4 +1,4 @@
-"""The paper's method, as `evaluate` runs it. It takes the same steps as `locate`."""
+"""The paper's method, as `evaluate` runs it. It takes the same steps as `locate --present`."""
 
 from collections.abc import Sequence
 
@@ -67,7 +67,7 @@ class ThreeStepEstimator(BlockEstimator):
 
     def _fuse(self, stage: str, observations: Sequence[Observation]) -> Estimate:
         step = "coarse" if stage == "single_step" else stage
-        return fuse([self._view(step, observation) for observation in observations], step)
+        return fuse([self._view(step, observation) for observation in observations], step, present=True)
 
     def _view(self, step: str, observation: Observation) -> View:
         """Run one step's network on a photograph, once, however many groups of photographs it is fused in."""

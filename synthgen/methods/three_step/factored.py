@@ -24,7 +24,8 @@ from synthgen.dataset.sample import Sample
 from synthgen.methods.three_step.azimuth import AzimuthMarginalizer, bin_centres
 from synthgen.methods.three_step.card import ThreeStepCard
 from synthgen.methods.three_step.densities import mix_densities, student_t_log_density
-from synthgen.methods.three_step.detector import WindowCandidates, WindowDetector
+from synthgen.methods.three_step.detections import Detections, Found
+from synthgen.methods.three_step.detector import WindowDetector
 from synthgen.methods.three_step.regressor import ANGLE_BINS, CropPrediction, CropRegressor
 from synthgen.methods.three_step.relation import TYPICAL_VIEWPOINT, RelationHead
 from synthgen.methods.three_step.targets import factor_targets, reference_window_side
@@ -90,17 +91,32 @@ class FactoredNetwork(nn.Module):
 
         `xy` is (n, x bins, y bins), and `x` and `y` are its marginals. With a reference there is `theta` too.
         """
+        heads, _ = self.predict(images)
+        return heads
+
+    def predict(self, images: Tensor) -> tuple[dict[str, Tensor], Detections | None]:
+        """Return what `forward` does, and with a reference also the detections that it is made from."""
         pixels = images.float().permute(0, 3, 1, 2)
-        heatmaps, windows = self.finder(normalize_images(self.finder.resize(pixels)))
-        subjects = self.finder.find_peaks(heatmaps[:, _SUBJECT], windows[:, _SUBJECT], _SUBJECT_CANDIDATES)
         if self.has_reference:
-            references = self.finder.find_peaks(heatmaps[:, _REFERENCE], windows[:, _REFERENCE], count=1)
-            heads = self._pose_probabilities(pixels, references, subjects)
+            detections = self.detect(pixels)
+            heads = self._pose_probabilities(detections)
         else:
-            heads = {"xy": self._pixel_probabilities(pixels, subjects)}
+            detections = None
+            heads = {"xy": self._pixel_probabilities(pixels)}
         heads["x"] = heads["xy"].sum(dim=2)
         heads["y"] = heads["xy"].sum(dim=1)
-        return {name: probabilities.log() for name, probabilities in heads.items()}
+        return {name: probabilities.log() for name, probabilities in heads.items()}, detections
+
+    def detect(self, pixels: Tensor) -> Detections:
+        """Take the first three stages of a network with a reference, on (n, 3, H, W) images from 0 to 255."""
+        heatmaps = self.finder(normalize_images(self.finder.resize(pixels)))
+        subjects = self.finder.find_peaks(heatmaps, _SUBJECT, _SUBJECT_CANDIDATES)
+        references = self.finder.find_peaks(heatmaps, _REFERENCE, count=1)
+        reference = self.reference.predict(pixels, references.windows)
+        # Every candidate for the subject is related to the one reference.
+        repeated = CropPrediction(*[field.expand(-1, _SUBJECT_CANDIDATES, -1) for field in reference])
+        subject = self.subject.predict(pixels, subjects.windows, _subject_hints(repeated, subjects.windows))
+        return Detections(Found(references, reference), Found(subjects, subject), self.relation(repeated, subject))
 
     def losses(self, batch: Sample) -> dict[str, Tensor]:
         """Return each term of the loss, as a scalar. The regressors learn from crops near the true windows."""
@@ -113,8 +129,10 @@ class FactoredNetwork(nn.Module):
         losses["subject"], _ = self.subject.loss(pixels, targets["subject"], no_values, self.card.recipe.augmentation)
         return losses
 
-    def _pixel_probabilities(self, pixels: Tensor, subjects: WindowCandidates) -> Tensor:
+    def _pixel_probabilities(self, pixels: Tensor) -> Tensor:
         """Return the (n, x bins, y bins) probabilities of the subject's place in the image."""
+        heatmaps = self.finder(normalize_images(self.finder.resize(pixels)))
+        subjects = self.finder.find_peaks(heatmaps, _SUBJECT, _SUBJECT_CANDIDATES)
         subject = self.subject.predict(pixels, subjects.windows)
         # The predicted errors are in sides of their window. Adding its log side puts them in the image's shorter sides.
         log_sides = subject.windows[..., 2:]
@@ -126,18 +144,12 @@ class FactoredNetwork(nn.Module):
         densities = student_t_log_density(errors, log_scales[:, :, None, None]).exp()
         return mix_densities(densities, subjects.probabilities)
 
-    def _pose_probabilities(
-        self, pixels: Tensor, references: WindowCandidates, subjects: WindowCandidates
-    ) -> dict[str, Tensor]:
+    def _pose_probabilities(self, detections: Detections) -> dict[str, Tensor]:
         """Return the probabilities of `xy` and `theta` in the reference's frame."""
-        reference = self.reference.predict(pixels, references.windows)
-        azimuth = reference.angle_logits.softmax(dim=-1)[:, 0]
-        # Every candidate for the subject is related to the one reference.
-        reference = CropPrediction(*[field.expand(-1, _SUBJECT_CANDIDATES, -1) for field in reference])
-        subject = self.subject.predict(pixels, subjects.windows, _subject_hints(reference, subjects.windows))
-        view_angle = subject.angle_logits.softmax(dim=-1)
-        position = self.relation(reference, subject)
-        weights = subjects.probabilities * references.probabilities
+        reference, subjects, position = detections
+        azimuth = reference.crops.angle_logits.softmax(dim=-1)[:, 0]
+        view_angle = subjects.crops.angle_logits.softmax(dim=-1)
+        weights = subjects.peaks.probabilities * reference.peaks.probabilities
         return {
             "xy": self.marginalizer.position_probabilities(position, weights, azimuth),
             "theta": self.marginalizer.theta_probabilities(view_angle, position.parallax, weights, azimuth),

@@ -1,6 +1,7 @@
 """The three steps on photographs whose joint values tell which step each belongs to."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from synthgen.errors import InputError, suggest
 from synthgen.formats.frames import FramesFile
 from synthgen.geometry.planar import Pose
 from synthgen.methods.three_step.locator import Locator
-from synthgen.methods.three_step.steps import MAX_COARSE_ERROR, Estimate, fuse
+from synthgen.methods.three_step.steps import Estimate, fuse
+from synthgen.methods.three_step.unverified import MAX_COARSE_ERROR
 
 # Beyond these, a close-up that assumes the training's pose of the tool is off by millimetres.
 _MAX_TILT = np.radians(1)
@@ -18,34 +20,42 @@ _MAX_INTENDED_TILT = np.radians(15)
 _MIN_HEIGHT_RANGE = 1e-3  # Metres. A warning gives a narrower range of heights as one number.
 
 
-def locate_frames(locator: Locator, frames: FramesFile) -> Estimate:
+def locate_frames(locator: Locator, frames: FramesFile, present: bool = False) -> Estimate:
     """Return the object's pose from all frames. A warning names each frame that nearly gives a close-up.
 
-    Every frame gives an overview, and those with the tool pointing down above the object give close-ups too.
+    Every frame gives an overview, and those with the tool pointing down above an object give close-ups too.
+    `present` is as for `Locator.coarse`.
     """
     tool_poses = _tool_poses(locator, frames)
-    coarse = locator.coarse(frames.images)
+    coarse = locator.coarse(frames.images, present=True)
+    # The close-ups may confirm an object that the overviews doubt, or choose between two.
+    places = [coarse.pose, *coarse.candidates]
     tilts = np.arccos(np.clip(-tool_poses[:, 2, 2], -1, 1))
 
     close_ups = []
+    left_out = []
     for frame, view, support_from_tool, tilt in zip(frames.frames, coarse.views, tool_poses, tilts, strict=True):
         if tilt > _MAX_INTENDED_TILT:
             continue
         tool = Pose.of(support_from_tool)
-        object_from_tool = coarse.pose.relative_to(tool)
-        distance = np.abs([object_from_tool.x, object_from_tool.y]).max()
+        distance = min(np.abs(place.relative_to(tool)[:2]).max() for place in places)
         card = locator.model("fine").card
         max_distance = MAX_COARSE_ERROR * card.scene_scale
         problem = _describe_wrong_tool_pose(tilt, support_from_tool[2, 3], card.tool_frame.heights)
         if problem:
             if distance <= max_distance:
-                warnings.warn(f"{frame.title} gives no close-up: {problem}", stacklevel=2)
+                left_out.append(f"{frame.title} gives no close-up: {problem}")
         elif distance > max_distance:
-            message = f"{frame.title} gives no close-up: the object is {1000 * distance:.0f} mm from the tool."
-            warnings.warn(message, stacklevel=2)
+            left_out.append(f"{frame.title} gives no close-up: the object is {1000 * distance:.0f} mm from the tool.")
         else:
             close_ups.append(locator.close_up(view.image, tool))
-    return fuse([*coarse.views, *close_ups])
+
+    estimate = fuse([*coarse.views, *close_ups], present=present)
+    if not estimate.found:
+        return estimate  # Distances to an object that is not there would mislead.
+    for message in left_out:
+        warnings.warn(message, stacklevel=2)
+    return replace(estimate, warnings=[*left_out, *estimate.warnings])
 
 
 def _tool_poses(locator: Locator, frames: FramesFile) -> np.ndarray:

@@ -40,11 +40,16 @@ class Locator:
             self._add(Model.load(source, self._device), source)
         return self.models[step]
 
-    def coarse(self, images: Sequence[Photo]) -> Estimate:
-        """Return the object's pose from one photograph of each camera, with the arm in any pose."""
-        return steps.fuse([self.overview(image) for image in _as_sequence(images)])
+    def coarse(self, images: Sequence[Photo], *, present: bool = False) -> Estimate:
+        """Return the object's pose from one photograph of each camera, with the arm in any pose.
 
-    def fine(self, images: Sequence[Photo], tool: ArrayLike, after: Estimate | None = None) -> Estimate:
+        If the robot and one object are known to be `present`, the most probable pose is the answer, however unsure.
+        """
+        return steps.fuse([self.overview(image) for image in _as_sequence(images)], present=present)
+
+    def fine(
+        self, images: Sequence[Photo], tool: ArrayLike, after: Estimate | None = None, *, present: bool = False
+    ) -> Estimate:
         """Return the object's pose from photographs with the tool pointing down above it.
 
         `tool` is the tool's (x, y, heading) in the base frame, in metres and radians. The views of the estimate that
@@ -53,7 +58,7 @@ class Locator:
         tool_pose = _as_tool_pose(tool)
         earlier_views = after.views if after else ()
         close_ups = [self.close_up(image, tool_pose) for image in _as_sequence(images)]
-        return steps.fuse([*earlier_views, *close_ups])
+        return steps.fuse([*earlier_views, *close_ups], present=present)
 
     def find_tool(self, image: Photo) -> tuple[float, float]:
         """Return the (u, v) pixel of the tool's tip."""

@@ -19,7 +19,7 @@ class ThreeStepMethod(Method):
     answers_with = "block"
     training_name = "bins"
     recipe = "default"
-    options = ("tool",)
+    options = ("tool", "present")
 
     def network_settings(self) -> "dict[str, type[Section]]":
         from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings

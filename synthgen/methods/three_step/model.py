@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
@@ -13,12 +13,18 @@ from synthgen.fitting.tolerances import TOLERANCES, planar_errors, successes
 from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.card import ThreeStepCard
 from synthgen.methods.three_step.classifier import BinClassifier
+from synthgen.methods.three_step.detections import gather_evidence
+from synthgen.methods.three_step.evidence import Evidence
 from synthgen.methods.three_step.factored import FactoredNetwork
+from synthgen.methods.three_step.verifier_fit import fit_verifier
 from synthgen.training.model import TrainableModel
 from synthgen.training.recipe import Recipe
 
 _INFERENCE_BATCH = 16  # Images in one pass of the network. More need more memory.
 _VALIDATION_CHUNK = 64  # Samples that are decoded and held in memory at a time.
+# The verifier takes one sample for this many of the run's training images, which adds about a tenth to a short run.
+_IMAGES_PER_VERIFIER_SAMPLE = 30
+_VERIFIER_SAMPLES = (400, 2000)  # The least and the most.
 _AXES = ("x", "y", "theta")
 
 
@@ -55,11 +61,21 @@ class Model(TrainableModel):
         beliefs = []
         for first in range(0, len(images), _INFERENCE_BATCH):
             batch = torch.from_numpy(np.stack(images[first : first + _INFERENCE_BATCH])).to(self.device)
-            batch_heads = {name: values.cpu().numpy() for name, values in self.network(batch).items()}
-            for index in range(len(batch)):
-                heads = {name: values[index] for name, values in batch_heads.items()}
-                beliefs.append(Belief.of(self.card.bins, heads))
+            batch_heads, batch_evidence = self._predict(batch)
+            for index, evidence in enumerate(batch_evidence):
+                heads = {name: values[index].cpu().numpy() for name, values in batch_heads.items()}
+                beliefs.append(Belief.of(self.card.bins, heads, evidence))
         return beliefs
+
+    def finish(self, data: Dataset) -> bool:
+        """Fit the verifier of a factored coarse or fine network that has none. Returns whether it got one."""
+        network = self.network
+        if self.card.verifier or not isinstance(network, FactoredNetwork) or not network.has_reference:
+            return False
+        count = np.clip(self.card.training["images"] // _IMAGES_PER_VERIFIER_SAMPLE, *_VERIFIER_SAMPLES)
+        verifier = fit_verifier(network, data, int(count))
+        self.card = self.card.model_copy(update={"verifier": verifier})
+        return verifier is not None
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
         """Return the rates of success and the median absolute errors, in the bins' units, on the first samples."""
@@ -74,6 +90,17 @@ class Model(TrainableModel):
             if np.isfinite(median):
                 metrics[f"median/{axis}"] = median
         return metrics
+
+    def _predict(self, images: Tensor) -> tuple[dict[str, Tensor], Sequence[Evidence | None]]:
+        """Return the heads for a batch of images, and each image's evidence if the network has a verifier."""
+        network = self.network
+        if not self.card.verifier or not isinstance(network, FactoredNetwork):
+            return network(images), [None] * len(images)
+        heads, detections = network.predict(images)
+        assert detections, "Only a network with a reference has a verifier."
+        return heads, gather_evidence(
+            detections, self.card.verifier, network.relation.grid_radius, self.card.bins.period
+        )
 
     def _check_image(self, image: np.ndarray) -> None:
         shape = (self.card.height, self.card.width, 3)

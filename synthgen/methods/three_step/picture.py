@@ -101,10 +101,15 @@ def _draw_map(estimate: Estimate, truth: Pose | None) -> Image.Image:
     length = _HEADING_LENGTH * np.ptp(axes.get_xlim())
     frame_name = "tool" if estimate.step == "fine" else "base"
     _draw_pose(axes, estimate.frame, (0, length), "black", frame_name)
-    _draw_pose(axes, estimate.pose, (-length, length), "tab:orange", "estimate")
+    if estimate.found:
+        _draw_pose(axes, estimate.pose, (-length, length), "tab:orange", "estimate")
+    for candidate in estimate.candidates:
+        if candidate != estimate.pose:
+            _draw_pose(axes, candidate, (-length, length), "tab:red", "candidate")
     if truth:
         _draw_pose(axes, truth, (-length, length), "tab:green", "truth")
-    axes.set(xlabel="x (mm)", ylabel="y (mm)", title=f"{estimate.step}, confidence {estimate.confidence:.0%}")
+    outcome = f"confidence {estimate.confidence:.0%}" if estimate.found else "no answer"
+    axes.set(xlabel="x (mm)", ylabel="y (mm)", title=f"{estimate.step}, {outcome}")
     axes.legend(fontsize="small", loc="upper right")
 
     canvas = FigureCanvasAgg(figure)

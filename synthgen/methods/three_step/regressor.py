@@ -44,6 +44,7 @@ class CropPrediction(NamedTuple):
     values: Tensor  # (..., values)
     log_errors: Tensor  # (..., 3 + values), the expected errors of the windows' offsets and of the values
     angle_logits: Tensor  # (..., ANGLE_BINS), which are log-probabilities where they come from a single crop
+    features: Tensor  # (..., hidden), the last layer's inputs
 
 
 class CropRegressor(nn.Module):
@@ -81,10 +82,10 @@ class CropRegressor(nn.Module):
         self.register_buffer("knots_to_bins", interpolation.T.contiguous(), persistent=False)
         self.register_buffer("test_time_offsets", torch.tensor(_TEST_TIME_OFFSETS), persistent=False)
 
-    def forward(self, crops: Tensor, hints: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the outputs, their log errors and the angle's log-probabilities, for n normalized crops.
+    def forward(self, crops: Tensor, hints: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Return the outputs, their log errors, the angle's log-probabilities and the features, for n normalized crops.
 
-        The first two are (n, 3 + values), and begin with the window's offset. The last is (n, ANGLE_BINS).
+        The first two are (n, 3 + values), and begin with the window's offset. The third is (n, ANGLE_BINS).
         """
         features = self.trunk(crops).permute(0, 2, 3, 1).flatten(1)
         hidden = self.flat(features)
@@ -97,7 +98,7 @@ class CropRegressor(nn.Module):
             outputs = _VALUE_UNIT * outputs
             log_errors = log_errors + _INITIAL_LOG_ERROR
             angle_logits = self.angle(hidden) @ self.knots_to_bins
-            return outputs, log_errors, angle_logits.log_softmax(dim=1)
+            return outputs, log_errors, angle_logits.log_softmax(dim=1), hidden
 
     def predict(self, pixels: Tensor, windows: Tensor, hints: Tensor | None = None) -> CropPrediction:
         """Centre each of (n, k, 3) windows on its thing, and then average the predictions of several crops of it.
@@ -122,7 +123,7 @@ class CropRegressor(nn.Module):
         jitter_stds = torch.rand_like(true_windows[:, :1]) * pixels.new_tensor(_MAX_JITTER_STD)
         windows = apply_offsets(true_windows, torch.randn_like(jitter_stds) * jitter_stds)
         crops = crop_batch(pixels, windows[:, None], self.side, self.rise)
-        outputs, log_errors, angle_logits = self(normalize_images(crops, augmentation), hints)
+        outputs, log_errors, angle_logits, features = self(normalize_images(crops, augmentation), hints)
 
         targets = torch.cat([offsets_between(windows, true_windows), true_values], dim=1)
         errors = (outputs - targets).abs()
@@ -137,6 +138,7 @@ class CropRegressor(nn.Module):
             values=outputs[:, WINDOW_VALUES:],
             log_errors=log_errors.detach(),
             angle_logits=angle_logits,
+            features=features.detach(),
         )
 
     def _average_over_crops(
@@ -147,7 +149,7 @@ class CropRegressor(nn.Module):
         crops = crop_batch(pixels, crop_windows.flatten(1, 2), self.side, self.rise)
         if hints is not None:
             hints = hints[:, :, None].expand(-1, -1, len(offsets), -1).flatten(0, 2)
-        outputs, log_errors, angle_logits = self(normalize_images(crops), hints)
+        outputs, log_errors, angle_logits, features = self(normalize_images(crops), hints)
 
         leading_shape = (-1, *crop_windows.shape[1:3])  # (n, k, m)
         outputs = outputs.unflatten(0, leading_shape)
@@ -156,4 +158,5 @@ class CropRegressor(nn.Module):
             values=outputs[..., WINDOW_VALUES:].mean(dim=2),
             log_errors=log_errors.unflatten(0, leading_shape).mean(dim=2),
             angle_logits=angle_logits.unflatten(0, leading_shape).mean(dim=2),
+            features=features.unflatten(0, leading_shape).mean(dim=2),
         )

@@ -6,20 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from synthgen.fitting.crops import Crop, crop_image
-from synthgen.fitting.tolerances import COARSE, GRASP, TOOL, Tolerance
-from synthgen.geometry.planar import ORIGIN, Pose
+from synthgen.fitting.tolerances import COARSE, TOOL, Tolerance
+from synthgen.geometry.planar import ORIGIN, UNKNOWN, Pose
 from synthgen.methods.three_step.belief import Belief
-
-# Metres on each axis. The object counts as near a coarse estimate within twice the coarse step's tolerance.
-MAX_COARSE_ERROR = 2 * COARSE.distance
+from synthgen.methods.three_step.unverified import judge_unverified
+from synthgen.methods.three_step.verdict import EvidenceView, Verdict, judge_coarse, judge_fine
 
 _CLOSE_UP_BELOW_TIP = 0.07  # Of the close-up's height. Its centre is then about where the fine preset aims.
 _OFF_CENTRE_WEIGHT = 0.5  # A window at the side of a wide photograph must be twice as confident as the central one.
 _MAX_IGNORED_MARGIN = 0.1  # Of a window's side. A photograph that is only this much longer gets no further windows.
-# An estimate's confidence is the probability of being within these. The coarse step need not get the angle right.
-_CONFIDENCE_TOLERANCES = {"coarse": COARSE._replace(angle=np.inf), "tool": TOOL, "fine": GRASP}
 
 
 class BeliefNetwork(Protocol):
@@ -61,8 +59,8 @@ class View:
 class Estimate:
     """The object's pose in the base frame, in metres and radians.
 
-    `confidence` is the networks' own probability of being within the step's tolerance: 60 mm on each axis for
-    `coarse`, and 5 mm and 2 degrees for `fine`.
+    `confidence` is the probability of being within the step's tolerance: 60 mm on each axis for `coarse`, and 5 mm
+    and 2 degrees for `fine`. If there is no answer, `why_not` says why, the pose is NaN and the confidence is 0.
     """
 
     x: float
@@ -73,6 +71,14 @@ class Estimate:
     views: tuple[View, ...] = field(default=(), repr=False)
     belief: Belief | None = field(default=None, repr=False)  # the views' beliefs, fused
     frame: Pose = field(default=ORIGIN, repr=False)  # the one that `belief` is in
+    why_not: str = ""
+    candidates: tuple[Pose, ...] = ()  # every object that was seen, with the answer first
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def found(self) -> bool:
+        """Whether there is an answer."""
+        return not self.why_not
 
     @property
     def pose(self) -> Pose:
@@ -91,6 +97,7 @@ def predict_overview(network: BeliefNetwork, image: np.ndarray, tolerance: Toler
     best = 0
     if len(windows) > 1:
         confidences = np.array([belief.chance_within(tolerance.distance) for belief in beliefs])
+        confidences *= [expit(belief.evidence.reference_log_odds) if belief.evidence else 1 for belief in beliefs]
         confidences[1:] *= _OFF_CENTRE_WEIGHT
         best = int(confidences.argmax())
     return View(image, windows[best], beliefs[best])
@@ -122,17 +129,21 @@ def predict_close_up(network: BeliefNetwork, tip_view: View, zoom: float, tool: 
     return View(tip_view.image, window, belief, frame=tool, tip=tip_view.tip)
 
 
-def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
+def fuse(views: Sequence[View], step: str | None = None, *, present: bool = False) -> Estimate:
     """Return the estimate from the summed log-probabilities of the close-ups, or of the overviews if there are none.
 
     They are summed in the last one's frame. `step` is `coarse`, `tool` or `fine`, and sets the tolerance that the
-    confidence refers to. By default it is `fine` if there are close-ups, and otherwise `coarse`.
+    confidence refers to. By default it is `fine` if there are close-ups, and otherwise `coarse`. With `present`, the
+    most probable pose is returned even if it is no answer.
     """
     overviews = [view for view in views if view.tip is None]
     close_ups = [view for view in views if view.tip is not None]
+    if not step:
+        step = "fine" if close_ups else "coarse"
     fused_views = close_ups or overviews
     frame = fused_views[-1].frame
-    belief = Belief.fuse([view.belief.change_frame(view.frame, frame) for view in fused_views])
+    beliefs = [view.belief.change_frame(view.frame, frame) for view in fused_views]
+    belief = Belief.fuse(beliefs)
 
     pose = belief.best()
     if frame != ORIGIN:  # Composing with the origin would lose a known x where y is NaN.
@@ -141,15 +152,40 @@ def fuse(views: Sequence[View], step: str | None = None) -> Estimate:
     if has_angle:
         pose = pose.wrapped(belief.bins.period)
 
-    if not step:
-        step = "fine" if close_ups else "coarse"
-    tolerance = _CONFIDENCE_TOLERANCES[step]
-    confidence = belief.chance_within(tolerance.distance, tolerance.angle)
-    if close_ups and overviews:
-        # A close-up has some most probable place even if the object is not in it, so the overviews must agree.
-        coarse_belief = Belief.fuse([view.belief for view in overviews])
-        confidence *= coarse_belief.chance_within(MAX_COARSE_ERROR, of=pose)
-    return Estimate(*pose, confidence=confidence, step=step, views=tuple(views), belief=belief, frame=frame)
+    context = overviews if close_ups else []
+    verified = _with_evidence(fused_views, beliefs)
+    verified_context = _with_evidence(context, [view.belief for view in context])
+    if step == "tool":
+        verdict = Verdict(belief.chance_within(TOOL.distance, TOOL.angle))
+    elif len(verified) + len(verified_context) < len(views):
+        verdict = judge_unverified(pose, beliefs, [view.belief for view in context], step)
+    elif step == "coarse":
+        verdict = judge_coarse(pose, verified)
+    else:
+        verdict = judge_fine(pose, frame, verified, verified_context)
+
+    why_not = verdict.why_not
+    warnings = list(verdict.warnings)
+    if why_not and present:
+        warnings.append(f"This pose is only a guess: {why_not}.")
+        why_not = ""
+    return Estimate(
+        *(UNKNOWN if why_not else pose),
+        confidence=verdict.confidence,
+        step=step,
+        views=tuple(views),
+        belief=belief,
+        frame=frame,
+        why_not=why_not,
+        candidates=verdict.candidates,
+        warnings=warnings,
+    )
+
+
+def _with_evidence(views: Sequence[View], beliefs: Sequence[Belief]) -> list[EvidenceView]:
+    """Return those views whose network has a verifier, each with its belief from `beliefs`."""
+    pairs = zip(views, beliefs, strict=True)
+    return [EvidenceView(belief, view.belief.evidence, view.frame) for view, belief in pairs if view.belief.evidence]
 
 
 def _covering_windows(image: np.ndarray, network_size: tuple[int, int]) -> list[Window]:

@@ -1,0 +1,160 @@
+"""Fits a trained network's `Verifier` on an ordinary dataset, in which every image has the robot and the object.
+
+The false subjects are the detector's peaks that are not on the target: in an empty scene, one of those would win. The
+false references come from images that are turned upside down, or warped until the robot has another shape.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import optimize, special
+from torch import Tensor
+from torch.nn import functional
+
+from synthgen.dataset.reader import Dataset
+from synthgen.dataset.sample import Sample
+from synthgen.fitting.tolerances import GRASP, planar_errors
+from synthgen.methods.three_step.belief import Belief
+from synthgen.methods.three_step.detections import Detections, Found
+from synthgen.methods.three_step.factored import FactoredNetwork
+from synthgen.methods.three_step.targets import factor_targets
+from synthgen.methods.three_step.verifier import LogisticRegression, Verifier
+
+_BATCH = 16
+_SPOILT_PER_BATCH = 4  # Images that are turned over, and as many that are warped. Each costs a pass of the detector.
+_MIN_SAMPLES = 100
+_MIN_EXAMPLES = 25  # Of each class. Fewer do not show what it looks like.
+# In sides of the true window. A detection that is nearer than the first is true, and one beyond the second is false.
+_TRUE_DISTANCE = 0.25
+_FALSE_DISTANCE = 0.6
+_WARP_KNOTS = 10  # On each side of the image.
+_WARP_STD = 0.05  # Of a knot's shift, in half sides of the image.
+_WEIGHT_DECAY = 0.01  # On standardized features. It is strong, since photographs differ from the rendered examples.
+_STD_FLOOR = 1e-3  # Keeps a feature that never varies from being divided by zero.
+_DIGITS = 6  # Significant ones of a stored weight.
+_ANGLE_EXPONENTS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
+
+
+class _Heading(NamedTuple):
+    """A belief about one sample's heading, with the truth in radians."""
+
+    belief: Belief
+    theta: float
+    period: float
+
+
+@torch.no_grad()
+def fit_verifier(network: FactoredNetwork, data: Dataset, count: int) -> Verifier | None:
+    """Return a verifier from the first `count` samples, or None if the network finds too few things in them."""
+    count = min(count, len(data))
+    if count < _MIN_SAMPLES:
+        return None
+    device = next(network.parameters()).device
+    generator = torch.Generator().manual_seed(0)
+    batches = defaultdict(list)
+    headings = []
+    for first in range(0, count, _BATCH):
+        samples = [data[index] for index in range(first, min(first + _BATCH, count))]
+        images = torch.from_numpy(np.stack([sample.image for sample in samples])).to(device)
+        heads, detections = network.predict(images)
+        assert detections, "Only a network with a reference gets a verifier."
+        for name, features in _examples(network, images, samples, detections, generator).items():
+            batches[name].append(features)
+        for sample, theta_head in zip(samples, heads["theta"].cpu().numpy(), strict=True):
+            belief = Belief(network.card.bins, place=np.zeros((1, 1)), angle=theta_head)
+            period = sample.label.get("theta_period", network.card.bins.period)
+            headings.append(_Heading(belief, sample.label["target"]["theta"], period))
+        if not sum(map(len, batches["true subjects"])) and len(headings) >= _MIN_EXAMPLES:
+            return None  # The network has learnt nothing yet.
+    examples = {name: np.concatenate(features) for name, features in batches.items()}
+    if min(map(len, examples.values())) < _MIN_EXAMPLES:
+        return None
+    return Verifier(
+        reference=_fit_regression(examples["true references"], examples["false references"]),
+        subject=_fit_regression(examples["true subjects"], examples["false subjects"]),
+        angle_exponent=_fit_angle_exponent(headings),
+    )
+
+
+def _examples(
+    network: FactoredNetwork, images: Tensor, samples: list[Sample], detections: Detections, generator: torch.Generator
+) -> dict[str, np.ndarray]:
+    """Return the (examples, features) of each class, for some samples' (n, H, W, 3) images and their detections."""
+    targets = factor_targets(network.card, [sample.label for sample in samples])
+    reference, subjects, _ = detections
+
+    is_true_reference = _distances(reference, targets["reference"]) < _TRUE_DISTANCE
+    subject_distances = _distances(subjects, targets["subject"])
+    is_nearest = subject_distances == subject_distances.min(axis=1, keepdims=True)
+    is_true_subject = is_nearest & (subject_distances < _TRUE_DISTANCE)
+    is_false_subject = subject_distances > _FALSE_DISTANCE
+
+    originals = images[:_SPOILT_PER_BATCH].float().permute(0, 3, 1, 2)
+    spoilt = torch.cat([originals.flip(2), _warp(originals, generator)])
+    subject_features = subjects.features()
+    return {
+        "true references": reference.features()[is_true_reference],
+        "false references": network.detect(spoilt).reference.features()[:, 0],
+        "true subjects": subject_features[is_true_subject],
+        "false subjects": subject_features[is_false_subject],
+    }
+
+
+def _distances(found: Found, true_windows: np.ndarray) -> np.ndarray:
+    """Return (n, k): how far each candidate is from its image's true window, in that window's sides."""
+    offsets = found.crops.windows[..., :2].cpu().numpy() - true_windows[:, None, :2]
+    return np.linalg.norm(offsets, axis=-1) / np.exp(true_windows[:, 2:])
+
+
+def _warp(pixels: Tensor, generator: torch.Generator) -> Tensor:
+    """Return (n, 3, H, W) images, each bent by a smooth random field."""
+    knots = _WARP_STD * torch.randn(len(pixels), 2, _WARP_KNOTS, _WARP_KNOTS, generator=generator)
+    shifts = functional.interpolate(knots, pixels.shape[2:], mode="bicubic").permute(0, 2, 3, 1)
+    identity = functional.affine_grid(torch.eye(2, 3)[None], [1, *pixels.shape[1:]], align_corners=False)
+    grid = (identity + shifts).to(pixels.device)
+    return functional.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+
+
+def _fit_regression(positives: np.ndarray, negatives: np.ndarray) -> LogisticRegression:
+    """Return the regression that tells two sets of (examples, features) apart, with the same weight on each set."""
+    features = np.concatenate([positives, negatives]).astype(float)
+    mean = features.mean(axis=0)
+    std = features.std(axis=0) + _STD_FLOOR
+    standardized = (features - mean) / std
+    counts = [len(positives), len(negatives)]
+    signs = np.repeat([1, -1], counts)
+    shares = np.repeat(0.5 / np.array(counts), counts)
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = parameters[:-1]
+        margins = signs * (standardized @ weights + parameters[-1])
+        loss = _WEIGHT_DECAY * weights @ weights - shares @ special.log_expit(margins)
+        slopes = -shares * signs * special.expit(-margins)
+        return loss, np.append(slopes @ standardized + 2 * _WEIGHT_DECAY * weights, slopes.sum())
+
+    parameters = optimize.minimize(loss_and_gradient, np.zeros(len(mean) + 1), jac=True, method="L-BFGS-B").x
+    weights = parameters[:-1] / std
+    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in weights]
+    return LogisticRegression(weights=rounded, bias=float(parameters[-1] - weights @ mean))
+
+
+def _fit_angle_exponent(headings: list[_Heading]) -> float:
+    """Return the exponent with which the beliefs best predict whether their headings are within 2 degrees."""
+    estimates = [heading.belief.best().theta for heading in headings]
+    errors = planar_errors(
+        [(0, 0, theta) for theta in estimates],
+        [(0, 0, heading.theta) for heading in headings],
+        [heading.period for heading in headings],
+    )
+    is_right = np.abs(errors[:, 2]) <= GRASP.angle
+
+    def brier_score(exponent: float) -> float:
+        sharpened = [heading.belief.raised_to(1, exponent) for heading in headings]
+        chances = [
+            belief.chance_of_heading(theta, GRASP.angle) for belief, theta in zip(sharpened, estimates, strict=True)
+        ]
+        return float(np.mean((np.array(chances) - is_right) ** 2))
+
+    return min(_ANGLE_EXPONENTS, key=brier_score)
