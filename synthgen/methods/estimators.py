@@ -80,8 +80,11 @@ class Articulation:
 
     camera_from_part: dict[str, np.ndarray]  # (4, 4) for each part's link, in metres
     joints: dict[str, float]  # radians, or metres for a prismatic joint
-    confidence: float  # from 0 to 1: how well the fit, the depth and the network agree
+    confidence: float  # the probability that every part is within 5 cm and 5 degrees
     hidden: tuple[str, ...] = ()  # parts that were placed without being seen, so that their joints are guesses
+    why_not: str = ""  # why there is no answer, if so
+    candidates: tuple["Articulation", ...] = ()  # each copy of the object, if there may be several
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def found(self) -> bool:

@@ -58,40 +58,52 @@ def locate(request: Request) -> Answer:
             found = locator.locate(image, depth, K, distortion, method=request.estimator, present=request.present)
         except InputError as error:
             raise InputError(f"{frame.image}: {error}") from None
-        results.append(_as_json(frame, found) | {"K": K.tolist()})
+        for warning in found.warnings:
+            warnings.warn(f"{frame.image}: {warning}", stacklevel=2)
+        results.append({"image": str(frame.image), "K": K.tolist()} | _as_json(found))
         paragraphs.append(f"{frame.image}: {_describe(found, locator.linkage)}")
         if len(pictures) < _MAX_FRAMES_DRAWN:
             pictures.append(locator.draw(found, image, K, distortion))
 
     failure = ""
     if not any(result["found"] for result in results):
-        hint = "" if request.present else ", or see the best fit with --present"
-        failure = (
-            f"The {locator.model.card.name} was not found. Check the depth's unit (--depth-scale). "
-            f"If it is in view, train for longer{hint}."
-        )
+        failure = _failure(locator.model.card.name, results, request.present)
     data: dict[str, Any] = {"frames": results}
     if len(results) == 1:
         data = results[0] | data
+        del data["warnings"]  # At the top, they are all of the command's, with their frames' names.
     picture = pictures[0] if len(pictures) == 1 else tile_pictures(map(np.asarray, pictures))
     return Answer(data, "\n".join(paragraphs), picture, failure)
 
 
-def _as_json(frame: RgbdFrame, found: Articulation) -> dict[str, Any]:
+def _failure(name: str, results: list[dict[str, Any]], present: bool) -> str:
+    """Return the message for frames of which none has an answer."""
+    if any(result["candidates"] for result in results):
+        return f"There is more than one {name}. The JSON has each under `candidates`, and --present takes the best."
+    hint = "" if present else ", or see the best fit with --present"
+    return (
+        f"The {name} was not found. Check the depth's unit (--depth-scale). If it is in view, train for longer{hint}."
+    )
+
+
+def _as_json(found: Articulation) -> dict[str, Any]:
     return {
-        "image": str(frame.image),
         "found": found.found,
         "camera_from_part": {name: pose.tolist() for name, pose in found.camera_from_part.items()},
         "joints": found.joints,
         "confidence": found.confidence,
         "hidden": found.hidden,
+        "why_not": found.why_not,
+        "candidates": [_as_json(candidate) for candidate in found.candidates],
+        "warnings": found.warnings,
     }
 
 
 def _describe(found: Articulation, linkage: Linkage) -> str:
     """Return the joint values and the parts' positions as text, in degrees and millimetres."""
     if not found.found:
-        return f"not found (confidence {found.confidence:.0%})."
+        candidates = [_describe(candidate, linkage) for candidate in found.candidates]
+        return "\n".join([f"no answer: {found.why_not}.", *candidates])
     prismatic = {joint.name for joint in linkage.body.joints if joint.slides}
     lines = [f"confidence {found.confidence:.0%}"]
     for name, value in found.joints.items():

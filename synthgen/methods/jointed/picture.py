@@ -1,6 +1,6 @@
 """Draws a jointed object's parts into an image, where they were found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
@@ -23,15 +23,30 @@ def draw_parts(
     K: np.ndarray,
     distortion: np.ndarray | None,
     linkage: Linkage,
-    camera_from_part: Mapping[str, np.ndarray],
+    copies: Sequence[Mapping[str, np.ndarray]],
 ) -> Image.Image:
-    """Return a copy of an (H, W, 3) image with each part's outline and creases, in a colour of its own."""
+    """Return a copy of an (H, W, 3) image with each part's outline and creases, in a colour of its own.
+
+    `copies` holds `camera_from_part` for each copy of the object.
+    """
     step = max(max(image.shape[:2]) / _MAX_SIDE, 1)  # the image's pixels for one of the picture's
     picture = cv2.resize(image, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    if not camera_from_part:
+    if not copies:
         cv2.putText(picture, "not found", (8, 24), cv2.FONT_HERSHEY_SIMPLEX, fontScale=0.7, color=_RED, thickness=2)
-        return Image.fromarray(picture)
+    for camera_from_part in copies:
+        _draw_copy(picture, step, K, distortion, linkage, camera_from_part)
+    return Image.fromarray(picture)
 
+
+def _draw_copy(
+    picture: np.ndarray,
+    step: float,
+    K: np.ndarray,
+    distortion: np.ndarray | None,
+    linkage: Linkage,
+    camera_from_part: Mapping[str, np.ndarray],
+) -> None:
+    """Draw one copy's edges into a picture, of whose pixels each stands for `step` of the image's."""
     # Rays are cast only in the box around the parts that were found.
     poses = np.array([camera_from_part.get(name, _BEHIND_CAMERA) for name in linkage.names])
     is_found = [name in camera_from_part for name in linkage.names]
@@ -50,7 +65,6 @@ def draw_parts(
     part = hits.part.reshape(rows.shape)
     is_edge = _find_edges(part, hits.normal.reshape(*rows.shape, 3))
     picture[top:bottom, left:right][is_edge] = _PART_COLORS[part[is_edge] % len(_PART_COLORS)]
-    return Image.fromarray(picture)
 
 
 def _find_edges(part: np.ndarray, normals: np.ndarray) -> np.ndarray:

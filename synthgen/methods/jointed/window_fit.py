@@ -1,4 +1,4 @@
-"""Fits a jointed object to one window: RANSAC, ICP of the best hypotheses, a sweep of each joint, and a confidence.
+"""Fits a jointed object to one window: RANSAC, ICP of the best hypotheses, a sweep of each joint, and its agreement.
 
 A cell is a small square of a window's pixels, for which the network makes one prediction.
 """
@@ -15,6 +15,7 @@ from synthgen.methods.jointed.linkage import Configuration, Linkage
 from synthgen.methods.jointed.refinement import refine_by_icp, refine_on_correspondences
 from synthgen.methods.jointed.rgbd import RgbdImage
 
+MIN_AGREEMENT = 0.55  # Of an answer. Below it, the fit is mostly of another thing.
 _MIN_CORRESPONDENCES = 8  # On the part that has most. With fewer, nearly all minimal sets would be the same.
 _HYPOTHESES = 200  # More are likelier to hold a right one, and take longer to score.
 _MAX_REFINED = 4  # Of the hypotheses. Each costs a coarse ICP.
@@ -25,8 +26,8 @@ _COARSE_SCALES = (6.0, 4.0, 3.0)
 _FINE_SCALES = (3.0, 2.0, 2.0, 1.5, 1.5)
 _SWEEP_VALUES = 16  # Across a joint's range. One of them must be near enough to the truth for ICP.
 
-# The confidence is halved where this share of the unoccluded surface lies on the depth.
-_HALF_CONFIDENCE_AGREEMENT = 0.8
+# The agreement is halved where this share of the unoccluded surface lies on the depth.
+_HALF_AGREEMENT_SHARE = 0.8
 _AGREEMENT_SLOPE = 5  # So that it falls from all to nothing between the shares 0.9 and 0.7.
 _CORRESPONDENCE_TOLERANCE = 0.1  # In diagonals of a part: a correspondence that is nearer to the fit confirms it.
 
@@ -36,13 +37,22 @@ class WindowFit(NamedTuple):
 
     state: Configuration
     score: float  # see `DepthCells.score`
-    confidence: float  # from 0 to 1
+    agreement: float  # from 0 to 1: how well the fit, the depth and the network agree on the object as a whole
     inlier_counts: np.ndarray  # (P,) how many cells' depths lie on each part
+    cells: DepthCells  # the window's
+    correspondences: Correspondences
 
 
 class _ScoredState(NamedTuple):
     state: Configuration
     score: float
+
+
+def fit_best_window(linkage: Linkage, image: RgbdImage, windows: list[PartMaps], present: bool) -> WindowFit | None:
+    """Return the fit with the highest score. Unless the object is `present`, those with enough agreement go first."""
+    attempts = [fit_window(linkage, image, maps) for maps in windows]
+    fits = [fit for fit in attempts if fit is not None]
+    return max(fits, key=lambda fit: (present or fit.agreement >= MIN_AGREEMENT, fit.score), default=None)
 
 
 def fit_window(linkage: Linkage, image: RgbdImage, maps: PartMaps) -> WindowFit | None:
@@ -73,8 +83,8 @@ def fit_window(linkage: Linkage, image: RgbdImage, maps: PartMaps) -> WindowFit 
         if abs(rival.joints[joint] - best.state.joints[joint]) > (upper - lower) / _SWEEP_VALUES:
             best = max(best, refine(rival, _FINE_SCALES), key=lambda fit: fit.score)
 
-    confidence, inlier_counts = _assess(linkage, best.state, cells, correspondences)
-    return WindowFit(best.state, best.score, confidence, inlier_counts)
+    agreement, inlier_counts = _measure_agreement(linkage, best.state, cells, correspondences)
+    return WindowFit(best.state, best.score, agreement, inlier_counts, cells, correspondences)
 
 
 def _best_distinct(linkage: Linkage, hypotheses: Configuration, scores: np.ndarray) -> list[Configuration]:
@@ -100,10 +110,10 @@ def _sweep_joint(state: Configuration, joint: int, lower: float, upper: float) -
     return Configuration(np.broadcast_to(state.camera_from_base, (len(joints), 4, 4)), joints)
 
 
-def _assess(
+def _measure_agreement(
     linkage: Linkage, state: Configuration, cells: DepthCells, correspondences: Correspondences
 ) -> tuple[float, np.ndarray]:
-    """Return a fit's confidence, and (P,) how many cells' depths lie on each part.
+    """Return a fit's agreement, and (P,) how many cells' depths lie on each part.
 
     The network must agree as well as the depth, which alone would let a flat part lie on a table.
     """
@@ -114,12 +124,12 @@ def _assess(
     is_unoccluded = residuals > -INLIER_STDS
 
     depth_share = is_inlier.sum() / max(is_unoccluded.sum(), 1)
-    depth_factor = np.clip(0.5 + _AGREEMENT_SLOPE * (depth_share - _HALF_CONFIDENCE_AGREEMENT), 0, 1)
+    depth_factor = np.clip(0.5 + _AGREEMENT_SLOPE * (depth_share - _HALF_AGREEMENT_SHARE), 0, 1)
     # The share of the inliers for which the network names the same part, and of its foreground that is inliers.
     precision = cells.foreground[is_inlier & (hits.part == cells.part)].sum() / max(is_inlier.sum(), 1)
     recall = cells.foreground[is_inlier].sum() / cells.foreground.sum()
     errors = length(correspondences.model_points(poses) - correspondences.points)
     confirmed_share = np.mean(errors < _CORRESPONDENCE_TOLERANCE * linkage.diagonals[correspondences.part])
 
-    confidence = precision * recall * np.sqrt(confirmed_share) * depth_factor
-    return float(confidence), np.bincount(hits.part[is_inlier], minlength=len(poses))
+    agreement = float(precision * recall * np.sqrt(confirmed_share) * depth_factor)
+    return agreement, np.bincount(hits.part[is_inlier], minlength=len(poses))

@@ -73,8 +73,8 @@ def test_the_chain_finds_every_joint_through_mimics_and_links_without_a_mesh(tmp
 def test_only_the_chain_places_a_part_that_the_network_missed():
     world, sample = render("train", SMALL, index=0)
     inputs = noisy_inputs(world, sample, missed_part=1)
-    chain = fit_chain(*inputs, min_confidence=0)
+    chain = fit_chain(*inputs)
     assert_near(chain.camera_from_part, sample, degrees=3)
-    per_part = fit_parts(*inputs, min_confidence=0)
+    per_part = fit_parts(*inputs, present=True)
     assert list(per_part.camera_from_part) == ["engine", "tank", "wagon"]
     assert per_part.joints == {"hinge_3": pytest.approx(true_joints(sample)["hinge_3"], abs=0.08)}
