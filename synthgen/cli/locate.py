@@ -42,7 +42,9 @@ from synthgen.methods.registry import estimator_names
 @intrinsics_option
 @camera_option
 @rectified_option
-@click.option("--present", is_flag=True, help="The jointed object is in view: give the best fit, however unsure.")
+@click.option(
+    "--present", is_flag=True, help="One object is in view: give the best fit, however unsure. Not for dense."
+)
 @json_option
 @click.option("--out", type=OutputFile(".png"), default=LOCATED_PICTURE, show_default=True, help="The picture.")
 @device_option
