@@ -36,7 +36,7 @@ def scene_scale(manifest: dict[str, Any]) -> float:
     """
     spec = manifest["spec"]
     numbers = [spec["robot"]["tool_down"]["height_mm"]]
-    first_object = next(iter(spec["objects"].values()), {})
+    first_object: dict[str, Any] = next(iter(spec["objects"].values()), {})
     numbers += (first_object.get("size_mm") or {}).values()
     follows_robot = any(isinstance(number, dict) and "times" in number for number in numbers)
     return manifest["robot_size"] if follows_robot else 1.0
