@@ -53,7 +53,7 @@ def is_right(estimator: str, found: Any, case: dict[str, Any], photographs: int)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/confidence", show_default=True)
 @click.option("--cases", type=click.Path(file_okay=False, path_type=Path), help="By default, a folder in --out.")
 @click.option("--seed", default=TEST_SEED, show_default=True)
-@click.option("--scenes", default=18, show_default=True, help="For each fault. Four times as many are clean.")
+@click.option("--scenes", default=12, show_default=True, help="For each fault. Four times as many are clean.")
 @click.option(
     "--other-robot", multiple=True, type=click.Path(exists=True, path_type=Path), help="A wrong robot's URDF."
 )

@@ -60,7 +60,8 @@ def gather_evidence(detections: Detections, verifier: Verifier, grid_radius: flo
     for image, (azimuth, elevation) in enumerate(zip(azimuths.tolist(), elevations.tolist(), strict=True)):
         sightings = []
         for index in _distinct_candidates(windows[image], subject_log_odds[image]):
-            pose = Pose(*places[image, index].tolist(), float(headings[image, index]))
+            x, y = places[image, index].tolist()
+            pose = Pose(x, y, float(headings[image, index]))
             in_view_frame = Sighting(pose, np.diag(scales[image, index] ** 2), float(subject_log_odds[image, index]))
             sightings.append(in_view_frame.in_parent_frame(Pose(0, 0, azimuth), period))
         level_part = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)])
