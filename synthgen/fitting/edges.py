@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from synthgen.fitting.crops import ImagePyramid
 from synthgen.fitting.least_squares import Gaussian
@@ -39,17 +40,25 @@ class EdgeCandidates(NamedTuple):
 
     @classmethod
     def search(
-        cls, image: ImagePyramid, pixels: np.ndarray, tangents: np.ndarray, jacobian: np.ndarray, step_px: float
+        cls, image: ImagePyramid, pixels: np.ndarray, tangents: np.ndarray, jacobian: np.ndarray, step_px: ArrayLike
     ) -> Self:
         """Look for edges around (n, 2) pixels, given their lines' (n, 2) tangents, with samples `step_px` apart.
 
-        `jacobian` is (n, 2, parameters): how the pixels move with the model's parameters.
+        `jacobian` is (n, 2, parameters): how the pixels move with the model's parameters. The step is one number, or
+        one for each point.
         """
         if not len(pixels):
             return cls(np.zeros((0, _MAX_CANDIDATES)), np.zeros((0, _MAX_CANDIDATES)), jacobian[:, 0])
         tangents = tangents / (np.hypot(*tangents.T)[:, None] + 1e-12)
         normals = tangents[:, ::-1] * [1, -1]
-        gradients = _gradients_along_normals(image, pixels, normals, tangents, step_px)
+        steps = np.broadcast_to(step_px, len(pixels))[:, None]
+        gradients = np.empty((len(pixels), len(_NORMAL_OFFSETS) - 2), np.float32)
+        octaves = np.log2(steps[:, 0].clip(min=1)).astype(int)
+        for octave in np.unique(octaves):
+            chosen = octaves == octave
+            across = (steps * normals)[chosen]
+            along = (steps * tangents)[chosen]
+            gradients[chosen] = _gradients_along_normals(*image.level(2.0**octave), pixels[chosen], across, along)
 
         triples = np.lib.stride_tricks.sliding_window_view(gradients, 3, axis=1)
         before, middle, after = np.moveaxis(triples, -1, 0)
@@ -59,11 +68,11 @@ class EdgeCandidates(NamedTuple):
         # The gradient and the test for a maximum have each used up one sample at either end.
         offsets = _NORMAL_OFFSETS[2:-2][strongest] + subpixel_offset(triples[points, strongest])
 
-        margin = _BORDER_MARGIN * step_px
+        margin = _BORDER_MARGIN * steps
         inside = ((pixels > margin) & (pixels < image.size - 1 - margin)).all(axis=1)
         heights = maxima[points, strongest]
         strengths = inside[:, None] * heights / (heights[:, :1] + _FAINT_GRADIENT)
-        return cls(offsets, strengths, np.einsum("nx,nxp->np", normals, jacobian) / step_px)
+        return cls(offsets, strengths, np.einsum("nx,nxp->np", normals, jacobian) / steps)
 
     @classmethod
     def concatenate(cls, several: list[Self]) -> Self:
@@ -79,6 +88,18 @@ class EdgeCandidates(NamedTuple):
         shifted = residuals + np.array([0, -_CONTROL_OFFSET, _CONTROL_OFFSET])[:, None, None]
         on_line, *beside = (self.strengths * np.exp(-0.5 * (shifted / _KERNEL_STDS[-1]) ** 2)).max(axis=2)
         return on_line - np.mean(beside, axis=0)
+
+    def measurements(self, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (n,) offset of each point's own edge, and its (n,) precision, after a change of parameters.
+
+        Offsets are in samples, from where the search began. A point that lies on no edge has a precision of zero.
+        """
+        moved = self.jacobian @ change
+        residuals = self.offsets - moved[:, None]
+        kernels = self.strengths * np.exp(-0.5 * (residuals / _KERNEL_STDS[-1]) ** 2)
+        total = kernels.sum(axis=1)
+        offsets = moved + (kernels * residuals).sum(axis=1) / (total + 1e-12)
+        return offsets, total / (total + _OUTLIER_LIKELIHOOD) / _KERNEL_STDS[-1] ** 2
 
 
 def align_to_edges(
@@ -113,11 +134,13 @@ def align_to_edges(
 
 
 def _gradients_along_normals(
-    image: ImagePyramid, pixels: np.ndarray, normals: np.ndarray, tangents: np.ndarray, step_px: float
+    level: np.ndarray, factor: int, pixels: np.ndarray, normals: np.ndarray, tangents: np.ndarray
 ) -> np.ndarray:
-    """Return (n, samples - 2): the size of the colour gradient along each normal, in grey levels over two samples."""
-    level, factor = image.level(step_px)
-    across, along = np.meshgrid(_NORMAL_OFFSETS * step_px, _TANGENT_OFFSETS * step_px)
+    """Return (n, samples - 2): the size of the colour gradient along each normal, in grey levels over two samples.
+
+    `level` is the image, made smaller by `factor`. The normals and the tangents are one sample long.
+    """
+    across, along = np.meshgrid(_NORMAL_OFFSETS, _TANGENT_OFFSETS)
     grid = np.stack([across, along, np.ones_like(across)]).reshape(3, -1).astype(np.float32)
     level_from_grid = (np.stack([normals, tangents, pixels], axis=2) / factor).astype(np.float32)
     u = level_from_grid[:, 0] @ grid

@@ -16,7 +16,7 @@ _FOCAL_LENGTHS = (0.8, 2.2)  # In shorter sides of the image. P3P needs a lens, 
 _TRIPLES_PER_LENS = 120  # Enough for several triples of right peaks when half of the peaks are wrong.
 _DISTINCT_ANGLE = np.radians(25)  # Poses that differ by less than this refine to the same answer.
 _RIVAL_SHARE = 0.7  # A second pose is kept if it has this share of the best one's likelihood.
-_PEAK_WEIGHT = 0.5  # Of an independent measurement, since a network's errors are correlated.
+PEAK_WEIGHT = 0.5  # Of an independent measurement, since a network's errors are correlated.
 _PEAK_WEIGHT_BESIDE_EDGES = 0.15  # Edges are far more exact, so in a later fit to them the peaks keep only this share.
 
 
@@ -42,7 +42,7 @@ def estimate_camera_poses(camera: FittedCamera, points: np.ndarray, peaks: Peaks
 
     totals = np.array([keypoint_likelihoods(fit, points, peaks).sum() for fit in fits])
     first, second = (fits[index] for index in np.argsort(-totals))
-    is_rival = totals.min() > _RIVAL_SHARE * totals.max() and _angle_between(first, second) > _DISTINCT_ANGLE
+    is_rival = totals.min() > _RIVAL_SHARE * totals.max() and first.angle_to(second) > _DISTINCT_ANGLE
     return [first, second] if is_rival else [first]
 
 
@@ -56,7 +56,7 @@ def refine_camera(camera: FittedCamera, start: np.ndarray, points: np.ndarray, p
         pixels, jacobian, _ = camera.with_parameters(parameters).project_with_jacobians(points)
         return pixels, jacobian
 
-    posterior = fit_to_peaks(project_keypoints, peaks, start, camera.posterior, _PEAK_WEIGHT)
+    posterior = fit_to_peaks(project_keypoints, peaks, start, camera.posterior, PEAK_WEIGHT)
     from_peaks = _PEAK_WEIGHT_BESIDE_EDGES * posterior.information
     information = from_peaks + (1 - _PEAK_WEIGHT_BESIDE_EDGES) * camera.prior.information
     mean = np.linalg.solve(information, from_peaks @ posterior.mean)
@@ -90,8 +90,3 @@ def _p3p_hypotheses(
                 if np.isfinite(rotation + translation).all() and translation[2, 0] > NEAR:
                     hypotheses.append((rotation[:, 0], translation[:, 0], log_zoom, lens.K))
     return hypotheses
-
-
-def _angle_between(first: FittedCamera, second: FittedCamera) -> float:
-    rotations = Rotation.from_rotvec([first.rotation_vector, second.rotation_vector])
-    return float((rotations[0] * rotations[1].inv()).magnitude())

@@ -140,6 +140,9 @@ def _draw_random_camera(world: World, context: _CameraContext, rows: np.ndarray,
     if spec.aim.at == "base":
         aim_point[:, 2] = 0  # The work is on the support, however high the robot is mounted.
     aim_point = aim_point + Z * draws.get(spec.aim, "height_m")[:, None]
+    shift = draws.get(spec, "toward_tip")[:, None] * (context.landmarks["tip"][rows] - position)
+    position = position + shift
+    aim_point = aim_point + shift
 
     # The sensor's size is that of the image's shorter side.
     relative_focal = draws.get(spec, "focal_length_mm") * draws.get(spec, "zoom") / draws.get(spec, "sensor_mm")

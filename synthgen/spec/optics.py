@@ -167,6 +167,8 @@ class Camera(Section):
     fan: Fan | None = None
     height_m: Positive
     aim: Aim
+    toward_tip: Annotated[Number, in_range(0, 0.95)] = constant(0)
+    """Moves the camera this share of the way to the tip, without turning it, for a close-up of the hand."""
     roll_deg: Number = constant(0)
     focal_length_mm: Positive
     sensor_mm: Positive = constant(24)

@@ -1,7 +1,7 @@
 """Refines a box and all the cameras together, by aligning the box's edges to those of the photographs.
 
 The fit's parameters are the box's, followed by each camera's. What the robot's outline said about a camera is that
-camera's prior here.
+camera's prior here. The cameras' errors are correlated, since they have the robot's joints in common.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from synthgen.fitting import camera_fit
 from synthgen.fitting.edges import EdgeCandidates, align_to_edges
 from synthgen.fitting.least_squares import Gaussian
 from synthgen.methods.dense import box
-from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.edge_stages import EDGE_POINT_WEIGHT, EdgeStage
+from synthgen.methods.dense.outline_fit import OutlineFit
 
 # Steps are shares of a block's longest side. A box's few edges are easily caught by a shadow, hence the many starts.
 _STAGES = (EdgeStage(step=0.012, start_count=24), EdgeStage(step=0.006, start_count=1))
@@ -25,32 +25,34 @@ _BOX_PARAMETERS = slice(0, box.PARAMETER_COUNT)
 
 
 class BoxAlignment(NamedTuple):
-    """A box and its cameras, after their fit to edges."""
+    """A box after its fit to edges."""
 
     posterior: Gaussian  # of the box's parameters, with the cameras' marginalised out
     edge_score: float  # the mean over its edges, lowered by the share that the robot hides even in the best view
-    calibrations: list[Calibration]
+    by_cameras: np.ndarray  # (9, 10 x cameras): how the box would move if the robot had put the cameras elsewhere
 
 
-def align_box_to_edges(start: Gaussian, calibrations: list[Calibration], max_side: float) -> BoxAlignment:
+def align_box_to_edges(
+    start: Gaussian, fits: list[OutlineFit], camera_covariance: np.ndarray, max_side: float
+) -> BoxAlignment:
     """Refine the box that was fitted to corners, with the cameras that see it.
 
-    `max_side` is the longest side that a block can have, in metres.
+    `camera_covariance` is that of all their parameters. `max_side` is the longest side of a block, in metres.
     """
-    priors = [start, *(calibration.camera.posterior for calibration in calibrations)]
+    camera_information = np.linalg.inv(camera_covariance)
     prior = Gaussian(
-        mean=np.concatenate([part.mean for part in priors]),
-        information=linalg.block_diag(*(part.information for part in priors)),
+        mean=np.concatenate([start.mean, *(fit.camera.posterior.mean for fit in fits)]),
+        information=linalg.block_diag(start.information, camera_information),
     )
     posterior = prior
     for stage in _STAGES:
         searched_at = posterior.mean
         searches = []
-        for index, calibration in enumerate(calibrations):
-            searches += _search_along_box(searched_at, calibration, _camera_parameters(index), stage, max_side)
+        for index, fit in enumerate(fits):
+            searches += _search_along_box(searched_at, fit, _camera_parameters(index), stage, max_side)
         edges = EdgeCandidates.concatenate([view_edges for view_edges, _ in searches])
         # One camera's views all show the same edges of the block, so together they count as one.
-        weight = EDGE_POINT_WEIGHT * len(calibrations) / len(searches)
+        weight = EDGE_POINT_WEIGHT * len(fits) / len(searches)
         posterior = align_to_edges(edges, searched_at, prior, weight, stage.start_count)
 
     box_covariance = posterior.covariance[_BOX_PARAMETERS, _BOX_PARAMETERS]
@@ -59,10 +61,7 @@ def align_box_to_edges(start: Gaussian, calibrations: list[Calibration], max_sid
     return BoxAlignment(
         posterior=Gaussian(posterior.mean[_BOX_PARAMETERS], np.linalg.inv(box_covariance)),
         edge_score=scores.sum() / max(len(scores), 1) * best_visible_share,
-        calibrations=[
-            calibration.with_camera_parameters(posterior.mean[_camera_parameters(index)])
-            for index, calibration in enumerate(calibrations)
-        ],
+        by_cameras=posterior.covariance[_BOX_PARAMETERS, box.PARAMETER_COUNT :] @ camera_information,
     )
 
 
@@ -73,10 +72,10 @@ def _camera_parameters(index: int) -> slice:
 
 
 def _search_along_box(
-    parameters: np.ndarray, calibration: Calibration, camera_parameters: slice, stage: EdgeStage, max_side: float
+    parameters: np.ndarray, fit: OutlineFit, camera_parameters: slice, stage: EdgeStage, max_side: float
 ) -> list[tuple[EdgeCandidates, float]]:
     """For each of one camera's views, return the edges near the box's, and the share that the robot does not hide."""
-    camera = calibration.camera.with_parameters(parameters[camera_parameters])
+    camera = fit.camera.with_parameters(parameters[camera_parameters])
     ends = box.visible_edges(parameters[_BOX_PARAMETERS], camera.position)
     coordinates = ends[:, :1] + _EDGE_FRACTIONS[:, None] * (ends[:, 1:] - ends[:, :1])
     points, point_by_box = box.points_with_jacobian(parameters[_BOX_PARAMETERS], coordinates.reshape(-1, 3))
@@ -90,8 +89,8 @@ def _search_along_box(
 
     step_px = stage.step_px(max_side, camera.pixels_per_metre)
     searches = []
-    for view in calibration.views:
-        visible = ~calibration.robot.occludes(view.link_poses, camera.position, points)
+    for view in fit.views:
+        visible = ~fit.robot.occludes(view.link_poses, camera.position, points)
         edges = EdgeCandidates.search(view.image, pixels[visible], tangents[visible], jacobian[visible], step_px)
         searches.append((edges, visible.mean()))
     return searches

@@ -15,14 +15,17 @@ from synthgen.fitting.peaks import Peaks
 from synthgen.geometry.transforms import stack_components
 from synthgen.methods.dense import box
 from synthgen.methods.dense.box import BlockPrior
-from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.centres import propose_centres
 from synthgen.methods.dense.corner_fit import BoxCandidate, fit_box_to_corners
 from synthgen.methods.dense.detector import KeypointDetector, SearchWindow
+from synthgen.methods.dense.outline_fit import OutlineFit
 from synthgen.methods.dense.windows import BLOCK_WINDOW_PX, block_window_side
 
-_MAX_CANDIDATES = 3  # Each costs one pass of the network for every view, and one fit.
-_MAX_LOG_LIKELIHOOD_GAP = np.log(30)  # A place that is 30 times less likely than the best does not become a candidate.
+_MAX_CANDIDATES = 6  # Each costs one pass of the network for every view, and one fit.
+_MAX_LOG_LIKELIHOOD_GAP = np.log(
+    30
+)  # A place that is 30 times less likely than the best does not become a candidate...
+_CLEAR_LIKELIHOOD = 0.13  # ...unless the cameras give it this likelihood, as a geometric mean. It may be a second box.
 
 _MAX_SCANNED_VIEWS = 2  # For each camera. The scan is costly, and a second view sees what the arm hid in the first.
 _CENTRES_PER_VIEW = 5  # Peaks that a scan keeps, since clutter may score higher than the block.
@@ -41,26 +44,26 @@ _KEYPOINTS_PER_HEATMAP = np.bincount(box.HEATMAP_OF_KEYPOINT)
 
 
 def find_box_candidates(
-    detector: KeypointDetector, calibrations: Sequence[Calibration], prior: BlockPrior
+    detector: KeypointDetector, fits: Sequence[OutlineFit], prior: BlockPrior
 ) -> list[BoxCandidate]:
-    """Return boxes at up to three different places, the most likely first."""
-    cameras = [calibration.camera for calibration in calibrations]
-    centre_peaks = [_scan_for_centres(detector, calibration, prior) for calibration in calibrations]
+    """Return boxes at up to six different places, the most likely first."""
+    cameras = [fit.camera for fit in fits]
+    centre_peaks = [_scan_for_centres(detector, fit, prior) for fit in fits]
     centres, scores = propose_centres(cameras, centre_peaks, prior)
     if not len(centres):
         return []
 
-    min_score = scores.max() - _MAX_LOG_LIKELIHOOD_GAP
+    min_score = min(scores.max() - _MAX_LOG_LIKELIHOOD_GAP, len(cameras) * np.log(_CLEAR_LIKELIHOOD))
     candidates: list[BoxCandidate] = []
     while len(candidates) < _MAX_CANDIDATES and scores.max() > min_score:
         centre = centres[scores.argmax()]
-        candidates.append(_fit_box_at(centre, detector, calibrations, prior))
-        is_same_place = _apparent_distances(cameras, centres, centre) < prior.max_side / 2
+        candidates.append(_fit_box_at(centre, detector, fits, prior))
+        is_same_place = apparent_distances(cameras, centres, centre) < prior.max_side / 2
         scores = np.where(is_same_place, -np.inf, scores)
     return sorted(candidates, key=lambda candidate: -candidate.log_likelihood)
 
 
-def _apparent_distances(cameras: list[FittedCamera], points: np.ndarray, origin: np.ndarray) -> np.ndarray:
+def apparent_distances(cameras: list[FittedCamera], points: np.ndarray, origin: np.ndarray) -> np.ndarray:
     """Return (n,): how many metres (n, 3) points seem to be from `origin`, in the camera that separates them best.
 
     To a single camera, points on one line of sight are the same place.
@@ -73,13 +76,13 @@ def _apparent_distances(cameras: list[FittedCamera], points: np.ndarray, origin:
     return np.max(distances, axis=0)
 
 
-def _scan_for_centres(detector: KeypointDetector, calibration: Calibration, prior: BlockPrior) -> Peaks:
+def _scan_for_centres(detector: KeypointDetector, fit: OutlineFit, prior: BlockPrior) -> Peaks:
     """Return the most probable peaks of the block's centre, anywhere within reach, in one camera's views."""
-    placements = _cover_reach(calibration.camera, prior)
+    placements = _cover_reach(fit.camera, prior)
     if not placements:
         return _NO_PEAKS
-    views = calibration.views[:: math.ceil(len(calibration.views) / _MAX_SCANNED_VIEWS)]
-    camera_key = calibration.camera.posterior.mean.tobytes()
+    views = fit.views[:: math.ceil(len(fit.views) / _MAX_SCANNED_VIEWS)]
+    camera_key = fit.camera.prior.mean.tobytes()  # The keypoints set it, and later adjustments leave it as it is.
     for view in views:
         if camera_key not in view.block_centres_by_camera:
             windows = [SearchWindow(view.image, centre, step) for centre, step in placements]
@@ -114,11 +117,11 @@ def _cover_reach(camera: FittedCamera, prior: BlockPrior) -> list[tuple[np.ndarr
 
 
 def _fit_box_at(
-    centre: np.ndarray, detector: KeypointDetector, calibrations: Sequence[Calibration], prior: BlockPrior
+    centre: np.ndarray, detector: KeypointDetector, fits: Sequence[OutlineFit], prior: BlockPrior
 ) -> BoxCandidate:
     """Detect the corners around a (3,) centre in every view, and fit a box to them."""
-    cameras = [calibration.camera for calibration in calibrations]
-    detections = [_detect_corners(detector, calibration, centre, prior) for calibration in calibrations]
+    cameras = [fit.camera for fit in fits]
+    detections = [_detect_corners(detector, fit, centre, prior) for fit in fits]
     candidate = fit_box_to_corners(cameras, detections, prior)
     visible = candidate.visible
     if visible.all():
@@ -129,15 +132,13 @@ def _fit_box_at(
     return candidate._replace(posterior=refitted.posterior)
 
 
-def _detect_corners(
-    detector: KeypointDetector, calibration: Calibration, centre: np.ndarray, prior: BlockPrior
-) -> list[Peaks]:
+def _detect_corners(detector: KeypointDetector, fit: OutlineFit, centre: np.ndarray, prior: BlockPrior) -> list[Peaks]:
     """Return peaks for each of `box.KEYPOINTS` around a (3,) centre, in each of one camera's views."""
-    camera = calibration.camera
+    camera = fit.camera
     pixels, depths = camera.project(centre[None])
     side = float(block_window_side(prior.max_side, camera.K, depths[0]))
     step = side / BLOCK_WINDOW_PX  # The photograph's pixels for one of the network's.
-    windows = [SearchWindow(view.image, pixels[0], step) for view in calibration.views]
+    windows = [SearchWindow(view.image, pixels[0], step) for view in fit.views]
     detections = []
     for peaks in detector.detect_block(windows):
         # Four corners share a heat map, so each has only a quarter of its probability.

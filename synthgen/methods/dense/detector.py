@@ -1,8 +1,8 @@
 """Runs the two keypoint networks on windows of photographs, and gives their peaks in the photographs' pixels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,11 +19,17 @@ class RobotView:
     """One photograph, with the poses that the robot's links had in it."""
 
     image: ImagePyramid
-    link_poses: np.ndarray  # (L, 4, 4) `support_from_link`
+    joints: np.ndarray  # (J,) as they were given
+    link_poses: np.ndarray  # (L, 4, 4) `support_from_link`, with any correction of the joints
     frame_index: int = 0
+    name: str = ""  # what messages call it
     # Searches of the whole photograph are kept, since `evaluate` fits it in several groups of photographs.
     robot_peaks_by_zoom: dict[float, Peaks] = field(default_factory=dict)
-    block_centres_by_camera: dict[bytes, Peaks] = field(default_factory=dict)  # by the camera's parameters
+    block_centres_by_camera: dict[bytes, Peaks] = field(default_factory=dict)  # by the camera's rough pose
+
+    def posed(self, robot: RobotGeometry, joints: np.ndarray) -> Self:
+        """Return the same photograph, with the links where other (J,) joint values put them."""
+        return replace(self, link_poses=robot.link_poses(joints))
 
 
 class SearchWindow(NamedTuple):

@@ -9,15 +9,14 @@ from synthgen.errors import InputError
 from synthgen.fitting.camera_fit import FittedCamera
 from synthgen.geometry.planar import Pose
 from synthgen.methods.dense.block_location import BlockLocation, locate_block
-from synthgen.methods.dense.calibration import Calibration
-from synthgen.methods.dense.camera_search import calibrate_camera
+from synthgen.methods.dense.cameras import CameraSearch, calibrate_cameras
 from synthgen.methods.dense.detector import RobotView
 from synthgen.methods.dense.locator import DenseLocator
 from synthgen.methods.estimators import BlockEstimate, BlockEstimator, BlockSetup, Observation
 
 
 class DenseEstimator(BlockEstimator):
-    """`evaluate` asks about many groups of one scene's photographs, so views and calibrations are kept for a scene."""
+    """`evaluate` asks about many groups of one scene's photographs, so views and searches are kept for a scene."""
 
     uses_first_pose = True
 
@@ -35,12 +34,12 @@ class DenseEstimator(BlockEstimator):
         self.stages = frozenset(["fine" if "fine" in setup.stages else "coarse"])
         self.models = {"dense": locator.model.card.training | {"source": locator.source}}
         self._views: dict[Observation, RobotView] = {}
-        self._calibrations: dict[tuple[Observation, ...], Calibration] = {}
+        self._searches: dict[tuple[Observation, ...], CameraSearch] = {}
 
     def forget_scene(self) -> None:
         """Drop what was kept of the last scene."""
         self._views = {}
-        self._calibrations = {}
+        self._searches = {}
 
     def estimate(self, stage: str, observations: Sequence[Observation]) -> BlockEstimate:
         """Return the block's pose in the base frame, from all the observations together."""
@@ -55,16 +54,17 @@ class DenseEstimator(BlockEstimator):
         by_camera = defaultdict(list)
         for observation in observations:
             by_camera[observation.camera].append(observation)
-        calibrations = [self._calibrate(tuple(group)) for group in by_camera.values()]
+        searches = [self._search(tuple(group)) for group in by_camera.values()]
+        calibrations = calibrate_cameras(self._locator.detector, searches)
         return locate_block(self._locator.detector, calibrations, self._block_prior)
 
-    def _calibrate(self, observations: tuple[Observation, ...]) -> Calibration:
+    def _search(self, observations: tuple[Observation, ...]) -> CameraSearch:
         """Fit one camera to its photographs, once for each group of them."""
-        if observations not in self._calibrations:
+        if observations not in self._searches:
             views = [self._view(observation) for observation in observations]
             camera = FittedCamera.with_unknown_pose(views[0].image.size)
-            self._calibrations[observations] = calibrate_camera(self._locator.detector, camera, views)
-        return self._calibrations[observations]
+            self._searches[observations] = CameraSearch.run(self._locator.detector, camera, views)
+        return self._searches[observations]
 
     def _view(self, observation: Observation) -> RobotView:
         if observation not in self._views:

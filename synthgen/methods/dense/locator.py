@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,8 @@ from synthgen.geometry.camera import fits_image_size
 from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.dense.block_location import BlockLocation, locate_block
 from synthgen.methods.dense.box import BlockPrior
-from synthgen.methods.dense.calibration import Calibration, misplaced_links
-from synthgen.methods.dense.camera_search import calibrate_camera
+from synthgen.methods.dense.calibration import Calibration
+from synthgen.methods.dense.cameras import CameraSearch, calibrate_cameras
 from synthgen.methods.dense.detector import KeypointDetector, RobotView
 from synthgen.methods.dense.model import DenseModel
 
@@ -47,16 +48,16 @@ class DenseLocator:
 
     def calibrate(self, frames: FramesSource) -> list[Calibration]:
         """Return a calibration for each camera. Frames that name none are taken to be from one that has not moved."""
-        return self._calibrate_cameras(frames, unnamed_share_a_camera=True)
+        calibrations = self._calibrate_cameras(frames, unnamed_share_a_camera=True)
+        _issue_warnings(message for calibration in calibrations for message in calibration.warnings)
+        return calibrations
 
     def locate(self, frames: FramesSource) -> BlockLocation:
         """Return the pose of a block that does not move. Each frame that names no camera is taken to have its own."""
         prior = self.block_prior
         calibrations = self._calibrate_cameras(frames, unnamed_share_a_camera=False)
         block = locate_block(self.detector, calibrations, prior)
-        for calibration in block.calibrations:
-            if not calibration.found and not block.why_not:
-                warnings.warn(f"The robot was not found in {calibration.title}, which is left out.", stacklevel=2)
+        _issue_warnings(block.warnings)
         return block
 
     @staticmethod
@@ -65,7 +66,7 @@ class DenseLocator:
         from synthgen.methods.dense.picture import draw_outlines
 
         if isinstance(found, BlockLocation):
-            return draw_outlines(found.calibrations, found.box_parameters)
+            return draw_outlines(found.calibrations, [each.parameters for each in found.boxes])
         return draw_outlines(found)
 
     @property
@@ -80,13 +81,13 @@ class DenseLocator:
         """Check one frame's photograph and joint values, and prepare them for fitting. An error begins with `where`."""
         robot = self.detector.robot
         key = f"{where}frames.{frame_index}"
-        link_poses = robot.link_poses(robot.joint_vector(joints, f"{key}.joints"))
+        values = robot.joint_vector(joints, f"{key}.joints")
         pyramid = ImagePyramid(as_rgb_array(image), _MAX_KEPT_PIXELS)
         if pyramid.size.min() < _MIN_IMAGE_SIDE or pyramid.size.max() > _MAX_IMAGE_SIDE:
             raise InputError(
                 f"{key}.image: its sides must be {_MIN_IMAGE_SIDE} to {_MAX_IMAGE_SIDE} px, not {pyramid.size}."
             )
-        return RobotView(pyramid, link_poses, frame_index)
+        return RobotView(pyramid, values, robot.link_poses(values), frame_index, f"frame {frame_index}")
 
     def check_robot(self, robot: Body, description: str) -> None:
         """Raise if a robot's joints or links are not those that the network knows. It may lack the tool."""
@@ -111,15 +112,14 @@ class DenseLocator:
             frames = validate_frames(source)
             where = ""
 
-        calibrations = []
+        searches = []
         for views in self._group_by_camera(frames, unnamed_share_a_camera, where):
             frame = frames[views[0].frame_index]
             K = None if frame.K is None else np.array(frame.K)
             distortion = None if frame.distortion is None else np.array(frame.distortion)
             camera = FittedCamera.with_unknown_pose(views[0].image.size, K, distortion)
-            calibrations.append(calibrate_camera(self.detector, camera, views, frame.camera))
-        _warn_of_contradictions(frames, [calibration for calibration in calibrations if calibration.found])
-        return calibrations
+            searches.append(CameraSearch.run(self.detector, camera, views, frame.camera))
+        return [_with_readers_warnings(each, frames) for each in calibrate_cameras(self.detector, searches)]
 
     def _group_by_camera(
         self, frames: list[RobotFrame], unnamed_share_a_camera: bool, where: str
@@ -127,7 +127,7 @@ class DenseLocator:
         """Load the frames, and return each camera's views. One camera's must all have the same size and lens."""
         views_by_camera: dict[object, list[RobotView]] = defaultdict(list)
         for index, frame in enumerate(frames):
-            view = self.load_view(frame.image, frame.joints, index, where)
+            view = replace(self.load_view(frame.image, frame.joints, index, where), name=frame.title)
             _check_lens(frame, view.image.size, f"{where}frames.{index}")
             stands_alone = frame.camera is None and not unnamed_share_a_camera
             views = views_by_camera[("frame", index) if stands_alone else ("camera", frame.camera)]
@@ -141,32 +141,16 @@ class DenseLocator:
         return list(views_by_camera.values())
 
 
-def _warn_of_contradictions(frames: list[RobotFrame], calibrations: list[Calibration]) -> None:
-    """Warn of frames that disagree with their camera, and of links that do not fit the photographs."""
-    callers_line = 4  # The stack level of the line that called `locate` or `calibrate`.
-    outliers = []
-    for calibration in calibrations:
-        for view, agrees in zip(calibration.views, calibration.agrees, strict=True):
-            if not agrees:
-                outliers.append(view.frame_index)
-    if outliers:
-        names = ", ".join(_frame_name(frames[index], index) for index in sorted(outliers))
-        warnings.warn(
-            f"The robot is not where the other frames put it in {names}, which counted for nothing. "
-            'Check the joint values. If the camera moved, give those frames another "camera".',
-            stacklevel=callers_line,
-        )
-    links = misplaced_links(calibrations)
-    if links:
-        warnings.warn(
-            f"The outline of {', '.join(links)} does not fit the photographs. Unless it is hidden, or unlike its mesh, "
-            "a joint's value or sign is wrong, or the images are mirrored.",
-            stacklevel=callers_line,
-        )
+def _with_readers_warnings(calibration: Calibration, frames: list[RobotFrame]) -> Calibration:
+    """Put what was noted on reading a camera's frames before its own warnings."""
+    noted = [message for view in calibration.fit.views for message in frames[view.frame_index].warnings]
+    return replace(calibration, warnings=tuple(dict.fromkeys([*noted, *calibration.warnings])))
 
 
-def _frame_name(frame: RobotFrame, index: int) -> str:
-    return frame.image.name if isinstance(frame.image, Path) else f"frame {index}"
+def _issue_warnings(messages: Iterable[str]) -> None:
+    callers_line = 3  # The stack level of the line that called `locate` or `calibrate`.
+    for message in dict.fromkeys(messages):
+        warnings.warn(message, stacklevel=callers_line)
 
 
 def _lens_of(frame: RobotFrame, view: RobotView) -> tuple:

@@ -29,43 +29,43 @@ _YELLOW = (255, 230, 0)
 _Lines = tuple[np.ndarray, tuple[int, int, int]]  # the (n, 2, 3) ends of line segments, and their colour
 
 
-def draw_outlines(calibrations: Sequence[Calibration], box_parameters: np.ndarray | None = None) -> Image.Image:
+def draw_outlines(calibrations: Sequence[Calibration], boxes: Sequence[np.ndarray] = ()) -> Image.Image:
     """Return a sheet with a tile for each photograph.
 
-    The robot's outline is green, or red in a photograph that disagrees with its camera. The block is yellow, and has a
-    close-up in the tile's corner.
+    The robot's outline is green, or red in a photograph that disagrees with its camera. The (9,) boxes are yellow, and
+    a lone one has a close-up in the tile's corner.
     """
-    return tile_pictures(_tiles(calibrations, box_parameters))
+    return tile_pictures(_tiles(calibrations, boxes))
 
 
-def _tiles(calibrations: Sequence[Calibration], box_parameters: np.ndarray | None) -> Iterator[np.ndarray]:
+def _tiles(calibrations: Sequence[Calibration], boxes: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
     for calibration in calibrations:
         tiles_per_camera = max(_MAX_TILES // len(calibrations), 1)
-        for index, view in enumerate(calibration.views[:tiles_per_camera]):
+        for index, view in enumerate(calibration.fit.views[:tiles_per_camera]):
             if calibration.found:
-                robot_color = _GREEN if calibration.agrees[index] else _RED
-                yield _tile_with_outlines(calibration, view, robot_color, box_parameters)
+                robot_color = _GREEN if calibration.agree[index] else _RED
+                yield _tile_with_outlines(calibration, view, robot_color, boxes)
             else:
                 tile = crop_image(view.image, _whole_image(view))
-                yield cv2.putText(tile, "robot not found", (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _RED, 2, cv2.LINE_AA)
+                yield cv2.putText(tile, "no answer", (8, 24), cv2.FONT_HERSHEY_SIMPLEX, 0.7, _RED, 2, cv2.LINE_AA)
 
 
 def _tile_with_outlines(
-    calibration: Calibration, view: RobotView, robot_color: tuple[int, int, int], box_parameters: np.ndarray | None
+    calibration: Calibration, view: RobotView, robot_color: tuple[int, int, int], boxes: Sequence[np.ndarray]
 ) -> np.ndarray:
-    camera = calibration.camera
-    robot = calibration.robot
+    camera = calibration.fit.camera
+    robot = calibration.fit.robot
     outline = robot.sample_outline(view.link_poses, camera.position, _DASH_COUNT)
     dash_ends = np.array([[-_DASH_HALF_LENGTH], [_DASH_HALF_LENGTH]]) * robot.length
     lines = [(outline.points[:, None] + dash_ends * outline.tangents[:, None], robot_color)]
-    if box_parameters is None:
-        return _crop_with_lines(view, _whole_image(view), camera, lines)
-
-    edge_coordinates = box.visible_edges(box_parameters, camera.position).reshape(-1, 3)
-    lines.append((box.points(box_parameters, edge_coordinates).reshape(-1, 2, 3), _YELLOW))
+    for parameters in boxes:
+        edge_coordinates = box.visible_edges(parameters, camera.position).reshape(-1, 3)
+        lines.append((box.points(parameters, edge_coordinates).reshape(-1, 2, 3), _YELLOW))
     tile = _crop_with_lines(view, _whole_image(view), camera, lines)
+    if len(boxes) != 1:
+        return tile
 
-    keypoints = box.points(box_parameters)
+    keypoints = box.points(boxes[0])
     if camera.in_view(keypoints)[box.CENTRE]:
         pixels, _ = camera.project(keypoints)
         side = max(min(tile.shape[:2]) // _TILE_PER_INSET, 1)

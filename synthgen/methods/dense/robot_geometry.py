@@ -12,13 +12,16 @@ from synthgen.bodies.joint_values import joint_values
 from synthgen.bodies.mesh import Mesh, area_vectors
 from synthgen.fitting.same_robot import differing_part
 from synthgen.fitting.simplified_body import MESH_ERROR, Matrix4, SimplifiedBody, Vector3, simplify_body
-from synthgen.geometry.transforms import dot, invert, length, rotate, transform_points, unit
+from synthgen.geometry.transforms import cross_matrix, dot, invert, length, rotate, transform_points, unit
 from synthgen.methods.dense.keypoints import choose_keypoints
 
 _LARGE_LINK_DIAGONAL = 0.25  # Of the arm's length. Smaller links, such as a wrist's, are mostly fine detail.
 _SELF_HIT_DISTANCE = 0.004  # Of the arm's length. A ray that hits this near its point has hit the point's own surface.
 _OUTLINE_CLEARANCE = 2 * MESH_ERROR  # Of the arm's length. It lifts an outline clear of the simplified mesh's facets.
 _CREASE_COSINE = np.cos(np.radians(50))  # Faces that meet at a smaller angle are facets of one curved surface.
+# Beside the smooth contours, which always show. Sharp lines are often screws and seams that a photograph lacks.
+_SHARP_CONTOUR_DENSITY = 0.4
+_CREASE_DENSITY = 0.2
 
 
 class RobotOutline(NamedTuple):
@@ -26,6 +29,7 @@ class RobotOutline(NamedTuple):
 
     points: np.ndarray  # (n, 3)
     tangents: np.ndarray  # (n, 3) unit vectors along the lines
+    normals: np.ndarray  # (n, 3) unit vectors out of the surface
     links: np.ndarray  # (n,) the index of each point's link
 
 
@@ -75,6 +79,59 @@ class RobotGeometry(SimplifiedBody):
             if _diagonal(mesh) / self.length > _LARGE_LINK_DIAGONAL or self.body.head(link) == 0
         ]
 
+    @cached_property
+    def arm_joints(self) -> list[int]:
+        """The indices of the joints that move a link with a mesh, which leaves out the fingers'."""
+        joints = {self.body.links[ancestor].joint for link in self.meshes for ancestor in self.body.chain(link)}
+        return sorted(joints - {-1})
+
+    @cached_property
+    def joint_units(self) -> np.ndarray:
+        """(J,): a radian for a joint that turns, and the arm's length for one that slides, which goes about as far."""
+        return np.array([self.length if joint.slides else 1.0 for joint in self.joints])
+
+    def joint_jacobian(self, link_poses: np.ndarray, points: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """Return (n, 3, J): how (n, 3) points, which are fixed to (n,) links, move with each joint."""
+        jacobian = np.zeros((len(points), 3, len(self.joints)))
+        for index, link in enumerate(self.body.links):
+            is_moved = self._is_moved_by[links, index]
+            if link.joint < 0 or not is_moved.any():
+                continue
+            axis = link.gain * link_poses[index, :3, :3] @ link.axis
+            from_joint = points[is_moved] - link_poses[index, :3, 3]
+            jacobian[is_moved, :, link.joint] += axis if link.slides else from_joint @ cross_matrix(axis).T
+        return jacobian
+
+    def link_jacobian(self, link_poses: np.ndarray, points: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """Return (n, 3, 6): how (n, 3) points move as their (n,) links shift along their own axes, and turn about them.
+
+        All six motions are in metres: a turn is measured by how far it moves the link's surface.
+        """
+        centres, radii = self._link_centres_and_radii
+        axes = link_poses[links, :3, :3]
+        from_centre = points - transform_points(link_poses[links], centres[links, None])[:, 0]
+        turns = np.cross(axes, from_centre[:, :, None], axis=1) / radii[links, None]
+        return np.concatenate([axes, turns], axis=2)
+
+    @cached_property
+    def _link_centres_and_radii(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (L, 3) middles of the links' bounds, and the (L, 3) distances of their surfaces from each axis."""
+        centres = np.zeros((len(self.pieces), 3))
+        radii = np.ones((len(self.pieces), 3))
+        for link, mesh in self.meshes.items():
+            centres[link] = mesh.bounds.mean(axis=0)
+            squares = np.square(np.ptp(mesh.bounds, axis=0) / 2)
+            radii[link] = np.sqrt((squares.sum() - squares) / 2) + MESH_ERROR * self.length
+        return centres, radii
+
+    @cached_property
+    def _is_moved_by(self) -> np.ndarray:
+        """(L, L): whether the second link is the first one, or on the way to it from the base."""
+        is_moved = np.zeros((len(self.pieces), len(self.pieces)), bool)
+        for link in range(len(self.pieces)):
+            is_moved[link, self.body.chain(link)] = True
+        return is_moved
+
     def matches_tool_frame(self, recorded: Mapping[str, Any]) -> bool:
         """Return whether a manifest's `tool_frame` is that of this robot, tool and mount."""
         _, expected = tool_frame(self.body, np.array(self.support_from_base))
@@ -83,6 +140,10 @@ class RobotGeometry(SimplifiedBody):
     def joint_vector(self, joints: Mapping[str, float], where: str = "joints") -> np.ndarray:
         """Check joint values that are given by name, and return them as (J,). An error begins with `where`."""
         return joint_values(self.body, self.meshes, joints, where)
+
+    def joint_text(self, joint: int, value: float) -> str:
+        """Return a joint's value or offset for a message, with its unit."""
+        return f"{1000 * value:.1f} mm" if self.joints[joint].slides else f"{np.degrees(value):.1f} degrees"
 
     def link_poses(self, joint_vectors: np.ndarray) -> np.ndarray:
         """Return the (..., L, 4, 4) `support_from_link` for (..., J) joint values."""
@@ -110,11 +171,13 @@ class RobotGeometry(SimplifiedBody):
     def sample_outline(self, link_poses: np.ndarray, camera_position: np.ndarray, count: int) -> RobotOutline:
         """Spread `count` points over the robot's contours and creases, and return those that the camera sees."""
         edges_by_link = [self._outline_edges(link, link_poses[link], camera_position) for link in self.meshes]
-        link_of_edge = np.repeat(list(self.meshes), [len(edges) for edges in edges_by_link])
-        starts, ends, outward_points = np.concatenate(edges_by_link).swapaxes(0, 1)
+        link_of_edge = np.repeat(list(self.meshes), [len(edges) for edges, _ in edges_by_link])
+        starts, ends, outward_points = np.concatenate([edges for edges, _ in edges_by_link]).swapaxes(0, 1)
+        densities = np.concatenate([densities for _, densities in edges_by_link])
 
-        # The points are evenly spaced along the edges' lengths across the line of sight.
-        apparent_lengths = length(np.cross(ends - starts, unit(starts - camera_position)))
+        # The points are spaced by the angles under which the camera sees the edges.
+        rays = starts - camera_position
+        apparent_lengths = densities * length(np.cross(ends - starts, rays)) / dot(rays, rays)
         length_to_end = apparent_lengths.cumsum()
         length_to_point = (np.arange(count) + 0.5) / count * apparent_lengths.sum()
         edge = np.searchsorted(length_to_end, length_to_point)
@@ -122,24 +185,30 @@ class RobotGeometry(SimplifiedBody):
         directions = (ends - starts)[edge]
         points = ends[edge] - directions * share_before_end[:, None]
 
-        lifted_points = points + _OUTLINE_CLEARANCE * self.length * (outward_points - starts)[edge]
+        normals = (outward_points - starts)[edge]
+        lifted_points = points + _OUTLINE_CLEARANCE * self.length * normals
         visible = ~self.occludes(link_poses, camera_position, lifted_points)
-        return RobotOutline(points[visible], unit(directions[visible]), link_of_edge[edge[visible]])
+        return RobotOutline(points[visible], unit(directions[visible]), normals[visible], link_of_edge[edge[visible]])
 
-    def _outline_edges(self, link: int, support_from_link: np.ndarray, camera_position: np.ndarray) -> np.ndarray:
+    def _outline_edges(
+        self, link: int, support_from_link: np.ndarray, camera_position: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return (e, 3, 3) for a link's contours and the creases that face the camera, whether occluded or not.
 
-        An edge's three points are its start, its end, and its start plus its outward unit normal.
+        An edge's three points are its start, its end, and its start plus its outward unit normal. Also returns (e,):
+        how densely each edge is to be sampled.
         """
         ends, normals = self._mesh_edges[link]
         to_camera = transform_points(invert(support_from_link), camera_position[None]) - ends[:, 0]
         first_faces_camera = dot(normals[:, 0], to_camera) > 0
         second_faces_camera = dot(normals[:, 1], to_camera) > 0
         is_contour = first_faces_camera != second_faces_camera
-        is_crease = first_faces_camera & (dot(normals[:, 0], normals[:, 1]) < _CREASE_COSINE)
-        on_outline = is_contour | is_crease
+        is_sharp = dot(normals[:, 0], normals[:, 1]) < _CREASE_COSINE
+        on_outline = is_contour | (is_sharp & first_faces_camera)
+        densities = np.select([~is_contour, is_sharp], [_CREASE_DENSITY, _SHARP_CONTOUR_DENSITY], default=1.0)
         outward = unit(normals[on_outline].sum(axis=1, keepdims=True))
-        return transform_points(support_from_link, np.hstack([ends[on_outline], ends[on_outline, :1] + outward]))
+        edges = transform_points(support_from_link, np.hstack([ends[on_outline], ends[on_outline, :1] + outward]))
+        return edges, densities[on_outline]
 
     @cached_property
     def _mesh_edges(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

@@ -1,6 +1,7 @@
 """The shipped dense model on a rendered scene, through `DenseLocator`, `locate`, `calibrate` and `evaluate`."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -99,6 +100,8 @@ def test_calibrate_names_the_frame_that_is_from_elsewhere(samples, tmp_path):
         invoke("calibrate", write_frames(tmp_path, frames), "--json", "camera.json", cwd=tmp_path)
     calibration = json.loads((tmp_path / "camera.json").read_text())
     assert calibration["agree"] == [True, True, True, False]
+    assert "another camera" in calibration["warnings"][0]
+    assert 0.5 < calibration["confidence"] < 0.9
     true_pose = np.array(samples[0].label["camera"]["camera_from_base"])
     assert calibration["camera_from_base"] == pytest.approx(true_pose, abs=0.06)
 
@@ -129,12 +132,82 @@ def test_it_says_when_there_is_no_block(locator, samples):
     assert "no block" in locator.locate(frames).why_not
 
 
-def test_a_wrong_first_joint_shows_at_the_base(locator, samples):
-    frames = frames_of(samples[3:])
-    for frame in frames:
-        frame["joints"] = frame["joints"] | {"joint_1": frame["joints"]["joint_1"] + 0.3}
-    with pytest.warns(UserWarning, match="outline of base_link"):
-        assert locator.locate(frames).confidence < 0.5
+def with_joint(frames, joint, change):
+    return [frame | {"joints": frame["joints"] | {joint: change(frame["joints"][joint])}} for frame in frames]
+
+
+def with_lens(samples, focal_factor):
+    frames = frames_of(samples)
+    for frame, sample in zip(frames, samples, strict=True):
+        frame["K"] = np.array(sample.label["camera"]["K"]) @ np.diag([focal_factor, focal_factor, 1])
+        frame["distortion"] = sample.label["camera"]["distortion"]
+    return frames
+
+
+@pytest.mark.parametrize("joint", ["joint_1", "joint_2"])
+def test_a_joints_zero_that_is_off_is_fitted_and_reported(locator, samples, joint):
+    frames = with_joint(frames_of(samples[3:]), joint, lambda value: value - np.radians(2))
+    with pytest.warns(UserWarning, match=f"{joint} looks") as caught:
+        block = locator.locate(frames)
+
+    assert block.warnings == tuple(str(warning.message) for warning in caught)
+    expected = dict.fromkeys(frames[0]["joints"], 0) | {joint: np.radians(2)}
+    assert block.joint_offsets == pytest.approx(expected, abs=np.radians(0.4))
+    (errors,) = planar_errors(block.pose, planar_pose(samples[0].label["target"]))
+    assert (np.abs(errors) < np.minimum(3 * np.array(block.deviation), [0.003, 0.003, np.radians(1)])).all()
+    assert block.confidence > 0.9
+
+
+def test_misread_joint_values_are_no_answer_and_the_cause_is_named(locator, samples):
+    frames = frames_of(samples[::3])
+    late = [frame | {"joints": frames[index - 1]["joints"]} for index, frame in enumerate(frames)]
+    for misread, cause in [
+        (late, "joint values of the next frame"),
+        (with_joint(frames, "joint_3", lambda value: -value), "joint_3 seem to have the wrong sign"),
+        (with_joint(frames[1:], "joint_1", lambda value: value + 0.5), "turned by about 2[6-9]|turned by about 3[0-2]"),
+    ]:
+        (calibration,) = locator.calibrate(misread)
+        assert re.search(cause, calibration.why_not)
+        assert calibration.confidence == 0
+        assert np.isnan(calibration.camera_from_base).all()
+
+
+def test_a_given_K_is_kept_if_right_doubted_if_a_little_off_and_refused_if_far_off(locator, samples, tmp_path):
+    truth = samples[0].label["camera"]
+    (right,) = locator.calibrate(with_lens(samples[::3], 1.0))
+    assert (truth["K"] == right.K).all()
+    assert not right.warnings
+
+    with pytest.warns(UserWarning, match="given K does not match"):
+        (doubted,) = locator.calibrate(with_lens(samples[::3], 0.955))
+    error = np.linalg.norm(camera_position(doubted.camera_from_base) - camera_position(truth["camera_from_base"]))
+    assert 3 * right.deviation[0] < error < 3 * doubted.deviation[0]
+
+    frames = [frame | {"K": frame["K"].tolist()} for frame in with_lens(samples[::3], 1.1)]
+    output = invoke("calibrate", write_frames(tmp_path, frames), "--json", "camera.json", cwd=tmp_path, status=1)
+    assert "focal length" in output
+    assert "focal length" in json.loads((tmp_path / "camera.json").read_text())["why_not"]
+
+
+def test_photographs_of_two_cameras_without_names_are_told_apart(locator, samples):
+    (calibration,) = locator.calibrate([frame | {"camera": None} for frame in frames_of(samples[3:5] + samples[6:8])])
+    assert "two cameras" in calibration.why_not
+    assert "frames 0, 2" in calibration.why_not
+    assert "frames 1, 3" in calibration.why_not
+
+
+def test_two_boxes_are_both_returned_and_neither_is_the_answer(locator):
+    second = {"shape": "box", "size_mm": 60, "place": {"radius_m": 0.4}}
+    spec = synthgen.load_spec("lab", {"objects.second": second, "robot.pose": "random"})
+    samples = list(synthgen.generate(spec, 1, seed=7))
+
+    found = locator.locate(frames_of(samples))
+
+    assert "2 boxes" in found.why_not
+    assert np.isnan(found.pose).all()
+    objects = samples[0].label["objects"]
+    true_places = sorted(np.array(objects[name]["base_from_object"])[:2, 3].tolist() for name in ("block", "second"))
+    assert np.array(sorted([box.x, box.y] for box in found.boxes)) == pytest.approx(np.array(true_places), abs=0.003)
 
 
 @pytest.mark.parametrize(
