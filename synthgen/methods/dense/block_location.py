@@ -103,7 +103,8 @@ def locate_block(detector: KeypointDetector, calibrations: Sequence[Calibration]
         if certainty > 0.5:
             warnings.append(f"There may be a second box at {_place_text(other)}.")
         confidence *= 1 - certainty**2 / 2  # If there is, either may be the one that is meant.
-    return replace(location, **first.as_data() | {"confidence": confidence, "warnings": tuple(warnings)})
+    location = replace(location, **first.as_data())
+    return replace(location, confidence=confidence, warnings=tuple(warnings))
 
 
 def _place_text(located: LocatedBox) -> str:

@@ -24,9 +24,9 @@ _FAULTY_OFFSET_STD = np.radians(2)
 _OFFSET_PROBABILITY = 0.04  # For each joint, that its zero is off.
 
 # Of a given lens: the logarithm of the focal length, the principal point as a share of the image's sides, and k1.
-_USUAL_LENS_STDS = np.array([0.002, 0.001, 0.001, 0.003])
-_FAULTY_LENS_STDS = np.array([0.07, 0.015, 0.015, 0.1])
-_FOCAL_LENGTH_PROBABILITY = 0.03
+_USUAL_LENS_STDS = np.array([0.007, 0.002, 0.002, 0.003])
+_FAULTY_LENS_STDS = np.array([0.06, 0.015, 0.015, 0.1])
+_FOCAL_LENGTH_PROBABILITY = 0.08
 _PRINCIPAL_POINT_PROBABILITY = 0.02
 _K1_PROBABILITY = 0.03
 _OMITTED_K1_PROBABILITY = 0.5  # A K often comes without the distortion that was measured with it.

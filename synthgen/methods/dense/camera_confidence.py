@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from synthgen.fitting import pnp
 from synthgen.fitting.faults import ErrorMixture
 from synthgen.geometry.transforms import length
 from synthgen.methods.dense.camera_search import keypoint_score
@@ -18,6 +19,11 @@ _EVEN_MARGIN = 0.08  # A fit this far above chance is as likely the robot as a n
 _EDGE_SCORE_SCALE = 0.02  # ...and an edge score higher by this makes the robot e times likelier.
 _EVEN_KEYPOINT_SCORE = 0.25  # It speaks neither for the robot nor against it...
 _KEYPOINT_SCORE_SCALE = 0.08  # ...and a keypoint score higher by this makes the robot e times likelier.
+
+_CLEAR_PEAK = 0.6  # The network is seldom wrong about a peak of this probability.
+_MISSED_PEAK = 0.05  # A fit whose keypoint has a lower likelihood is far from that peak.
+_MIN_CLEAR_PEAKS = 10  # For each view. Among fewer, one or two mistakes of the network would weigh too much.
+_MAX_CONTRADICTED_SHARE = 0.2
 
 # Radians, about the base. It is for what no number of photographs averages out, such as the sag of a real arm.
 _SYSTEMATIC_ANGLE = np.radians(0.2)
@@ -35,7 +41,10 @@ def robot_probability(fit: OutlineFit) -> float:
     """Return the probability that the views that agree show the robot there, and not something that passes for it."""
     if not is_above_chance(fit):
         return 0.0
-    keypoint_margin = keypoint_score(fit.select(fit.agree)) - _EVEN_KEYPOINT_SCORE
+    agreeing = fit.select(fit.agree)
+    if _contradicted_share(agreeing) > _MAX_CONTRADICTED_SHARE:
+        return 0.0
+    keypoint_margin = keypoint_score(agreeing) - _EVEN_KEYPOINT_SCORE
     edge_margin = _edge_margin(fit) - _EVEN_MARGIN
     return float(special.expit(edge_margin / _EDGE_SCORE_SCALE + keypoint_margin / _KEYPOINT_SCORE_SCALE))
 
@@ -49,6 +58,8 @@ def deviation_and_coverage(
     """
     systematic_errors = _SYSTEMATIC_ANGLE * np.array([length(fit.camera.position), 1])
     own_errors = np.hypot(fit.camera.pose_errors(errors.squared_errors), systematic_errors)
+    # A fit to other views than the best one's is another camera, and no rival.
+    rivals = [rival for rival in rivals if (rival.agree & rivals[0].agree).any()]
     distances = np.array([rivals[0].camera.distance_to(rival.camera) for rival in rivals])
     rival_weights = special.softmax([rival.closeness.mean() / _RIVAL_TEMPERATURE for rival in rivals])
 
@@ -59,6 +70,18 @@ def deviation_and_coverage(
     ratios = (_RIGHT_DEVIATIONS * deviation / all_errors).min(axis=2)
     coverage = (weights * (2 * special.stdtr(_DEGREES_OF_FREEDOM, ratios) - 1)).sum()
     return deviation, float(coverage)
+
+
+def _contradicted_share(fit: OutlineFit) -> float:
+    """Return the share of the clearly detected keypoints that are somewhere else than the fit puts them.
+
+    It is high if one half of the arm fits and the other does not, which the mean scores cannot tell from a hidden half.
+    """
+    assert fit.peaks
+    is_clear = fit.peaks.probabilities.max(axis=1) > _CLEAR_PEAK
+    likelihoods = pnp.keypoint_likelihoods(fit.camera, fit.keypoints.reshape(-1, 3), fit.peaks)
+    contradicted_count = (is_clear & (likelihoods < _MISSED_PEAK)).sum()
+    return float(contradicted_count / max(is_clear.sum(), _MIN_CLEAR_PEAKS * len(fit.views)))
 
 
 def _count_arm_poses(fit: OutlineFit) -> int:

@@ -91,6 +91,11 @@ def whole_view_peaks(views: Sequence[RobotView]) -> Peaks:
     return Peaks.pool([Peaks.concatenate([view.robot_peaks_by_zoom[zoom] for view in views]) for zoom in zooms])
 
 
+def with_peaks_around_robot(detector: KeypointDetector, fit: OutlineFit) -> OutlineFit:
+    """Return the same fit, with its keypoints detected again in windows around where it puts the robot."""
+    return replace(fit, peaks=_detect_around_robot(detector, fit.views, fit.camera, fit.keypoints))
+
+
 def _converge(fit: OutlineFit) -> OutlineFit:
     """Align a fit again, without the views that disagree and may have held it back, for as long as that gains."""
     for _ in range(_MAX_EXTRA_ALIGNMENTS):

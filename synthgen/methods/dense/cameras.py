@@ -17,6 +17,7 @@ from synthgen.methods.dense.misread_joints import find_misreading
 from synthgen.methods.dense.outline_fit import OutlineFit, link_score_ratios, misplaced_links
 
 _MIN_CONFIDENCE = 0.5
+_MAX_ROTATION_DEVIATION = np.radians(4)  # A camera that is less certain than this is no answer.
 _EVEN_SCORE_RATIO = 0.7  # If every large link has this share of the outline's edge score, the joints need no test.
 _MAX_STRAY_SHARE = 0.25  # Of a camera's frames. If more fit another camera, it is not clear which one is meant.
 _SAME_CAMERA_DEVIATIONS = 3  # Two poses that lie this close may be one.
@@ -47,7 +48,7 @@ def calibrate_cameras(detector: KeypointDetector, searches: Sequence[CameraSearc
     calibrations = _adjust_cameras(searches)
     # The cameras have the robot in common, so a misreading that one of them shows is a fault of all.
     for calibration, search in zip(calibrations, searches, strict=True):
-        cause = "" if _fits_evenly(calibration) else find_misreading(calibration.fit, search.unplaced)
+        cause = "" if _fits_evenly(calibration) else find_misreading(detector, calibration.fit, search.unplaced)
         if cause:
             return [_refused(each, cause) for each in calibrations]
 
@@ -76,6 +77,8 @@ def _from_bundle(search: CameraSearch, bundle: Bundle, camera: int) -> Calibrati
         return Calibration(search.name, fit, NOT_FOUND)
     if why_not := lens_contradiction(free_fit):
         return Calibration(search.name, free_fit, why_not)
+    if deviation[1] > _MAX_ROTATION_DEVIATION:
+        return Calibration(search.name, fit, "quite different poses fit the photographs. Add other poses of the arm")
     names = {joint: fit.robot.joints[joint].name for joint in fit.robot.arm_joints}
     return Calibration(
         search.name,

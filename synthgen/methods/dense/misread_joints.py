@@ -17,7 +17,13 @@ from synthgen.fitting.least_squares import Gaussian, Projection, fit_to_peaks
 from synthgen.fitting.peaks import Peaks
 from synthgen.geometry.transforms import invert
 from synthgen.methods.dense.camera_confidence import is_above_chance, robot_probability
-from synthgen.methods.dense.camera_search import align_from_keypoints, keypoint_score, whole_view_peaks
+from synthgen.methods.dense.camera_search import (
+    align_from_keypoints,
+    keypoint_score,
+    whole_view_peaks,
+    with_peaks_around_robot,
+)
+from synthgen.methods.dense.detector import KeypointDetector
 from synthgen.methods.dense.edge_stages import EdgeStage
 from synthgen.methods.dense.outline_fit import OutlineFit, score_outline
 
@@ -32,8 +38,8 @@ _MIN_PROBABILITY = 0.9  # Of its fit being the robot. A poorer fit explains noth
 _WRONG_ZERO_STD = 0.5  # Radians, or shares of the arm's length for a joint that slides.
 _MIN_WRONG_ZERO = np.radians(5)  # A smaller offset is fitted with the cameras, and is no reason to refuse.
 
-_BASE_TURNS = np.radians(np.arange(-180, 180, 4))  # The angles at which the base is tried under the arm.
-_BASE_STAGE = EdgeStage(step=0.002, start_count=1)  # Coarse enough to catch the base between two of them.
+_BASE_TURNS = np.radians(np.arange(-180, 180, 2.5))  # The angles at which the base is tried under the arm.
+_BASE_STAGE = EdgeStage(step=0.0025, start_count=1)  # Coarse enough to catch the base between two of them.
 _MIN_BASE_POINTS = 25  # Of the outline. With fewer in view, one of so many angles would fit by chance.
 _MIN_BASE_RATIO = 0.7  # A turned base is believed if it lies on edges this well beside the arm...
 _MIN_BASE_GAIN = 0.12  # ...and its edge score is higher than the given base's by this.
@@ -44,7 +50,7 @@ class _Reading(NamedTuple):
     fit: OutlineFit
 
 
-def find_misreading(fit: OutlineFit, unplaced: FittedCamera) -> str:
+def find_misreading(detector: KeypointDetector, fit: OutlineFit, unplaced: FittedCamera) -> str:
     """Return what is wrong with a fit's joint values, or nothing if no other reading of them fits clearly better.
 
     `unplaced` is the camera as it was before any fit.
@@ -69,7 +75,9 @@ def find_misreading(fit: OutlineFit, unplaced: FittedCamera) -> str:
     best_score = sample.closeness.mean() + _MIN_EDGE_GAIN
     for reading in promising[:_MAX_ALIGNED_READINGS]:
         for aligned in align_from_keypoints(reading.fit):
-            if aligned.closeness.mean() > best_score and robot_probability(aligned) > _MIN_PROBABILITY:
+            if aligned.closeness.mean() <= best_score:
+                continue
+            if robot_probability(with_peaks_around_robot(detector, aligned)) > _MIN_PROBABILITY:
                 cause = reading.cause
                 best_score = aligned.closeness.mean()
     return cause or _turned_base(sample)
@@ -112,7 +120,7 @@ def _wrong_zeros(fit: OutlineFit, unplaced: FittedCamera) -> Iterator[_Reading]:
         posed = _with_joints(fit, joints + offset * np.eye(joints.shape[1])[joint])
         camera = pnp.refine_camera(unplaced, parameters, posed.keypoints.reshape(-1, 3), fit.peaks)
         name = fit.robot.joints[joint].name
-        cause = f"the zero of {name} seems to be off by about {fit.robot.joint_text(joint, abs(offset))}"
+        cause = f"the zero of {name} seems to be off by {fit.robot.joint_text(joint, abs(offset))} or more"
         yield _Reading(cause, replace(posed, camera=camera))
 
 
