@@ -18,6 +18,7 @@ from dense_scenes import Frame, change_joint, turn_camera
 from records import Records, camera_record
 
 import synthgen
+from synthgen.errors import InputError
 
 REFERENCE_ERROR = (0.01, np.radians(0.5))  # The references are good to about this.
 MAX_ADD = 0.1  # Metres. The area under the curve of ADD goes this far.
@@ -41,8 +42,13 @@ def main(file: Path, model: Path, other_robot: Path | None, subsets: int, seed: 
     locator = synthgen.DenseLocator(model)
     records = Records(out, f"calibration, {file.parent.name}")
     for trial, case, frames in cases(photographs.frames, others, subsets, seed):
-        if not records.has(trial, case):
+        if records.has(trial, case):
+            continue
+        try:
             (calibration,) = locator.calibrate(frames)
+        except InputError as error:  # A flipped sign may take a joint beyond its limits.
+            records.add(trial, case, answered=False, confidence=0.0, right=False, why_not=str(error))
+        else:
             records.add(trial, case, **photographs.score(calibration, frames))
 
     for line in records.lines:
