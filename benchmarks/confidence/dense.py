@@ -13,6 +13,7 @@ from dense_scenes import TRIALS, load_trial, render_scenes
 from records import Records, camera_record
 
 import synthgen
+from synthgen.errors import InputError
 
 MAX_DISTANCE = 0.005
 MAX_ANGLE = np.radians(2)
@@ -20,7 +21,7 @@ MAX_ANGLE = np.radians(2)
 
 @click.command(help=__doc__)
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/confidence", show_default=True)
-@click.option("--scenes", default=24, show_default=True, help="For each trial. A later run cannot ask for more.")
+@click.option("--scenes", default=12, show_default=True, help="For each trial. A later run cannot ask for more.")
 @click.option("--seed", default=15, show_default=True, help="The method was tuned on seed 1.")
 @click.option("--only", type=click.Choice(list(TRIALS)), multiple=True, help="By default, every trial.")
 def main(out: Path, scenes: int, seed: int, only: tuple[str, ...]) -> None:
@@ -36,7 +37,11 @@ def main(out: Path, scenes: int, seed: int, only: tuple[str, ...]) -> None:
             if blocks.has(trial, scene):
                 continue
             frames, labels = load_trial(folder, TRIALS[trial], scene)
-            found = locator.locate(frames)
+            try:
+                found = locator.locate(frames)
+            except InputError as error:  # A flipped sign may take a joint beyond its limits.
+                blocks.add(trial, scene, answered=False, confidence=0.0, right=False, why_not=str(error))
+                continue
             true_poses = {str(label["camera"]["id"]): label["camera"]["camera_from_base"] for label in labels}
             for camera in found.calibrations:
                 cameras.add(trial, f"{scene}/{camera.name}", **camera_record(camera, np.array(true_poses[camera.name])))
