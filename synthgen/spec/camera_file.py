@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from synthgen.errors import InputError
-from synthgen.spec.camera_info import CameraInfo
-from synthgen.spec.camera_keys import describes_camera, parse_camera
+from synthgen.spec.camera_info import EQUIDISTANT, CameraInfo
+from synthgen.spec.camera_keys import DISTORTION_KEYS, describes_camera, parse_camera
+from synthgen.spec.foreign_keys import has_key, pick_keys
 from synthgen.spec.tree import parse
 
 CAMERA_SUFFIXES = (".yaml", ".yml", ".json")
 _MAX_BYTES = 1 << 20  # Only this much is read. A dump of many messages is longer, and its first is enough.
 _OST_KEYS = {"width": "width", "height": "height", "camera matrix": "K", "distortion": "D", "projection": "P"}
 _FISHEYE_COUNT = 4
+_OPENCV_DISTORTION = re.compile(r"dist|dist(ortion)?_?coef(f|fs|s|ficients)?", re.IGNORECASE)
 
 
 def read_camera(file: str | os.PathLike[str]) -> CameraInfo:
@@ -40,7 +42,19 @@ def read_camera(file: str | os.PathLike[str]) -> CameraInfo:
             f"{path} holds no camera matrix. Expected `camera_matrix` as in camera_info.yaml, `K` as in CameraInfo, "
             "or `fx`, `fy`, `cx` and `cy` as in BOP's camera.json."
         )
-    return parse_camera(data, str(path), prefix=f"{path}: ")
+    return parse_camera(_with_ros_keys(data, path), str(path), prefix=f"{path}: ")
+
+
+def _with_ros_keys(data: Mapping[str, Any], path: Path) -> dict[str, Any]:
+    """Add CameraInfo's keys for what OpenCV's samples, and the scripts that follow them, say in other words."""
+    added = {}
+    spellings = [key for key in data if _OPENCV_DISTORTION.fullmatch(str(key))]
+    if spellings and not has_key(data, DISTORTION_KEYS):
+        added["D"] = data[spellings[0]]
+    is_fisheye = pick_keys(data, ["fisheye_model"], f"{path}: ").get("fisheye_model") in (1, "1")
+    if is_fisheye and not has_key(data, ["distortion_model"]):
+        added["distortion_model"] = EQUIDISTANT
+    return {**data, **added}
 
 
 def _read_text(path: Path) -> str:

@@ -199,3 +199,21 @@ def test_an_uncalibrated_camera_has_no_k(tmp_path):
 def test_a_file_that_cannot_be_right_is_refused(changes, message, tmp_path):
     with pytest.raises(InputError, match=f"camera.json.*{message}"):
         camera_of(tmp_path, **changes)
+
+
+@pytest.mark.parametrize("key", ["dist", "dist_coeff", "distCoeffs", "distortion_coeffs"])
+def test_the_distortion_is_read_under_the_names_of_opencv_scripts(tmp_path, key):
+    path = tmp_path / "camera.json"
+    path.write_text(json.dumps({"camera_matrix": K, key: [D], "distance": 2}))
+    np.testing.assert_array_equal(read_camera(path).distortion, D)
+
+
+@pytest.mark.parametrize(("flag", "model"), [(1, "equidistant"), (0, "plumb_bob")])
+def test_the_fisheye_flag_of_opencvs_calibration_sample_is_read(tmp_path, flag, model):
+    path = tmp_path / "camera.yml"
+    storage = cv2.FileStorage(str(path), cv2.FILE_STORAGE_WRITE)
+    storage.write("fisheye_model", flag)
+    storage.write("camera_matrix", np.array(K))
+    storage.write("distortion_coefficients", np.array(D[:4]))
+    storage.release()
+    assert read_camera(path).model == model
