@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from synthgen.bodies.cutouts import cut_out
-from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA, Material, Primitive, Texture, Wrap
+from synthgen.bodies.importers.model import MAX_UNIT_CHANNEL, MIN_VISIBLE_ALPHA, Material, Primitive, Texture, Wrap
 from synthgen.bodies.importers.references import find_referenced, read_referenced
 from synthgen.bodies.mesh import Mesh
 from synthgen.bodies.sources import report_missing
@@ -129,7 +129,7 @@ def _vertex_colors(primitive: Primitive) -> np.ndarray:
     colors = np.ones(3) if material.color is None else np.array(material.color, float)
     if primitive.colors is not None:
         own = primitive.colors[:, :3]
-        if own.max() > 2:  # OBJ has no rule, and 0 to 255 is in use too.
+        if own.max() > MAX_UNIT_CHANNEL:  # OBJ has no rule, and 0 to 255 is in use too.
             own = own / 255
         if material.multiplies_colors or material.color is None:
             colors = colors * own

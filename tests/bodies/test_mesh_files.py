@@ -164,6 +164,7 @@ def test_a_damaged_picture_is_reported_and_the_materials_colour_stands_in(tmp_pa
         SQUARE_VERTICES + "vn 0 0 1\nf 1/0/1 2/0/1 3/0/1 4/0/1\n",
         SQUARE_VERTICES + "vn nan nan nan\nvn -1.#IND00 -1.#IND00 -1.#IND00\nf 1//1 2//1 3//2 4//2\n",
         SQUARE_VERTICES + "vt 0.5\nvt nan nan\nf 1/1 2/1 3/2 4/2\n",
+        SQUARE_VERTICES + "f 1/0 2/0 3/0\nf 1/0/0 3/0/0 4/0/0",
         SQUARE_VERTICES + "f 1 2 2 3 4 1\n",
         SQUARE_VERTICES + "usemtl\nf 1 2 3\nusemtl (null)\ns off\nf 1 3 4\n",
         "f 1 2 3 4\n" + SQUARE_VERTICES,
@@ -187,6 +188,10 @@ def test_an_obj_reads_the_same_however_it_is_typed(tmp_path, text):
         ("map_Kd -clamp on -o 0.5 0 0 t.png", [GREEN, GREEN, WHITE, WHITE]),
         ("map_Kd t.png\nmap_d mask.png", [RED, None, None, WHITE]),
         ("Kd 1 0 0\nmap_d mask.png", [RED, None, None, RED]),
+        ("map_Kd t.png # the paint", [RED, GREEN, BLUE, WHITE]),
+        ("map_Kd mask.png\nmap_d mask.png", [WHITE, (0, 0, 0), (0, 0, 0), WHITE]),
+        ("map_Kd holes.png\nmap_d holes.png", [RED, None, None, RED]),
+        ("Kd 200 100 50", [(200, 100, 50)] * 4),
         ("Kd 1", [WHITE] * 4),
         ("Kd 0,0 1,0 0,0\nmap_Bump absent.png", [GREEN] * 4),
         ("Ks 1 0 0", [GREY] * 4),
@@ -200,6 +205,7 @@ def test_an_obj_has_the_looks_of_its_library(tmp_path, library, wanted):
         "m.mtl": f"newmtl a\n{library}",
         "t.png": QUARTERS,
         "mask.png": png(255 * np.eye(2)),
+        "holes.png": png([[(*RED, 255), (*RED, 0)], [(*RED, 0), (*RED, 255)]]),
     }
     assert quarters(read(tmp_path, files)) == wanted
 
@@ -217,6 +223,18 @@ def test_an_objs_libraries_may_come_late_in_a_list_and_from_another_folder(tmp_p
         meshes = read(tmp_path, files)
     assert (color_at(meshes, 0.9, 0.1), color_at(meshes, 0.1, 0.9)) == (RED, BLUE)
     assert set(digests) == {"part", "part/my lib.mtl", "part/b.mtl", "part/t.png"}
+
+
+def test_a_comment_after_a_materials_name_is_no_part_of_it(tmp_path):
+    text = f"mtllib m.mtl # the looks\n{SQUARE_VERTICES}usemtl paint #1 # lid\nf 1 2 3\nusemtl paint #2\nf 1 3 4\n"
+    files = {"m.obj": text, "m.mtl": "newmtl paint #1\nKd 1 0 0\nnewmtl paint #2 # blue\nKd 0 0 1"}
+    assert quarters(read(tmp_path, files)) == [BLUE, BLUE, BLUE, RED]
+
+
+def test_a_material_that_no_library_defines_is_reported(tmp_path):
+    with pytest.warns(UserWarning, match="its material a is in no library"):
+        meshes = read(tmp_path, {"m.obj": TEXTURED_OBJ, "m.mtl": "newmtl b\nKd 1 0 0"})
+    assert quarters(meshes) == [GREY] * 4
 
 
 @pytest.mark.parametrize(("clear", "wanted"), [("d 0", 0.5), ("Tr 1", 0.5), ("d 0.5", 1), ("d 1\nTr 1", 1)])
@@ -272,6 +290,8 @@ TEXTURE_3MF = (
 )
 COLORED = {
     "floats.ply": (ply(channels("float"), ["0 1 0"], [], ["4 0 1 2 3"]), [GREEN] * 4),
+    "overshoot.ply": (ply(channels("float"), ["0 1.000001 0"], [], ["4 0 1 2 3"]), [GREEN] * 4),
+    "windows.ply": (ply(["float nx", "float ny"], ["-1.#IND -nan(ind)"], [], ["4 0 1 2 3"]), [GREY] * 4),
     "crlf.ply": (ply(channels("uchar"), ["0 255 0"], [], ["4 0 1 2 3"]).replace("\n", "\r\n"), [GREEN] * 4),
     "words.ply": (ply(channels("ushort"), ["0 65535 0"], [], ["4 0 1 2 3"]), [GREEN] * 4),
     "faces.ply": (ply([], [""], channels("uchar"), ["3 0 1 2 255 0 0", "3 0 2 3 0 0 255"]), LOWER_RED_UPPER_BLUE),
@@ -448,6 +468,25 @@ def test_a_collada_file_whose_materials_are_all_transparent_means_the_opposite(t
     material = collada_material("m", "<transparency><float>0</float></transparency>")
     text = collada_text(SQUARE, TWO_TRIANGLES, collada_node(0, "m") + collada_node(1), material)
     assert area(read(tmp_path, {"m.dae": text})) == 2
+
+
+@pytest.mark.parametrize(
+    ("transform", "wanted"),
+    [
+        ("<rotate>0 0 2 90</rotate>", [[-1, 0, 0], [0, 1, 0]]),
+        ('<rotate sid="turn">1 1 1 120</rotate>', [[0, 0, 0], [0, 1, 1]]),
+        ("<rotate>0 0 0 90</rotate><skew>0 0 1 0 1 0 0</skew>", [[0, 0, 0], [1, 1, 0]]),
+    ],
+)
+def test_a_collada_rotation_keeps_the_size_whatever_the_length_of_its_axis(tmp_path, transform, wanted):
+    text = collada_text(SQUARE, TWO_TRIANGLES).decode().replace("<instance_geometry", f"{transform}<instance_geometry")
+    np.testing.assert_allclose(bounds(read(tmp_path, {"m.dae": text})), wanted, atol=1e-6)
+
+
+def test_a_collada_skew_is_refused(tmp_path):
+    skewed = "<skew>45 0 1 0 1 0 0</skew><instance_geometry"
+    with pytest.raises(InputError, match="<skew>"):
+        read(tmp_path, {"m.dae": collada_text(SQUARE, TWO_TRIANGLES).decode().replace("<instance_geometry", skewed)})
 
 
 def test_colladas_library_nodes_are_placed_for_each_instance(tmp_path):

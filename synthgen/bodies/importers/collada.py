@@ -1,5 +1,6 @@
 """COLLADA, through Assimp. Its up axis is ignored, as in RViz."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ _STAND_IN_MATERIAL = (
     b'<material id="!" name="%s"><instance_effect url="#!"/></material></library_materials>' % NO_MATERIAL.encode()
 )
 _END_TAG = b"</COLLADA"
+_ROTATION = re.compile(rb"(<rotate\b[^>]*>)([^<]+)(?=</rotate)")
 
 
 def load(path: Path, content: bytes) -> Model:
@@ -42,11 +44,30 @@ def load(path: Path, content: bytes) -> Model:
         content = etree.tostring(document)
 
     content = with_standard_nan(content).replace(_END_TAG, _STAND_IN_MATERIAL + _END_TAG)
+    content = _ROTATION.sub(_with_unit_axis, content)
     scene = run_isolated(import_scene, content, "dae")
     _check_references(document)
+    _check_skews(document)
     unit = document.find("{*}asset/{*}unit")
     metres = 1.0 if unit is None else float(unit.get("meter", "1").replace(",", "."))
     return Model(_opaque_if_inverted(scene.primitives), stated_unit(metres))
+
+
+def _with_unit_axis(rotation: re.Match[bytes]) -> bytes:
+    """Return a <rotate> with an axis of length one. Assimp would stretch the part by any other."""
+    numbers = parse_numbers(rotation[2])
+    axis_length = np.linalg.norm(numbers[:3])
+    if len(numbers) != 4 or axis_length == 1:
+        return rotation[0]
+    x, y, z, angle = [*numbers[:3] / axis_length, numbers[3]] if axis_length else [0, 0, 1, 0]
+    return rotation[1] + b"%.9f %.9f %.9f %.9f" % (x, y, z, angle)
+
+
+def _check_skews(document: Any) -> None:
+    """Assimp overlooks a <skew>, whose first number is its angle."""
+    for skew in document.iter("{*}skew"):
+        if parse_numbers((skew.text or "").encode())[:1].any():
+            raise FormatError("has a <skew>, which cannot be read. Export it with its transforms baked into matrices.")
 
 
 def _opaque_if_inverted(primitives: list[Primitive]) -> list[Primitive]:

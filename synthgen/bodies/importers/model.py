@@ -9,6 +9,7 @@ Wrap = Literal["repeat", "clamp", "mirror"]
 
 MAX_INSTANCES = 100_000  # Of parts in one file. Nested references can otherwise multiply without bound.
 MIN_VISIBLE_ALPHA = 0.1  # Nothing is drawn translucent. A surface that is less opaque than this is left out.
+MAX_UNIT_CHANNEL = 2  # Colours up to this run from 0 to 1, and overshoot. Higher ones run from 0 to 255.
 CUTOUT_ALPHA = 0.5  # Where the edge of a hole in a texture lies, unless the file says.
 
 

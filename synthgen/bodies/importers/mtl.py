@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from synthgen.bodies.importers.model import CUTOUT_ALPHA, Material, Texture, Wrap
+from synthgen.bodies.importers.model import CUTOUT_ALPHA, MAX_UNIT_CHANNEL, Material, Texture, Wrap
 from synthgen.bodies.importers.references import find_referenced, read_referenced
 from synthgen.bodies.sources import report_missing
 
@@ -14,6 +14,12 @@ _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
 _TEXTURE_OPTION = re.compile(
     rf"-(o|s|t|mm|bm|boost|texres|blendu|blendv|cc|clamp|imfchan|type|colorspace)((?:\s+{_NUMBER}(?=\s)){{1,3}}|\s+\S+)\s+"
 )
+_COMMENT = re.compile(r"\s#\s.*")  # Without the spaces, it is part of a name, such as 3ds Max's `Material #25`.
+
+
+def without_comment(statement: str) -> str:
+    """Return the name or the numbers that follow a keyword, without a comment after them."""
+    return _COMMENT.sub("", statement).strip()
 
 
 def read_libraries(statements: list[str], obj_path: Path) -> dict[str, Material]:
@@ -52,9 +58,9 @@ def _split_into_materials(text: str) -> dict[str, dict[str, str]]:
     for keyword, rest in re.findall(r"^[ \t]*(\w+)[ \t]*(.*)", "\n".join(text.splitlines()), flags=re.MULTILINE):
         if keyword.lower() == "newmtl":
             entries = {}
-            materials[rest.strip()] = entries
+            materials[without_comment(rest)] = entries
         else:
-            entries[keyword.lower()] = rest.strip()
+            entries[keyword.lower()] = without_comment(rest)
     return materials
 
 
@@ -67,6 +73,10 @@ def _convert(entries: dict[str, str], folder: Path, obj_folder: Path) -> Materia
         return _parse_texture(entries[keyword], folder, obj_folder) if entries.get(keyword) else None
 
     color = _numbers(entries.get("kd", ""))[:3]
+    if max(color, default=0) > MAX_UNIT_CHANNEL:
+        color = [channel / 255 for channel in color]
+    # Where both name one picture, only its alpha is meant. Its dark parts are no holes.
+    has_own_mask = entries.get("map_d") != entries.get("map_kd")
     alpha = first_number("d")
     if alpha is None:
         alpha = 1 - (first_number("tr") or 0)
@@ -75,7 +85,7 @@ def _convert(entries: dict[str, str], folder: Path, obj_folder: Path) -> Materia
         texture=texture("map_kd"),
         alpha=1.0 if entries.get("map_d") else alpha,  # A mask replaces the number, as in Blender.
         alpha_cutoff=CUTOUT_ALPHA if entries.get("map_d") else None,
-        mask=texture("map_d"),
+        mask=texture("map_d") if has_own_mask else None,
         metallic=first_number("pm"),
         roughness=first_number("pr"),
         metallic_texture=texture("map_pm"),

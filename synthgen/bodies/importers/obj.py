@@ -7,9 +7,10 @@ from pathlib import Path
 from synthgen.bodies.importers.assimp import import_scene
 from synthgen.bodies.importers.isolation import run_isolated
 from synthgen.bodies.importers.model import FormatError, Material, Model, TruncatedError
-from synthgen.bodies.importers.mtl import read_libraries
+from synthgen.bodies.importers.mtl import read_libraries, without_comment
 from synthgen.bodies.importers.obj_truncation import check_last_line, check_vertices_are_used
 from synthgen.bodies.importers.text import plain_text, with_standard_nan
+from synthgen.bodies.sources import report_missing
 
 _LIBRARY = re.compile(rb"\nmtllib ([^\n]*)")
 _MATERIAL = re.compile(rb"\nusemtl\b([^\n]*)")
@@ -20,6 +21,8 @@ _COMMENT = re.compile(rb"#[^\n]*")
 _BACKSLASH_AFTER_COMMENT = re.compile(rb"(#[^\n]*)\\\n")
 _LONE_U = re.compile(rb"(\nvt +[^ \n]+) *(?=\n)")
 _NOT_A_NUMBER = re.compile(rb" (?![-+\d ]|nan|inf)[^ ]+", re.IGNORECASE)
+_ZERO_INDEX = re.compile(rb"/0(?=[/ \n])")
+_NO_MATERIAL = ("", "(null)", "none", "default")  # What exporters write for faces that have none.
 _INDENT = re.compile(rb"\n +")
 
 
@@ -39,12 +42,20 @@ def load(path: Path, content: bytes) -> Model:
     check_vertices_are_used(path, text, vertex_lines, scene.primitives)
 
     libraries = read_libraries([_decode(statement) for statement in _LIBRARY.findall(text)], path)
+    if libraries:
+        _report_undefined([_decode(name) for name in names], libraries, path)
     materials = [libraries.get(_decode(name), Material()) for name in names]
     textured = [material for material in libraries.values() if material.texture]
     if len(names) == 1 and len(textured) == 1:  # Scanners leave out `usemtl` where there is no choice.
         materials = textured
     used = zip(scene.primitives, scene.material_names, strict=True)
     return Model([replace(primitive, material=materials[int(number)]) for primitive, number in used])
+
+
+def _report_undefined(names: list[str], libraries: dict[str, Material], path: Path) -> None:
+    for name in names:
+        if name not in libraries and name.lower() not in _NO_MATERIAL:
+            report_missing(name, f"{path}: its material {name} is in no library, so that part gets a plain colour.")
 
 
 def _one_statement_a_line(content: bytes) -> bytes:
@@ -60,11 +71,11 @@ def _geometry_for_assimp(text: bytes, material_names: list[bytes]) -> bytes:
     text = _COMMENT.sub(b"", _IGNORED.sub(b"", text))
     text = text.replace(b",", b".").replace(b" .", b" 0.")  # It skips a vertex with a number such as `.5`.
     text = _LONE_U.sub(rb"\1 0", text)
-    return text.replace(b"/0/", b"//")  # Some exporters write 0 for no index.
+    return _ZERO_INDEX.sub(b"/", text)  # Some exporters write 0 for no index.
 
 
 def _decode(name: bytes) -> str:
-    return name.strip().decode(errors="surrogateescape")
+    return without_comment(name.decode(errors="surrogateescape"))
 
 
 def _with_uniform_vertices(text: bytes, vertex_lines: list[bytes]) -> bytes:

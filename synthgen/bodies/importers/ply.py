@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.bodies.importers import ply_elements
-from synthgen.bodies.importers.model import Material, Model, Primitive, Texture
+from synthgen.bodies.importers.model import MAX_UNIT_CHANNEL, Material, Model, Primitive, Texture
 from synthgen.bodies.importers.ply_elements import Element
 from synthgen.bodies.importers.polygons import strip_triangles, triangulate
 
@@ -86,7 +86,7 @@ def _colors(element: Element) -> np.ndarray | None:
     value_type = next(element[red].type for red, _, _ in _COLOR_NAMES if red in element)
     if colors.max() > 255:
         return colors / 65535
-    return colors if value_type in "efd" and colors.max() <= 1 else colors / 255
+    return colors if value_type in "efd" and colors.max() <= MAX_UNIT_CHANNEL else colors / 255
 
 
 def _corner_uv(face: Element, sizes: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from synthgen.bodies.importers.model import FormatError, TruncatedError
-from synthgen.bodies.importers.text import parse_numbers, plain_text
+from synthgen.bodies.importers.text import parse_numbers, plain_text, with_standard_nan
 
 # As the codes that NumPy and the struct module share.
 _TYPES = {
@@ -59,7 +59,7 @@ def parse(content: bytes) -> tuple[dict[str, Element], list[str]]:
     is_text = encoding == "ascii"
     body = content[end.end() :]
     if is_text:  # It becomes a binary body in which every value is a double.
-        body = parse_numbers(body.rstrip(b"\0\x1a")).astype("<d").tobytes()
+        body = parse_numbers(with_standard_nan(body.rstrip(b"\0\x1a"))).astype("<d").tobytes()
     reader = _BodyReader(body, ">" if encoding == "binary_big_endian" else "<", is_text)
     for name, element in elements.items():
         try:

@@ -16,8 +16,8 @@ def plain_text(content: bytes) -> bytes:
 
 
 def with_standard_nan(text: bytes) -> bytes:
-    """Return the text with `nan` for Windows' `1.#IND00` and the like, which exporters write for a zero normal."""
-    return re.sub(rb"1\.#[A-Z]+\d*", b"nan", text)
+    """Return the text with `nan` for Windows' `1.#IND00` and `nan(ind)`, which exporters write for a zero normal."""
+    return re.sub(rb"1\.#[A-Z]+\d*|nan\([a-z]+\)", b"nan", text)
 
 
 def parse_numbers(text: bytes) -> np.ndarray:
