@@ -64,7 +64,8 @@ class BlockLocation:
 
 class _WeighedBox(NamedTuple):
     alignment: BoxAlignment
-    camera_errors: ErrorMixture  # of the cameras that see it
+    calibrations: list[Calibration]  # of the cameras that see it
+    camera_errors: ErrorMixture  # of those
     log_likelihood: float
     evidence: float
 
@@ -145,7 +146,7 @@ def _find_boxes(
         is_same_place = np.abs(centres - centres[index])[:, :2].max(axis=1) < GRASP.distance
         share = weights[is_same_place].sum() / weights[is_same_place | (nearest_chosen == index)].sum()
         certainty = certainties[is_same_place].max()
-        probability = share * certainty * _camera_probability(calibrations)
+        probability = share * certainty * _camera_probability(weighed[index].calibrations)
         boxes.append((describe_box(weighed[index].alignment, weighed[index].camera_errors, probability), certainty))
     return boxes
 
@@ -157,7 +158,7 @@ def _weigh(candidate: BoxCandidate, calibrations: list[Calibration], prior: Bloc
     errors = seeing[0].errors.marginal(np.concatenate([calibration.indices for calibration in seeing]))
     fits = [calibration.fit.select(calibration.agree) for calibration in seeing]
     alignment = align_box_to_edges(candidate.posterior, fits, errors.covariances[0], prior.max_side)
-    return _WeighedBox(alignment, errors, candidate.log_likelihood, _evidence(candidate, alignment, prior))
+    return _WeighedBox(alignment, seeing, errors, candidate.log_likelihood, _evidence(candidate, alignment, prior))
 
 
 def _evidence(candidate: BoxCandidate, alignment: BoxAlignment, prior: BlockPrior) -> float:

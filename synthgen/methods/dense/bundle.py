@@ -67,16 +67,20 @@ def adjust_bundle(fits: Sequence[OutlineFit]) -> Bundle:
 
     offsets = np.zeros(joint_count)
     present = np.zeros(len(faults), bool)
+    # Every view takes part at first, since one may disagree only until a fault is corrected.
+    used = [np.ones(len(fit.views), bool) for fit in fits]
     for _ in range(_MAX_ROUNDS):
         measurements = [
-            measure_outline(fit, offsets, loose_stds[_measured_indices(joint_count, index)])
+            measure_outline(fit.select(used[index]), offsets, loose_stds[_measured_indices(joint_count, index)])
             for index, fit in enumerate(fits)
         ]
         result = fit_with_faults(_joint_likelihood(measurements, joint_count), usual_stds, faults)
         corrected = _with_K_corrected(result, faults)
         offsets = corrected.estimate[:joint_count]
         fits = [_adjusted(fit, index, measurements[index], corrected) for index, fit in enumerate(fits)]
-        has_settled = (result.present == present).all()
+        agreeing = [fit.agree if fit.agree.any() else views for fit, views in zip(fits, used, strict=True)]
+        has_settled = (result.present == present).all() and all(map(np.array_equal, agreeing, used))
+        used = agreeing
         present = result.present
         if has_settled:
             break

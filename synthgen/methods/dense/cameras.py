@@ -46,11 +46,14 @@ class CameraSearch(NamedTuple):
 def calibrate_cameras(detector: KeypointDetector, searches: Sequence[CameraSearch]) -> list[Calibration]:
     """Return a calibration for each of some cameras that look at one robot."""
     calibrations = _adjust_cameras(searches)
-    # The cameras have the robot in common, so a misreading that one of them shows is a fault of all.
-    for calibration, search in zip(calibrations, searches, strict=True):
-        cause = "" if _fits_evenly(calibration) else find_misreading(detector, calibration.fit, search.unplaced)
-        if cause:
+    fits_evenly = [_fits_evenly(calibration) for calibration in calibrations]
+    for index in np.flatnonzero(np.logical_not(fits_evenly)):
+        cause = find_misreading(detector, calibrations[index].fit, searches[index].unplaced)
+        # The cameras have the robot in common, so a misreading is a fault of all, unless one of them disproves it.
+        if cause and not any(fits_evenly):
             return [_refused(each, cause) for each in calibrations]
+        if cause:
+            calibrations[index] = _refused(calibrations[index], cause)
 
     calibrations = [_check_frames(detector, *pair) for pair in zip(calibrations, searches, strict=True)]
     return _check_links(calibrations)
@@ -60,10 +63,15 @@ def _adjust_cameras(searches: Sequence[CameraSearch]) -> list[Calibration]:
     """Return a calibration for each search, from one bundle of all those that may have found the robot."""
     calibrations = [Calibration(search.name, search.rivals[0], NOT_FOUND) for search in searches]
     placed = [index for index, search in enumerate(searches) if is_above_chance(search.rivals[0])]
-    if placed:
+    while placed:
         bundle = adjust_bundle([searches[index].rivals[0] for index in placed])
         for camera, index in enumerate(placed):
             calibrations[index] = _from_bundle(searches[index], bundle, camera)
+        # A camera that has fitted clutter after all must have no say in the joints' offsets.
+        kept = [index for index in placed if calibrations[index].why_not != NOT_FOUND]
+        if kept == placed:
+            break
+        placed = kept
     return calibrations
 
 

@@ -41,7 +41,8 @@ _MIN_WRONG_ZERO = np.radians(5)  # A smaller offset is fitted with the cameras, 
 _BASE_TURNS = np.radians(np.arange(-180, 180, 2.5))  # The angles at which the base is tried under the arm.
 _BASE_STAGE = EdgeStage(step=0.0025, start_count=1)  # Coarse enough to catch the base between two of them.
 _MIN_BASE_POINTS = 25  # Of the outline. With fewer in view, one of so many angles would fit by chance.
-_MIN_BASE_RATIO = 0.7  # A turned base is believed if it lies on edges this well beside the arm...
+_MISPLACED_BASE_RATIO = 0.5  # A base that lies on edges this well beside the arm is not tried at other angles.
+_MIN_BASE_RATIO = 0.75  # A turned base is believed if it lies on edges this well beside the arm...
 _MIN_BASE_GAIN = 0.12  # ...and its edge score is higher than the given base's by this.
 
 
@@ -169,7 +170,7 @@ def _turned_base(fit: OutlineFit) -> str:
 
     one_view = fit.select(np.arange(len(fit.views)) == base_counts.argmax())
     given_score, arm_score = _base_and_arm_scores(one_view, base_links)
-    if given_score > _MIN_BASE_RATIO * arm_score:
+    if given_score > _MISPLACED_BASE_RATIO * arm_score:
         return ""
     scores = [_base_and_arm_scores(_turned(one_view, first_link, turn), base_links)[0] for turn in _BASE_TURNS]
     turn = _BASE_TURNS[np.argmax(scores)]
