@@ -9,7 +9,7 @@ from synthgen.fitting import pnp
 from synthgen.fitting.faults import ErrorMixture
 from synthgen.geometry.transforms import length
 from synthgen.methods.dense.camera_search import keypoint_score
-from synthgen.methods.dense.outline_fit import OutlineFit
+from synthgen.methods.dense.outline_fit import OutlineFit, misplaced_links
 
 _MIN_POSE_CHANGE = 0.05  # Of the arm's length. Views whose keypoints move less than this show one pose of the arm.
 # A search fits n poses of the arm to clutter with an edge score of about the first plus the second over n.
@@ -23,7 +23,7 @@ _KEYPOINT_SCORE_SCALE = 0.08  # ...and a keypoint score higher by this makes the
 _CLEAR_PEAK = 0.6  # The network is seldom wrong about a peak of this probability.
 _MISSED_PEAK = 0.05  # A fit whose keypoint has a lower likelihood is far from that peak.
 _MIN_CLEAR_PEAKS = 10  # For each view. Among fewer, one or two mistakes of the network would weigh too much.
-_MAX_CONTRADICTED_SHARE = 0.2
+_MAX_CONTRADICTED_SHARE = 0.15
 
 # Radians, about the base. It is for what no number of photographs averages out, such as the sag of a real arm.
 _SYSTEMATIC_ANGLE = np.radians(0.2)
@@ -76,11 +76,14 @@ def _contradicted_share(fit: OutlineFit) -> float:
     """Return the share of the clearly detected keypoints that are somewhere else than the fit puts them.
 
     It is high if one half of the arm fits and the other does not, which the mean scores cannot tell from a hidden half.
+    Only links whose outlines do not fit count, since the network also detects a second robot clearly.
     """
     assert fit.peaks
     is_clear = fit.peaks.probabilities.max(axis=1) > _CLEAR_PEAK
     likelihoods = pnp.keypoint_likelihoods(fit.camera, fit.keypoints.reshape(-1, 3), fit.peaks)
-    contradicted_count = (is_clear & (likelihoods < _MISSED_PEAK)).sum()
+    misplaced_heads = [fit.robot.body.head(link) for link in misplaced_links([fit])]
+    is_misplaced = np.tile([link in misplaced_heads for link, _ in fit.robot.keypoints], len(fit.views))
+    contradicted_count = (is_clear & is_misplaced & (likelihoods < _MISSED_PEAK)).sum()
     return float(contradicted_count / max(is_clear.sum(), _MIN_CLEAR_PEAKS * len(fit.views)))
 
 
