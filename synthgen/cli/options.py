@@ -39,7 +39,8 @@ def _camera_files(context: click.Context, param: click.Parameter, values: tuple[
     """Return the files of a repeated `--camera [NAME=]FILE`, by name."""
     files: dict[str | None, Path] = {}
     for value in values:
-        name, file = None, value
+        name = None
+        file = value
         if "=" in value and not Path(value).exists():
             name, file = value.split("=", 1)
         if name in files:

@@ -128,13 +128,8 @@ class FittedCamera:
         """The image's scale at the distance of the support's origin."""
         return float(self.K[0, 0] / max(np.linalg.norm(self.position), NEAR))
 
-    @property
-    def pose_std(self) -> np.ndarray:
-        """(2,): the standard deviations of the position, in metres, and of the rotation, in radians."""
-        return self.pose_errors(self.posterior.covariance)
-
     def pose_errors(self, squared_errors: np.ndarray) -> np.ndarray:
-        """Return (..., 2): the root mean square errors of the position and of the rotation.
+        """Return (..., 2): the root mean square errors of the position, in metres, and the rotation, in radians.
 
         `squared_errors` is (..., 10, 10): the expected outer product of the parameters' errors, such as a covariance.
         """

@@ -70,7 +70,8 @@ class Undistortion(Resampler):
     def __init__(self, camera: dict[str, Any]) -> None:
         self._source_K = np.array(camera["K"])
         self._distortion = np.array(camera["distortion"])
-        width, height = camera["width"], camera["height"]
+        width = camera["width"]
+        height = camera["height"]
         self.K = self._fit_intrinsics(last_pixel=np.array([width - 1, height - 1]))
         x, y = cv2.initUndistortRectifyMap(
             self._source_K, self._distortion, np.eye(3), self.K, (width, height), cv2.CV_32FC1

@@ -39,5 +39,6 @@ def test_a_camera_is_found_from_noisy_keypoints_of_which_a_third_are_wrong(knows
         pixels, _ = camera.project(points)
         assert np.linalg.norm(pixels - true_pixels, axis=1)[in_image].mean() < NOISE_PX
         true_position = np.linalg.inv(camera_from_base)[:3, 3]
-        errors_in_stds.append(np.linalg.norm(camera.position - true_position) / camera.pose_std[0])
+        position_std, _ = camera.pose_errors(camera.posterior.covariance)
+        errors_in_stds.append(np.linalg.norm(camera.position - true_position) / position_std)
     assert 0.3 < np.median(errors_in_stds) < 1.5, "The standard deviation should be about as large as the error."

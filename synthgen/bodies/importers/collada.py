@@ -59,8 +59,9 @@ def _with_unit_axis(rotation: re.Match[bytes]) -> bytes:
     axis_length = np.linalg.norm(numbers[:3])
     if len(numbers) != 4 or axis_length == 1:
         return rotation[0]
-    x, y, z, angle = [*numbers[:3] / axis_length, numbers[3]] if axis_length else [0, 0, 1, 0]
-    return rotation[1] + b"%.9f %.9f %.9f %.9f" % (x, y, z, angle)
+    axis = numbers[:3] / axis_length if axis_length else [0, 0, 1]
+    angle = numbers[3] if axis_length else 0
+    return rotation[1] + b"%.9f %.9f %.9f %.9f" % (*axis, angle)
 
 
 def _check_skews(document: Any) -> None:

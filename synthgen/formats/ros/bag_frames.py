@@ -168,9 +168,9 @@ class _FramePicker:
 
         # Either the images arrive late, or the clocks differ. By the right times, a hold's images are all alike.
         by_recording = self._pick(usable, by_stamps=False)
-        likelier, other = by_stamps, by_recording
-        if abs(lag) > _MAX_TRANSPORT_LAG:
-            likelier, other = other, likelier
+        clocks_differ = abs(lag) > _MAX_TRANSPORT_LAG
+        likelier = by_recording if clocks_differ else by_stamps
+        other = by_stamps if clocks_differ else by_recording
         is_other_stiller = self._image_change(other) < _CLEARLY_STILLER * self._image_change(likelier)
         picked = other if is_other_stiller or not likelier.holds else likelier
         if picked is by_recording:

@@ -51,7 +51,8 @@ class StaticTree:
         return {"frame": top, "mount_from_camera": top_from_optical.tolist()}
 
     def _add(self, stamped: Any) -> None:
-        position, turn = stamped.transform.translation, stamped.transform.rotation
+        position = stamped.transform.translation
+        turn = stamped.transform.rotation
         translation = [position.x, position.y, position.z]
         quaternion = [turn.x, turn.y, turn.z, turn.w]
         if np.isfinite(translation + quaternion).all() and any(quaternion):  # tf ignores any other too.
