@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import jointed
 import numpy as np
+import parts
 import trimesh
 from manifold3d import Manifold
 from modelling import both_sides, box, hull, joint, link, rod, rounded, turned, visual, write
@@ -147,3 +148,4 @@ if __name__ == "__main__":
     build_clamp(HERE / "clamp")
     build_marked_block(HERE / "marked_block.glb")
     jointed.build(HERE)
+    parts.build(HERE / "parts")

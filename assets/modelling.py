@@ -51,10 +51,15 @@ def both_sides(solid: Manifold) -> Manifold:
     return solid + solid.mirror((0, 1, 0))
 
 
+def save(solid: Manifold, file: Path) -> None:
+    """Write the solid's mesh in metres."""
+    mesh = solid.simplify(_MAX_SIMPLIFY_ERROR_MM).to_mesh()
+    trimesh.Trimesh(mesh.vert_properties[:, :3] / 1000, mesh.tri_verts).export(file)
+
+
 def visual(folder: Path, name: str, solid: Manifold, color: str) -> str:
     """Write the solid's mesh in metres, and return the element that names it."""
-    mesh = solid.simplify(_MAX_SIMPLIFY_ERROR_MM).to_mesh()
-    trimesh.Trimesh(mesh.vert_properties[:, :3] / 1000, mesh.tri_verts).export(folder / f"{name}.stl")
+    save(solid, folder / f"{name}.stl")
     return (
         f'    <visual>\n      <geometry><mesh filename="{name}.stl"/></geometry>\n'
         f'      <material name="{name}"><color rgba="{color}"/></material>\n    </visual>\n'

@@ -51,6 +51,11 @@ class Arm:
         return joints_above(self.body, link) <= self.parked.keys()
 
 
+def no_arm() -> Arm:
+    """Return what stands for the robot in a scene that has none: a base and a tip, with nothing to draw or to move."""
+    return Arm(body=Body((Link("base"), Link(TIP, parent=0))), tool_links=(), length=0.0)
+
+
 def tool_frame(body: Body, support_from_base: np.ndarray) -> tuple[str, dict[str, np.ndarray]]:
     """Return the name of the link that carries an arm's tip, and 4x4 poses that identify the robot, tool and mount."""
     carrier = body.head(len(body.links) - 1)

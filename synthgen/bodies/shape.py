@@ -60,8 +60,13 @@ class Shape:
     @property
     def inverse_extent(self) -> np.ndarray:
         """(3,): one over the size of the bounds, or zero along an axis on which the shape is flat."""
-        extent = self.bounds[1] - self.bounds[0]
-        return np.divide(1, extent, out=np.zeros(3), where=extent > 1e-9)
+        return inverse_extent(self.bounds)
+
+
+def inverse_extent(bounds: np.ndarray) -> np.ndarray:
+    """Return (..., 3): one over the size of (..., 2, 3) bounds, or zero along an axis on which they are flat."""
+    extent = bounds[..., 1, :] - bounds[..., 0, :]
+    return np.divide(1, extent, out=np.zeros(extent.shape), where=extent > 1e-9)
 
 
 def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = False) -> Shape:

@@ -14,30 +14,32 @@ from pathlib import Path
 from synthgen.files import SHIPPED_ROOT, digest
 
 _XML_COMMENT = re.compile(rb"<!--.*?-->", re.DOTALL)
-# The name and the digest of each file that has been read in the present recording, if there is one.
-_files_read: ContextVar[list[tuple[str, str]] | None] = ContextVar("files read", default=None)
+# The path and the digest of each file that has been read in the present recording, if there is one.
+_files_read: ContextVar[list[tuple[Path, str]] | None] = ContextVar("files read", default=None)
 _missing: ContextVar[dict[str, str] | None] = ContextVar("missing files", default=None)  # Names by their messages.
 
 
 @contextlib.contextmanager
-def recording_sources(key: str, digests: dict[str, str]) -> Iterator[None]:
-    """Add to `digests` the files that are read in this block.
+def recording_sources(key: str, digests: dict[str, str]) -> Iterator[list[Path]]:
+    """Add to `digests` the files that are read in this block. Yields a list, which has their paths once it has ended.
 
     The first goes under `key`, and those that it refers to under `key/FILE NAME`. A shipped model adds nothing.
     """
-    files: list[tuple[str, str]] = []
+    files: list[tuple[Path, str]] = []
+    paths: list[Path] = []
     token = _files_read.set(files)
     try:
         with _one_warning_for_missing_files():
-            yield
+            yield paths
     finally:
         _files_read.reset(token)
+    paths += [path for path, _ in files]
     if not files:
         return
     _, digests[key] = files[0]
     digests_by_name = defaultdict(set)  # Files in several folders may share a name.
-    for name, file_digest in files[1:]:
-        digests_by_name[name].add(file_digest)
+    for path, file_digest in files[1:]:
+        digests_by_name[path.name].add(file_digest)
     for name, file_digests in sorted(digests_by_name.items()):
         digests[f"{key}/{name}"] = " ".join(sorted(file_digests))
 
@@ -49,7 +51,7 @@ def record_file(path: Path, content: bytes | None = None) -> None:
         return
     if content is None:
         content = path.read_bytes()
-    files.append((path.name, digest(content)))
+    files.append((path, digest(content)))
 
 
 def record_xml(path: Path) -> None:
@@ -68,13 +70,20 @@ def report_missing(name: str, message: str) -> None:
 
 
 @contextlib.contextmanager
-def _one_warning_for_missing_files() -> Iterator[None]:
+def ignoring_missing_files() -> Iterator[dict[str, str]]:
+    """Give no warning for the files that are missing in this block. Yields their names, by their messages."""
     missing: dict[str, str] = {}
     token = _missing.set(missing)
     try:
-        yield
+        yield missing
     finally:
         _missing.reset(token)
+
+
+@contextlib.contextmanager
+def _one_warning_for_missing_files() -> Iterator[None]:
+    with ignoring_missing_files() as missing:
+        yield
     if missing:
         message = next(iter(missing))
         others = sorted(set(missing.values()) - {missing[message]})

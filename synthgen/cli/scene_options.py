@@ -17,6 +17,10 @@ _OPTIONS = [
     click.option("--task", metavar="NAME", help="A shipped preset: see `synthgen presets`."),
     click.option("--config", type=click.Path(path_type=Path), metavar="FILE", help="Your own preset, instead."),
     click.option("--set", "sets", multiple=True, metavar="KEY=VALUE", help="Change one key, as in camera.roll_deg=0."),
+    click.option(
+        "--objects", multiple=True, metavar="FILE|DIR", help="Your parts: a mesh or CAD file, or a folder of them."
+    ),
+    click.option("--unit", metavar="m|cm|mm|in", help="The unit of those that state none, such as STL.  [default: m]"),
     click.option("--robot", metavar="FILE", help="Your robot's URDF, xacro or MJCF, in place of the built-in IRB120."),
     click.option("--tool-link", metavar="NAME", help="The link that carries the tool.  [default: found by itself]"),
     click.option("--package", "packages", multiple=True, metavar="NAME=DIR", help="Where a ROS package lies."),
@@ -26,37 +30,28 @@ _OPTIONS = [
     device_option,
     click.option("--passes", default="", metavar="LIST", help=f"Any of {','.join(PASSES)}."),
 ]
+_SPEC_OPTIONS = ("task", "config", "sets", "objects", "unit", "robot", "tool_link", "packages", "textures")
 
 
 def scene_options(command: Command) -> Command:
     """Add the options. The command gets `spec` and `preset_name`, with `seed`, `engine`, `device` and `passes`."""
 
     @functools.wraps(command)
-    def with_spec(
-        task: str | None,
-        config: Path | None,
-        sets: tuple[str, ...],
-        robot: str | None,
-        tool_link: str | None,
-        packages: tuple[str, ...],
-        textures: str | None,
-        **other_options: Any,
-    ) -> None:
+    def with_spec(**options: Any) -> None:
         from synthgen.spec.from_options import spec_from_options
 
-        spec = spec_from_options(
-            task=task, config=config, sets=sets, robot=robot, tool_link=tool_link, packages=packages, textures=textures
-        )
-        preset = config or Path(str(task))
+        spec_options = {name: options.pop(name) for name in _SPEC_OPTIONS}
+        spec = spec_from_options(**spec_options)
+        preset = spec_options["config"] or Path(spec_options["task"])
         with _printing_choices():
-            command(spec=spec, preset_name=preset.stem, **other_options)
+            command(spec=spec, preset_name=preset.stem, **options)
 
     return add_options(with_spec, _OPTIONS)
 
 
 @contextlib.contextmanager
 def _printing_choices() -> Iterator[None]:
-    """Print on standard error what is chosen for the user's robot while its scenes are set up."""
+    """Print on standard error what is chosen for the user's files while their scenes are set up."""
     logger = logging.getLogger("synthgen.sampling")
     handler = logging.StreamHandler()
     level = logger.level

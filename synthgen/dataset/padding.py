@@ -7,6 +7,7 @@ This works from the manifest's plain data, since reading a dataset must not impo
 """
 
 import os
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ _Section = dict[str, Any]  # of the resolved spec
 _NO_BOX = [0.0] * 4
 _NO_DISTORTION = [0.0] * 5
 _USUAL_PERIOD = "usual_theta_period"  # Without it, only the manifest could tell that a period is a placeholder.
+_MAX_NAMED_PLACEHOLDERS = 100  # For one object whose files are classes. More would make labels large and slow.
 _SIGNS_OF_PADDING = (
     b'"present":',
     b'"box":' + orjson.dumps(_NO_BOX),
@@ -35,22 +37,37 @@ class Padding:
     """What the labels of one dataset can lack."""
 
     objects: dict[str, Label | None]  # every copy in order, with its placeholder if it can be absent
+    # For each class of an object with too many names to pad, that object's key. Such copies are stored under numbered
+    # keys, and have their `name` inside.
+    numbered_classes: dict[str, str]
     boxes: bool  # whether labels have 2D boxes, which a part that reaches behind the camera lacks
     distortion: bool  # whether a lens can distort
     usual_theta_period: float | None  # radians; None if the period is the same in every scene
 
     @classmethod
-    def of(cls, spec: _Section, robot_size: float, target_ranges: dict[str, list[float]]) -> "Padding":
+    def of(
+        cls, spec: _Section, robot_size: float, target_ranges: dict[str, list[float]], classes: dict[str, _Section]
+    ) -> "Padding":
         """Return a dataset's padding. The arguments are the manifest's entries of those names."""
         extras = spec["labels"]["extras"]
         randomized = bool(spec["randomizers"])  # A randomizer can remove or resize any object.
         objects: dict[str, Label | None] = {}
+        numbered_classes: dict[str, str] = {}
         for name, thing in spec["objects"].items():
             min_count = 0 if randomized else round(min(extreme_values(thing["count"], robot_size)))
             max_count = round(max(extreme_values(thing["count"])))
-            for copy in range(max_count):
-                copy_name = f"{name}_{copy + 1}" if copy else name
-                objects[copy_name] = None if copy < min_count else _absent_object(thing, extras)
+            absent = _absent_object(thing, extras)
+            copies_by_class = {key: entry["copies"] for key, entry in classes.items() if entry["object"] == name}
+            if sum(map(len, copies_by_class.values())) > _MAX_NAMED_PLACEHOLDERS:
+                numbered_classes |= dict.fromkeys(copies_by_class, name)
+                for copy in range(max_count):
+                    objects[_numbered_key(name, copy)] = {"name": "", "class": ""} | absent
+            elif copies_by_class:
+                for class_name, copies in copies_by_class.items():
+                    objects |= dict.fromkeys(copies, {"class": class_name} | absent)
+            else:
+                for copy in range(max_count):
+                    objects[f"{name}_{copy + 1}" if copy else name] = None if copy < min_count else absent
         period = None
         if "theta" in target_ranges:
             target = next(iter(spec["objects"].values()))
@@ -58,6 +75,7 @@ class Padding:
                 period = float(target_ranges["theta"][1])
         return cls(
             objects=objects,
+            numbered_classes=numbered_classes,
             boxes="boxes" in extras,
             distortion=can_distort(spec),
             usual_theta_period=period,
@@ -77,12 +95,26 @@ class Padding:
         return padded
 
     def _pad_objects(self, objects: Label) -> Label:
+        if self.numbered_classes:
+            objects = self._under_numbered_keys(objects)
         padded = {name: self._pad_object(entry) for name, entry in objects.items()}
         for name, placeholder in self.objects.items():
             if placeholder is not None:
                 padded[name] = padded[name] | {"present": True} if name in objects else placeholder
             _move_to_end(padded, name)
         return padded
+
+    def _under_numbered_keys(self, objects: Label) -> Label:
+        renamed = {}
+        copy_counts: Counter[str] = Counter()
+        for name, entry in objects.items():
+            owner = self.numbered_classes.get(entry.get("class"))
+            if owner is None:
+                renamed[name] = entry
+            else:
+                renamed[_numbered_key(owner, copy_counts[owner])] = {"name": name} | entry
+                copy_counts[owner] += 1
+        return renamed
 
     def _pad_object(self, entry: Label) -> Label:
         if self.boxes and "links" in entry:
@@ -100,11 +132,12 @@ class Padding:
 def load_label(stored: bytes | memoryview) -> Label:
     """Parse a stored label, and return it without its placeholders."""
     label = orjson.loads(stored)
-    objects = label["objects"]
-    for name, entry in list(objects.items()):
-        if not entry.pop("present", True):
-            del objects[name]
-    links = objects["robot"].get("links", {})
+    objects = {}
+    for key, entry in label["objects"].items():
+        if entry.pop("present", True):
+            objects[entry.pop("name", key)] = entry
+    label["objects"] = objects
+    links = objects.get("robot", {}).get("links", {})
     for entry in (*objects.values(), *links.values(), label.get("tool", {})):
         if entry.get("box") == _NO_BOX:
             del entry["box"]
@@ -121,6 +154,11 @@ def strip_placeholders(stored: bytes) -> bytes:
     if any(sign in stored for sign in _SIGNS_OF_PADDING):
         return orjson.dumps(load_label(stored))
     return stored
+
+
+def _numbered_key(object_name: str, copy: int) -> str:
+    """The slash keeps it from being the name of any copy, since no stem has one."""
+    return f"{object_name}/{copy + 1}"
 
 
 def _move_to_end(entries: Label, key: str) -> None:

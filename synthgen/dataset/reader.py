@@ -90,7 +90,9 @@ class Dataset:
     @cached_property
     def padding(self) -> Padding:
         """The `Padding` that adds placeholders to a label, so that all labels of this dataset have the same keys."""
-        return Padding.of(self.manifest["spec"], self.manifest["robot_size"], self.manifest["target_ranges"])
+        manifest = self.manifest
+        classes = manifest.get("classes", {})
+        return Padding.of(manifest["spec"], manifest["robot_size"], manifest["target_ranges"], classes)
 
     def label(self, index: int) -> dict[str, Any]:
         """Return a sample's label, without reading its image."""

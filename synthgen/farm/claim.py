@@ -107,7 +107,8 @@ def _conflicts_with_labels(store: Store, job: Job) -> Iterator[str | None]:
     """Other software may read other geometry from the same files."""
     data = Dataset(str(store), "all", partial=True, passes=())
     world = job.world
-    yield kinematics_conflict(data, world.arm)
+    if world.spec.scene.has_robot:
+        yield kinematics_conflict(data, world.arm)
     for slot in world.slots:
         if slot.labelled and slot.copy == 0:
             bounds = [world.bounds[model.shapes[0]] for model in slot.models]

@@ -90,6 +90,8 @@ class Job:
             "spec": world.spec.resolved(),
             "presets": world.spec._preset_files,
         }
+        if world.part_names.classes:
+            manifest["classes"] = world.part_names.classes
         if device:
             manifest |= {"device": device.kind, "blender": device.blender, "renderer": device.name}
         return manifest
@@ -163,8 +165,7 @@ def _max_corner_distance(world: World) -> float:
     """Return an upper bound, in metres, on the distance from a camera to a corner of the room."""
 
     def max_magnitude(number: Number) -> float:
-        scale = world.robot_size if number.times else 1
-        return max(abs(end) * scale for end in number.support)
+        return max(abs(end) for end in number.support) * world.size_factor(number)
 
     spec = world.spec
     room = spec.scene.room

@@ -27,4 +27,4 @@ def encode_frame(job: Job, scenes: Scene, frame: Frame, label: Label) -> Members
 
 @functools.lru_cache(maxsize=1)
 def _padding_of(world: World) -> Padding:
-    return Padding.of(world.spec.resolved(), world.robot_size, world.target_ranges)
+    return Padding.of(world.spec.resolved(), world.robot_size, world.target_ranges, world.part_names.classes)

@@ -37,13 +37,10 @@ from synthgen.render.frame import Device, Frame
 from synthgen.sampling import randomizers
 from synthgen.sampling.labels import Label, labels
 from synthgen.sampling.rejection import Tally
-from synthgen.sampling.sampler import sample
+from synthgen.sampling.sampler import batch_size, sample
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.values import RECORDED_SCENES, drawn_values
 
-# Scenes are sampled in batches. A larger one spreads NumPy's overhead over more scenes, and takes more memory.
-_MAX_BATCH_SCENES = 1000
-_MAX_BATCH_POSES = 60_000  # Scenes times views times parts. It shortens the batches of crowded scenes.
 # Sending waits for the parent, which reads its workers in turn. So a worker buffers this much before it sends.
 _MAX_BUFFERED_BYTES = 100 * 2**20
 
@@ -112,11 +109,10 @@ class TaskRunner:
     def _sample_batches(self, task: Task, tally: Tally) -> Iterator[Scene]:
         """Sample and label the task's scenes, and yield them a batch at a time."""
         world = self._job.world
-        poses_per_scene = world.spec.views * len(world.parts)
-        batch_size = int(np.clip(_MAX_BATCH_POSES // poses_per_scene, 1, _MAX_BATCH_SCENES))
-        for start in range(0, len(task.scenes), batch_size):
+        step = batch_size(world)
+        for start in range(0, len(task.scenes), step):
             self._heartbeat(NO_SCENE)
-            indices = task.scenes[start : start + batch_size]
+            indices = task.scenes[start : start + step]
             self._scenes = sample(world, self._job.seed, indices, tally)
             self._labels = labels(world, self._scenes)
             self._record_drawn_values()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from synthgen.errors import InputError
-from synthgen.sampling.folders import files_below
+from synthgen.folders import files_below
 
 # A small archive can unpack to more than memory holds. These limits are far above a test set's poses and models.
 _MAX_FILE_BYTES = 256 << 20

@@ -49,8 +49,9 @@ def object_conflict(data: Dataset, name: str, bounds: Sequence[np.ndarray]) -> s
     scale = Number.model_validate(object_spec["scale"])
     scale_range = np.array(scale.support) * (data.manifest["robot_size"] if scale.times else 1)
     for label in _intact_labels(data, _MAX_LABELS):
-        entry = label["objects"].get(name, {})
-        if entry.get("model") not in unchecked:
+        entries = _entries_of(data, label, name)
+        entry = next((entry for entry in entries if entry.get("model") in unchecked), None)
+        if entry is None:
             continue
         model_bounds = bounds[entry["model"]]
         extent = np.ptp(model_bounds, axis=0)
@@ -66,6 +67,17 @@ def object_conflict(data: Dataset, name: str, bounds: Sequence[np.ndarray]) -> s
         if not unchecked:
             break
     return None
+
+
+def _entries_of(data: Dataset, label: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    """Return the entry of an object's first copy, or if its files are classes, those of all its copies."""
+    classes = data.manifest.get("classes", {})
+    entries = []
+    for copy_name, entry in label["objects"].items():
+        owner = classes[entry["class"]]["object"] if "class" in entry else copy_name
+        if owner == name:
+            entries.append(entry)
+    return entries
 
 
 def _tip_is_as_recorded(data: Dataset, label: dict[str, Any], base_from_tip: np.ndarray) -> bool:

@@ -15,7 +15,8 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.recorded.geometry import kinematics_conflict, object_conflict
 from synthgen.recorded.spec import resolve_shipped_mesh
-from synthgen.sampling.build import load_arm, shape_key
+from synthgen.sampling.build import load_arm
+from synthgen.sampling.thing_models import shape_key
 from synthgen.spec.layout import LITTER, SOLIDS
 from synthgen.spec.load import load_spec
 from synthgen.spec.scene_file import METRES_PER_UNIT

@@ -34,7 +34,7 @@ def resolve_shipped_mesh(shape: str) -> str:
     """
     if Path(shape).is_file():
         return shape
-    asset = re.search(r"/(assets/[^/]+)$", shape)
+    asset = re.search(r"/(assets/(parts/)?[^/]+)$", shape)
     if asset and (SHIPPED_ROOT / asset[1]).is_file():
         return str(SHIPPED_ROOT / asset[1])
     return shape

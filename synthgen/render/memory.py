@@ -1,11 +1,13 @@
 """How much memory one worker needs. The figures are peaks measured on a processor, rounded up."""
 
+import heapq
 from collections.abc import Iterable
 
 from synthgen.passes.registry import PASSES, load_pass
 from synthgen.render import lens
 from synthgen.render.picture_cache import MAX_LOADED
 from synthgen.resources import MIN_WORKER_BYTES
+from synthgen.sampling.shape_library import StoredShape
 from synthgen.sampling.world import World
 from synthgen.spec.model import Spec
 
@@ -51,9 +53,15 @@ def _max_loaded(folder: object, generated: int) -> int:
 
 
 def _mesh_bytes(world: World) -> int:
-    triangles = sum(len(shape.mesh.faces) for shape in world.shapes)
-    texels = sum(look.pixels[..., 0].size for shape in world.shapes for look in shape.own)
-    return triangles * _TRIANGLE_BYTES + texels * _TEXEL_BYTES
+    held = 0
+    stored = []
+    for entry in world.shapes.entries:
+        if isinstance(entry, StoredShape):
+            stored.append(entry.face_count * _TRIANGLE_BYTES + entry.texel_count * _TEXEL_BYTES)
+        else:
+            held += len(entry.mesh.faces) * _TRIANGLE_BYTES
+            held += sum(look.pixels[..., 0].size for look in entry.own) * _TEXEL_BYTES
+    return held + sum(heapq.nlargest(world.shapes.capacity, stored))
 
 
 def _panorama_bytes(world: World) -> int:

@@ -69,7 +69,7 @@ class _BandTracer:
         self._cast_at_all_parts()
         self._depth[self._part < 0] = 0
         # A ray that hit nothing has the part -1, and so gets the last id, 0.
-        part_ids = np.array([self._world.mask_ids[name] for name in self._world.names] + [0], np.uint16)
+        part_ids = np.append(self._world.part_names.ids(self._scene.shape), 0).astype(np.uint16)
         filled: dict[str, np.ndarray] = {"mask": part_ids[self._part], "depth": self._depth}
         if "normals" in buffers or "coords" in buffers:
             filled |= self._surface_buffers(with_normals="normals" in buffers)

@@ -17,10 +17,12 @@ import numpy as np
 from synthgen.bodies.collision import NO_CONTACT
 from synthgen.geometry.transforms import box_corners, transform_points
 from synthgen.sampling import poses
+from synthgen.sampling.choices import Choices
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import draw_fixtures, is_over_support
 from synthgen.sampling.obstacles import Obstacles
 from synthgen.sampling.order import placement_order
+from synthgen.sampling.piles import settle_piles
 from synthgen.sampling.rejection import MAX_TRIES, NO_SCENE, Candidates, Tally, draw_until_accepted
 from synthgen.sampling.scene import ABSENT, Scene
 from synthgen.sampling.things import RestingThing, draw_resting_thing, draw_stand, is_region_over_support
@@ -44,13 +46,14 @@ _CREDIT_PER_PLACED_COPY = 0.25
 class Arrangement:
     """Fills in the shapes, sizes and poses of a batch of scenes."""
 
-    def __init__(self, world: World, scenes: Scene, draws: Draws, tally: Tally) -> None:
+    def __init__(self, world: World, scenes: Scene, draws: Draws, choices: Choices, tally: Tally) -> None:
         self._world = world
         self._scenes = scenes
         self._draws = draws
+        self._choices = choices
         self._tally = tally
         self._order = placement_order(world)
-        self._distractors = [slot for slot in world.slots if not slot.labelled]
+        self._distractors = [slot for slot in world.slots if not slot.labelled and not slot.thing.place.is_dropped]
 
         count, part_count = scenes.shape.shape
         self._obstacles = Obstacles(count, part_count)
@@ -60,10 +63,6 @@ class Arrangement:
         self._is_displaced = np.zeros((count, part_count), bool)  # The distractors that had to make way.
 
         # These hold one number for each scene, by the thing's name.
-        self._copy_counts = {
-            name: np.round(draws.fork(f"count {name}").get(thing, "count"))
-            for name, thing in (world.spec.objects | world.spec.distractors).items()
-        }
         self._min_failed_footprint = {name: np.full(count, np.inf) for name in world.spec.distractors}
         self._search_credit = {name: np.zeros(count) for name in world.spec.distractors}
 
@@ -71,12 +70,14 @@ class Arrangement:
         """Return the rows in which every constraint could be met. Distractors may be missing from them."""
         world = self._world
         rows = self._place_fixtures()
+        rows = settle_piles(world, self._scenes, self._draws, self._choices, self._obstacles, rows, self._tally)
         for slot in self._order.before_arm:
             rows = self._place_thing(slot, rows, world.collider.fixed)
 
         target = self._order.with_arm
-        resting_target = draw_resting_thing(world, target, self._draws_of(target)) if target else None
-        rows = self._draw_essential(rows, "arm", functools.partial(self._try_arm_pose, resting_target))
+        resting_target = self._draw_resting(target) if target else None
+        if world.spec.scene.has_robot:
+            rows = self._draw_essential(rows, "arm", functools.partial(self._try_arm_pose, resting_target))
         if world.spec.robot.pose == "three_steps":
             rows = self._draw_essential(rows, "arm above the object", self._try_later_steps)
 
@@ -103,7 +104,10 @@ class Arrangement:
 
     def _rows_that_want(self, slot: Slot, rows: np.ndarray) -> np.ndarray:
         """Return those of the rows whose drawn count includes this copy."""
-        return rows[self._copy_counts[self._name_of(slot)][rows] > slot.copy]
+        return rows[self._choices.is_wanted[rows, slot.part]]
+
+    def _draw_resting(self, slot: Slot) -> RestingThing:
+        return draw_resting_thing(self._world, slot, self._choices.model[:, slot.part], self._draws_of(slot))
 
     def _world_from_tip(self, rows: np.ndarray) -> np.ndarray:
         """Return the tip's pose at the last step."""
@@ -198,7 +202,7 @@ class Arrangement:
         wanted = self._rows_that_want(slot, rows)
         if not len(wanted):
             return rows
-        resting = draw_resting_thing(self._world, slot, self._draws_of(slot))
+        resting = self._draw_resting(slot)
         if not slot.labelled:
             self._place_distractor(slot, resting, wanted, links)
             return rows
@@ -315,7 +319,7 @@ class Arrangement:
         """Return whether one of the links touches each box, at any step of its row's scene."""
         collider = self._world.collider
         collides = np.zeros(len(rows), bool)
-        if len(rows):
+        if len(rows) and links:
             for world_from_link in self._world_from_link[rows].swapaxes(0, 1):
                 collides |= collider.link_in_box(world_from_link, links, world_from_box, half_size) != NO_CONTACT
         return collides

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from synthgen.bodies import primitives, symmetry
-from synthgen.bodies.arm import Arm, assemble_arm
+from synthgen.bodies import primitives
+from synthgen.bodies.arm import Arm, assemble_arm, no_arm
+from synthgen.bodies.bin import bin_mesh
 from synthgen.bodies.body import Body, Link, sample_configurations
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import IkSeeds
@@ -15,15 +16,17 @@ from synthgen.bodies.jointed import object_as_arm
 from synthgen.bodies.mesh import Mesh
 from synthgen.bodies.mesh_files import FORMATS
 from synthgen.bodies.models import load_model
-from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import Shape, build_shapes
 from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import model_file
 from synthgen.errors import suggest
 from synthgen.sampling import pictures, poses, randomizers, stance, tooling
 from synthgen.sampling.mesh_sizes import read_object_mesh
+from synthgen.sampling.piles import prepare_piles
+from synthgen.sampling.shape_library import ShapeLibrary
+from synthgen.sampling.thing_models import ThingLoader, may_keep_own_colors
 from synthgen.sampling.world import Part, Slot, ThingModel, World
-from synthgen.spec.layout import LITTER, SOLIDS, Thing
+from synthgen.spec.layout import Thing
 from synthgen.spec.model import Spec, copy_names
 from synthgen.spec.scene_file import Robot
 
@@ -50,12 +53,17 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     inputs.update(randomizers.digests(spec))
 
     builder = _PartsBuilder(spec, few_images)
-    object_models = builder.load_things("objects", inputs)
-    distractor_models = builder.load_things("distractors", inputs)
+    robot_size = round(arm.length / spec.scene.robot.reference_length_m, 3) or 1.0
+    loader = ThingLoader(spec, builder.shapes, inputs, robot_size, few_images)
+    object_models = {name: loader.load("objects", name) for name in spec.objects}
+    distractor_models = {name: loader.load("distractors", name) for name in spec.distractors}
     link_shapes = builder.add_links(arm.body)
     builder.add_copies(spec.objects, object_models, labelled=True)
     builder.add_copies(spec.distractors, distractor_models, labelled=False)
     builder.add_fixtures()
+    shape_centres = np.array([entry.bounds.mean(axis=0) for entry in builder.shapes.entries])
+    for shape, pivot in loader.pivots.items():
+        shape_centres[shape] = pivot
 
     textures = _load_textures(spec)
     backgrounds = _load_backgrounds(spec)
@@ -69,13 +77,13 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     world = World(
         spec=spec,
         arm=arm,
-        robot_size=round(arm.length / spec.scene.robot.reference_length_m, 3) or 1.0,
+        robot_size=robot_size,
         world_from_base=world_from_base,
         limits=limits,
         collider=Collider(arm, link_shapes),
         starts=_ik_seeds(arm, world_from_base, limits),
-        shapes=tuple(builder.shapes),
-        shape_centres=np.array(builder.shape_centres),
+        shapes=builder.shapes,
+        shape_centres=shape_centres,
         parts=tuple(builder.parts),
         slots=tuple(builder.slots),
         textures=textures,
@@ -84,11 +92,13 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
         inputs=inputs,
         strict_randomizers=not first_release,
     )
-    return _with_pointing(world) if _needs_tool_down(spec) and not first_release else world
+    if _needs_tool_down(spec) and not first_release:
+        world = _with_pointing(world)
+    return prepare_piles(world)
 
 
 def _ik_seeds(arm: Arm, world_from_base: np.ndarray, limits: np.ndarray) -> IkSeeds:
-    joints = sample_configurations(limits, _IK_START_COUNT)
+    joints = sample_configurations(limits, _IK_START_COUNT if arm.body.joints else 1)
     return IkSeeds(joints, world_from_base @ arm.body.pose_of(arm.tip, joints), arm.length)
 
 
@@ -117,25 +127,9 @@ class _PartsBuilder:
     def __init__(self, spec: Spec, few_images: bool) -> None:
         self._spec = spec
         self._few_images = few_images
-        self.shapes: list[Shape] = []
-        self.shape_centres: list[np.ndarray] = []
+        self.shapes = ShapeLibrary()
         self.parts: list[Part] = []
         self.slots: list[Slot] = []
-
-    def load_things(self, section: str, digests: dict[str, str]) -> dict[str, tuple[ThingModel, ...]]:
-        """Add the shapes of the spec's `objects` or `distractors`, and return each thing's models by its name."""
-        models_by_name = {}
-        for name, thing in getattr(self._spec, section).items():
-            key = f"{section}.{name}"
-            models = []
-            for index, shape_name in enumerate(thing.shape):
-                with recording_sources(shape_key(key, index), digests):
-                    if shape_name in SOLIDS + LITTER:
-                        models.append(self._add_built_in_model(shape_name, name))
-                    else:
-                        models.append(self._add_mesh_model(shape_name, thing, name, key))
-            models_by_name[name] = tuple(models)
-        return models_by_name
 
     def add_links(self, body: Body) -> dict[int, Shape]:
         """Add a part for each link that has meshes, and return their shapes by the link's index."""
@@ -156,9 +150,11 @@ class _PartsBuilder:
                 self.parts.append(Part(copy_name, group=name))
 
     def add_fixtures(self) -> None:
-        """Add the robot's mount, the room and the table. The support comes last."""
+        """Add the robot's mount, the bin, the room and the table. The support comes last."""
         if self._spec.scene.robot.mount.kind != "floor":
             self._add_fixture("mount", primitives.solid("box"))
+        if self._spec.scene.bin:
+            self._add_fixture("bin", bin_mesh())
         self._add_fixture("walls", primitives.walls())
         self._add_fixture("floor", primitives.floor())
         if self._spec.scene.table:
@@ -172,46 +168,7 @@ class _PartsBuilder:
         return self._add_shapes([meshes], group)[0]
 
     def _add_shapes(self, parts: list[tuple[Mesh, ...]], group: str) -> range:
-        material = self._spec.material(group)
-        may_keep_own_colors = material.keep.support[1] + material.jitter.support[1] > 0
-        shapes = build_shapes(parts, may_keep_own_colors, self._few_images)
-        self.shapes += shapes
-        self.shape_centres += [shape.bounds.mean(axis=0) for shape in shapes]
-        return range(len(self.shapes) - len(shapes), len(self.shapes))
-
-    def _add_built_in_model(self, name: str, group: str) -> ThingModel:
-        variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
-        shapes = tuple(self._add_shape((mesh,), group) for mesh in variants)
-        return ThingModel(name, shapes, rest_rotations=np.eye(3)[None], rest_probabilities=np.ones(1))
-
-    def _add_mesh_model(self, file: str, thing: Thing, group: str, key: str) -> ThingModel:
-        meshes = read_object_mesh(self._spec, key, file, thing.unit, max_scale=thing.scale.support[1])
-        index = self._add_shape(meshes, group)
-        shape = self.shapes[index]
-        for declared in thing.symmetry:
-            mismatch = symmetry.asymmetry(shape.mesh, declared.turn)
-            if mismatch > symmetry.TOLERANCE:
-                message = f"{file} has no such symmetry about {declared.axis}: it moves by {mismatch:.0%} of its size."
-                raise self._spec.error(f"{key}.symmetry", message)
-        if thing.symmetry:
-            self.shape_centres[index] = symmetry.surface_centroid(shape.mesh)
-        if thing.upright:
-            rotations = np.eye(3)[None]
-            probabilities = np.ones(1)
-        else:
-            rotations, probabilities = resting_poses(shape)
-        return ThingModel(
-            name=file,
-            shapes=(index,),
-            rest_rotations=rotations,
-            rest_probabilities=probabilities,
-            symmetries=tuple(declared.turn for declared in thing.symmetry),
-        )
-
-
-def shape_key(thing: str, index: int) -> str:
-    """Return the key in a manifest's `inputs` for one of the shapes of a thing, such as `objects.part`."""
-    return f"{thing}.shape.{index}"
+        return self.shapes.add(build_shapes(parts, may_keep_own_colors(self._spec, group), self._few_images))
 
 
 def load_arm(spec: Spec, digests: dict[str, str], first_release: bool = False) -> Arm:
@@ -219,6 +176,8 @@ def load_arm(spec: Spec, digests: dict[str, str], first_release: bool = False) -
 
     With `first_release`, the tool, the tip and the length are those that release 0.1.0 chose.
     """
+    if not spec.scene.has_robot:
+        return no_arm()
     robot = spec.scene.robot
     with recording_sources("robot", digests):
         body = _load_model(model_file(robot.model), robot)

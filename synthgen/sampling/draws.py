@@ -30,11 +30,6 @@ def _hash_name(name: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashed, "little"))
 
 
-def size_factor(number: Number, robot_size: float) -> float:
-    """Return what a preset's number is multiplied by: the robot's size if it says `times: robot_size`, or else 1."""
-    return robot_size if number.times else 1.0
-
-
 def _si_factor(key: str) -> float:
     """Return what turns the value of a preset's key into metres or radians."""
     if key.endswith("_mm"):
@@ -49,28 +44,30 @@ class Draws:
     """One random stream for each of the n rows of a batch. A draw has shape (n,), or (n, count) given a `count`."""
 
     state: np.ndarray  # (n,) uint64
-    robot_size: float = 1.0
+    robot_size: float
+    object_size: np.ndarray  # (n,)
 
     @classmethod
     def of(cls, seed: int, indices: np.ndarray, robot_size: float = 1.0) -> "Draws":
         """Return the streams of the scenes with these (n,) indices."""
         state = indices.astype(np.uint64) * _INCREMENT + _hash_name(f"seed {seed}")
-        return cls(_mix_bits(state), robot_size)
+        return cls(_mix_bits(state), robot_size, np.ones(len(state)))
 
     def __len__(self) -> int:
         return len(self.state)
 
     def __getitem__(self, rows: np.ndarray) -> "Draws":
-        return Draws(self.state[rows], self.robot_size)
+        return Draws(self.state[rows], self.robot_size, self.object_size[rows])
 
     def fork(self, name: str | int) -> "Draws":
         """Return streams that are independent of these, and of their forks under other names."""
-        return Draws(_mix_bits(self.state ^ _hash_name(str(name))), self.robot_size)
+        return Draws(_mix_bits(self.state ^ _hash_name(str(name))), self.robot_size, self.object_size)
 
     def fork_each(self, names: Iterable[str | int]) -> "Draws":
         """Fork under k names at once. The n * k rows are the first row under each name, then the second, and so on."""
         hashes = np.array([_hash_name(str(name)) for name in names])
-        return Draws(_mix_bits(self.state[:, None] ^ hashes).ravel(), self.robot_size)
+        state = _mix_bits(self.state[:, None] ^ hashes).ravel()
+        return Draws(state, self.robot_size, np.repeat(self.object_size, len(hashes)))
 
     def uniform(self, name: str, count: int | None = None) -> np.ndarray:
         """Draw numbers strictly between 0 and 1."""
@@ -86,7 +83,9 @@ class Draws:
 
     def number(self, name: str, number: Number, count: int | None = None) -> np.ndarray:
         """Draw from a preset's distribution, in the unit in which it is written."""
-        factor = size_factor(number, self.robot_size)
+        factor: float | np.ndarray = self.robot_size if number.times == "robot_size" else 1.0
+        if number.times == "object_size":
+            factor = self.object_size if count is None else self.object_size[:, None]
         if number.constant is not None:
             shape = (len(self),) if count is None else (len(self), count)
             return np.full(shape, number.constant * factor)

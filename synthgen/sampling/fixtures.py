@@ -60,7 +60,7 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, candidates: Candida
     candidates.reject(
         reaches_wall | reaches_ceiling, "the arm could reach a wall or the ceiling (robot.base, scene.room)"
     )
-    if table and mount.kind != "wall":
+    if table and world.spec.scene.has_robot and mount.kind != "wall":
         base_corners = np.broadcast_to(box_corners(_base_bounds(world)), (len(candidates), 8, 3))
         is_on_table = is_over_support(scenes, candidates.rows, base_corners)
         candidates.reject(~is_on_table, "the robot's base is off the table (scene.table)")

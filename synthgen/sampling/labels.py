@@ -3,6 +3,7 @@
 Each key is computed for the whole batch at once, as a column with one entry for each scene.
 """
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,16 +51,21 @@ def _project_for_label(scenes: Scene, view: int, points: np.ndarray) -> tuple[np
 def _view_labels(world: World, scenes: Scene, view: int) -> list[Label]:
     count = len(scenes)
     step, camera_id = divmod(view, world.spec.camera.count)
-    objects: _Columns = {"robot": _robot_labels(world, scenes, view)}
+    objects: list[Label] = [{} for _ in range(count)]
+    if world.spec.scene.has_robot:
+        objects = _to_records({"robot": _robot_labels(world, scenes, view)})
+    names = world.part_names.names(scenes.shape)
     for slot in world.slots:
         if slot.labelled:
-            objects[world.names[slot.part]] = _object_labels(world, scenes, view, slot)
+            for row, entry in enumerate(_object_labels(world, scenes, view, slot)):
+                if entry is not None:
+                    objects[row][names[row, slot.part]] = entry
     columns: _Columns = {
         "scene": scenes.index,
         "view": [view] * count,
         "step": [step] * count,
         "camera": _camera_labels(world, scenes, view, camera_id),
-        "objects": _to_records(objects),
+        "objects": objects,
     }
     base_from_world = invert(world.world_from_base)
     if not np.array_equal(base_from_world, np.eye(4)):
@@ -144,14 +150,13 @@ def _object_labels(world: World, batch: Scene, view: int, slot: Slot) -> list[La
 
     bounds = world.bounds[scenes.shape[:, part]]
     scale = scenes.scale[:, part]
-    columns: _Columns = {
-        "base_from_object": invert(world.world_from_base) @ scenes.world_from_part[:, view, part],
-        "size": (bounds[:, 1] - bounds[:, 0]) * scale,
-    }
+    model_index = world.model_of_shape[scenes.shape[:, part]]
+    columns: _Columns = {}
+    if slot.thing.class_per_file:
+        columns["class"] = [Path(slot.models[index].name).stem for index in model_index.tolist()]
+    columns["base_from_object"] = invert(world.world_from_base) @ scenes.world_from_part[:, view, part]
+    columns["size"] = (bounds[:, 1] - bounds[:, 0]) * scale
     if len(slot.models) > 1 or not slot.models[0].is_built_in:
-        model_index = np.zeros(len(rows), int)
-        for index, model in enumerate(slot.models):
-            model_index[np.isin(scenes.shape[:, part], model.shapes)] = index
         columns["centre"] = bounds.mean(axis=1) * scale
         columns["model"] = model_index
 

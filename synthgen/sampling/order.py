@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from synthgen.sampling.draws import size_factor
 from synthgen.sampling.world import Slot, World, is_litter
 from synthgen.spec.values import Number
 
 # A thing with no more freedom than this goes before the arm. It can move by twice its length along each axis.
 _MAX_TIGHT_FREEDOM = 9
-_QUANTILES = np.linspace(0.05, 0.95, 10)  # A distribution's values at these are averaged to estimate its mean.
 
 
 class PlacementOrder(NamedTuple):
@@ -32,6 +30,8 @@ def placement_order(world: World) -> PlacementOrder:
     with_arm = None
     after_arm = []
     for slot in sorted(world.slots, key=freedom):
+        if slot.thing.place.is_dropped:
+            continue
         is_target = slot is world.target_slot
         is_around_base = slot.thing.place.around == "base"
         if is_around_base and (is_target or freedom(slot) <= _MAX_TIGHT_FREEDOM):
@@ -52,7 +52,7 @@ def _freedom(world: World, slot: Slot) -> float:
     diameter = 2 * _mean(world, place.radius_m)
     freedom = 1.0
     for offset in (place.x_mm, place.y_mm):
-        offset_range = np.ptp(offset.support) * size_factor(offset, world.robot_size) / 1000
+        offset_range = np.ptp(offset.support) * world.size_factor(offset) / 1000
         freedom *= 1 + (diameter + offset_range) / length
     return float(freedom)
 
@@ -71,5 +71,4 @@ def _typical_length(world: World, slot: Slot) -> float:
 
 
 def _mean(world: World, number: Number) -> float:
-    mean = number.quantile(_QUANTILES).mean() if number.constant is None else number.constant
-    return float(mean) * size_factor(number, world.robot_size)
+    return number.mean() * world.size_factor(number)

@@ -13,10 +13,10 @@ from PIL import Image, ImageOps
 
 from synthgen.errors import InputError
 from synthgen.files import cache_folder, cached_file, digest, source_digest
+from synthgen.folders import files_below
 from synthgen.images import encode_image, read_rgb
 from synthgen.resources import map_in_threads
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.folders import files_below
 from synthgen.sampling.pbr import color_pictures
 
 TEXTURE_SIDE = 512  # Pixels.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,12 +10,17 @@ from synthgen.errors import InputError
 from synthgen.sampling import appearance, randomizers
 from synthgen.sampling.arrange import Arrangement
 from synthgen.sampling.cameras import place_cameras
+from synthgen.sampling.choices import draw_choices
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Tally
 from synthgen.sampling.scene import ABSENT, DEPTH_SENSOR_KEYS, Cameras, Scene
+from synthgen.sampling.shape_library import MAX_SCENES_AT_ONCE
 from synthgen.sampling.world import World, is_litter
 
 _PILOT_SCENES = 200  # More would measure the rates below more exactly, and delay the start of every job.
+_PILOT_PILES = 6  # A scene with a pile takes about a hundred times as long to draw.
+_MAX_BATCH_SCENES = 1000
+_MAX_BATCH_POSES = 60_000  # Scenes times views times parts. It shortens the batches of crowded scenes.
 _MIN_ACCEPTED_SHARE = 0.02  # Of the trial scenes, at their first draw. A spec that falls below it is refused.
 _MAX_REDRAWS = 2000  # Enough for a spec that meets _MIN_ACCEPTED_SHARE never to fail in a billion scenes.
 _MAX_REDRAWN_SHARE = 0.01  # Of the trial scenes. More than this skews the distribution enough for a warning.
@@ -68,15 +74,16 @@ def run_pilot(world: World) -> Tally:
     Raises InputError if the spec cannot be met. Warns if it barely can, or if distractors find too few places.
     """
     tally = Tally(is_pilot=True)
-    indices = np.arange(_PILOT_SCENES)
+    scene_count = _pilot_scene_count(world)
+    indices = np.arange(scene_count)
     _, accepted = _draw_once(world, Draws.of(0, indices, world.robot_size), indices, tally)
-    if len(accepted) < _MIN_ACCEPTED_SHARE * _PILOT_SCENES:
+    if len(accepted) < _MIN_ACCEPTED_SHARE * scene_count:
         raise InputError(
-            f"This spec cannot be met: {len(accepted)} of {_PILOT_SCENES} trial scenes could. "
+            f"This spec cannot be met: {len(accepted)} of {scene_count} trial scenes could. "
             f"{tally.explain_worst_stage()}"
         )
 
-    redrawn_share = 1 - len(accepted) / _PILOT_SCENES
+    redrawn_share = 1 - len(accepted) / scene_count
     if redrawn_share > _MAX_REDRAWN_SHARE:
         message = f"{redrawn_share:.0%} of scenes must be drawn again, which skews their distribution."
         warnings.warn(f"{message} {tally.explain_worst_stage()}", SkewWarning, stacklevel=2)
@@ -93,6 +100,20 @@ def run_pilot(world: World) -> Tally:
     return tally
 
 
+def batch_size(world: World) -> int:
+    """Return how many scenes to sample at a time. More spread NumPy's overhead further, and take more memory."""
+    if world.shapes.loads_on_demand or world.dropped_slots:
+        return MAX_SCENES_AT_ONCE
+    poses_per_scene = world.spec.views * len(world.parts)
+    return int(np.clip(_MAX_BATCH_POSES // poses_per_scene, 1, _MAX_BATCH_SCENES))
+
+
+def _pilot_scene_count(world: World) -> int:
+    if world.dropped_slots:
+        return _PILOT_PILES
+    return MAX_SCENES_AT_ONCE if world.shapes.loads_on_demand else _PILOT_SCENES
+
+
 def _remove_room_before_backgrounds(world: World, scenes: Scene) -> None:
     """Take away the room, other than the support, in the scenes where it would hide a background picture."""
     rows = np.flatnonzero(scenes.background != ABSENT)
@@ -104,6 +125,8 @@ def _draw_once(world: World, draws: Draws, indices: np.ndarray, tally: Tally) ->
     count = len(indices)
     views = world.spec.views
     parts = len(world.parts)
+    choices = draw_choices(world, draws, indices)
+    draws = replace(draws, object_size=choices.object_size)
     scenes = Scene(
         names=world.names,
         index=indices.copy(),
@@ -117,7 +140,7 @@ def _draw_once(world: World, draws: Draws, indices: np.ndarray, tally: Tally) ->
         background=appearance.draw_backgrounds(world, draws, indices),
         visible=np.full((count, views, parts), np.nan),
     )
-    arrangement = Arrangement(world, scenes, draws, tally)
+    arrangement = Arrangement(world, scenes, draws, choices, tally)
     rows = arrangement.place_everything()
     rows = place_cameras(world, scenes, draws, rows, tally)
     arrangement.count_distractors(rows)

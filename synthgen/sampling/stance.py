@@ -62,6 +62,8 @@ def base_pose(spec: Spec, arm: Arm, may_hang: bool) -> np.ndarray:
 
     With `may_hang`, an arm that works below its base, as on a ceiling or a drone, is raised above the floor.
     """
+    if not spec.scene.has_robot:
+        return np.eye(4)
     body = arm.body
     mid_joints = arm.limits.mean(axis=0)
     base_from_link = body.forward(mid_joints)

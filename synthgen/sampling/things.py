@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthgen.geometry.transforms import Z, heading, rigid_transform, rotation_about, stack_components, wrap
-from synthgen.sampling.draws import Draws, size_factor
+from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
@@ -32,32 +32,40 @@ class RestingThing(Arrays):
     period: np.ndarray  # (n,) its heading is brought into [0, period)
 
 
-def draw_resting_thing(world: World, slot: Slot, draws: Draws) -> RestingThing:
-    """Draw all of a thing that does not depend on its place: its shape, its size and how it lies."""
+def draw_shape_and_scale(slot: Slot, model_index: np.ndarray, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n,) shapes and the (n, 3) scales of a copy that is these (n,) of its slot's models."""
     thing = slot.thing
-    count = len(draws)
-    model_index = draws.integer("model", len(slot.models))
-    shape = np.zeros(count, int)
-    scale = np.ones((count, 3))
-    rotation = np.zeros((count, 3, 3))
-    for index, model in enumerate(slot.models):
+    shape = np.zeros(len(draws), int)
+    scale = np.ones((len(draws), 3))
+    for index in np.unique(model_index):
+        model = slot.models[index]
         rows = np.flatnonzero(model_index == index)
         model_draws = draws[rows]
         shape[rows] = np.array(model.shapes)[model_draws.integer("variant", len(model.shapes))]
-        cumulative = np.cumsum(model.rest_probabilities)
-        rest_index = np.searchsorted(cumulative, model_draws.uniform("rest") * cumulative[-1])
-        rotation[rows] = model.rest_rotations[rest_index]
         if model.is_built_in:
             assert thing.size_mm  # The spec requires it of a built-in shape.
             scale[rows] = _draw_built_in_size(model.name, thing.size_mm, model_draws)
-    scale *= draws.get(thing, "scale")[:, None]
+    return shape, scale * draws.get(thing, "scale")[:, None]
+
+
+def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws: Draws) -> RestingThing:
+    """Draw all of a thing that does not depend on its place: its shape, its size and how it lies."""
+    thing = slot.thing
+    shape, scale = draw_shape_and_scale(slot, model_index, draws)
+    rotation = np.zeros((len(draws), 3, 3))
+    rest_lottery = draws.uniform("rest")
+    for index in np.unique(model_index):
+        rows = np.flatnonzero(model_index == index)
+        rotations, probabilities = world.resting_poses(slot.models[index])
+        cumulative = np.cumsum(probabilities)
+        rotation[rows] = rotations[np.searchsorted(cumulative, rest_lottery[rows] * cumulative[-1])]
 
     tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")
     tilt_axis = stack_components(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
     rotation = rotation_about(tilt_axis, draws.get(thing.place, "tilt_deg")) @ rotation
 
     # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
-    model_names = np.array([model.name for model in slot.models])[model_index]
+    model_names = np.array([slot.models[index].name for index in model_index.tolist()])
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
     low, high = _rotated_bounds(world, shape, scale, rotation)
     is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
@@ -127,7 +135,7 @@ def is_region_over_support(
     place = slot.thing.place
 
     def extremes(number: Number) -> np.ndarray:
-        return np.array(number.support) * size_factor(number, world.robot_size)
+        return np.array(number.support) * world.size_factor(number)
 
     corners = np.array([[x, y, 0.0] for x in extremes(place.x_mm) for y in extremes(place.y_mm)]) / 1000
     disc_centres = np.broadcast_to(corners, (len(rows), 4, 3))

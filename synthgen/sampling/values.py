@@ -22,8 +22,9 @@ def drawn_values(world: World, scenes: Scene) -> dict[str, list[float]]:
         "camera": _camera_values(scenes),
         "room": _room_values(scenes),
         "light": _light_values(world, scenes),
-        "robot": _robot_values(world, scenes),
     }
+    if world.spec.scene.has_robot:
+        sections["robot"] = _robot_values(world, scenes)
     for group in dict.fromkeys(part.group for part in world.parts):
         parts = [index for index, part in enumerate(world.parts) if part.group == group]
         if group in world.spec.objects or group in world.spec.distractors:

@@ -16,11 +16,13 @@ from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import IkSeeds
 from synthgen.bodies.outside import OuterSurface
-from synthgen.bodies.shape import Shape
+from synthgen.bodies.resting import resting_poses
+from synthgen.bodies.shape import inverse_extent
 from synthgen.bodies.symmetry import AxisSymmetry
 from synthgen.geometry.camera import NEAR
-from synthgen.sampling.draws import size_factor
+from synthgen.sampling.classes import ClassedObject, PartNames
 from synthgen.sampling.pictures import Pictures
+from synthgen.sampling.shape_library import ShapeLibrary
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec
 from synthgen.spec.values import Number
@@ -28,9 +30,16 @@ from synthgen.spec.values import Number
 # Sizes that stand for any built-in solid with, or without, equal sides along x and y. Only that decides its symmetry.
 _SQUARE_SIZE = np.array([2.0, 2.0, 1.0])
 _OBLONG_SIZE = np.array([3.0, 2.0, 1.0])
+_REFERENCE_DIAGONAL = 0.1  # Metres, of the objects for which `times: object_size` is 1.
+_MIN_OBJECT_SIZE = 0.1  # The cameras of a smaller scene would stand too near for the near plane.
 
 # How an arm can point its tool down over the support. With `own_heading`, it has no joint left to turn the tool.
 Pointing = Literal["any_heading", "own_heading", "never"]
+
+
+def object_size_of(diagonal: np.ndarray | float) -> np.ndarray:
+    """Return the factor on numbers with `times: object_size`, for objects with this diagonal in metres."""
+    return np.maximum(diagonal / _REFERENCE_DIAGONAL, _MIN_OBJECT_SIZE)
 
 
 def is_litter(thing: Thing) -> bool:
@@ -54,8 +63,8 @@ class ThingModel:
 
     name: str  # A built-in shape, or a file.
     shapes: tuple[int, ...]  # Its variants, as indices into the world's shapes. Only litter has several.
-    rest_rotations: np.ndarray  # (k, 3, 3) in which it can rest on the support
-    rest_probabilities: np.ndarray  # (k,)
+    diagonal: float  # Metres across its bounding box, at its mean size.
+    is_upright: bool  # Whether it always stands with its z axis up.
     symmetries: tuple[AxisSymmetry, ...] = ()  # As the spec declares them for a mesh.
 
     @property
@@ -74,39 +83,19 @@ class Slot:
     models: tuple[ThingModel, ...]
     labelled: bool  # True for an object, and false for a distractor.
 
-    @property
-    def period(self) -> float:
-        """The smallest turn about the vertical, in radians, after which it looks the same in any shape and pose."""
-        size = _SQUARE_SIZE if self._is_always_square() else _OBLONG_SIZE
-        orders = []
-        for model in self.models:
-            symmetries = symmetry.of_solid(model.name, size) or model.symmetries
-            for up in model.rest_rotations[:, 2]:
-                _, order = symmetry.heading_axis_and_order(symmetries, up)
-                if np.isfinite(order):
-                    orders.append(int(order))
-        return 2 * np.pi / (math.gcd(*orders) or 1)
-
-    def _is_always_square(self) -> bool:
-        size = self.thing.size_mm
-        if size is None:
-            return False
-        has_one_length = len({*size.x.support, *size.y.support}) == 1
-        return has_one_length and size.x.times == size.y.times
-
 
 @dataclass(frozen=True, eq=False)
 class World:
     """The robot, shapes and pictures that scenes are made of. `build_world` makes one from a spec."""
 
     spec: Spec
-    arm: Arm  # The robot with its tool, or a jointed object.
+    arm: Arm  # The robot with its tool, or a jointed object. Without a robot it has nothing to draw or to move.
     robot_size: float  # The arm's length over the spec's reference length. It scales numbers with `times: robot_size`.
     world_from_base: np.ndarray  # (4, 4)
     limits: np.ndarray  # (2, J) the joints' lower and upper limits, narrowed by the spec
     collider: Collider
     starts: IkSeeds  # Initial guesses for inverse kinematics.
-    shapes: tuple[Shape, ...]
+    shapes: ShapeLibrary
     shape_centres: np.ndarray  # (S, 3) the centre of each shape's bounds, or its pivot if it has a symmetry
     parts: tuple[Part, ...]  # The robot's links, the things, the pieces of the room, and last the support.
     slots: tuple[Slot, ...]  # The objects, and then the distractors.
@@ -121,7 +110,7 @@ class World:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """The name of each part. A table's frame and its top share one."""
+        """The name of each part. A table's frame and its top share one. Labels and masks go by `part_names`."""
         return tuple(part.name for part in self.parts)
 
     @cached_property
@@ -146,14 +135,74 @@ class World:
         return self.slots[0] if self.spec.labels.target.startswith("object") else None
 
     @cached_property
+    def slots_by_thing(self) -> dict[str, list[Slot]]:
+        """The copies of each object and distractor that can have any, by its key in the spec."""
+        copies: dict[str, list[Slot]] = {}
+        for slot in self.slots:
+            copies.setdefault(self.parts[slot.part].group, []).append(slot)
+        return copies
+
+    @cached_property
+    def model_of_shape(self) -> np.ndarray:
+        """(S,): for each shape of a thing, the index of its model among that thing's."""
+        models = np.zeros(len(self.shapes), int)
+        for copies in self.slots_by_thing.values():
+            for index, model in enumerate(copies[0].models):
+                models[list(model.shapes)] = index
+        return models
+
+    @cached_property
+    def dropped_slots(self) -> list[Slot]:
+        """The copies that get their poses from physics."""
+        return [slot for slot in self.slots if slot.thing.place.is_dropped]
+
+    @cached_property
+    def part_names(self) -> PartNames:
+        """The names and ids of the parts in labels and masks, which can depend on a scene's shapes."""
+        classed = []
+        for name, copies in self.slots_by_thing.items():
+            first = copies[0]
+            if first.labelled and first.thing.class_per_file:
+                classed.append(ClassedObject(name, [slot.part for slot in copies], first.models[0].shapes[0]))
+        return PartNames(self.spec, self.names, classed)
+
+    @property
     def mask_ids(self) -> dict[str, int]:
-        """The value in a mask for each part's name. They start at 1, since 0 is the background."""
-        return {name: number for number, name in enumerate(dict.fromkeys(self.names), 1)}
+        """The value in a mask for each name. They start at 1, since 0 is the background."""
+        return self.part_names.mask_ids
+
+    @cached_property
+    def max_object_size(self) -> float:
+        """The largest factor that a scene can put on numbers with `times: object_size`."""
+        diagonals = [model.diagonal for slot in self.slots if slot.labelled and not slot.copy for model in slot.models]
+        return float(object_size_of(max(diagonals, default=_REFERENCE_DIAGONAL)))
+
+    def size_factor(self, number: Number) -> float:
+        """Return the most that a preset's number is multiplied by, as its `times` says."""
+        return {None: 1.0, "robot_size": self.robot_size, "object_size": self.max_object_size}[number.times]
+
+    def resting_poses(self, model: ThingModel) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (k, 3, 3) rotations in which a model can rest on the support, and their (k,) probabilities."""
+        if model.is_upright:
+            return np.eye(3)[None], np.ones(1)
+        shape = model.shapes[0]
+        if shape not in self._resting_poses:
+            self._resting_poses[shape] = resting_poses(self.shapes[shape])
+        return self._resting_poses[shape]
+
+    @cached_property
+    def _resting_poses(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        return {}
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """(S, 2, 3): the lower and upper corner of every shape's bounding box, before it is scaled."""
-        return np.array([shape.bounds for shape in self.shapes])
+        return np.array([entry.bounds for entry in self.shapes.entries])
+
+    @cached_property
+    def inverse_extents(self) -> np.ndarray:
+        """(S, 3): one over the size of those boxes, or zero along an axis on which a shape is flat."""
+        return inverse_extent(self.bounds)
 
     @property
     def part_bounds(self) -> dict[str, list[list[float]]]:
@@ -161,8 +210,10 @@ class World:
         return {part.name: self.shapes[part.shape].bounds.tolist() for part in self.parts if part.link >= 0}
 
     @property
-    def tool_frame(self) -> dict[str, Any]:
+    def tool_frame(self) -> dict[str, Any] | None:
         """The link and transforms that turn joint values into the tool's pose over the support, given only the URDF."""
+        if not self.spec.scene.has_robot:
+            return None
         link, matrices = tool_frame(self.arm.body, self.world_from_base)
         frame: dict[str, Any] = {"link": link}
         for name, matrix in matrices.items():
@@ -179,7 +230,7 @@ class World:
             return {}
 
         def range_in_metres(number: Number, unit: float = 1.0) -> np.ndarray:
-            return np.array(number.support) * unit * size_factor(number, self.robot_size)
+            return np.array(number.support) * unit * self.size_factor(number)
 
         place = self.target_slot.thing.place
         _, max_radius = range_in_metres(place.radius_m)
@@ -193,17 +244,24 @@ class World:
             _, max_reach = range_in_metres(self.spec.robot.tool_down.reach_m)
             max_distance = np.hypot(np.abs(x).max(), np.abs(y).max()) + max_reach
             x = y = np.array([-max_distance, max_distance])
-        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self.target_slot.period]}
+        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self._period(self.target_slot)]}
+
+    def _period(self, slot: Slot) -> float:
+        """Return the smallest turn about the vertical after which a thing looks the same in any shape and pose."""
+        size = _SQUARE_SIZE if _is_always_square(slot.thing) else _OBLONG_SIZE
+        orders = []
+        for model in slot.models:
+            symmetries = symmetry.of_solid(model.name, size) or model.symmetries
+            rotations, _ = self.resting_poses(model)
+            for up in rotations[:, 2]:
+                _, order = symmetry.heading_axis_and_order(symmetries, up)
+                if np.isfinite(order):
+                    orders.append(int(order))
+        return 2 * np.pi / (math.gcd(*orders) or 1)
 
     def outside(self, shape: int) -> OuterSurface:
         """Return what to draw and to cast rays at in place of a shape that reaches through a camera's near plane."""
-        if shape not in self._outsides:
-            self._outsides[shape] = OuterSurface(self.shapes[shape])
-        return self._outsides[shape]
-
-    @cached_property
-    def _outsides(self) -> dict[int, OuterSurface]:
-        return {}
+        return self.shapes.outside(shape)
 
     def cut_parts(self, depths: np.ndarray) -> np.ndarray:
         """Return (..., P): which parts the near plane may cut open, from the (..., P, 8) depths of their corners."""
@@ -217,3 +275,11 @@ class World:
         if np.array_equal(self.world_from_base, np.eye(4)):
             return base_from_link
         return self.world_from_base @ base_from_link
+
+
+def _is_always_square(thing: Thing) -> bool:
+    size = thing.size_mm
+    if size is None:
+        return False
+    has_one_length = len({*size.x.support, *size.y.support}) == 1
+    return has_one_length and size.x.times == size.y.times

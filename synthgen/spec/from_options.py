@@ -1,12 +1,13 @@
 """Builds a spec from the options that `synthgen render` and `synthgen preview` share."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from synthgen.errors import InputError
-from synthgen.spec.load import load_with_overrides, make_override, parse_assignment
+from synthgen.spec.load import Override, load_with_overrides, make_override, parse_assignment
 from synthgen.spec.model import Spec
-from synthgen.spec.presets import shipped
+from synthgen.spec.presets import read, shipped
 
 
 def spec_from_options(
@@ -18,6 +19,8 @@ def spec_from_options(
     tool_link: str | None = None,
     packages: Iterable[str] = (),
     textures: str | None = None,
+    objects: Iterable[str] = (),
+    unit: str | None = None,
 ) -> Spec:
     """Load the shipped preset `task` or the file `config`, and change it as the options of the same names do.
 
@@ -37,5 +40,30 @@ def spec_from_options(
         if not equals:
             raise InputError(f"--package {package}: expected NAME=DIR.")
         overrides.append(make_override(f"scene.robot.packages.{name}", folder, "--package"))
+    overrides += _object_overrides(config or str(task), list(objects), unit)
     overrides.extend(parse_assignment(typed) for typed in sets)
     return load_with_overrides(config or str(task), overrides)
+
+
+def _object_overrides(preset: str | Path, files: list[str], unit: str | None) -> list[Override]:
+    """Return the changes that put the user's files in the place of the preset's first object."""
+    if not files and unit is None:
+        return []
+    tree = read(preset)
+    entries = tree.get("objects")
+    names = [name for name, entry in entries.items() if entry is not None] if isinstance(entries, dict) else []
+    if not names:
+        option = "--objects" if files else "--unit"
+        raise InputError(f"{option}: {preset} has no objects. Use --task objects or --task bin.")
+    key = f"objects.{names[0]}"
+    overrides = []
+    if files:
+        # A preset that locates one object refers to it by name, and so keeps that name.
+        labels = tree.get("labels")
+        is_target = isinstance(labels, dict) and str(labels.get("target")).startswith("object")
+        paths = [os.path.abspath(os.path.expanduser(file)) for file in files]
+        overrides.append(make_override(f"{key}.shape", list(dict.fromkeys(paths)), "--objects"))
+        overrides.append(make_override(f"{key}.class_per_file", not is_target, "--objects"))
+    if unit is not None:
+        overrides.append(make_override(f"{key}.unit", unit, "--unit"))
+    return overrides

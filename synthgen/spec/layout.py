@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from synthgen.spec.mesh_folders import expand_folders, with_bop_units
 from synthgen.spec.scene_file import Unit
 from synthgen.spec.values import (
     NonNegative,
@@ -57,7 +58,7 @@ class RobotPlacement(Section):
     """Where the robot stands, and how its joints are set."""
 
     base: Base = Base()
-    pose: Literal["random", "tool_down", "three_steps"]
+    pose: Literal["random", "tool_down", "three_steps"] = "random"
     """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`
     every camera sees a random pose, then the tool down above the first object, then the tool turned by 90 degrees."""
     tool_down: ToolDown = ToolDown(reach_m=Number(constant=0.505, times="robot_size"), height_mm=constant(150))
@@ -100,6 +101,15 @@ class Place(Section):
     """The tilt away from the resting pose, in a random direction."""
     lift_mm: NonNegative = constant(0)
     """The height of the lowest point above the support."""
+    into: str | None = None
+    """`bin`, or a mesh of `scene.cell`, into which the copies are dropped."""
+    drop: bool = False
+    """Drop the copies over the disc and let them settle, so that they can lie on one another."""
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether physics gives the thing its pose."""
+        return self.drop or self.into is not None
 
 
 class Symmetry(Section):
@@ -126,13 +136,17 @@ class Thing(Section):
         brackets_optional(str),
         Field(min_length=1),
     ]
-    """box, cylinder, sphere, cone, paper, cable, gravel, or a mesh file. From a list, one is drawn."""
+    """box, cylinder, sphere, cone, paper, cable, gravel, a mesh file or a folder of them. Each copy draws one."""
+    class_per_file: bool = False
+    """Make each file a class of its own, named by its stem. It is true for a folder unless you say otherwise."""
+    different: Annotated[Number, in_range(1, _MAX_COPIES)] | None = None
+    """How many different shapes a scene holds. The copies are shared evenly among them."""
     count: Annotated[Number, in_range(0, _MAX_COPIES)] = constant(1)
     """The number of copies in a scene, rounded to a whole number."""
     size_mm: Size | None = None
     """The size of a built-in shape. One distribution in place of x, y and z is drawn for each of them."""
-    unit: Unit = "m"
-    """The unit of a mesh file's coordinates, unless the file states its own."""
+    unit: Unit | tuple[Unit, ...] = "m"
+    """The unit of a mesh file's coordinates, unless the file states its own. A list has one for each shape."""
     scale: Positive = constant(1)
     upright: bool = False
     """Stand a mesh with its z axis up, and not in any pose that it can rest in."""
@@ -142,6 +156,15 @@ class Thing(Section):
     bop_id: Annotated[tuple[BopId, ...], brackets_optional(str, int)] = ()
     """The object's number in a BOP export, one for each shape. By default a file like obj_000005.ply keeps its own."""
     place: Place
+
+    @model_validator(mode="before")
+    @classmethod
+    def _files_for_folders(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        expanded = expand_folders(data, SOLIDS + LITTER)
+        has_classes = str(expanded.get("class_per_file")).lower() == "true"
+        return with_bop_units(expanded) if has_classes else expanded
 
     @model_validator(mode="before")
     @classmethod
@@ -164,7 +187,19 @@ class Thing(Section):
             raise validation_error(f"is for meshes. That of a {built_in[0]} is known.", "symmetry")
         if self.bop_id and len(self.bop_id) != len(self.shape):
             raise validation_error(f"give one number for each of the {len(self.shape)} shapes.", "bop_id")
+        if not isinstance(self.unit, str) and len(self.unit) != len(self.shape):
+            raise validation_error(f"give one unit, or one for each of the {len(self.shape)} shapes.", "unit")
+        if built_in and self.class_per_file:
+            raise validation_error(f"is for meshes, and a {built_in[0]} has no file.", "class_per_file")
+        for key in ("count", "different"):
+            number = getattr(self, key)
+            if number is not None and number.times == "object_size":
+                raise validation_error("cannot follow object_size, which follows from it.", key, "times")
         return self
+
+    def unit_of(self, shape: int) -> Unit:
+        """Return the unit of the shape with this index."""
+        return self.unit if isinstance(self.unit, str) else self.unit[shape]
 
     @property
     def min_copies(self) -> int:

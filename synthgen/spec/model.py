@@ -1,6 +1,7 @@
 """A whole preset, validated and frozen."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, model_validator
@@ -10,6 +11,7 @@ from synthgen.passes.registry import PassName
 from synthgen.spec.layout import RobotPlacement, Thing
 from synthgen.spec.looks import Ambient, Backgrounds, Cycles, Light, Material, Raster, Textures
 from synthgen.spec.optics import Camera, Image
+from synthgen.spec.piles import Physics
 from synthgen.spec.scene_file import SceneFile
 from synthgen.spec.tree import where_typed
 from synthgen.spec.values import Section, Whole, brackets_optional, validation_error
@@ -54,11 +56,12 @@ class Spec(Section):
     """What stands in the world: a shipped scene's name, a scene file, or its contents."""
     image: Image
     labels: Labels
-    robot: RobotPlacement
+    robot: RobotPlacement = RobotPlacement()
     objects: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)
     """Labelled things on the support, by name."""
     distractors: Annotated[dict[str, Thing], Removable] = Field(default_factory=dict)
     """Unlabelled things. One that finds no free place is left out, with a warning before the job starts."""
+    physics: Physics = Physics()
     camera: Camera
     textures: Textures = Textures()
     materials: Annotated[dict[str, Material], Removable] = Field(default_factory=dict)
@@ -103,6 +106,8 @@ class Spec(Section):
     def _sections_agree(self) -> Self:
         _check_counts(self)
         _check_things(self)
+        _check_classes(self)
+        _check_without_robot(self)
         _check_camera_names(self)
         _check_principal_points(self)
         _check_materials(self)
@@ -119,6 +124,11 @@ def _objects_in_every_scene(spec: Spec) -> list[str]:
     return [name for name, thing in spec.objects.items() if thing.min_copies >= 1]
 
 
+def _scenery(spec: Spec) -> list[str]:
+    """Return the names of what only some scenes have standing in them."""
+    return ["bin"] if spec.scene.bin else []
+
+
 def _check_name(name: str, valid: list[str], *path: str) -> None:
     if name not in valid:
         raise validation_error(f"nothing is called '{name}'. {suggest(name, valid)}", *path)
@@ -133,7 +143,7 @@ def _check_counts(spec: Spec) -> None:
 
 def _check_things(spec: Spec) -> None:
     """Check that the objects and distractors have distinct names, and places that can exist."""
-    taken = set(_RESERVED_NAMES)
+    taken = _RESERVED_NAMES | set(_scenery(spec))
     for section, things in (("objects", spec.objects), ("distractors", spec.distractors)):
         for name, thing in things.items():
             if not re.fullmatch(r"\w[\w -]*", name):
@@ -145,6 +155,53 @@ def _check_things(spec: Spec) -> None:
             taken.update(names)
             if thing.place.around == "tool" and spec.robot.pose != "tool_down":
                 raise validation_error("needs robot.pose: tool_down.", section, name, "place", "around")
+
+
+def _check_classes(spec: Spec) -> None:
+    """Check that the objects' sizes can be known, and that the stems of their files can be the names of classes."""
+    owners = {"robot": "the robot"}
+    for name, thing in spec.objects.items():
+        sizes = [thing.scale, *(vars(thing.size_mm).values() if thing.size_mm else ())]
+        if any(size.times == "object_size" for size in sizes):
+            raise validation_error("its size cannot follow object_size, which follows from it.", "objects", name)
+        if not thing.class_per_file:
+            owners |= dict.fromkeys(copy_names(name, thing), f"objects.{name}")
+    for name, thing in spec.objects.items():
+        for file in thing.shape if thing.class_per_file else ():
+            stem = Path(file).stem
+            if owners.get(stem) == file:
+                raise validation_error(f"{file} is given twice.", "objects", name, "shape")
+            if stem in owners:
+                message = f"{owners[stem]} and {file} would both be called '{stem}'. Rename one, or leave it out."
+                raise validation_error(message, "objects", name, "shape")
+            owners[stem] = file
+
+
+def _check_without_robot(spec: Spec) -> None:
+    """Check that a scene without a robot asks nothing of one."""
+    if spec.scene.has_robot:
+        return
+    camera = spec.camera
+    robot_names = {"tip", "tool", "robot", "links"}
+    needs_robot = {
+        ("robot", "pose"): spec.robot.pose != "random",
+        ("robot", "joints_deg"): bool(spec.robot.joints_deg),
+        ("robot", "joints_mm"): bool(spec.robot.joints_mm),
+        ("labels", "target"): spec.labels.target not in ("none", "object_in_base"),
+        ("labels", "extras"): "links" in spec.labels.extras,
+        ("scene", "robot", "mount"): spec.scene.robot.mount.kind != "floor",
+        ("scene", "robot", "tool_link"): spec.scene.robot.tool_link is not None,
+        ("scene", "tool", "model"): spec.scene.tool.model not in ("auto", "none"),
+        ("camera", "aim", "at"): camera.aim.at in robot_names,
+        ("camera", "keep", "in_frame"): not robot_names.isdisjoint(camera.keep.in_frame),
+        ("camera", "keep", "visible"): not robot_names.isdisjoint(camera.keep.visible),
+    }
+    for section in ("objects", "distractors"):
+        for name, thing in getattr(spec, section).items():
+            needs_robot[section, name, "place", "reachable"] = thing.place.reachable
+    for path, is_asked in needs_robot.items():
+        if is_asked:
+            raise validation_error("needs a robot, and this scene has none. Give one with --robot.", *path)
 
 
 def _check_camera_names(spec: Spec) -> None:
@@ -177,7 +234,7 @@ def _check_principal_points(spec: Spec) -> None:
 
 def _check_materials(spec: Spec) -> None:
     for name in spec.materials:
-        _check_name(name, ["default", *FIXTURES, *spec.objects, *spec.distractors], "materials", name)
+        _check_name(name, ["default", *FIXTURES, *_scenery(spec), *spec.objects, *spec.distractors], "materials", name)
         material = spec.material(name)
         _, max_keep = material.keep.support
         _, max_jitter = material.jitter.support
@@ -192,6 +249,9 @@ def _check_target(spec: Spec) -> None:
     is_jointed_object = spec.scene.robot.kind == "object"
     if target.startswith("object") and first_object not in _objects_in_every_scene(spec):
         raise validation_error("needs a first entry in `objects` whose count is at least 1.", "labels", "target")
+    if target.startswith("object") and spec.objects[str(first_object)].class_per_file:
+        message = "the target is one class. Set class_per_file: false, or labels.target: none."
+        raise validation_error(message, "objects", str(first_object))
     if target == "object_from_tool" and spec.robot.pose != "tool_down":
         raise validation_error("needs robot.pose: tool_down.", "labels", "target")
     if is_jointed_object and (spec.robot.pose != "random" or target == "tool_in_image"):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from synthgen.spec.piles import Bin
 from synthgen.spec.values import Folder, Number, Positive, Section, constant, in_range, name_or_file, validation_error
 
 Unit = Literal["m", "cm", "mm", "in"]
@@ -53,8 +54,8 @@ class Mount(Section):
 class Robot(Section):
     """The robot arm, or the jointed object that takes its place."""
 
-    model: Annotated[str, name_or_file("irb120", *SHIPPED_OBJECTS)]
-    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, or a URDF, xacro or MJCF file."""
+    model: Annotated[str, name_or_file("irb120", *SHIPPED_OBJECTS, "none")]
+    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, a URDF, xacro or MJCF file, or `none`."""
     kind: Literal["arm", "object"] = "arm"
     """An `object` has no tool. Its links that are fixed to one another become one part."""
     packages: dict[str, Folder] = Field(default_factory=dict)
@@ -89,8 +90,15 @@ class SceneFile(Section):
 
     room: Room
     table: Table | None = None
-    robot: Robot
+    robot: Robot = Robot(model="none")
+    """Without one, `base` is the support."""
     tool: Tool = Tool()
+    bin: Bin | None = None
+
+    @property
+    def has_robot(self) -> bool:
+        """Whether there is a robot, or a jointed object in its place."""
+        return self.robot.model != "none"
 
     @model_validator(mode="after")
     def _object_has_no_tool(self) -> Self:

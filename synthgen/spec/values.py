@@ -22,6 +22,7 @@ from synthgen.spec.tree import DISTRIBUTIONS
 
 PRESET_ERROR = "preset"  # Pydantic's type for our own errors, whose messages are shown as they are.
 _MAX_STDS_FROM_MEAN = 5  # A range further out holds less than a millionth of a normal, and is surely a mistake.
+_QUANTILES = np.linspace(0.05, 0.95, 10)  # A distribution's values at these are averaged to estimate its mean.
 _MAX_WHOLE = 1e20  # This keeps `1e999999` from becoming an integer of a million digits.
 
 
@@ -103,8 +104,9 @@ class Number(Section):
     choice: Annotated[tuple[float, ...], Field(min_length=1)] | None = None
     weights: tuple[Annotated[float, Field(ge=0)], ...] | None = None
     """One for each choice. Without them the choices are equally likely."""
-    times: Literal["robot_size"] | None = None
-    """Multiply by the arm's length over scene.robot.reference_length_m: 1 for the IRB120."""
+    times: Literal["robot_size", "object_size"] | None = None
+    """`robot_size` multiplies by the arm's length over scene.robot.reference_length_m, which is 1 for the IRB120.
+    `object_size` multiplies by the typical diagonal of the scene's objects over 100 mm."""
 
     @model_validator(mode="before")
     @classmethod
@@ -145,6 +147,11 @@ class Number(Section):
             return self.normal.min, self.normal.max
         values = self.uniform or self.log_uniform or self.choice or (self.constant or 0.0,)
         return min(values), max(values)
+
+    def mean(self, robot_size: float = 1.0) -> float:
+        """Return an estimate of the mean, for a robot of this size and for objects of size 1."""
+        mean = float(self.quantile(_QUANTILES).mean()) if self.constant is None else self.constant
+        return mean * robot_size if self.times == "robot_size" else mean
 
     def quantile(self, u: np.ndarray) -> np.ndarray:
         """Map uniform draws in (0, 1) to values, before `times`, through the inverse of the distribution function."""

@@ -51,7 +51,7 @@ def _marked_frames(label: dict[str, Any]) -> Iterator[tuple[np.ndarray, float]]:
     yield np.eye(4), _BASE_AXIS_M
     if "tool" in label:
         yield np.array(label["tool"]["base_from_tool"]), _TOOL_AXIS_M
-    for link in label["objects"]["robot"].get("links", {}).values():
+    for link in label["objects"].get("robot", {}).get("links", {}).values():
         yield np.array(link["base_from_link"]), _LINK_AXIS_M
 
 

@@ -4,7 +4,6 @@ The support is the floor or the table's top, and is a scene's last part. It fill
 only once a pixel, and the supersampled parts are laid over it.
 """
 
-import functools
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -19,6 +18,7 @@ from synthgen.render.raster.shaders import Shaders
 from synthgen.render.raster.shadows import NARROW_BLUR, shadow_map_side
 from synthgen.render.raster.target import RenderTarget
 from synthgen.render.raster.uniforms import PART_FLOATS, VIEW_FLOATS
+from synthgen.render.weak_cache import weak_cache
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -61,7 +61,7 @@ class Painter:
         self._meshes = resources.GpuMeshes()
         self._textures = PictureCache(world.textures, resources.upload_texture)
         self._backgrounds = PictureCache(world.backgrounds, resources.upload_background)
-        self._model_texture = functools.cache(resources.upload_model_texture)
+        self._model_texture = weak_cache(resources.upload_model_texture)
 
     def paint(self, scenes: Scene, row: int, plan: DrawPlan) -> np.ndarray:
         """Draw the plan's view of a scene, and return it as (H, W, 4) uint8. The next call overwrites the array."""

@@ -1,6 +1,5 @@
 """Meshes and textures on the GPU. Each is uploaded when first drawn, and then only reused."""
 
-import functools
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,16 @@ from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.bodies.shape import Drawable
 from synthgen.geometry.transforms import stack_components, unit
 from synthgen.render.raster.atlas import build_atlas
+from synthgen.render.weak_cache import weak_cache
 
 
 class GpuMeshes:
     """Caches a GPUBatch for each way in which a mesh is drawn."""
 
     def __init__(self) -> None:
-        self.shaded = functools.cache(_upload_shaded)
-        self.positions_only = functools.cache(_upload_positions)
-        self.exact = functools.cache(_upload_exact)
+        self.shaded = weak_cache(_upload_shaded)
+        self.positions_only = weak_cache(_upload_positions)
+        self.exact = weak_cache(_upload_exact)
 
 
 def screen_triangle() -> Any:

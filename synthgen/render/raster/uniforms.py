@@ -58,7 +58,7 @@ def pack_view_blocks(
 def pack_part_blocks(world: World, scenes: Scene, world_from_part: np.ndarray) -> np.ndarray:
     """Return the (n, P, PART_FLOATS) float32 Part blocks of n scenes, whose parts have these (n, P, 4, 4) poses."""
     materials = scenes.materials
-    mask_ids = np.array([world.mask_ids[name] for name in world.names])
+    mask_ids = world.part_names.ids(scenes.shape)
     cosine = np.cos(materials.rotation) / materials.tile
     sine = np.sin(materials.rotation) / materials.tile
 
@@ -69,7 +69,6 @@ def pack_part_blocks(world: World, scenes: Scene, world_from_part: np.ndarray) -
     exponent = np.clip(2 / materials.roughness**4 - 2, _MIN_EXPONENT, _MAX_EXPONENT)
     highlight = materials.specular * np.minimum(_BASE_HIGHLIGHT + exponent / _EXPONENT_PER_HIGHLIGHT, _MAX_HIGHLIGHT)
 
-    inverse_extents = np.array([shape.inverse_extent for shape in world.shapes])
     members = [
         _column_major(world_from_part),
         _vec4(scenes.scale, mask_ids),
@@ -78,7 +77,7 @@ def pack_part_blocks(world: World, scenes: Scene, world_from_part: np.ndarray) -
         _vec4(gain, highlight**0.25),
         _vec4(offset, exponent),
         _vec4(world.bounds[scenes.shape, 0]),
-        _vec4(inverse_extents[scenes.shape]),
+        _vec4(world.inverse_extents[scenes.shape]),
     ]
     return _concatenate(members, scenes.shape.shape)
 
