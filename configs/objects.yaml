@@ -35,9 +35,10 @@ distractors:
     place: {radius_m: {constant: 0.24, times: object_size}, lift_mm: {uniform: [0, 0.4], times: object_size}}
 
 camera:
-  radius_m: {uniform: [0.1, 0.45], times: object_size}
-  height_m: {uniform: [0.2, 0.5], times: object_size}
-  aim: {at: base, radius_m: {constant: 0.05, times: object_size}}
+  shell:
+    elevation_deg: {uniform: [15, 85]}
+    fill: {log_uniform: [0.7, 1.5]}   # how much of the image's height the objects span together; or give a distance_m
+  aim: {at: objects, radius_m: {constant: 0.05, times: object_size}}
   roll_deg: {uniform: [-30, 30]}
   focal_length_mm: {uniform: [26, 34]}
   effects:

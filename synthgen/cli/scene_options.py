@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,13 +25,20 @@ _OPTIONS = [
     click.option("--robot", metavar="FILE", help="Your robot's URDF, xacro or MJCF, in place of the built-in IRB120."),
     click.option("--tool-link", metavar="NAME", help="The link that carries the tool.  [default: found by itself]"),
     click.option("--package", "packages", multiple=True, metavar="NAME=DIR", help="Where a ROS package lies."),
+    click.option(
+        "--camera",
+        "cameras",
+        multiple=True,
+        metavar="FILE",
+        help="Your camera_info.yaml or BOP camera.json, for the image's size and lens. Twice for a stereo pair.",
+    ),
+    click.option("--rectified", is_flag=True, help="Render that camera's rectified images."),
     click.option("--textures", metavar="DIR", help="Your photographs, in place of the generated textures."),
     click.option("--seed", type=int, default=0, show_default=True),
     click.option("--engine", type=click.Choice(ENGINES), default="raster", show_default=True),
     device_option,
     click.option("--passes", default="", metavar="LIST", help=f"Any of {','.join(PASSES)}."),
 ]
-_SPEC_OPTIONS = ("task", "config", "sets", "objects", "unit", "robot", "tool_link", "packages", "textures")
 
 
 def scene_options(command: Command) -> Command:
@@ -40,7 +48,7 @@ def scene_options(command: Command) -> Command:
     def with_spec(**options: Any) -> None:
         from synthgen.spec.from_options import spec_from_options
 
-        spec_options = {name: options.pop(name) for name in _SPEC_OPTIONS}
+        spec_options = {name: options.pop(name) for name in inspect.signature(spec_from_options).parameters}
         spec = spec_from_options(**spec_options)
         preset = spec_options["config"] or Path(spec_options["task"])
         with _printing_choices():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from synthgen.errors import InputError
+from synthgen.spec.camera_overrides import camera_overrides
 from synthgen.spec.load import Override, load_with_overrides, make_override, parse_assignment
 from synthgen.spec.model import Spec
 from synthgen.spec.presets import read, shipped
@@ -21,6 +22,8 @@ def spec_from_options(
     textures: str | None = None,
     objects: Iterable[str] = (),
     unit: str | None = None,
+    cameras: Iterable[str] = (),
+    rectified: bool = False,
 ) -> Spec:
     """Load the shipped preset `task` or the file `config`, and change it as the options of the same names do.
 
@@ -40,9 +43,11 @@ def spec_from_options(
         if not equals:
             raise InputError(f"--package {package}: expected NAME=DIR.")
         overrides.append(make_override(f"scene.robot.packages.{name}", folder, "--package"))
-    overrides += _object_overrides(config or str(task), list(objects), unit)
-    overrides.extend(parse_assignment(typed) for typed in sets)
-    return load_with_overrides(config or str(task), overrides)
+    preset = config or str(task)
+    assignments = [parse_assignment(typed) for typed in sets]
+    overrides += _object_overrides(preset, list(objects), unit)
+    overrides += camera_overrides(preset, list(cameras), rectified, assignments)
+    return load_with_overrides(preset, overrides + assignments)
 
 
 def _object_overrides(preset: str | Path, files: list[str], unit: str | None) -> list[Override]:

@@ -208,7 +208,9 @@ def _check_camera_names(spec: Spec) -> None:
     """Check that whatever the camera aims at, or must see, is there in every scene."""
     camera = spec.camera
     objects = _objects_in_every_scene(spec)
-    points = ["base", "tip", "robot", *objects]
+    points = ["base", "tip", "robot", *objects, *_scenery(spec)]
+    if spec.objects:
+        points.append("objects")
     _check_name(camera.aim.at, points, "camera", "aim", "at")
     if camera.fan and camera.fan.toward:
         _check_name(camera.fan.toward, objects, "camera", "fan", "toward")
@@ -222,14 +224,14 @@ def _check_camera_names(spec: Spec) -> None:
 
 def _check_principal_points(spec: Spec) -> None:
     width, height = spec.image.width, spec.image.height
-    for index, camera in enumerate(spec.camera.calibrated):
+    for path, camera in spec.camera.known_lenses.items():
         cx, cy = camera.K[0][2], camera.K[1][2]
         if not (0 < cx < width and 0 < cy < height):
             message = (
                 f"its centre ({cx:g}, {cy:g}) is outside an image of {width} x {height}. "
                 "Set image.width and image.height to the size that K is for."
             )
-            raise validation_error(message, "camera", "calibrated", index, "K")
+            raise validation_error(message, "camera", *path, "K")
 
 
 def _check_materials(spec: Spec) -> None:

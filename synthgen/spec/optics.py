@@ -3,10 +3,10 @@
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from synthgen.geometry.camera import check_intrinsics
-from synthgen.geometry.transforms import is_rotation
+from synthgen.geometry.transforms import is_rotation, rigid_transform
 from synthgen.spec.values import (
     NonNegative,
     Number,
@@ -24,6 +24,11 @@ from synthgen.spec.values import (
 Names = Annotated[tuple[str, ...], brackets_optional(str)]
 Vector = tuple[float, float, float]
 Row = tuple[float, float, float, float]
+Pose = tuple[Row, Row, Row, Row]
+
+# Calibrated cameras on one link are taken for a rig within these limits, which hold for stereo heads.
+_MAX_RIG_BASELINE = 0.5  # Metres.
+_MAX_RIG_ANGLE = np.radians(30)
 
 
 class Image(Section):
@@ -44,7 +49,7 @@ class Aim(Section):
     stream = "Aim"
 
     at: str
-    """`base`, `tip`, `robot` (the middle of its bounds) or an object's name."""
+    """`base`, `tip`, `robot` or `objects` (the middle of their bounds), `bin`, or an object's or a cell mesh's name."""
     radius_m: NonNegative = constant(0)
     height_m: Number = constant(0)
 
@@ -71,32 +76,88 @@ class Keep(Section):
     min_visible: float = Field(0.1, gt=0, le=1)
 
 
-class Calibrated(Section):
-    """A camera of known intrinsics and pose, in OpenCV's axes: x right, y down, z forward."""
+class Shell(Section):
+    """Stands the camera on a sphere around `aim.at`, in place of `radius_m` and `height_m`."""
+
+    stream = "Shell"
+
+    elevation_deg: Annotated[Number, in_range(-90, 90)] = uniform(15, 85)
+    fill: Positive = uniform(0.8, 1.3)
+    """Sets the distance, so that a sphere around what is aimed at spans this share of the image's shorter side."""
+    distance_m: Positive | None = None
+    """The distance itself, in place of `fill`."""
+
+
+class Intrinsics(Section):
+    """A known lens."""
 
     K: tuple[Vector, Vector, Vector]
     """The camera matrix, for an image of image.width by image.height."""
     distortion: tuple[float, float, float, float, float] = (0, 0, 0, 0, 0)
     """k1, k2, p1, p2, k3."""
-    link: str | None = None
-    """The link of the robot that the camera is fixed to, or `tip`. By default the root link."""
-    link_from_camera: tuple[Row, Row, Row, Row]
-    """The camera's pose in that frame, in metres."""
 
     @model_validator(mode="after")
-    def _is_a_camera(self) -> Self:
+    def _is_a_lens(self) -> Self:
         try:
             check_intrinsics(self.K)
         except ValueError as error:
             raise validation_error(f"{error}.", "K") from None
-        rotation = np.array(self.link_from_camera)[:3, :3]
-        if not is_rotation(rotation) or self.link_from_camera[3] != (0, 0, 0, 1):
-            raise validation_error("expected a rotation and a translation, above [0, 0, 0, 1].", "link_from_camera")
         return self
 
 
+def _check_pose(pose: Pose) -> Pose:
+    if not is_rotation(np.array(pose)[:3, :3]) or pose[3] != (0, 0, 0, 1):
+        raise validation_error("expected a rotation and a translation, above [0, 0, 0, 1].")
+    return pose
+
+
+class Calibrated(Intrinsics):
+    """A camera of known intrinsics and pose, in OpenCV's axes: x right, y down, z forward."""
+
+    link: str | None = None
+    """The link of the robot that the camera is fixed to, or `tip`. By default the root link."""
+    link_from_camera: Annotated[Pose, AfterValidator(_check_pose)]
+    """The camera's pose in that frame, in metres."""
+    rig: str | None = None
+    """Cameras with the same name here move as one under `jitter`. Without a name, neighbours that look one way do."""
+
+    def shares_rig_with(self, other: "Calibrated") -> bool:
+        """Return whether the two cameras are fixed to one another."""
+        if self.rig is not None or other.rig is not None:
+            return self.rig == other.rig
+        pose = np.array(self.link_from_camera)
+        other_pose = np.array(other.link_from_camera)
+        are_near = np.linalg.norm(pose[:3, 3] - other_pose[:3, 3]) <= _MAX_RIG_BASELINE
+        look_one_way = pose[:3, 2] @ other_pose[:3, 2] >= np.cos(_MAX_RIG_ANGLE)
+        return bool(self.link == other.link and are_near and look_one_way)
+
+
+class RigCamera(Section):
+    """A further camera that is fixed to the random one, in that one's axes: x right, y down, z forward."""
+
+    position_mm: Vector | None = None
+    """Where it is, if it looks the same way."""
+    first_from_camera: Annotated[Pose, AfterValidator(_check_pose)] | None = None
+    """Its whole pose in metres, in place of `position_mm`."""
+    intrinsics: Intrinsics | None = None
+    """By default it has the first camera's lens."""
+
+    @model_validator(mode="after")
+    def _has_one_pose(self) -> Self:
+        if (self.position_mm is None) == (self.first_from_camera is None):
+            raise validation_error("give either position_mm or first_from_camera.")
+        return self
+
+    @property
+    def pose(self) -> tuple[tuple[float, ...], ...]:
+        """`first_from_camera`, however it was given."""
+        if self.first_from_camera is not None:
+            return self.first_from_camera
+        return tuple(map(tuple, rigid_transform(None, np.array(self.position_mm) / 1000)))
+
+
 class Jitter(Section):
-    """Errors of a calibrated camera, drawn for each axis."""
+    """Errors of a calibrated camera or rig, drawn for each axis. `focal_percent` also holds for `intrinsics`."""
 
     stream = "Jitter"
 
@@ -160,21 +221,26 @@ class Camera(Section):
     stream = "Camera"
 
     views: Whole = Field(1, ge=1, le=100)
-    """Cameras drawn for each scene; with `calibrated`, draws of each."""
-    radius_m: NonNegative
+    """Cameras drawn for each scene; with `calibrated` or `rig`, draws of each."""
+    radius_m: NonNegative = constant(0)
     """The horizontal distance from the base."""
     azimuth_deg: Number = uniform(0, 360)
     fan: Fan | None = None
-    height_m: Positive
-    aim: Aim
+    height_m: Positive = constant(1)
+    shell: Shell | None = None
+    aim: Aim = Aim(at="base")
     toward_tip: Annotated[Number, in_range(0, 0.95)] = constant(0)
     """Moves the camera this share of the way to the tip, without turning it, for a close-up of the hand."""
     roll_deg: Number = constant(0)
-    focal_length_mm: Positive
+    focal_length_mm: Positive = constant(30)
     sensor_mm: Positive = constant(24)
     """The sensor's size across the image's shorter side."""
     zoom: Positive = constant(1)
     """Multiplies the focal length."""
+    intrinsics: Intrinsics | None = None
+    """A known lens for the random camera, in place of its focal length, `zoom` and `lens`. --camera sets it."""
+    rig: Annotated[tuple[RigCamera, ...], brackets_optional(dict)] = ()
+    """Further cameras that move with the random one, a view each."""
     calibrated: Annotated[tuple[Calibrated, ...], brackets_optional(dict)] = ()
     """Cameras that take the place of the random one described above."""
     jitter: Jitter = Jitter()
@@ -183,15 +249,60 @@ class Camera(Section):
     depth_sensor: DepthSensor = DepthSensor()
     keep: Keep = Keep()
 
+    @model_validator(mode="after")
+    def _has_a_place(self) -> Self:
+        if self.calibrated:
+            self._check_calibrated_rigs()
+        elif self.shell is None and not {"radius_m", "height_m"} <= self.model_fields_set:
+            raise validation_error("needs a place: `radius_m` and `height_m`, a `shell`, or `calibrated` cameras.")
+        elif self.shell and self.shell.distance_m is None and self.aim.at in ("base", "tip"):
+            message = f"`fill` needs something of a size to aim at, and the {self.aim.at} is a point."
+            raise validation_error(f"{message} Give a distance_m, or set camera.aim.at to objects.", "shell")
+        return self
+
+    def _check_calibrated_rigs(self) -> None:
+        if self.rig:
+            raise validation_error("is for the random camera. Give calibrated cameras the same `rig` name.", "rig")
+        for members in self.rigs:
+            if len({self.calibrated[member].link for member in members}) > 1:
+                raise validation_error("the cameras of one rig must be on one link.", "calibrated", members[-1], "rig")
+
+    @property
+    def known_lenses(self) -> dict[tuple[str | int, ...], Intrinsics]:
+        """The lenses that are given by their K, by the path of their keys below `camera`."""
+        if self.calibrated:
+            return {("calibrated", index): camera for index, camera in enumerate(self.calibrated)}
+        lenses: dict[tuple[str | int, ...], Intrinsics | None] = {("intrinsics",): self.intrinsics}
+        for index, member in enumerate(self.rig):
+            lenses["rig", index, "intrinsics"] = member.intrinsics
+        return {path: lens for path, lens in lenses.items() if lens is not None}
+
     @property
     def distorts(self) -> bool:
         """Whether any camera can have lens distortion. If not, engines draw through a pinhole."""
-        if self.calibrated:
-            return any(any(camera.distortion) for camera in self.calibrated)
+        if any(any(lens.distortion) for lens in self.known_lenses.values()):
+            return True
+        if self.calibrated or self.intrinsics:
+            return False
         coefficients = (self.lens.k1, self.lens.k2, self.lens.p1, self.lens.p2, self.lens.k3)
         return any(coefficient.support != (0, 0) for coefficient in coefficients)
 
     @property
+    def rigs(self) -> list[list[int]]:
+        """The cameras of one draw, by their numbers, in groups that are fixed to one another."""
+        if not self.calibrated:
+            return [list(range(1 + len(self.rig)))]
+        rigs: list[list[int]] = []
+        for number, camera in enumerate(self.calibrated):
+            for members in rigs:
+                if any(camera.shares_rig_with(self.calibrated[member]) for member in members):
+                    members.append(number)
+                    break
+            else:
+                rigs.append([number])
+        return rigs
+
+    @property
     def count(self) -> int:
         """The number of cameras in each scene."""
-        return self.views * max(len(self.calibrated), 1)
+        return self.views * (len(self.calibrated) or 1 + len(self.rig))
