@@ -3,7 +3,7 @@
 
 room:
   size_m: 20            # 20 m x 20 m, so that the walls show in some images
-  height_m: {constant: 5, times: robot_size}
+  height_m: {constant: 5, times: robot_size, at_least: 5}
 
 robot:
   model: irb120         # the built-in model, or a URDF, xacro or MJCF file (--robot)

@@ -54,6 +54,8 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
 
     builder = _PartsBuilder(spec, few_images)
     robot_size = round(arm.length / spec.scene.robot.reference_length_m, 3) or 1.0
+    if spec.scene.robot.kind == "arm" and not arm.body.joints:  # It has no reach for the scene to follow.
+        robot_size = 1.0
     loader = ThingLoader(spec, builder.shapes, inputs, robot_size, few_images)
     object_models = {name: loader.load("objects", name) for name in spec.objects}
     distractor_models = {name: loader.load("distractors", name) for name in spec.distractors}

@@ -88,8 +88,10 @@ class Draws:
             factor = self.object_size if count is None else self.object_size[:, None]
         if number.constant is not None:
             shape = (len(self),) if count is None else (len(self), count)
-            return np.full(shape, number.constant * factor)
-        return number.quantile(self.uniform(name, count)) * factor
+            values = np.full(shape, number.constant * factor)
+        else:
+            values = number.quantile(self.uniform(name, count)) * factor
+        return values if number.at_least is None else np.maximum(values, number.at_least)
 
     def get(self, section: Section, key: str, count: int | None = None) -> np.ndarray:
         """Draw the value of a key in a preset's section. Keys that end in `_mm` or `_deg` give metres or radians."""

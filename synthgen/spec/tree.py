@@ -14,7 +14,7 @@ from synthgen.errors import InputError
 
 # A mapping with one of these keys is a distribution: it replaces the one below it instead of merging.
 DISTRIBUTIONS = ("constant", "uniform", "log_uniform", "normal", "choice")
-_DISTRIBUTION_MODIFIERS = {"weights", "times"}  # These alone can be laid over a distribution without replacing it.
+_DISTRIBUTION_MODIFIERS = {"weights", "times", "at_least"}  # These can be laid over a distribution, which stays.
 
 # Limits on one document, far above any real preset, so that a small file cannot take all time or memory.
 # The first two count an alias as all that it stands for.

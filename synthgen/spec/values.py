@@ -107,6 +107,8 @@ class Number(Section):
     times: Literal["robot_size", "object_size"] | None = None
     """`robot_size` multiplies by the arm's length over scene.robot.reference_length_m, which is 1 for the IRB120.
     `object_size` multiplies by the typical diagonal of the scene's objects over 100 mm."""
+    at_least: float | None = None
+    """With `times`: the product never falls below this."""
 
     @model_validator(mode="before")
     @classmethod
@@ -125,6 +127,8 @@ class Number(Section):
             raise validation_error("both ends must be above zero.", "log_uniform")
         if self.weights is not None and (len(self.weights) != len(self.choice or ()) or not any(self.weights)):
             raise validation_error("give one weight for each choice, not all zero.", "weights")
+        if self.at_least is not None and (self.times is None or self.at_least > self.support[0]):
+            raise validation_error("goes with `times`, and may not exceed the lowest value before it.", "at_least")
         return self
 
     @model_serializer(mode="wrap")
