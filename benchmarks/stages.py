@@ -70,6 +70,7 @@ def _instrument_engine(clock: StageClock) -> None:
     """Replace the raster engine's steps by timed ones. They are named as attributes, so that mypy checks them."""
     from synthgen.render import lens
     from synthgen.render.raster import engine
+    from synthgen.render.raster.labels import LabelPainter
     from synthgen.render.raster.painter import Painter
     from synthgen.render.raster.target import RenderTarget
 
@@ -79,7 +80,7 @@ def _instrument_engine(clock: StageClock) -> None:
         ("parts", Painter, Painter._paint_parts),
         ("support", Painter, Painter._paint_support),
         ("read-back", RenderTarget, RenderTarget.read),
-        ("label passes", Painter, Painter._paint_labels),
+        ("label passes", LabelPainter, LabelPainter._draw),
         ("label passes", engine, engine.trace_buffers),
         ("lens and sensor", lens, lens.bend),
         ("lens and sensor", engine, engine.develop),

@@ -9,6 +9,7 @@ import gpu
 from synthgen.errors import RenderError
 from synthgen.render import lens
 from synthgen.render.frame import Device, Frame, Sink
+from synthgen.render.raster.labels import LabelPainter
 from synthgen.render.raster.painter import Painter
 from synthgen.render.raster.plan import plan
 from synthgen.render.raster.target import check_read_back
@@ -63,13 +64,14 @@ class RasterEngine:
 
     def _draw_all(self, scenes: Callable[[Device], Iterable[Scene]], sink: Sink) -> None:
         device = _check_device()
-        painter = Painter(self._world, self._canvas_size, () if self._distorts else self._buffers)
+        painter = Painter(self._world, self._canvas_size)
+        labels = LabelPainter(self._world, self._canvas_size, () if self._distorts else self._buffers)
         scenes_per_plan = max(_VIEWS_PER_PLAN // self._world.spec.views, 1)
         for batch in scenes(device):
             for first_row in range(0, len(batch), scenes_per_plan):
-                self._draw_scenes(painter, batch[first_row : first_row + scenes_per_plan], first_row, sink)
+                self._draw_scenes(painter, labels, batch[first_row : first_row + scenes_per_plan], first_row, sink)
 
-    def _draw_scenes(self, painter: Painter, scenes: Scene, first_row: int, sink: Sink) -> None:
+    def _draw_scenes(self, painter: Painter, labels: LabelPainter, scenes: Scene, first_row: int, sink: Sink) -> None:
         """Plan and draw every view of `scenes`, which begin at `first_row` of their batch."""
         world = self._world
         spec = world.spec
@@ -84,7 +86,7 @@ class RasterEngine:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
                     buffers = trace_buffers(world, scenes, row, view, self._buffers)
                 else:
-                    buffers = painter.paint_buffers(scenes, row, plans[view])
+                    buffers = labels.paint(scenes, row, plans[view])
                 image = develop(image, camera)
                 sink(Frame(row=first_row + row, view=view, camera=camera, image=image, buffers=buffers))
 

@@ -1,10 +1,10 @@
-"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, the support, and the geometry buffers.
+"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, and the support.
 
 The support is the floor or the table's top, and is a scene's last part. It fills most of an image, so it is shaded
 only once a pixel, and the supersampled parts are laid over it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import gpu
@@ -30,13 +30,11 @@ _CONTACT_COARSENESS = 3  # Contact shadows are always blurred, so their meshes m
 class Painter:
     """Must be made and used inside a render engine's `render`, where there is a GPU context.
 
-    `size` is the canvas' width and height, and `buffers` names the geometry buffers that `paint_buffers` returns.
+    `size` is the canvas' width and height.
     """
 
-    def __init__(self, world: World, size: tuple[int, int], buffers: Collection[str]) -> None:
+    def __init__(self, world: World, size: tuple[int, int]) -> None:
         self._world = world
-        self._buffers = buffers
-        self._with_surface_buffers = "normals" in buffers or "coords" in buffers
         self._support = len(world.parts) - 1
         spec = world.spec
         self._can_be_below_support = bool(spec.scene.table or spec.randomizers or world.backgrounds)
@@ -48,11 +46,6 @@ class Painter:
         self._blurred_shadows = RenderTarget((side // NARROW_BLUR, side // NARROW_BLUR), "RGBA8")
         self._supersampled = RenderTarget((2 * width, 2 * height), "RGBA8", depth="32F")
         self._image = RenderTarget(size, "RGBA8")
-        self._geometry = None
-        if buffers:
-            # The first texture holds the mask and the depth. The others hold the normals and the coords.
-            formats = ["RG32F", "RGBA32F", "RGBA32F"] if self._with_surface_buffers else ["RG32F"]
-            self._geometry = RenderTarget(size, *formats, depth="32F")
 
         self._view_block = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
         self._part_blocks = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
@@ -82,21 +75,6 @@ class Painter:
         with self._image.buffer.bind():
             self._paint_support(textures[self._support], plan.shadow_blur[row])
             return self._image.read(0, 4, "UBYTE")
-
-    def paint_buffers(self, scenes: Scene, row: int, plan: DrawPlan) -> dict[str, np.ndarray]:
-        """Return the geometry buffers of the view just painted, from the full meshes at one sample a pixel."""
-        target = self._geometry
-        if target is None:
-            return {}
-        with target.buffer.bind():
-            self._paint_labels(target, scenes.shape[row].tolist(), plan.in_view[row], plan.is_cut[row])
-            id_and_depth = target.read(0, 2, "FLOAT")
-            filled = {"mask": id_and_depth[..., 0], "depth": id_and_depth[..., 1]}
-            if "normals" in self._buffers:
-                filled["normals"] = target.read(1, 3, "FLOAT")
-            if "coords" in self._buffers:
-                filled["coords"] = target.read(2, 3, "FLOAT")
-        return {name: filled[name] for name in self._buffers}
 
     def _bind(self, shader: Any) -> None:
         shader.bind()
@@ -206,19 +184,3 @@ class Painter:
         if wide_penumbra:
             shader.uniform_sampler("sharp", self._sharp_shadows.colors[0])
         self._screen_grid.draw(shader)
-
-    def _paint_labels(self, target: RenderTarget, shapes: list[int], parts: list[int], is_cut: list[bool]) -> None:
-        """Draw the exact meshes of the parts into the geometry buffers."""
-        gpu.state.depth_test_set("LESS")
-        target.buffer.clear(color=_TRANSPARENT, depth=1.0)
-        with_normals = self._with_surface_buffers
-        shader = self._shaders.labels(with_normals)
-        self._bind(shader)
-        for part in parts:
-            shader.uniform_block("part", self._part_blocks[part])
-            if is_cut[part]:  # The camera must not see its inside.
-                gpu.state.face_culling_set("FRONT")
-                self._meshes.exact(self._world.outside(shapes[part]).culled, with_normals).draw(shader)
-                gpu.state.face_culling_set("NONE")
-            else:
-                self._meshes.exact(self._world.shapes[shapes[part]].mesh, with_normals).draw(shader)

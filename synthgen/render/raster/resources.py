@@ -9,9 +9,9 @@ import numpy as np
 import simplejpeg
 
 from synthgen.bodies.levels import Level
-from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
+from synthgen.bodies.mesh import Mesh, distinct_rows
 from synthgen.bodies.shape import Drawable
-from synthgen.geometry.transforms import stack_components, unit
+from synthgen.geometry.transforms import stack_components
 from synthgen.render.raster.atlas import build_atlas
 from synthgen.render.weak_cache import weak_cache
 
@@ -22,19 +22,18 @@ class GpuMeshes:
     def __init__(self) -> None:
         self.shaded = weak_cache(_upload_shaded)
         self.positions_only = weak_cache(_upload_positions)
-        self.exact = weak_cache(_upload_exact)
 
 
 def screen_triangle() -> Any:
     """Return a GPUBatch of one triangle that covers the viewport."""
-    return _upload_triangles(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
+    return upload_triangles(None, position=np.array([[-1, -1, 0], [3, -1, 0], [-1, 3, 0]]))
 
 
 def screen_grid(cells: int) -> Any:
     """Return a GPUBatch that covers the viewport with `cells` by `cells` squares."""
     steps = np.linspace(-1, 1, cells + 1)
     grid = Mesh.grid(stack_components(steps[:, None], steps, 0.0))
-    return _upload_triangles(grid.faces, position=grid.vertices)
+    return upload_triangles(grid.faces, position=grid.vertices)
 
 
 def upload_background(path: Path) -> Any:
@@ -65,24 +64,16 @@ def _upload_shaded(level: Level, with_model_look: bool) -> Any:
     if with_model_look:
         attributes["color"] = level.colors / 255
         attributes["uv"] = level.uv
-    return _upload_triangles(level.faces, **attributes)
+    return upload_triangles(level.faces, **attributes)
 
 
 def _upload_positions(level: Level) -> Any:
     """For shadows. Vertices that differ only in their normals are merged."""
     distinct, inverse = distinct_rows(level.vertices)
-    return _upload_triangles(inverse[level.faces], position=level.vertices[distinct])
+    return upload_triangles(inverse[level.faces], position=level.vertices[distinct])
 
 
-def _upload_exact(mesh: Mesh, with_normals: bool) -> Any:
-    """For the geometry buffers. The normals are those of the faces, so faces share no vertices."""
-    if not with_normals:
-        return _upload_triangles(mesh.faces, position=mesh.vertices)
-    normals = np.repeat(unit(area_vectors(mesh.triangles)), 3, axis=0)
-    return _upload_triangles(None, position=mesh.triangles.reshape(-1, 3), normal=normals)
-
-
-def _upload_triangles(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
+def upload_triangles(faces: np.ndarray | None, **attributes: np.ndarray) -> Any:
     """Return a GPUBatch with (n, k) vertex attributes. Without faces, every three vertices are a triangle."""
     vertex_format = gpu.types.GPUVertFormat()
     for name, values in attributes.items():

@@ -22,15 +22,14 @@ class Shaders:
         self.surface = functools.cache(functools.partial(_compile_surface, lights))
         self.support = functools.cache(functools.partial(_compile_support, lights))
         self.blur = functools.cache(_compile_blur)
-        self.labels = functools.cache(_compile_labels)
-        self.shadow = _compile(
+        self.shadow = compile_program(
             "shadow",
             varyings=["FLOAT v_distance", "flat FLOAT v_contact"],
             constants=["VEC2 viewport", "FLOAT contact"],
             defines={"FULLY_SOFT_DISTANCE": FULLY_SOFT_DISTANCE, "CONTACT_HEIGHT": CONTACT_HEIGHT},
         )
-        self.background = _compile("background", varyings=["VEC2 v_clip"], samplers=["image"])
-        self.opening = _compile("opening")
+        self.background = compile_program("background", varyings=["VEC2 v_clip"], samplers=["image"])
+        self.opening = compile_program("opening")
 
 
 def _compile_surface(lights: int, model_look: bool, shadowed: bool, magnified: bool) -> Any:
@@ -44,7 +43,7 @@ def _compile_surface(lights: int, model_look: bool, shadowed: bool, magnified: b
     if model_look:
         attributes += ["VEC3 color", "VEC2 uv"]
         varyings.append("VEC3 v_color")
-    return _compile(
+    return compile_program(
         "surface",
         attributes=attributes,
         varyings=varyings,
@@ -63,7 +62,7 @@ def _compile_support(lights: int, wide_penumbra: bool) -> Any:
     samplers = ["image", "blurred", "supersampled"]
     if wide_penumbra:
         samplers.append("sharp")
-    return _compile(
+    return compile_program(
         "support",
         varyings=varyings,
         samplers=samplers,
@@ -74,7 +73,7 @@ def _compile_support(lights: int, wide_penumbra: bool) -> Any:
 
 def _compile_blur(taps: int) -> Any:
     """Blurs and shrinks the shadow map, with `taps` lookups along each axis."""
-    return _compile(
+    return compile_program(
         "blur",
         varyings=["VEC2 v_centre", "flat FLOAT v_texel"],
         samplers=["sharp"],
@@ -83,23 +82,7 @@ def _compile_blur(taps: int) -> Any:
     )
 
 
-def _compile_labels(surface_buffers: bool) -> Any:
-    """Writes the mask and the depth, and with `surface_buffers` the normals and the coords too."""
-    attributes = []
-    outputs = ["VEC2 out_label"]
-    if surface_buffers:
-        attributes.append("VEC3 normal")
-        outputs += ["VEC4 out_normal", "VEC4 out_coords"]
-    return _compile(
-        "labels",
-        attributes=attributes,
-        varyings=["VEC3 v_in_camera", "VEC3 v_coords", "VEC3 v_normal", "flat FLOAT v_id"],
-        outputs=outputs,
-        defines={"SURFACE_BUFFERS": surface_buffers},
-    )
-
-
-def _compile(
+def compile_program(
     program: str,
     attributes: Sequence[str] = (),
     varyings: Sequence[str] = (),
