@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from synthgen.bodies.mesh import Mesh
+from synthgen.bodies.shape import Shape
 from synthgen.geometry.camera import NEAR, project
 from synthgen.geometry.transforms import stack_components, transform_points
 from synthgen.sampling.scene import Scene
@@ -16,40 +17,55 @@ from synthgen.sampling.world import World
 _TOLERANCE = 0.05  # Pixels by which an edge may bow out of its box.
 _OUTLINE_POINTS = 256  # Along a part's outline, for a quick test of whether any edge bows out.
 _MAX_PERIMETER = 3.0  # Normalized. Along a longer outline, those points lie too far apart to show every bow.
-_MAX_POINTS_AT_ONCE = 200_000  # This bounds the memory.
+_MAX_POINTS_AT_ONCE = 30_000  # Arrays of this many stay in the processor's cache.
 
 PixelBox = list[float] | None  # None stands for a part that reaches behind the camera.
 
 
-def part_boxes(world: World, scenes: Scene, view: int, part: int) -> list[PixelBox]:
-    """Return for each scene the box of the whole part, whether it is hidden or not."""
-    boxes = np.zeros((len(scenes), 4))
-    is_ahead = np.zeros(len(scenes), bool)
-    for index in np.unique(scenes.shape[:, part]):
+def part_boxes(world: World, scenes: Scene, view: int, rows: np.ndarray, parts: np.ndarray) -> list[PixelBox]:
+    """Return the box of the whole of each of (b,) parts, in its scene of (b,) `rows`, whether it is hidden or not."""
+    cameras = scenes.cameras[rows, view]
+    camera_from_shape = cameras.camera_from_world @ scenes.world_from_part[rows, view, parts]
+    camera_from_shape[:, :3, :3] *= scenes.scale[rows, parts, None]
+    shapes = scenes.shape[rows, parts]
+    is_distorted = cameras.distortion.any(axis=1)
+    boxes = np.zeros((len(rows), 4))
+    min_depths = np.zeros(len(rows))
+    for index in np.unique(shapes):
         shape = world.shapes[index]
-        rows_with_shape = np.flatnonzero(scenes.shape[:, part] == index)
-        chunk_count = 1 + len(rows_with_shape) * len(shape.hull) // _MAX_POINTS_AT_ONCE
-        for rows in np.array_split(rows_with_shape, chunk_count):
-            cameras = scenes.cameras[rows, view]
-            camera_from_shape = cameras.camera_from_world @ scenes.world_from_part[rows, view, part]
-            camera_from_shape[:, :3, :3] *= scenes.scale[rows, part, None]
-            pixels, depth = project(shape.hull, camera_from_shape, cameras.K, cameras.distortion)
-            boxes[rows] = _bounding_box(pixels)
-            is_ahead[rows] = depth.min(axis=1) > NEAR
+        with_shape = np.flatnonzero(shapes == index)
+        for chunk in np.array_split(with_shape, 1 + len(with_shape) * len(shape.hull) // _MAX_POINTS_AT_ONCE):
+            boxes[chunk], min_depths[chunk] = _pinhole_boxes(shape.hull, camera_from_shape[chunk], cameras.K[chunk])
+            bent = chunk[is_distorted[chunk] & (min_depths[chunk] > NEAR)]
+            if len(bent):
+                boxes[bent] = _distorted_boxes(
+                    shape, camera_from_shape[bent], cameras.K[bent], cameras.distortion[bent]
+                )
+    return [box if depth > NEAR else None for box, depth in zip(boxes.tolist(), min_depths.tolist(), strict=True)]
 
-            distorted = np.flatnonzero(is_ahead[rows] & cameras.distortion.any(axis=1))
-            if not len(distorted):
-                continue
-            hulls = _normalize(transform_points(camera_from_shape[distorted], shape.hull))
-            bows_out = _may_bow_out(hulls, boxes[rows[distorted]], cameras.K[distorted], cameras.distortion[distorted])
-            for i in distorted[bows_out]:
-                boxes[rows[i]] = _box_of_edges(shape.mesh, camera_from_shape[i], cameras.K[i], cameras.distortion[i])
-    return [box if ahead else None for box, ahead in zip(boxes.tolist(), is_ahead, strict=True)]
+
+def _pinhole_boxes(hull: np.ndarray, camera_from_shape: np.ndarray, K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (n, 4) boxes around (k, 3) points in each of n poses, and their (n,) least depths."""
+    projection = K @ camera_from_shape[:, :3]
+    homogeneous = projection @ np.vstack([hull.T, np.ones(len(hull))])  # With the points last, reducing them is quick.
+    depth = homogeneous[:, 2:]
+    pixels = homogeneous[:, :2] / np.maximum(depth, NEAR)
+    return np.hstack([pixels.min(axis=2), pixels.max(axis=2)]), depth.min(axis=(1, 2))
+
+
+def _distorted_boxes(shape: Shape, camera_from_shape: np.ndarray, K: np.ndarray, distortion: np.ndarray) -> np.ndarray:
+    """Return the (n, 4) boxes around a shape that lies wholly ahead of each of n distorting cameras."""
+    hulls = _normalize(transform_points(camera_from_shape, shape.hull))
+    boxes = _bounding_box(_to_pixels(hulls, K, distortion))
+    for row in np.flatnonzero(_may_bow_out(hulls, boxes, K, distortion)):
+        boxes[row] = _box_of_edges(shape.mesh, camera_from_shape[row], K[row], distortion[row])
+    return boxes
 
 
 def union_boxes(world: World, scenes: Scene, view: int, parts: list[int]) -> list[PixelBox]:
     """Return for each scene the one box around all of these parts."""
-    boxes_by_part = [part_boxes(world, scenes, view, part) for part in parts]
+    rows = np.arange(len(scenes))
+    boxes_by_part = [part_boxes(world, scenes, view, rows, np.full(len(rows), part)) for part in parts]
     unions: list[PixelBox] = []
     for boxes in zip(*boxes_by_part, strict=True):
         if None in boxes:
