@@ -27,7 +27,9 @@ def read_object_mesh(spec: Spec, key: str, file: str, unit: str, max_scale: floa
     cause = "in the unit that it states" if has_own_unit else f"with `unit: {unit}`"
     if max_scale != 1:
         cause += f" and `scale: {max_scale:g}`"
-    advice = None if has_own_unit else _suggest_unit(key, size / METRES_PER_UNIT[unit])
+    has_option = key == f"objects.{next(iter(spec.objects), '')}"
+    setting = f"{key}.unit, or --unit," if has_option else f"{key}.unit"
+    advice = None if has_own_unit else _suggest_unit(setting, size / METRES_PER_UNIT[unit])
     problem = f"{cause}, {file} is {size:.3g} m long, and must be {MIN_OBJECT_SIZE} to {_MAX_SIZE} m."
     raise spec.error(key, f"{problem} {advice or _suggest_scale(key, size, max_scale)}")
 
@@ -36,12 +38,12 @@ def _is_plausible(size: float) -> bool:
     return MIN_OBJECT_SIZE <= size <= _MAX_SIZE
 
 
-def _suggest_unit(key: str, size_in_file: float) -> str | None:
+def _suggest_unit(setting: str, size_in_file: float) -> str | None:
     sizes = {unit: size_in_file * METRES_PER_UNIT[unit] for unit in _UNITS_BY_LIKELIHOOD}
     units = [unit for unit, size in sizes.items() if _is_plausible(size)]
     if not units:
         return None
-    advice = f"Set {key}.unit to the file's unit: with `unit: {units[0]}` it is {1000 * sizes[units[0]]:.4g} mm long"
+    advice = f"Set {setting} to the file's unit: with `unit: {units[0]}` it is {1000 * sizes[units[0]]:.4g} mm long"
     return advice + "".join(f", with `unit: {unit}` {1000 * sizes[unit]:.4g} mm" for unit in units[1:]) + "."
 
 

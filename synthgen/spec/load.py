@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from synthgen.errors import InputError
 from synthgen.spec import presets
-from synthgen.spec.history import PresetFiles, reading_presets
+from synthgen.spec.history import PresetFiles, is_shipped, reading_presets
 from synthgen.spec.messages import describe_error
-from synthgen.spec.model import Spec
+from synthgen.spec.model import FIXTURES, Spec
 from synthgen.spec.tree import DISTRIBUTIONS, MAX_DEPTH, located_text, merge, parse
 
 Override = tuple[str, Any, str]  # A dotted key, its value, and what messages call its source.
@@ -104,6 +104,7 @@ def validate(tree: dict[str, Any], name: str) -> Spec:
         randomizers = [randomizers]
     if isinstance(randomizers, list):
         tree = tree | {"randomizers": [_with_absolute_path(randomizer) for randomizer in randomizers]}
+    tree = _without_orphaned_materials(tree)
     spec = validate_as(Spec, tree, name)
     spec._typed = tree
     return spec
@@ -119,6 +120,25 @@ def validate_as(model: type[_Model], tree: dict[str, Any], name: str, example: s
     except ValidationError as error:
         lines = [describe_error(detail, tree, name, example) for detail in error.errors()]
         raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _without_orphaned_materials(tree: dict[str, Any]) -> dict[str, Any]:
+    """Drop the materials that a shipped preset has for things that the user has removed."""
+    materials = tree.get("materials")
+    if not isinstance(materials, dict):
+        return tree
+    names = {"default", *FIXTURES}
+    scene = tree.get("scene")  # It may have a bin, and a cell.
+    cell = scene.get("cell") if isinstance(scene, dict) else None
+    for section in (tree.get("objects"), tree.get("distractors"), scene, cell):
+        if isinstance(section, dict):
+            names.update(name for name, entry in section.items() if entry is not None)
+    kept = {name: entry for name, entry in materials.items() if name in names or not _is_typed_in_shipped_file(name)}
+    return tree | {"materials": kept}
+
+
+def _is_typed_in_shipped_file(key: str) -> bool:
+    return is_shipped(getattr(key, "where", ""))
 
 
 def _with_absolute_path(randomizer: Any) -> Any:

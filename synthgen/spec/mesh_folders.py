@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from synthgen.folders import files_below
-from synthgen.spec.values import validation_error
+from synthgen.spec.values import NamedPath, validation_error
 
 BOP_MODELS_INFO = "models_info.json"  # A folder that has this file holds BOP's models, which are in millimetres.
 MAX_MESH_FILES = 20_000  # Of one thing. Each is read for its digest whenever a job starts.
@@ -39,20 +39,28 @@ def expand_folders(thing: dict[str, Any], built_in: tuple[str, ...]) -> dict[str
 
 
 def with_bop_units(thing: dict[str, Any]) -> dict[str, Any]:
-    """Return a thing's keys with `unit` set to mm for those of its files that are BOP's models."""
+    """Return a thing's keys with `unit` set to mm for those of its files that are BOP's models.
+
+    The files keep their names, even those that are symbolic links.
+    """
     typed = thing.get("shape")
     shapes = [typed] if isinstance(typed, str) else typed
     unit = thing.get("unit", "m")
-    if not isinstance(shapes, list) or not isinstance(unit, str):
+    if not isinstance(shapes, list):
+        return thing
+    thing = thing | {"shape": [NamedPath(_path_of(shape)) if _is_file_name(shape) else shape for shape in shapes]}
+    if not isinstance(unit, str):
         return thing
     units = ["mm" if _is_bop_model(shape) else unit for shape in shapes]
     return thing | {"unit": units[0] if len(set(units)) == 1 else units}
 
 
 def _is_bop_model(shape: Any) -> bool:
-    if not isinstance(shape, str) or not Path(shape).suffix:
-        return False
-    return _path_of(shape).with_name(BOP_MODELS_INFO).is_file()
+    return _is_file_name(shape) and _path_of(shape).with_name(BOP_MODELS_INFO).is_file()
+
+
+def _is_file_name(shape: Any) -> bool:
+    return isinstance(shape, str) and bool(Path(shape).suffix)
 
 
 def _path_of(typed: str) -> Path:

@@ -222,11 +222,17 @@ def parse_whole_number(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(parse_whole_number)]
 
 
+class NamedPath(str):
+    """An absolute path whose last part names something, and so stays as it is even if it is a symbolic link."""
+
+
 def _existing_path(value: str, is_folder: bool = False) -> str:
     """Check that a path exists, and make it absolute. It is relative to the file that it was typed in."""
     typed_in = getattr(value, "folder", Path.cwd())
     path = (typed_in / os.path.expanduser(value)).resolve()
     is_right_kind = path.is_dir() if is_folder else path.is_file()
+    if is_right_kind and isinstance(value, NamedPath):
+        return str(Path(value).parent.resolve() / Path(value).name)
     if is_right_kind:
         return str(path)
     kind = "folder" if is_folder else "file"
