@@ -8,8 +8,8 @@ import numpy as np
 
 from synthgen.errors import DatasetError, InputError
 from synthgen.formats.bop import MM_PER_METRE, BopImage, read_json
-from synthgen.formats.tables import CsvFile, CsvRow
 from synthgen.geometry.transforms import is_rotation, rigid_transform, rotation_about, unit
+from synthgen.tables import CsvFile, CsvRow
 
 MIN_VISIBLE_FRACTION = 0.1  # BOP's rule: an instance of which less shows is not a target.
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "r", "t")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.errors import InputError
-from synthgen.formats.tables import CsvFile, CsvRow
+from synthgen.tables import CsvFile, CsvRow
 
 _VALUES = ("x", "y", "theta", "u", "v")
 # What else a column may be called. Its own name takes precedence.

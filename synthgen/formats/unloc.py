@@ -17,10 +17,10 @@ from synthgen.errors import InputError
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
 from synthgen.formats.splits import open_all_samples
-from synthgen.formats.tables import CsvFile, CsvRow
 from synthgen.geometry.planar import Pose
 from synthgen.images import as_rgb_array
 from synthgen.progress import progress_bar
+from synthgen.tables import CsvFile, CsvRow
 
 LABELS = "pictures_data.txt"
 _COLUMNS = [

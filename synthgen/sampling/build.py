@@ -21,13 +21,14 @@ from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import model_file
 from synthgen.errors import suggest
 from synthgen.sampling import pictures, poses, randomizers, stance, tooling
+from synthgen.sampling.cell import read_cell_mesh
 from synthgen.sampling.mesh_sizes import read_object_mesh
 from synthgen.sampling.piles import prepare_piles
 from synthgen.sampling.shape_library import ShapeLibrary
 from synthgen.sampling.thing_models import ThingLoader, may_keep_own_colors
 from synthgen.sampling.world import Part, Slot, ThingModel, World
-from synthgen.spec.layout import Thing
-from synthgen.spec.model import Spec, copy_names
+from synthgen.spec.layout import Thing, copy_names
+from synthgen.spec.model import Spec
 from synthgen.spec.scene_file import Robot
 
 _IK_START_COUNT = 30_000  # With more initial guesses, one lies nearer to each goal, but they take longer to search.
@@ -62,6 +63,7 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     link_shapes = builder.add_links(arm.body)
     builder.add_copies(spec.objects, object_models, labelled=True)
     builder.add_copies(spec.distractors, distractor_models, labelled=False)
+    builder.add_cell(inputs)
     builder.add_fixtures()
     shape_centres = np.array([entry.bounds.mean(axis=0) for entry in builder.shapes.entries])
     for shape, pivot in loader.pivots.items():
@@ -106,7 +108,7 @@ def _ik_seeds(arm: Arm, world_from_base: np.ndarray, limits: np.ndarray) -> IkSe
 
 def _needs_tool_down(spec: Spec) -> bool:
     things = (spec.objects | spec.distractors).values()
-    return spec.robot.pose != "random" or any(thing.place.reachable for thing in things)
+    return spec.robot.points_down or any(thing.place.reachable for thing in things)
 
 
 def _with_pointing(world: World) -> World:
@@ -118,7 +120,7 @@ def _with_pointing(world: World) -> World:
     pointing = poses.find_pointing(unnarrowed)
     if pointing == "own_heading":
         _log.info("This arm cannot turn its tool while it points down, so the tool's heading follows from its place.")
-    if pointing == "never" and world.spec.robot.pose == "random":
+    if pointing == "never" and not world.spec.robot.points_down:
         _log.info("This arm cannot point its tool down at the support, so things lie anywhere within their radius_m.")
     return replace(world, pointing=pointing)
 
@@ -151,9 +153,15 @@ class _PartsBuilder:
                 self.slots.append(slot)
                 self.parts.append(Part(copy_name, group=name))
 
+    def add_cell(self, digests: dict[str, str]) -> None:
+        """Add a part for each of the cell's meshes, and their files' digests to `digests`."""
+        for name in self._spec.scene.cell:
+            shape = self._add_shape(read_cell_mesh(self._spec, name, digests), name)
+            self.parts.append(Part(name, group=name, shape=shape))
+
     def add_fixtures(self) -> None:
         """Add the robot's mount, the bin, the room and the table. The support comes last."""
-        if self._spec.scene.robot.mount.kind != "floor":
+        if self._spec.scene.robot.mount.is_drawn:
             self._add_fixture("mount", primitives.solid("box"))
         if self._spec.scene.bin:
             self._add_fixture("bin", bin_mesh())

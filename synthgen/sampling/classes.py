@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from synthgen.sampling.shape_library import MODEL_WINDOW
-from synthgen.spec.layout import Thing
-from synthgen.spec.model import Spec, copy_names
+from synthgen.spec.layout import Thing, copy_names
+from synthgen.spec.model import Spec
 
 _MAX_MASK_ID = 65_535  # A mask has at most 16 bits.
 _SCENERY_PREFIX = "scene/"  # For a table or a distractor whose name is also the stem of an object's file.

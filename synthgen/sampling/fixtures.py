@@ -1,4 +1,4 @@
-"""Draws the fixtures: the room, the table and the robot's mount. Also tests whether points lie on or within them."""
+"""Draws the fixtures: the room, the table, the mount and the cell. Also tests whether points lie on or within them."""
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from synthgen.geometry.transforms import (
     stack_components,
     transform_points,
 )
+from synthgen.sampling.cell import draw_cell_pose
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import SUPPORT, Scene
@@ -46,8 +47,10 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, candidates: Candida
     room_height = draws.get(room, "height_m")
     put(scenes.part("floor"), world_from_room, stack_components(room_side, room_side, 1.0))
     put(scenes.part("walls"), world_from_room, stack_components(room_side, room_side, room_height))
-    if mount.kind != "floor":
+    if mount.is_drawn:
         put(scenes.part("mount"), *_mount_box(world))
+    for name in world.spec.scene.cell:
+        put(scenes.part(name), draw_cell_pose(world, name, draws), np.ones(3))
     if table:
         table_centre = stack_components(draws.get(table, "x_m"), draws.get(table, "y_m"), 0.0)
         world_from_table = rigid_transform(rotation_about(Z, draws.get(table, "heading_deg")), table_centre)
@@ -60,7 +63,7 @@ def draw_fixtures(world: World, scenes: Scene, draws: Draws, candidates: Candida
     candidates.reject(
         reaches_wall | reaches_ceiling, "the arm could reach a wall or the ceiling (robot.base, scene.room)"
     )
-    if table and world.spec.scene.has_robot and mount.kind != "wall":
+    if table and world.spec.scene.has_robot and mount.kind in ("floor", "pedestal"):
         base_corners = np.broadcast_to(box_corners(_base_bounds(world)), (len(candidates), 8, 3))
         is_on_table = is_over_support(scenes, candidates.rows, base_corners)
         candidates.reject(~is_on_table, "the robot's base is off the table (scene.table)")

@@ -97,7 +97,7 @@ class World:
     starts: IkSeeds  # Initial guesses for inverse kinematics.
     shapes: ShapeLibrary
     shape_centres: np.ndarray  # (S, 3) the centre of each shape's bounds, or its pivot if it has a symmetry
-    parts: tuple[Part, ...]  # The robot's links, the things, the pieces of the room, and last the support.
+    parts: tuple[Part, ...]  # The robot's links, the things, the cell, the pieces of the room, and last the support.
     slots: tuple[Slot, ...]  # The objects, and then the distractors.
     textures: Pictures
     backgrounds: Pictures
@@ -128,6 +128,11 @@ class World:
         """The indices of the walls, the floor and the support. They surround the rest, and so hide none of it."""
         support = len(self.parts) - 1
         return [index for index, part in enumerate(self.parts) if part.group in ("walls", "floor") or index == support]
+
+    @cached_property
+    def scenery_parts(self) -> dict[str, int]:
+        """The indices of the cell's meshes and of the bin, by name. They stand still, and count by their real shape."""
+        return {name: self.names.index(name) for name in self.spec.scene.scenery}
 
     @cached_property
     def target_slot(self) -> Slot | None:

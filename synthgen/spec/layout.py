@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from synthgen.spec.cell import Unit
 from synthgen.spec.mesh_folders import expand_folders, with_bop_units
-from synthgen.spec.scene_file import Unit
+from synthgen.spec.place import Place
+from synthgen.spec.recording import Recording
 from synthgen.spec.values import (
     NonNegative,
     Number,
     Positive,
     Section,
+    Share,
     Whole,
     brackets_optional,
     constant,
@@ -52,15 +55,21 @@ class ToolDown(Section):
     heading_deg: Number = uniform(0, 360)
     offset_mm: Number = uniform(-60, 60)
     """With `three_steps`: the offset of the first object from the tip, drawn along the heading and across it."""
+    above: str | None = None
+    """A mesh of `scene.cell`, or `bin`. The tip is then spread over its surfaces, and `height_mm` is above those."""
 
 
 class RobotPlacement(Section):
     """Where the robot stands, and how its joints are set."""
 
     base: Base = Base()
-    pose: Literal["random", "tool_down", "three_steps"] = "random"
+    pose: Literal["random", "tool_down", "three_steps", "recorded"] = "random"
     """`random` draws every joint; `tool_down` draws the tool's pose and solves for the joints. With `three_steps`
-    every camera sees a random pose, then the tool down above the first object, then the tool turned by 90 degrees."""
+    every camera sees a random pose, then the tool down above the first object, then the tool turned by 90 degrees.
+    `recorded` takes the joints from the `recording`."""
+    recording: Recording | None = None
+    gripper_opening: Share | None = None
+    """From 0 for closed to 1 for open, with all fingers together. A hand that holds a thing closes on it instead."""
     tool_down: ToolDown = ToolDown(reach_m=Number(constant=0.505, times="robot_size"), height_mm=constant(150))
     """Also says which places count as reachable for the objects."""
     joints_deg: dict[str, Number] = Field(default_factory=dict)
@@ -73,6 +82,29 @@ class RobotPlacement(Section):
         """The number of poses that the robot takes in each scene."""
         return 3 if self.pose == "three_steps" else 1
 
+    @property
+    def points_down(self) -> bool:
+        """Whether the joints are solved for a tool that points down."""
+        return self.pose in ("tool_down", "three_steps")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _recording_sets_the_pose(cls, data: Any) -> Any:
+        """Let a file's name stand for the section, and a recording for `pose: recorded`."""
+        if not isinstance(data, dict) or not data.get("recording"):
+            return data
+        if isinstance(data["recording"], str):
+            data = data | {"recording": {"file": data["recording"]}}
+        return data | {"pose": "recorded"} if data.get("pose", "random") == "random" else data
+
+    @model_validator(mode="after")
+    def _recording_fits_pose(self) -> Self:
+        if self.pose == "recorded" and not self.recording:
+            raise validation_error("needs robot.recording: the CSV file of joint values.", "pose")
+        if self.recording and self.pose != "recorded":
+            raise validation_error(f"is not used with robot.pose: {self.pose}. Set that to recorded.", "recording")
+        return self
+
 
 class Size(Section):
     """The extent of a built-in shape along each of its axes."""
@@ -82,34 +114,6 @@ class Size(Section):
     x: Positive
     y: Positive
     z: Positive
-
-
-class Place(Section):
-    """A point spread evenly over a disc of `radius_m`, then moved by `x_mm` and `y_mm`."""
-
-    stream = "Place"
-
-    around: Literal["base", "tool"] = "base"
-    """With `tool`, the origin is below the tip, and x and the heading follow the tool's heading."""
-    radius_m: NonNegative = constant(0)
-    x_mm: Number = constant(0)
-    y_mm: Number = constant(0)
-    reachable: bool = False
-    """Keep only places above which the tool can point down. It has no effect for an arm that never can."""
-    heading_deg: Number = uniform(0, 360)
-    tilt_deg: Annotated[Number, in_range(0, 45)] = constant(0)
-    """The tilt away from the resting pose, in a random direction."""
-    lift_mm: NonNegative = constant(0)
-    """The height of the lowest point above the support."""
-    into: str | None = None
-    """`bin`, or a mesh of `scene.cell`, into which the copies are dropped."""
-    drop: bool = False
-    """Drop the copies over the disc and let them settle, so that they can lie on one another."""
-
-    @property
-    def is_dropped(self) -> bool:
-        """Whether physics gives the thing its pose."""
-        return self.drop or self.into is not None
 
 
 class Symmetry(Section):
@@ -210,3 +214,8 @@ class Thing(Section):
     def max_copies(self) -> int:
         """The largest number of copies that a scene can hold."""
         return round(self.count.support[1])
+
+
+def copy_names(name: str, thing: Thing) -> list[str]:
+    """Return the names of a thing's copies in labels and masks: `block`, `block_2`, `block_3` and so on."""
+    return [name if copy == 0 else f"{name}_{copy + 1}" for copy in range(thing.max_copies)]

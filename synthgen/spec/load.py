@@ -9,9 +9,10 @@ from pydantic import BaseModel, ValidationError
 
 from synthgen.errors import InputError
 from synthgen.spec import presets
+from synthgen.spec.checks import FIXTURES
 from synthgen.spec.history import PresetFiles, is_shipped, reading_presets
 from synthgen.spec.messages import describe_error
-from synthgen.spec.model import FIXTURES, Spec
+from synthgen.spec.model import Spec
 from synthgen.spec.tree import DISTRIBUTIONS, MAX_DEPTH, located_text, merge, parse
 
 Override = tuple[str, Any, str]  # A dotted key, its value, and what messages call its source.

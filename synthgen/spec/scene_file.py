@@ -1,15 +1,25 @@
 """The scene file: what stands in the world."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from synthgen.spec.cell import CellMesh, Unit
 from synthgen.spec.piles import Bin
 from synthgen.spec.values import Folder, Number, Positive, Section, constant, in_range, name_or_file, validation_error
 
-Unit = Literal["m", "cm", "mm", "in"]
 SHIPPED_OBJECTS = ("laptop", "cabinet", "cupboard", "train")  # The jointed objects that are shipped.
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}  # In one of each unit.
+
+
+def _without_nulls(entries: Any) -> Any:
+    """Drop the entries that are null. This is how `name: null` takes away an entry that the extended preset has."""
+    if isinstance(entries, dict):
+        return {name: entry for name, entry in entries.items() if entry is not None}
+    return {} if entries is None else entries
+
+
+Removable = BeforeValidator(_without_nulls)
 
 
 class Room(Section):
@@ -39,16 +49,22 @@ class Table(Section):
 class Mount(Section):
     """What the robot's base is fixed to."""
 
-    kind: Literal["floor", "pedestal", "wall"] = "floor"
-    """`floor` is the table's top where there is a table. From a wall, the base's z axis is level."""
+    kind: Literal["floor", "pedestal", "wall", "cell"] = "floor"
+    """`floor` is the table's top where there is a table. From a wall, the base's z axis is level. With `cell`, nothing
+    is drawn below the base, since it stands on a mesh of `scene.cell`."""
     height_m: float = Field(0.0, ge=0, le=10)
     """The height of the base above the support."""
 
     @model_validator(mode="after")
     def _height_fits_kind(self) -> Self:
         if (self.kind == "floor") != (self.height_m == 0):
-            raise validation_error("a pedestal or a wall needs a height_m above zero, and the floor takes none.")
+            raise validation_error("a pedestal, wall or cell needs a height_m above zero, and the floor takes none.")
         return self
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether scenes have a part called `mount`."""
+        return self.kind in ("pedestal", "wall")
 
 
 class Robot(Section):
@@ -83,6 +99,8 @@ class Tool(Section):
     """The unit of a mesh file's coordinates, unless the file states its own."""
     tip_mm: tuple[float, float, float] | None = None
     """The point between the fingertips, from where the tool is mounted. By default the far end."""
+    moving_jaws: bool = False
+    """Give the built-in clamp a joint that closes it. It is true where a preset draws the opening or holds a thing."""
 
 
 class SceneFile(Section):
@@ -94,6 +112,13 @@ class SceneFile(Section):
     """Without one, `base` is the support."""
     tool: Tool = Tool()
     bin: Bin | None = None
+    cell: Annotated[dict[str, CellMesh], Removable] = Field(default_factory=dict)
+    """Meshes and boxes that stand still, by name. Things lie on and in them, and the arm avoids them."""
+
+    @property
+    def scenery(self) -> list[str]:
+        """The names of the cell's meshes, and `bin` if there is one."""
+        return [*self.cell, "bin"] if self.bin else [*self.cell]
 
     @property
     def has_robot(self) -> bool:
