@@ -15,7 +15,8 @@ labels:
 
 objects:
   parts:
-    shape: ../assets/parts   # a file, a folder or a list of them (--objects); each file is a class
+    shape: ../assets/parts   # a file, a folder or a list of them (--objects)
+    class_per_file: true     # each file is a class, named by its stem
     count: {uniform: [5.5, 10.5]}
     different: {uniform: [4.5, 12.5]}   # classes in one scene, as far as there are that many
     place: {radius_m: {constant: 0.18, times: object_size}}

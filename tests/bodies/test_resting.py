@@ -12,6 +12,7 @@ from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import build_shape
 from synthgen.bodies.solids import volume_and_centroid
 from synthgen.errors import InputError
+from synthgen.files import SHIPPED_ROOT
 
 CASES = ROOT / "tests/fixtures/meshes"
 LARGE = trimesh.creation.box([0.06, 0.06, 0.06])
@@ -119,3 +120,13 @@ def test_a_part_of_an_absurd_size_is_refused_with_the_unit_that_would_suit_it(tm
     trimesh.creation.box([size, size / 2, size / 3]).export(tmp_path / name)
     with pytest.raises(InputError, match=advice):
         world_of("coarse", {"objects.part": {"shape": str(tmp_path / name), "unit": unit, "place": {"radius_m": 0.4}}})
+
+
+@pytest.mark.parametrize("part", ["bracket", "bolt", "lever"])
+def test_the_poses_and_their_probabilities_are_those_that_trimesh_finds(part):
+    mesh = trimesh.load(SHIPPED_ROOT / f"assets/parts/{part}.stl")
+    rotations, probabilities = resting_poses(build_shape([Mesh.plain(mesh.vertices, mesh.faces)]))
+    poses, expected = trimesh.poses.compute_stable_poses(mesh.apply_scale(100))
+    is_same_side_up = rotations[:, 2] @ poses[:, 2, :3].T > 0.9999
+    assert probabilities == pytest.approx(is_same_side_up @ expected, abs=0.002)
+    assert np.abs(rotations @ rotations.swapaxes(1, 2) - np.eye(3)).max() < 1e-9
