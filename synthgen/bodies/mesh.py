@@ -23,14 +23,31 @@ _GOLDEN_RATIO = 0.6180339887498949  # Its multiples, modulo 1, fill the unit int
 
 
 @dataclass(frozen=True, eq=False)
+class Surface:
+    """How a mesh reflects light, apart from its colour. None is what its file does not say."""
+
+    metallic: float | None = None
+    roughness: float | None = None
+    map: np.ndarray | None = None  # (h, w, 4) uint8, as large as the mesh's image. See surface_maps.py.
+
+    def factors(self, metallic: float, roughness: float) -> tuple[float, float]:
+        """Return the file's metallic value and roughness, or the given ones where it has none."""
+        return (
+            metallic if self.metallic is None else self.metallic,
+            roughness if self.roughness is None else self.roughness,
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles that share one texture, or have none. Lengths are in metres."""
+    """Triangles that share one surface, and one texture or none. Lengths are in metres."""
 
     vertices: np.ndarray  # (n, 3)
     faces: np.ndarray  # (m, 3)
     colors: np.ndarray  # (n, 3) uint8 sRGB, which multiply the image
     uv: np.ndarray  # (n, 2), with v up
     image: np.ndarray | None = None  # (h, w, 3) uint8
+    surface: Surface = Surface()
 
     @classmethod
     def plain(cls, vertices: np.ndarray, faces: np.ndarray, color: Sequence[int] = GREY) -> "Mesh":
@@ -74,6 +91,7 @@ class Mesh:
             colors=self.colors[kept],
             uv=self.uv[kept],
             image=self.image,
+            surface=self.surface,
         )
 
     @property
@@ -209,7 +227,7 @@ def distinct_faces(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def concatenate_meshes(meshes: Sequence[Mesh]) -> Mesh:
-    """Concatenate several meshes into one, which has the first one's image."""
+    """Concatenate several meshes into one, which has the first one's image and surface."""
     offsets = np.cumsum([0] + [len(mesh.vertices) for mesh in meshes[:-1]])
     faces = [mesh.faces + offset for mesh, offset in zip(meshes, offsets, strict=True)]
     return Mesh(
@@ -218,16 +236,20 @@ def concatenate_meshes(meshes: Sequence[Mesh]) -> Mesh:
         colors=np.concatenate([mesh.colors for mesh in meshes]),
         uv=np.concatenate([mesh.uv for mesh in meshes]),
         image=meshes[0].image,
+        surface=meshes[0].surface,
     )
 
 
 def merge_by_texture(meshes: Sequence[Mesh]) -> tuple[Mesh, ...]:
-    """Return one mesh for each distinct image, and one for all the meshes that have none."""
-    groups: dict[str, list[Mesh]] = {}
-    images = {id(mesh.image): mesh.image for mesh in meshes}  # Hundreds of meshes may share one.
-    keys = {identity: "" if image is None else digest(image.tobytes()) for identity, image in images.items()}
+    """Return one mesh for each distinct pair of an image, or none, and a surface."""
+    groups: dict[tuple[Any, ...], list[Mesh]] = {}
+    # Hundreds of meshes may share one picture.
+    images = {id(image): image for mesh in meshes for image in (mesh.image, mesh.surface.map)}
+    digests = {identity: "" if image is None else digest(image.tobytes()) for identity, image in images.items()}
     for mesh in meshes:
-        groups.setdefault(keys[id(mesh.image)], []).append(mesh)
+        surface = mesh.surface
+        key = (digests[id(mesh.image)], digests[id(surface.map)], surface.metallic, surface.roughness)
+        groups.setdefault(key, []).append(mesh)
     return tuple(concatenate_meshes(group) for group in groups.values())
 
 

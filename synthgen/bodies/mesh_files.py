@@ -65,6 +65,8 @@ def read_in_metres(path: Path, unit: float) -> tuple[Mesh, ...]:
 
     Its coordinates count `unit` metres each, unless the file states a unit of its own.
     """
+    if path.resolve().suffix.lower() == path.suffix.lower():  # A link's materials lie beside its target.
+        path = path.resolve()
     meshes, stated_unit = _read(path, GREY)
     if path.suffix.lower() == ".3mf" and stated_unit == _DEFAULT_3MF_UNIT != unit:
         size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max()

@@ -3,13 +3,13 @@
 import bisect
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from tqdm import tqdm
 
 from synthgen.bodies.levels import Level, levels_of_detail
-from synthgen.bodies.mesh import Mesh, area_vectors, weld_geometry
+from synthgen.bodies.mesh import GREY, Mesh, Surface, area_vectors, weld_geometry
 from synthgen.bodies.twin_faces import separate_twin_faces
 from synthgen.geometry.transforms import length, unit
 from synthgen.resources import map_in_threads
@@ -25,6 +25,7 @@ class Drawable:
 
     levels: tuple[Level, ...]  # Finest first.
     image: np.ndarray | None = None  # (h, w, 3) uint8: the texture from the model's file.
+    surface: Surface = field(default_factory=Surface)
 
     def level_within(self, tolerance: float) -> Level:
         """Return the coarsest level that is less than `tolerance` metres from the full mesh, or else the finest."""
@@ -51,6 +52,14 @@ class Shape:
     hull: np.ndarray  # (n, 3) The convex hull's vertices.
     points: np.ndarray  # (s, 3) Spread evenly over the outside, to measure how much of it is visible.
     areas: np.ndarray  # (s, 3) The normal at each point, as long as the area that the point stands for.
+
+    @functools.cached_property
+    def has_colors(self) -> bool:
+        """Whether `own` holds anything that its file states: a colour, a texture or a metal."""
+        return any(
+            look.image is not None or bool(look.surface.metallic) or (look.levels[0].colors != GREY).any()
+            for look in self.own
+        )
 
     @property
     def bounds(self) -> np.ndarray:
@@ -80,7 +89,7 @@ def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = F
     if own_looks:
         welded = [mesh.welded() for mesh in meshes]
         for mesh in separate_twin_faces([mesh for mesh in welded if len(mesh.faces)]):
-            pieces.append(Drawable(levels_of_detail(mesh, keep_appearance=True, quick=quick), mesh.image))
+            pieces.append(Drawable(levels_of_detail(mesh, keep_appearance=True, quick=quick), mesh.image, mesh.surface))
 
     finest = plain.levels[0]
     outside = Mesh.plain(finest.vertices, finest.faces)

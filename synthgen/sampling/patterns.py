@@ -27,7 +27,7 @@ def paint_texture(seed: int, index: int, families: str = "training") -> np.ndarr
     return (np.clip(image, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
-def _noise_field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1.0) -> np.ndarray:
+def noise_field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1.0) -> np.ndarray:
     """Return (SIDE, SIDE) Gaussian noise of unit variance.
 
     Its spectrum is flat up to `cycles` a side, and then falls with the power `slope`. So fewer cycles give larger
@@ -42,7 +42,7 @@ def _noise_field(rng: Generator, cycles: float, slope: float = 1.5, stretch: flo
     return (field - field.mean()) / field.std()
 
 
-def _random_color(
+def random_color(
     rng: Generator, hue: float | None = None, max_saturation: float = 0.85, min_value: float = 0.25
 ) -> np.ndarray:
     """Return a (3,) RGB colour close to `hue`, which is in turns, or by default of any hue."""
@@ -52,18 +52,18 @@ def _random_color(
     return np.array(colorsys.hsv_to_rgb(hue, saturation, value), np.float32)
 
 
-def _random_palette(rng: Generator, count: int) -> np.ndarray:
-    return np.array([_random_color(rng) for _ in range(count)])
+def random_palette(rng: Generator, count: int) -> np.ndarray:
+    return np.array([random_color(rng) for _ in range(count)])
 
 
-def _mix(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def mix(first: np.ndarray, second: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Blend two colours or images. The result is `first` where `weight` is 0 or less, and `second` from 1 on."""
     return first + (second - first) * np.clip(weight, 0, 1)[..., None]
 
 
-def _add_grain(rng: Generator, image: np.ndarray, std: float) -> np.ndarray:
+def add_grain(rng: Generator, image: np.ndarray, std: float) -> np.ndarray:
     """Vary the brightness with fine noise of this relative standard deviation."""
-    grain = _noise_field(rng, cycles=rng.uniform(3, 30), slope=rng.uniform(0.6, 1.1))
+    grain = noise_field(rng, cycles=rng.uniform(3, 30), slope=rng.uniform(0.6, 1.1))
     return image * (1 + std * grain)[..., None]
 
 
@@ -71,8 +71,8 @@ def _voronoi_cells(rng: Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each pixel's cell among count x count, and a measure of its distance from the cell's border, in cells."""
     sites = rng.uniform(0.05, 0.95, (count**2, 2)).astype(np.float32)  # One lies in each square of a grid.
     # The noise makes the borders wavy.
-    x = (_X + 0.1 / count * _noise_field(rng, count, 3)) * count
-    y = (_Y + 0.1 / count * _noise_field(rng, count, 3)) * count
+    x = (_X + 0.1 / count * noise_field(rng, count, 3)) * count
+    y = (_Y + 0.1 / count * noise_field(rng, count, 3)) * count
     column = np.floor(x).astype(int)
     row = np.floor(y).astype(int)
 
@@ -106,11 +106,11 @@ def noise(rng: Generator) -> np.ndarray:
     """Paint clouds of two colours, with smaller patches of a third."""
     cycles = np.exp(rng.uniform(0.5, 3.8))
     slope = rng.uniform(1.1, 2.6)
-    first, second, third = _random_palette(rng, 3)
+    first, second, third = random_palette(rng, 3)
     contrast = rng.uniform(0.25, 1.5)
-    image = _mix(first, second, 0.5 + contrast * _noise_field(rng, cycles, slope))
-    patches = _noise_field(rng, cycles * 2, slope) - 0.4
-    return _add_grain(rng, _mix(image, third, patches), 0.04)
+    image = mix(first, second, 0.5 + contrast * noise_field(rng, cycles, slope))
+    patches = noise_field(rng, cycles * 2, slope) - 0.4
+    return add_grain(rng, mix(image, third, patches), 0.04)
 
 
 def wood(rng: Generator) -> np.ndarray:
@@ -121,38 +121,38 @@ def wood(rng: Generator) -> np.ndarray:
     plank, to_joint = _rectangular_cells(plank_count, 1, stagger=0.4)
 
     ring_count = rng.integers(14, 40)
-    waves = 0.8 * _noise_field(rng, 4, 3.5, stretch=4)
+    waves = 0.8 * noise_field(rng, 4, 3.5, stretch=4)
     ring_phase = _Y * ring_count + waves + rng.random(plank_count)[plank]
-    fibres = _noise_field(rng, 80, 1.2, stretch=20)
+    fibres = noise_field(rng, 80, 1.2, stretch=20)
     darkness = 0.55 * (ring_phase % 1) ** 2 + 0.16 * fibres
 
     shade = rng.uniform(0.82, 1.1, plank_count)[plank]
     if plank_count > 2:
         shade = shade * np.clip(to_joint / 1.5, 0.4, 1)  # The joints are dark lines.
-    return _mix(light, dark, darkness + 0.15) * shade[..., None]
+    return mix(light, dark, darkness + 0.15) * shade[..., None]
 
 
 def stone(rng: Generator) -> np.ndarray:
     """Paint marble or granite: a pale ground with thin veins and dark flecks."""
-    first = _random_color(rng, max_saturation=0.3, min_value=0.4)
-    second = _random_color(rng, max_saturation=0.3)
-    ground = _mix(first, second, 0.3 + 0.2 * _noise_field(rng, 3))
-    veins = np.exp(-np.abs(_noise_field(rng, 3, 2.1)) * rng.uniform(4, 14))  # They follow the noise's zero crossings.
-    flecks = _noise_field(rng, 90, 2.5) - rng.uniform(0.6, 3)  # The higher the threshold, the fewer there are.
-    image = _mix(ground, _random_color(rng, max_saturation=0.4), veins)
-    image = _mix(image, ground * 0.3, 2 * flecks)
-    return _add_grain(rng, image, 0.04)
+    first = random_color(rng, max_saturation=0.3, min_value=0.4)
+    second = random_color(rng, max_saturation=0.3)
+    ground = mix(first, second, 0.3 + 0.2 * noise_field(rng, 3))
+    veins = np.exp(-np.abs(noise_field(rng, 3, 2.1)) * rng.uniform(4, 14))  # They follow the noise's zero crossings.
+    flecks = noise_field(rng, 90, 2.5) - rng.uniform(0.6, 3)  # The higher the threshold, the fewer there are.
+    image = mix(ground, random_color(rng, max_saturation=0.4), veins)
+    image = mix(image, ground * 0.3, 2 * flecks)
+    return add_grain(rng, image, 0.04)
 
 
 def gravel(rng: Generator) -> np.ndarray:
     """Paint sand-coloured pebbles that darken toward their borders."""
     count = int(np.exp(rng.uniform(2, 3.7)))
     pebble, to_border = _voronoi_cells(rng, count)
-    base_color = _random_color(rng, hue=0.09, max_saturation=0.35, min_value=0.5)
+    base_color = random_color(rng, hue=0.09, max_saturation=0.35, min_value=0.5)
     brightness = rng.uniform(0.55, 1.15, (count**2, 1))
     colors = base_color * brightness + rng.normal(0, 0.02, (count**2, 3))
     shade = np.clip(0.25 + 1.7 * np.sqrt(to_border), 0, 1)
-    return _add_grain(rng, colors[pebble] * shade[..., None], 0.07)
+    return add_grain(rng, colors[pebble] * shade[..., None], 0.07)
 
 
 def brick(rng: Generator) -> np.ndarray:
@@ -161,18 +161,18 @@ def brick(rng: Generator) -> np.ndarray:
     cell, to_joint = _rectangular_cells(rows, max(rows // 3, 2), stagger=0.5)
     clay = np.array(colorsys.hsv_to_rgb(rng.uniform(0, 0.12), rng.uniform(0.15, 0.7), rng.uniform(0.4, 0.8)))
     colors = clay * rng.uniform(0.7, 1.15, (cell.max() + 1, 1))
-    raggedness = 0.5 * _noise_field(rng, 40)
+    raggedness = 0.5 * noise_field(rng, 40)
     joint_half_width = rng.uniform(1, 3)
-    mortar = _random_color(rng, max_saturation=0.15)
-    image = _mix(mortar, colors[cell], to_joint + raggedness - joint_half_width)
-    return _add_grain(rng, image, 0.09)
+    mortar = random_color(rng, max_saturation=0.15)
+    image = mix(mortar, colors[cell], to_joint + raggedness - joint_half_width)
+    return add_grain(rng, image, 0.09)
 
 
 def tiles(rng: Generator) -> np.ndarray:
     """Paint square tiles in grout: a chequerboard, a mosaic of four colours, or all of one colour."""
     count = 2 * int(rng.integers(1, 9))
     cell, to_joint = _rectangular_cells(count, count, stagger=0.0)
-    palette = _random_palette(rng, 4)
+    palette = random_palette(rng, 4)
     row, column = np.divmod(np.arange(count**2), count)
     chequered = (row + column) % 2
     mosaic = rng.integers(0, 4, count**2)
@@ -180,15 +180,15 @@ def tiles(rng: Generator) -> np.ndarray:
     layouts = [chequered, mosaic, plain]
     layout = layouts[rng.integers(len(layouts))]
     colors = palette[layout] * rng.uniform(0.92, 1.05, (count**2, 1))
-    grout = _random_color(rng, max_saturation=0.2)
+    grout = random_color(rng, max_saturation=0.2)
     joint_half_width = rng.uniform(0.5, 2.5)
-    return _add_grain(rng, _mix(grout, colors[cell], to_joint - joint_half_width), 0.025)
+    return add_grain(rng, mix(grout, colors[cell], to_joint - joint_half_width), 0.025)
 
 
 def cloth(rng: Generator) -> np.ndarray:
     """Paint a plain or twill weave, whose threads are dyed in 16 bands as in a tartan."""
     threads = int(rng.choice([48, 64, 96, 128]))
-    palette = _random_palette(rng, int(rng.integers(1, 5)))
+    palette = random_palette(rng, int(rng.integers(1, 5)))
     band_colors = palette[rng.integers(0, len(palette), 16)]
     thread_colors = np.repeat(band_colors, threads // 16, axis=0)
     column = (_X * threads).astype(int)
@@ -197,26 +197,26 @@ def cloth(rng: Generator) -> np.ndarray:
     column_on_top = (column + row) // threads_passed_over % 2 == 0
     roundness = np.abs(np.sin(np.pi * threads * np.where(column_on_top, _X, _Y)))
     image = thread_colors[np.where(column_on_top, column, row)] * (0.65 + 0.4 * roundness)[..., None]
-    return _add_grain(rng, image, 0.06)
+    return add_grain(rng, image, 0.06)
 
 
 def stripes(rng: Generator) -> np.ndarray:
     """Paint repeating bands of random widths, which are straight, zigzag or wavy."""
-    palette = _random_palette(rng, int(rng.integers(2, 6)))
+    palette = random_palette(rng, int(rng.integers(2, 6)))
     repeats = int(rng.integers(2, 14))
     zigzag = np.abs(_Y * 4 % 1 - 0.5)
-    wavy = 0.25 * _noise_field(rng, 3, 3.5)
+    wavy = 0.25 * noise_field(rng, 3, 3.5)
     bends = (0.0, zigzag, wavy)
     bend = bends[rng.integers(len(bends))]
     band_edges = np.sort(rng.random(len(palette) - 1))
     band = np.searchsorted(band_edges, (_X * repeats + bend) % 1)
     antialiased = cv2.GaussianBlur(palette[band], (3, 3), 0.6)
-    return _add_grain(rng, antialiased, 0.03)
+    return add_grain(rng, antialiased, 0.03)
 
 
 def dead_leaves(rng: Generator) -> np.ndarray:
     """Paint overlapping triangles, squares or discs, whose sizes follow a power law as in natural images."""
-    palette = _random_palette(rng, int(rng.integers(3, 14)))
+    palette = random_palette(rng, int(rng.integers(3, 14)))
     image = np.full((SIDE, SIDE, 3), palette[0] * 255, np.uint8)
     corner_count = int(rng.choice([3, 4, 20]))
     corner_angles = np.linspace(0, 2 * np.pi, corner_count, endpoint=False)
@@ -246,17 +246,17 @@ def dead_leaves(rng: Generator) -> np.ndarray:
 
 def gradient(rng: Generator) -> np.ndarray:
     """Paint one or two smooth waves between two colours, with a soft cloud of a third."""
-    first, second, third = _random_palette(rng, 3)
+    first, second, third = random_palette(rng, 3)
     wave = np.sin(2 * np.pi * _X * rng.integers(1, 3))
-    image = _mix(first, second, 0.5 + 0.5 * wave)
-    return _mix(image, third, 0.25 + 0.3 * _noise_field(rng, 1.2, 5))
+    image = mix(first, second, 0.5 + 0.5 * wave)
+    return mix(image, third, 0.25 + 0.3 * noise_field(rng, 1.2, 5))
 
 
 def near_plain(rng: Generator) -> np.ndarray:
     """Paint one muted colour with faint stains, like a painted wall."""
-    stains = 1 + rng.uniform(0.005, 0.03) * _noise_field(rng, 2, 1.8)
-    color = _random_color(rng, max_saturation=0.35, min_value=0.35)
-    return _add_grain(rng, color * stains[..., None], rng.uniform(0.005, 0.03))
+    stains = 1 + rng.uniform(0.005, 0.03) * noise_field(rng, 2, 1.8)
+    color = random_color(rng, max_saturation=0.35, min_value=0.35)
+    return add_grain(rng, color * stains[..., None], rng.uniform(0.005, 0.03))
 
 
 def scuffed(rng: Generator) -> np.ndarray:
@@ -268,17 +268,17 @@ def scuffed(rng: Generator) -> np.ndarray:
         end = start + rng.normal(0, typical_length, 2)
         darkness = int(rng.uniform(20, 110))
         cv2.line(marks, start.astype(int).tolist(), end.astype(int).tolist(), darkness, 1, cv2.LINE_AA)
-    smudges = (_noise_field(rng, 5, 2.2) - 0.8).clip(0, 2)
+    smudges = (noise_field(rng, 5, 2.2) - 0.8).clip(0, 2)
     shade = 1 - 0.12 * smudges - marks / 255
-    return _random_color(rng, hue=0.11, max_saturation=0.25, min_value=0.7) * shade[..., None]
+    return random_color(rng, hue=0.11, max_saturation=0.25, min_value=0.7) * shade[..., None]
 
 
 def chipboard(rng: Generator) -> np.ndarray:
     """Paint pale flakes of wood that lie across each other."""
-    flakes_along_x = _noise_field(rng, 25, 2, stretch=5)
-    flakes_along_y = _noise_field(rng, 25, 2, stretch=5).T
+    flakes_along_x = noise_field(rng, 25, 2, stretch=5)
+    flakes_along_y = noise_field(rng, 25, 2, stretch=5).T
     shade = 0.9 + 0.1 * np.maximum(flakes_along_x, flakes_along_y)
-    return _random_color(rng, hue=0.1, max_saturation=0.45, min_value=0.6) * shade[..., None]
+    return random_color(rng, hue=0.1, max_saturation=0.45, min_value=0.6) * shade[..., None]
 
 
 def dirt(rng: Generator) -> np.ndarray:
@@ -286,11 +286,11 @@ def dirt(rng: Generator) -> np.ndarray:
     brightness = rng.uniform(0.85, 1.1)
     sand = np.array([0.74, 0.66, 0.53]) * brightness
     soil = np.array([0.42, 0.34, 0.27]) * brightness
-    height = _noise_field(rng, 6, 1.3)
+    height = noise_field(rng, 6, 1.3)
     slope = height - np.roll(height, 2, axis=0)
-    grit = (_noise_field(rng, 90, 3) - 1.6).clip(0, 1)
+    grit = (noise_field(rng, 90, 3) - 1.6).clip(0, 1)
     shade = 1 + 0.2 * slope - 0.5 * grit
-    return _mix(sand, soil, 0.35 + 0.4 * _noise_field(rng, 3, 1.6)) * shade[..., None]
+    return mix(sand, soil, 0.35 + 0.4 * noise_field(rng, 3, 1.6)) * shade[..., None]
 
 
 # The painters for each value of a preset's `textures.families`.

@@ -3,9 +3,11 @@
 A cached file's name holds a digest of the source code that makes it, so that a change to that code is never missed.
 """
 
+import functools
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,7 @@ TEXTURE_SIDE = 512  # Pixels.
 PICTURE_WINDOW = (
     128  # Neighbouring scenes draw from a window of this many pictures, so that a worker need hold no more.
 )
+_SURFACE_VARIANTS = 3  # Of each kind of microstructure.
 _SCENES_PER_NEW_PICTURE = 8  # A window that slides faster gives more variety, and makes workers load more often.
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
 _PANORAMA_SUFFIXES = (".hdr", ".exr")
@@ -36,28 +39,79 @@ _CONTENT_DIGITS = 32  # Of a picture's digest, in the name of its file. The dige
 
 
 @dataclass(frozen=True)
+class SurfaceFile:
+    """The surface map of a texture, as a PNG file in the cache. bodies/surface_maps.py says what it holds."""
+
+    name: str
+    absolute: tuple[str, ...] = ()  # Of "roughness" and "metallic": those that it gives outright, and not as factors.
+
+
+@dataclass(frozen=True)
 class Pictures:
-    """A library of image files in the cache."""
+    """A library of image files in the cache. Pictures that only some materials use come last, in named sections."""
 
     names: tuple[str, ...] = ()  # Paths within the cache folder.
     digest: str = ""  # Identifies the library in a dataset's manifest.
+    surfaces: dict[int, SurfaceFile] = field(default_factory=dict)  # By the picture's index.
+    sections: dict[str, range] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The paths, within the cache folder, of the pictures and of their surface maps."""
+        return self.names + tuple(surface.name for surface in self.surfaces.values())
+
+    @property
+    def in_use(self) -> int:
+        """How many pictures neighbouring scenes draw from."""
+        return sum(min(len(self._indices(section)), PICTURE_WINDOW) for section in ("", *self.sections))
+
+    @cached_property
+    def has_surface_map(self) -> np.ndarray:
+        """(T,): whether each picture has a surface map."""
+        return np.isin(np.arange(len(self)), list(self.surfaces))
 
     def path(self, index: int) -> Path:
         """Return the file of one picture."""
         return cache_folder() / self.names[index]
 
-    def draw(self, draws: Draws, scene_indices: np.ndarray, stream: str, count: int) -> np.ndarray:
-        """Draw (n, count) indices of pictures for n scenes.
+    def surface_path(self, index: int) -> Path:
+        """Return the file of the surface map of a picture that has one."""
+        return cache_folder() / self.surfaces[index].name
 
-        In a large library they come from a window that slides along as the scene's index rises.
+    def surface_map(self, index: int) -> np.ndarray | None:
+        """Return a picture's (h, w, 4) uint8 surface map, or None if it has none."""
+        if index not in self.surfaces:
+            return None
+        with Image.open(self.surface_path(index)) as image:
+            return np.array(image)
+
+    def extended(self, section: str, other: "Pictures") -> "Pictures":
+        """Return this library with another one as a new section."""
+        return Pictures(
+            names=self.names + other.names,
+            digest=digest(self.digest, other.digest),
+            surfaces=self.surfaces | {len(self) + index: surface for index, surface in other.surfaces.items()},
+            sections=self.sections | {section: range(len(self), len(self) + len(other))},
+        )
+
+    def draw(self, draws: Draws, scene_indices: np.ndarray, stream: str, count: int, section: str = "") -> np.ndarray:
+        """Draw (n, count) indices of pictures for n scenes, from a section or else from those that are in none.
+
+        Of many pictures they come from a window that slides along as the scene's index rises.
         """
-        if len(self) <= PICTURE_WINDOW:
-            return draws.integer(stream, len(self), count)
+        indices = self._indices(section)
+        if len(indices) <= PICTURE_WINDOW:
+            return indices.start + draws.integer(stream, len(indices), count)
         window_start = scene_indices[:, None] // _SCENES_PER_NEW_PICTURE
-        return (window_start + draws.integer(stream, PICTURE_WINDOW, count)) % len(self)
+        return indices.start + (window_start + draws.integer(stream, PICTURE_WINDOW, count)) % len(indices)
+
+    def _indices(self, section: str) -> range:
+        if section:
+            return self.sections[section]
+        return range(min((each.start for each in self.sections.values()), default=len(self)))
 
 
 def generated_textures(seed: int, count: int, families: str = "training") -> Pictures:
@@ -71,6 +125,26 @@ def generated_textures(seed: int, count: int, families: str = "training") -> Pic
     version = digest(source_digest("sampling/patterns.py", "sampling/pictures.py"), np.__version__)
     names = _cache_paintings(f"patterns/{version[:_VERSION_DIGITS]}/{families}-{seed}", count, paint)
     return Pictures(names, digest(f"{families} {seed} {count}"))
+
+
+def microstructures(surface: str) -> Pictures:
+    """Return the variants of a machined, brushed, cast or smooth surface. Those that the cache lacks are painted."""
+
+    @functools.cache
+    def paint(variant: int) -> tuple[np.ndarray, np.ndarray]:
+        from synthgen.sampling.microstructure import paint_microstructure
+
+        return paint_microstructure(surface, variant)
+
+    def store_map(variant: int) -> SurfaceFile:
+        name = f"{prefix}-{variant}.png"
+        cached_file(name, lambda: _encode_png(paint(variant)[1]))
+        return SurfaceFile(name)
+
+    code = source_digest("sampling/microstructure.py", "sampling/patterns.py", "bodies/surface_maps.py")
+    prefix = f"microstructure/{digest(code, np.__version__)[:_VERSION_DIGITS]}/{surface}"
+    names = _cache_paintings(prefix, _SURFACE_VARIANTS, lambda variant: paint(variant)[0])
+    return Pictures(names, digest(surface), {variant: store_map(variant) for variant in range(_SURFACE_VARIANTS)})
 
 
 def painted_rooms(seed: int, count: int, width: int, height: int) -> Pictures:
@@ -192,3 +266,7 @@ def _make_tileable(photo: Image.Image) -> Image.Image:
 
 def _encode_jpeg(image: Image.Image) -> bytes:
     return encode_image(image, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
+
+
+def _encode_png(pixels: np.ndarray) -> bytes:
+    return encode_image(Image.fromarray(pixels), "PNG", compress_level=1)

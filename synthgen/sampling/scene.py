@@ -48,18 +48,29 @@ class Materials(Arrays):
     specular: np.ndarray  # (P,) the strength of highlights
     roughness: np.ndarray  # (P,)
     own: np.ndarray  # (P,) bool: whether the part keeps the colours and textures of its file
+    # A texture's surface map multiplies `roughness` and `metallic`. If `own`, the file's values replace the two.
+    metallic: np.ndarray  # (P,)
+    relief: np.ndarray  # (P,) the strength of the normal map, if the texture or the file has one
+    transmission: np.ndarray  # (P,) 1 for glass
 
 
 @dataclass
 class Lights(Arrays):
-    """Distant lights and the ambient light. Colours are in linear light, strength included."""
+    """The lights as they are at `focus`, and the ambient light. Colours are in linear light, strength included."""
 
     direction: np.ndarray  # (L, 3) toward the light
     color: np.ndarray  # (L, 3)
     softness: np.ndarray  # (L,) angular diameter
     ambient: np.ndarray  # (3,) colour
     ambient_heading: np.ndarray  # () the side from which most ambient light comes
-    panorama: np.ndarray  # () in [0, 1): picks Cycles' HDRI
+    panorama: np.ndarray  # () in [0, 1): picks the HDRI
+    focus: np.ndarray  # (3,) the point that point and area lights stand around
+    distance: np.ndarray  # (L,) of such a light from there; 0 for a distant light
+
+    @property
+    def position(self) -> np.ndarray:
+        """(L, 3): where each point or area light is."""
+        return self.focus[..., None, :] + self.direction * self.distance[..., None]
 
 
 @dataclass
