@@ -39,14 +39,16 @@ class Level:
 _ARRAY_FIELDS = [field.name for field in fields(Level) if field.name != "error"]
 
 
-def levels_of_detail(mesh: Mesh, keep_appearance: bool = False, quick: bool = False) -> tuple[Level, ...]:
+def levels_of_detail(
+    mesh: Mesh, keep_appearance: bool = False, quick: bool = False, finest_only: bool = False
+) -> tuple[Level, ...]:
     """Return the levels of detail of a welded mesh, finest first. They are cached on disk.
 
-    `keep_appearance` keeps the mesh's colours, its uv and their seams. With `quick`, only the finest level is built,
-    which takes a tenth of the time, and the others are returned only if the cache has them.
+    `keep_appearance` keeps the mesh's colours, its uv and their seams. `finest_only` takes a tenth of the time.
+    `quick` means the same, except that the other levels are returned too if the cache has them.
     """
     key = f"{mesh.digest} {keep_appearance}"
-    finest_only = quick and not is_cached("levels", key, _CODE)
+    finest_only = finest_only or (quick and not is_cached("levels", key, _CODE))
     if finest_only:
         key += " finest"
     arrays = cached_arrays("levels", key, lambda: _pack(_build_levels(mesh, keep_appearance, finest_only)), _CODE)

@@ -3,7 +3,7 @@
 import bisect
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from tqdm import tqdm
@@ -52,14 +52,7 @@ class Shape:
     hull: np.ndarray  # (n, 3) The convex hull's vertices.
     points: np.ndarray  # (s, 3) Spread evenly over the outside, to measure how much of it is visible.
     areas: np.ndarray  # (s, 3) The normal at each point, as long as the area that the point stands for.
-
-    @functools.cached_property
-    def has_colors(self) -> bool:
-        """Whether `own` holds anything that its file states: a colour, a texture or a metal."""
-        return any(
-            look.image is not None or bool(look.surface.metallic) or (look.levels[0].colors != GREY).any()
-            for look in self.own
-        )
+    has_colors: bool  # Whether its file states a colour, a texture or a metal.
 
     @property
     def bounds(self) -> np.ndarray:
@@ -78,25 +71,44 @@ def inverse_extent(bounds: np.ndarray) -> np.ndarray:
     return np.divide(1, extent, out=np.zeros(extent.shape), where=extent > 1e-9)
 
 
-def build_shape(meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = False) -> Shape:
+def build_shape(
+    meshes: Sequence[Mesh], own_looks: bool = False, quick: bool = False, finest_only: bool = False
+) -> Shape:
     """Build the shape that the meshes make together. `own_looks` also prepares them in their file's colours.
 
-    With `quick`, it has no simplified levels of detail unless the cache has them.
+    With `finest_only`, it has no simplified levels of detail. With `quick`, it has them only if the cache does.
     """
     geometry = weld_geometry(meshes)
-    plain = Drawable(levels_of_detail(geometry, quick=quick))
+    make_levels = functools.partial(levels_of_detail, quick=quick, finest_only=finest_only)
+    plain = Drawable(make_levels(geometry))
+    has_colors = any(_has_colors(mesh) for mesh in meshes)
     pieces = []
-    if own_looks:
+    if own_looks and has_colors:
         welded = [mesh.welded() for mesh in meshes]
         for mesh in separate_twin_faces([mesh for mesh in welded if len(mesh.faces)]):
-            pieces.append(Drawable(levels_of_detail(mesh, keep_appearance=True, quick=quick), mesh.image, mesh.surface))
+            pieces.append(Drawable(make_levels(mesh, keep_appearance=True), mesh.image, mesh.surface))
+    elif own_looks:
+        grey_levels = [replace(level, colors=np.full_like(level.colors, GREY)) for level in plain.levels]
+        pieces.append(Drawable(tuple(grey_levels)))
 
     finest = plain.levels[0]
     outside = Mesh.plain(finest.vertices, finest.faces)
     points, point_faces = outside.sample(_VISIBILITY_POINTS)
     face_areas = area_vectors(outside.triangles)
     point_areas = unit(face_areas[point_faces]) * length(face_areas).sum() / _VISIBILITY_POINTS
-    return Shape(mesh=geometry, plain=plain, own=tuple(pieces), hull=geometry.hull, points=points, areas=point_areas)
+    return Shape(
+        mesh=geometry,
+        plain=plain,
+        own=tuple(pieces),
+        hull=geometry.hull,
+        points=points,
+        areas=point_areas,
+        has_colors=has_colors,
+    )
+
+
+def _has_colors(mesh: Mesh) -> bool:
+    return mesh.image is not None or bool(mesh.surface.metallic) or bool((mesh.colors != GREY).any())
 
 
 def build_shapes(parts: Sequence[Sequence[Mesh]], own_looks: bool, few_images: bool) -> list[Shape]:

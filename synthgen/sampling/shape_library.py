@@ -24,7 +24,6 @@ class StoredShape:
     file: str
     unit: float  # Metres in one unit of the file's coordinates, unless it states its own.
     own_looks: bool  # Whether a scene can want the colours of its file.
-    quick: bool  # Whether it goes without simplified levels of detail, unless the cache has them.
     bounds: np.ndarray  # (2, 3)
     geometry_digest: str
     face_count: int
@@ -34,7 +33,8 @@ class StoredShape:
         """Read the file again, and build its shape."""
         with ignoring_missing_files():  # They were reported when the file was checked.
             meshes = read_in_metres(Path(self.file), self.unit)
-        shape = build_shape(meshes, self.own_looks, self.quick)
+        # It is drawn too few times to repay the work of simplifying it.
+        shape = build_shape(meshes, self.own_looks, finest_only=True)
         if shape.mesh.digest != self.geometry_digest:
             raise InputError(f"{self.file} is not what it was when the job began.")
         return shape

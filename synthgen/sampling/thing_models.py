@@ -115,7 +115,6 @@ class ThingLoader:
             file=file,
             unit=METRES_PER_UNIT[thing.unit_of(index)],
             own_looks=own_looks,
-            quick=self._few_images,
             bounds=summary["bounds"],
             geometry_digest=str(summary["digest"]),
             face_count=int(summary["faces"]),
