@@ -80,7 +80,7 @@ def _distortion_terms(xy: np.ndarray, distortion: np.ndarray) -> tuple[np.ndarra
     return radial[..., None], stack_components(shift_x, shift_y)
 
 
-def _valid_radius(distortion: np.ndarray) -> np.ndarray:
+def valid_radius(distortion: np.ndarray) -> np.ndarray:
     """Return (..., 1): how far from the axis, at z = 1, the polynomial neither folds back nor magnifies absurdly."""
     radial = distortion[..., [0, 1, 4]]
     magnification = 1 + radial @ _POWERS
@@ -92,6 +92,15 @@ def _valid_radius(distortion: np.ndarray) -> np.ndarray:
     invalid[..., 0] = False
     first_invalid = invalid.argmax(axis=-1, keepdims=True)
     return _RADII[first_invalid - 1]
+
+
+def max_lens_curvature(distortion: np.ndarray, radius: np.ndarray) -> np.ndarray:
+    """Return a bound on the distortion's second derivative along any line within (..., n) radii of the axis, at z = 1.
+
+    So no point of a straight edge of length s lands further than this times s^2 / 8 from where the chord has it.
+    """
+    k1, k2, p1, p2, k3 = (np.abs(distortion[..., i, None]) for i in range(5))
+    return 6 * k1 * radius + 20 * k2 * radius**3 + 42 * k3 * radius**5 + 6 * np.hypot(p1, p2)
 
 
 def project(
@@ -107,7 +116,7 @@ def project(
     xy = in_camera[..., :2] / np.maximum(depth, 1e-9)[..., None]
     if distortion is not None and distortion.any():
         radius = np.sqrt(xy[..., 0] ** 2 + xy[..., 1] ** 2)
-        excess = np.maximum(radius / _valid_radius(distortion), 1.0)[..., None]
+        excess = np.maximum(radius / valid_radius(distortion), 1.0)[..., None]
         radial, shift = _distortion_terms(xy / excess, distortion)
         xy = xy * radial + shift * excess
     focal_lengths = K[..., None, [0, 1], [0, 1]]

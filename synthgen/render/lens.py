@@ -1,5 +1,6 @@
 """Lens distortion. Engines draw through a pinhole onto a canvas, which is then warped into the image."""
 
+import functools
 import math
 
 import cv2
@@ -42,17 +43,29 @@ def canvas_intrinsics(spec: Spec, cameras: Cameras) -> np.ndarray:
     return K
 
 
-def undistorted_pixels(camera: Cameras, pinhole_K: np.ndarray, width: int, height: int) -> np.ndarray:
-    """Return (H, W, 2) float32: for each pixel of one camera, the pixel at which a pinhole sees the same ray."""
-    cell = _MAX_CELL_PX
-    if camera.distortion.any():
-        cell = int(np.clip(camera.K[0, 0] / _CELLS_PER_FOCAL_LENGTH, 1, _MAX_CELL_PX))
+def pixel_rays(camera: Cameras, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (H, W) float32 x and y of the ray (x, y, 1) through each pixel. They must not be written to."""
+    return _pixel_rays(tuple(camera.K.flat), tuple(camera.distortion), width, height)
+
+
+@functools.lru_cache(maxsize=1)  # The colour image and the passes of a view both need them.
+def _pixel_rays(
+    intrinsics: tuple[float, ...], distortion: tuple[float, ...], width: int, height: int
+) -> tuple[np.ndarray, np.ndarray]:
+    K = np.reshape(intrinsics, (3, 3))
+    if not any(distortion):
+        x = (np.arange(width) - K[0, 2]) / K[0, 0]
+        y = (np.arange(height)[:, None] - K[1, 2]) / K[1, 1]
+        shape = (height, width)
+        return np.broadcast_to(x.astype(np.float32), shape), np.broadcast_to(y.astype(np.float32), shape)
+
+    cell = int(np.clip(K[0, 0] / _CELLS_PER_FOCAL_LENGTH, 1, _MAX_CELL_PX))
     grid = np.stack(np.meshgrid(_cell_centres(width, cell), _cell_centres(height, cell)), axis=-1)
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # They are one function since OpenCV 5.
-    points = grid.reshape(-1, 1, 2)
-    coarse = undistort(points, camera.K, camera.distortion, R=None, P=pinhole_K, criteria=_UNDISTORT_CRITERIA)
-    fine = cv2.resize(coarse.reshape(grid.shape).astype(np.float32), None, fx=cell, fy=cell)
-    return fine[cell : cell + height, cell : cell + width]
+    coarse = undistort(grid.reshape(-1, 1, 2), K, np.array(distortion), R=None, P=None, criteria=_UNDISTORT_CRITERIA)
+    coarse_x, coarse_y = cv2.split(coarse.reshape(grid.shape).astype(np.float32))
+    image = np.s_[cell : cell + height, cell : cell + width]
+    return cv2.resize(coarse_x, None, fx=cell, fy=cell)[image], cv2.resize(coarse_y, None, fx=cell, fy=cell)[image]
 
 
 def _cell_centres(length: int, cell: int) -> np.ndarray:
@@ -65,5 +78,8 @@ def _cell_centres(length: int, cell: int) -> np.ndarray:
 
 def bend(canvas: np.ndarray, canvas_K: np.ndarray, camera: Cameras, width: int, height: int) -> np.ndarray:
     """Warp a canvas into the image of one distorting camera, and return that image."""
-    source = undistorted_pixels(camera, canvas_K, width, height)
-    return cv2.remap(canvas, source, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    x, y = pixel_rays(camera, width, height)
+    (fx, _, cx), (_, fy, cy), _ = canvas_K.tolist()
+    columns = cv2.addWeighted(x, fx, x, 0.0, cx)
+    rows = cv2.addWeighted(y, fy, y, 0.0, cy)
+    return cv2.remap(canvas, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -3,179 +3,163 @@
 A ray is (x, y, 1) in the camera's frame, so the distance along it is the depth.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+import cv2
 import numpy as np
 
 from synthgen.bodies.mesh import area_vectors
 from synthgen.geometry.camera import NEAR
-from synthgen.geometry.transforms import box_corners, dot, invert, stack_components, transform_points, unit
-from synthgen.render.lens import undistorted_pixels
-from synthgen.sampling.scene import Scene
+from synthgen.geometry.transforms import dot, invert, transform_points, unit
+from synthgen.render import lens
+from synthgen.render.hits import Hits
+from synthgen.render.part_views import PartViews, view_parts
+from synthgen.sampling.scene import SUPPORT, Cameras, Scene
 from synthgen.sampling.world import World
 
 _BOX_PADDING = 1e-5  # A bounding box is grown by this share of its size, for rounding.
 _BAND_PIXELS = 1 << 20  # Rays are cast this many at a time, since each takes a few hundred bytes on its way.
-_BEHIND_ALL = 1e9  # Metres. A sort key beyond the depth of any part.
+_MIN_PLANE_DISTANCE = 1e-12  # A plane through the camera counts as this far from it, in the mesh's units.
+# The support hides what lies on it only if it is nearer by its change in depth across this many pixels. So the error of
+# a drawn sheet of paper cannot sink it into the table.
+_SUPPORT_OFFSET_PX = 0.03
 
 
 def trace_buffers(world: World, scenes: Scene, row: int, view: int, buffers: Collection[str]) -> dict[str, np.ndarray]:
     """Return the named geometry buffers of one view of a batch's scene."""
     if not buffers:
         return {}
-    scene = scenes[row]
-    camera = scene.cameras[view]
-    width, height = world.spec.image.width, world.spec.image.height
-    normalized = undistorted_pixels(camera, np.eye(3), width, height)
-    x, y = np.ascontiguousarray(np.moveaxis(normalized, 2, 0))
-    camera_from_part = camera.camera_from_world @ scene.world_from_part[view]
-    if x.size <= _BAND_PIXELS:
-        return _BandTracer(world, scene, camera_from_part, x, y).trace(buffers)
+    scene = scenes[row : row + 1]
+    parts = view_parts(world, scene, view, lens.canvas_intrinsics(world.spec, scene.cameras[:, view]))[0]
+    hits = Hits.empty(world.spec.image.height, world.spec.image.width, buffers)
+    trace_parts(world, parts, np.flatnonzero(parts.in_view).tolist(), scenes.cameras[row, view], hits)
+    return hits.buffers(buffers)
 
-    whole: dict[str, np.ndarray] = {}
-    band_height = _BAND_PIXELS // width
+
+def trace_parts(world: World, parts: PartViews, chosen: Sequence[int], camera: Cameras, hits: Hits) -> None:
+    """Cast a camera's rays at the chosen parts, and write into the (H, W) `hits` where they are nearest."""
+    height, width = hits.ids.shape
+    x, y = lens.pixel_rays(camera, width, height)
+    tracer = _Tracer(world, parts, chosen, focal=camera.K[0, 0])
+    band_height = max(_BAND_PIXELS // width, 1)
     for top in range(0, height, band_height):
         rows = slice(top, top + band_height)
-        for name, band in _BandTracer(world, scene, camera_from_part, x[rows], y[rows]).trace(buffers).items():
-            if name not in whole:
-                whole[name] = np.empty((height, *band.shape[1:]), band.dtype)
-            whole[name][rows] = band
-    return whole
+        tracer.trace(x[rows], y[rows], hits[rows])
 
 
-class _BandTracer:
-    """Casts the (H, W) rays (x, y, 1) at the P parts of one scene, and keeps each ray's nearest hit."""
+class _Tracer:
+    """Casts rays at some of the parts of one view."""
 
-    def __init__(self, world: World, scene: Scene, camera_from_part: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
+    def __init__(self, world: World, parts: PartViews, chosen: Sequence[int], focal: float) -> None:
         self._world = world
-        self._scene = scene
-        self._x = x
-        self._y = y
+        self._parts = parts
+        self._focal = focal
+        self._support = len(world.parts) - 1
         # (P, 3, 4), into the coordinates of each part's unscaled mesh.
-        self._mesh_from_camera = invert(camera_from_part)[:, :3] / scene.scale[..., None]
-        # (P, 8, 3), of the bounding boxes in the camera's frame.
-        self._corners = transform_points(
-            camera_from_part, box_corners(world.bounds[scene.shape] * scene.scale[:, None])
-        )
-        self._is_cut = world.cut_parts(self._corners[..., 2])
+        self._mesh_from_camera = invert(parts.camera_from_part)[:, :3] / parts.scale[..., None]
 
-        self._depth = np.full(x.shape, np.inf, np.float32)
-        self._part = np.full(x.shape, -1, np.int32)
-        # The faces of a part that the near plane cuts are numbered as in its `Outside`.
-        self._face = np.full(x.shape, -1, np.int32)
+        # The room is large and mostly hidden, so it gets only the rays that may reach it.
+        is_above_support = self._mesh_from_camera[SUPPORT, 2, 3] > 0
+        self._below_support = []
+        self._behind_all = []
+        self._others = []
+        depths = parts.corners[..., 2].mean(axis=1)
+        for part in sorted(chosen, key=lambda part: (part in world.room_parts, depths[part])):
+            group = world.parts[part].group
+            if group in ("floor", "table") and part != self._support and is_above_support:
+                self._below_support.append(part)
+            elif group == "walls" and self._encloses_all(part):
+                self._behind_all.append(part)
+            else:
+                self._others.append(part)
 
-    def trace(self, buffers: Collection[str]) -> dict[str, np.ndarray]:
-        """Cast the rays, and return the named buffers."""
-        self._cast_at_all_parts()
-        self._depth[self._part < 0] = 0
-        # A ray that hit nothing has the part -1, and so gets the last id, 0.
-        part_ids = np.append(self._world.part_names.ids(self._scene.shape), 0).astype(np.uint16)
-        filled: dict[str, np.ndarray] = {"mask": part_ids[self._part], "depth": self._depth}
-        if "normals" in buffers or "coords" in buffers:
-            filled |= self._surface_buffers(with_normals="normals" in buffers)
-        return {name: filled[name] for name in buffers}
-
-    def _cast_at_all_parts(self) -> None:
-        rows, columns = self._covered_rows_and_columns()
-        reaches_ahead = self._corners[..., 2].max(axis=1) > NEAR
-        in_view = (self._scene.shape >= 0) & reaches_ahead & columns.any(axis=1) & rows.any(axis=1)
-        walls = self._scene.part("walls")
-        walls_are_behind_all = self._walls_enclose(walls, in_view)
-        for part in self._casting_order():
-            if in_view[part]:
+    def trace(self, x: np.ndarray, y: np.ndarray, hits: Hits) -> None:
+        """Cast the (H, W) rays (x, y, 1), and update their hits."""
+        low = self._parts.ray_bounds[:, 0]
+        high = self._parts.ray_bounds[:, 1]
+        columns = (x.max(axis=0) >= low[:, :1]) & (x.min(axis=0) <= high[:, :1])
+        rows = (y.max(axis=1) >= low[:, 1:]) & (y.min(axis=1) <= high[:, 1:])
+        for part in self._others:
+            if rows[part].any() and columns[part].any():
                 window = _slice_around(rows[part]), _slice_around(columns[part])
-                self._cast_at_part(part, window, is_behind_all=part == walls and walls_are_behind_all)
+                self._cast(part, x[window], y[window], hits[window])
 
-    def _covered_rows_and_columns(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return (P, H) and (P, W): the rows and columns whose rays may meet each part's bounding box."""
-        projected = self._corners[..., :2] / self._corners[..., 2:].clip(NEAR)
-        # A box that reaches behind the camera can cover any pixel.
-        wholly_ahead = self._corners[..., 2:].min(axis=1) > NEAR
-        low = np.where(wholly_ahead, projected.min(axis=1), -np.inf)
-        high = np.where(wholly_ahead, projected.max(axis=1), np.inf)
-        columns = (self._x.max(axis=0) >= low[:, :1]) & (self._x.min(axis=0) <= high[:, :1])
-        rows = (self._y.max(axis=1) >= low[:, 1:]) & (self._y.min(axis=1) <= high[:, 1:])
-        return rows, columns
+        if self._below_support:
+            self._cast_selected(self._below_support, x, y, hits, hits.ids != self._parts.ids[SUPPORT].item())
+        if self._behind_all:
+            self._cast_selected(self._behind_all, x, y, hits, hits.ids == 0)
 
-    def _casting_order(self) -> list[int]:
-        """Return the support first, since it hides the most, then the parts from near to far, and last the room."""
-        keys = self._corners[..., 2].mean(axis=1)
-        keys[self._world.room_parts] = _BEHIND_ALL - np.array(self._world.room_parts)
-        keys[-1] = -np.inf
-        return np.argsort(keys).tolist()
-
-    def _walls_enclose(self, walls: int, in_view: np.ndarray) -> bool:
+    def _encloses_all(self, walls: int) -> bool:
         """Return whether all other parts in view lie within the walls, whose mesh is a unit cube on the floor."""
-        others = in_view.copy()
+        others = self._parts.in_view.copy()
         others[walls] = False
-        corners = transform_points(self._mesh_from_camera[walls], self._corners[others])
+        corners = transform_points(self._mesh_from_camera[walls], self._parts.corners[others])
         return bool((np.abs(corners[..., :2]) < 0.5 + _BOX_PADDING).all() and (corners[..., 2] < 1).all())
 
-    def _cast_at_part(self, part: int, window: tuple[slice, slice], is_behind_all: bool) -> None:
-        """Record the part for the rays of `window` that hit it first. Only rays that enter its box are cast."""
-        # These are views, so writing to them records a hit.
-        nearest_depth = self._depth[window]
-        nearest_part = self._part[window]
-        nearest_face = self._face[window]
-        if is_behind_all and not np.isinf(nearest_depth).any():
+    def _cast_selected(self, parts: list[int], x: np.ndarray, y: np.ndarray, hits: Hits, selected: np.ndarray) -> None:
+        """Cast only the rays for which `selected` is true. They are gathered into an image of one row."""
+        if not selected.any():
+            return
+        selected_x = x[selected][None]
+        selected_y = y[selected][None]
+        selected_hits = hits[selected]
+        for part in parts:
+            self._cast(part, selected_x, selected_y, selected_hits[None])
+        hits[selected] = selected_hits
+
+    def _cast(self, part: int, x: np.ndarray, y: np.ndarray, hits: Hits) -> None:
+        """Record the part for the rays that hit it first. Only those that enter its box go to its mesh."""
+        shape = self._parts.shape[part]
+        bounds = self._world.bounds[shape]
+        mesh_from_camera = self._mesh_from_camera[part]
+        entering, leaving = _intersect_box(bounds, mesh_from_camera, x, y)
+        nearest = hits.inverse_depth
+        is_flat = bounds[0, 2] == bounds[1, 2]
+        if part in self._world.room_parts and is_flat:
+            # A floor or a table's top fills its box, so entering the box is hitting it.
+            slope = np.hypot(*mesh_from_camera[2, :2]) / max(abs(mesh_from_camera[2, 3]), _MIN_PLANE_DISTANCE)
+            offset = np.float32(_SUPPORT_OFFSET_PX * slope / self._focal)
+            is_hit = (entering >= leaving) & ((entering - offset > nearest) | (nearest == 0))
+            np.copyto(nearest, entering, where=is_hit)
+            self._record(part, x, y, hits, is_hit, faces=np.zeros(1, int))
             return
 
-        shape = self._scene.shape[part]
-        mesh = self._world.shapes[shape].mesh
-        origin = self._mesh_from_camera[part, :, 3]
-        x, y = self._x[window], self._y[window]
-        components = [a * x + b * y + c for a, b, c in self._mesh_from_camera[part, :, :3].tolist()]
-        entry_depth, exit_depth = _intersect_box(mesh.bounds, origin, components)
-        if is_behind_all:
-            can_be_nearest = np.isinf(nearest_depth)
-        else:
-            can_be_nearest = entry_depth < nearest_depth * np.float32(1 - 4 * _BOX_PADDING)
-        candidates = (entry_depth <= exit_depth) & can_be_nearest
-
-        if part in self._world.room_parts and not np.ptp(mesh.bounds[:, 2]):
-            # A floor or a table's top is flat and fills its box, so entering the box is hitting it.
-            nearest_depth[candidates] = entry_depth[candidates]
-            nearest_part[candidates] = part
-            nearest_face[candidates] = 0
+        is_hit = (entering >= leaving) & (entering * np.float32(1 - 4 * _BOX_PADDING) > nearest)
+        if not is_hit.any():
             return
-        rows, columns = np.nonzero(candidates)
-        if not len(rows):
+        directions = _transform_rays(mesh_from_camera, x[is_hit], y[is_hit])
+        on_near_plane = np.float32(NEAR) * directions
+        on_near_plane += mesh_from_camera[:, 3].astype(np.float32)
+        surface = self._world.outside(shape) if self._parts.is_cut[part] else self._world.shapes[shape].mesh
+        distances, faces = surface.cast(on_near_plane, directions)
+        inverse_depths = 1 / (distances + NEAR)
+        is_nearer = inverse_depths > nearest[is_hit]
+        is_hit[is_hit] = is_nearer
+        nearest[is_hit] = inverse_depths[is_nearer]
+        self._record(part, x, y, hits, is_hit, faces[is_nearer])
+
+    def _record(
+        self, part: int, x: np.ndarray, y: np.ndarray, hits: Hits, is_hit: np.ndarray, faces: np.ndarray
+    ) -> None:
+        """Write all but the depth of the rays that hit a part. `faces` has one entry for each, or one for all."""
+        np.copyto(hits.ids, self._parts.ids[part].item(), where=is_hit)
+        if not hits.surface or not is_hit.any():
             return
-
-        directions = np.column_stack([component[candidates] for component in components])
-        on_near_plane = np.float32(origin) + np.float32(NEAR) * directions
-        cast = self._world.outside(shape).cast if self._is_cut[part] else mesh.cast
-        distances, faces = cast(on_near_plane, directions)
-        depths = distances + NEAR
-        is_nearer = depths < nearest_depth[rows, columns]
-        pixels = rows[is_nearer], columns[is_nearer]
-        nearest_depth[pixels] = depths[is_nearer]
-        nearest_part[pixels] = part
-        nearest_face[pixels] = faces[is_nearer]
-
-    def _surface_buffers(self, with_normals: bool) -> dict[str, np.ndarray]:
-        """Return the `normals` and `coords` of the hits. Without `with_normals`, the normals stay zero."""
-        normals = np.zeros((*self._x.shape, 3), np.float32)
-        coords = np.zeros((*self._x.shape, 3), np.float32)
-        for part in np.flatnonzero(np.bincount(self._part[self._part >= 0])).tolist():
-            pixels = np.nonzero(self._part == part)
-            rays = stack_components(self._x[pixels], self._y[pixels], 1.0)
-            if with_normals:
-                face_normals = self._face_normals(part, self._face[pixels])
-                normals[pixels] = face_normals * -np.sign(dot(face_normals, rays))[:, None]
-            shape = self._world.shapes[self._scene.shape[part]]
-            points = transform_points(self._mesh_from_camera[part], rays * self._depth[pixels][:, None])
-            coords[pixels] = (points - shape.bounds[0]) * shape.inverse_extent
-        return {"normals": normals, "coords": coords}
-
-    def _face_normals(self, part: int, faces: np.ndarray) -> np.ndarray:
-        """Return the (n, 3) unit normals of a part's (n,) faces, in the camera's frame."""
-        shape = self._scene.shape[part]
-        mesh = self._world.outside(shape).mesh if self._is_cut[part] else self._world.shapes[shape].mesh
-        distinct, inverse = np.unique(faces, return_inverse=True)
-        in_mesh = area_vectors(mesh.vertices[mesh.faces[distinct]])
-        # Normals transform with the inverse transpose.
-        return unit(in_mesh @ self._mesh_from_camera[part, :, :3])[inverse]
+        index = self._parts.shape[part]
+        shape = self._world.shapes[index]
+        mesh_from_camera = self._mesh_from_camera[part]
+        origin = mesh_from_camera[:, 3]
+        if "coords" in hits.surface:
+            from_origin = _transform_rays(mesh_from_camera, x[is_hit], y[is_hit]) / hits.inverse_depth[is_hit][:, None]
+            hits.surface["coords"][is_hit] = (from_origin + (origin - shape.bounds[0])) * shape.inverse_extent
+        if "normals" in hits.surface:
+            mesh = self._world.outside(index).mesh if self._parts.is_cut[part] else shape.mesh
+            distinct, inverse = np.unique(faces, return_inverse=True)
+            triangles = mesh.vertices[mesh.faces[distinct]]
+            normals = area_vectors(triangles)
+            normals[dot(normals, triangles[:, 0] - origin) > 0] *= -1
+            # Normals transform with the inverse transpose.
+            hits.surface["normals"][is_hit] = unit(normals @ mesh_from_camera[:, :3])[inverse]
 
 
 def _slice_around(flags: np.ndarray) -> slice:
@@ -184,21 +168,35 @@ def _slice_around(flags: np.ndarray) -> slice:
     return slice(indices[0], indices[-1] + 1)
 
 
-def _intersect_box(
-    bounds: np.ndarray, origin: np.ndarray, components: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the depths at which rays enter and leave a (2, 3) box, by the slab method.
+def _linear(coefficients: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the dot product of three coefficients with each of the (H, W) rays (x, y, 1)."""
+    a, b, c = coefficients.tolist()
+    return cv2.addWeighted(x, a, y, b, c)
 
-    `components` are the x, y and z of the rays' directions. A ray that misses leaves before it enters.
+
+def _transform_rays(mesh_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return the (n, 3) float32 directions of n rays (x, y, 1) in a mesh's coordinates."""
+    return cv2.merge([_linear(row, x[None], y[None]) for row in mesh_from_camera[:, :3]])[0]
+
+
+def _intersect_box(
+    bounds: np.ndarray, mesh_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the inverse depths at which (H, W) rays enter and leave a (2, 3) box, by the slab method.
+
+    For a ray that misses, the first is the smaller.
     """
-    padded = bounds + _BOX_PADDING * np.ptp(bounds, axis=0) * [[-1], [1]]
-    slabs = (padded - origin).T.tolist()
-    entry_depth = np.full_like(components[0], NEAR)
-    exit_depth = np.full_like(components[0], np.inf)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for (low, high), component in zip(slabs, components, strict=True):
-            at_low = low / component
-            at_high = high / component
-            np.maximum(entry_depth, np.minimum(at_low, at_high), out=entry_depth)
-            np.minimum(exit_depth, np.maximum(at_low, at_high), out=exit_depth)
-    return entry_depth, exit_depth
+    padded = bounds + _BOX_PADDING * (bounds[1] - bounds[0]) * [[-1], [1]]
+    entering = np.full(x.shape, 1 / NEAR, np.float32)
+    leaving = np.zeros(x.shape, np.float32)
+    for outward, distances in zip((-1, 1), (padded - mesh_from_camera[:, 3]).tolist(), strict=True):
+        for axis, distance in enumerate(distances):
+            if abs(distance) < _MIN_PLANE_DISTANCE:
+                distance = _MIN_PLANE_DISTANCE
+            on_plane = _linear(mesh_from_camera[axis, :3] / distance, x, y)
+            faces_camera = outward * distance < 0
+            if faces_camera:
+                np.minimum(entering, on_plane, out=entering)
+            else:
+                np.maximum(leaving, on_plane, out=leaving)
+    return entering, leaving

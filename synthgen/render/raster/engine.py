@@ -9,12 +9,12 @@ import gpu
 from synthgen.errors import RenderError
 from synthgen.render import lens
 from synthgen.render.frame import Device, Frame, Sink
+from synthgen.render.raster.label_plan import plan_labels
 from synthgen.render.raster.labels import LabelPainter
 from synthgen.render.raster.painter import Painter
 from synthgen.render.raster.plan import plan
 from synthgen.render.raster.target import check_read_back
 from synthgen.render.sensor import develop
-from synthgen.render.traced import trace_buffers
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -24,7 +24,7 @@ _UNUSED_RESOLUTION = 4  # Pixels. Blender's own render result is never looked at
 
 
 class RasterEngine:
-    """Draws colour with OpenGL. It draws the geometry buffers too, unless the lens distorts: then they are ray cast."""
+    """Draws the colour image and the geometry buffers with OpenGL."""
 
     def __init__(self, world: World, buffers: tuple[str, ...]) -> None:
         self._world = world
@@ -65,29 +65,30 @@ class RasterEngine:
     def _draw_all(self, scenes: Callable[[Device], Iterable[Scene]], sink: Sink) -> None:
         device = _check_device()
         painter = Painter(self._world, self._canvas_size)
-        labels = LabelPainter(self._world, self._canvas_size, () if self._distorts else self._buffers)
+        labels = LabelPainter(self._world, self._buffers, device) if self._buffers else None
         scenes_per_plan = max(_VIEWS_PER_PLAN // self._world.spec.views, 1)
         for batch in scenes(device):
             for first_row in range(0, len(batch), scenes_per_plan):
                 self._draw_scenes(painter, labels, batch[first_row : first_row + scenes_per_plan], first_row, sink)
 
-    def _draw_scenes(self, painter: Painter, labels: LabelPainter, scenes: Scene, first_row: int, sink: Sink) -> None:
+    def _draw_scenes(
+        self, painter: Painter, labels: LabelPainter | None, scenes: Scene, first_row: int, sink: Sink
+    ) -> None:
         """Plan and draw every view of `scenes`, which begin at `first_row` of their batch."""
         world = self._world
         spec = world.spec
         views = range(spec.views)
         K = lens.canvas_intrinsics(spec, scenes.cameras)
         plans = [plan(world, scenes, view, K[:, view], self._canvas_size, painter.shadow_side) for view in views]
+        label_plans = [plan_labels(world, scenes, view, K[:, view]) for view in views if labels]
         for row in range(len(scenes)):
             for view in views:
                 camera = scenes.cameras[row, view]
                 image = painter.paint(scenes, row, plans[view])
                 if self._distorts:
                     image = lens.bend(image, K[row, view], camera, spec.image.width, spec.image.height)
-                    buffers = trace_buffers(world, scenes, row, view, self._buffers)
-                else:
-                    buffers = labels.paint(scenes, row, plans[view])
                 image = develop(image, camera)
+                buffers = labels.paint(label_plans[view], row, camera) if labels else {}
                 sink(Frame(row=first_row + row, view=view, camera=camera, image=image, buffers=buffers))
 
 

@@ -1,95 +1,112 @@
-"""Draws the geometry buffers of one planned view, from the full meshes at one sample a pixel."""
+"""Fills the geometry buffers from the full meshes, at one sample a pixel and through the camera's lens.
 
+Most parts are drawn. Rays are cast at the rest: at those with far more triangles than pixels, and through a distorting
+lens at those that span so wide an angle that their edges would need too many pieces, such as the room.
+"""
+
+import math
 from collections.abc import Collection
 from typing import Any
 
+import cv2
 import gpu
-import numpy as np
 
-from synthgen.bodies.mesh import Mesh, area_vectors
-from synthgen.geometry.transforms import unit
-from synthgen.render.raster.plan import DrawPlan
-from synthgen.render.raster.resources import upload_triangles
+from synthgen.render.frame import Device
+from synthgen.render.hits import Hits, surface_buffers
+from synthgen.render.raster.label_meshes import LabelMesh, LabelMeshes
+from synthgen.render.raster.label_plan import LabelPlan
 from synthgen.render.raster.shaders import compile_program
 from synthgen.render.raster.target import RenderTarget
-from synthgen.render.raster.uniforms import PART_FLOATS, VIEW_FLOATS
+from synthgen.render.traced import trace_parts
 from synthgen.render.weak_cache import weak_cache
-from synthgen.sampling.scene import Scene
+from synthgen.sampling.scene import Cameras
 from synthgen.sampling.world import World
 
 
 class LabelPainter:
     """Must be made and used where there is a GPU context. `buffers` names what `paint` returns."""
 
-    def __init__(self, world: World, size: tuple[int, int], buffers: Collection[str]) -> None:
+    def __init__(self, world: World, buffers: Collection[str], device: Device) -> None:
         self._world = world
         self._buffers = buffers
-        if not buffers:
-            return
-        self._with_surface_buffers = "normals" in buffers or "coords" in buffers
-        # The first texture holds the mask and the depth. The others hold the normals and the coords.
-        formats = ["RG32F", "RGBA32F", "RGBA32F"] if self._with_surface_buffers else ["RG32F"]
-        self._target = RenderTarget(size, *formats, depth="32F")
-        self._shader = _compile_labels(self._with_surface_buffers)
-        self._view_block = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
-        self._part_blocks = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
-        self._batch = weak_cache(_upload_exact)
+        self._surface_buffers = surface_buffers(buffers)
+        self._distorts = world.spec.camera.distorts
+        self._is_on_cpu = device.kind == "cpu"
+        # The first texture holds the id and the inverse depth.
+        formats = ["RG32F"] + ["RGBA32F"] * len(self._surface_buffers)
+        self._target = RenderTarget((world.spec.image.width, world.spec.image.height), *formats, depth="32F")
+        self._shader = _compile_labels(self._surface_buffers, self._distorts)
+        self._meshes = weak_cache(lambda shape: LabelMeshes(shape, with_normals="normals" in buffers))
 
-    def paint(self, scenes: Scene, row: int, plan: DrawPlan) -> dict[str, np.ndarray]:
-        """Return the geometry buffers of the plan's view of a scene. The next call overwrites them."""
-        if not self._buffers:
-            return {}
-        target = self._target
-        with target.buffer.bind():
-            self._draw(scenes.shape[row].tolist(), row, plan)
-            id_and_depth = target.read(0, 2, "FLOAT")
-            filled = {"mask": id_and_depth[..., 0], "depth": id_and_depth[..., 1]}
-            if "normals" in self._buffers:
-                filled["normals"] = target.read(1, 3, "FLOAT")
-            if "coords" in self._buffers:
-                filled["coords"] = target.read(2, 3, "FLOAT")
-        return {name: filled[name] for name in self._buffers}
+    def paint(self, plan: LabelPlan, row: int, camera: Cameras) -> dict[str, Any]:
+        """Return the geometry buffers of one of the plan's views. The next call may overwrite them."""
+        meshes = {part: self._choose_mesh(plan, row, part) for part in plan.order[row]}
+        with self._target.buffer.bind():
+            self._draw(plan, row, camera, meshes)
+            hits = self._read()
+        not_drawn = [part for part, mesh in meshes.items() if mesh is None]
+        if not_drawn:
+            trace_parts(self._world, plan.parts[row], not_drawn, camera, hits)
+        return hits.buffers(self._buffers)
 
-    def _draw(self, shapes: list[int], row: int, plan: DrawPlan) -> None:
+    def _choose_mesh(self, plan: LabelPlan, row: int, part: int) -> LabelMesh | None:
+        """Return the mesh to draw a part with, or None if rays are to be cast at it."""
+        index = plan.parts.shape[row, part]
+        shape = self._world.shapes[index]
+        max_faces = plan.break_even_faces[row][part] if self._is_on_cpu else math.inf
+        if len(shape.mesh.faces) > max_faces:
+            return None
+        meshes: LabelMeshes = self._meshes(shape)
+        if not self._distorts:
+            return meshes.cut(self._world.outside(index)) if plan.parts.is_cut[row, part] else meshes.whole
+        if not plan.follows_lens[row][part]:
+            return None
+        mesh = meshes.subdivided(tuple(plan.cells[row, part].tolist()))
+        return mesh if mesh and mesh.face_count <= max_faces else None
+
+    def _draw(self, plan: LabelPlan, row: int, camera: Cameras, meshes: dict[int, LabelMesh | None]) -> None:
         gpu.state.depth_mask_set(True)
         gpu.state.depth_test_set("LESS")
-        gpu.state.face_culling_set("NONE")
         self._target.buffer.clear(color=(0.0, 0.0, 0.0, 0.0), depth=1.0)
-        with_normals = self._with_surface_buffers
         shader = self._shader
         shader.bind()
-        self._view_block.update(plan.view_blocks[row])
-        shader.uniform_block("view", self._view_block)
-        for part in plan.in_view[row]:
-            self._part_blocks[part].update(plan.part_blocks[row, part])
-            shader.uniform_block("part", self._part_blocks[part])
-            if plan.is_cut[row][part]:  # The camera must not see its inside.
-                gpu.state.face_culling_set("FRONT")
-                self._batch(self._world.outside(shapes[part]).culled, with_normals).draw(shader)
-                gpu.state.face_culling_set("NONE")
-            else:
-                self._batch(self._world.shapes[shapes[part]].mesh, with_normals).draw(shader)
+        width, height = self._target.size
+        (fx, _, cx), (_, fy, cy), _ = camera.K.tolist()
+        # The image's top row is the framebuffer's first, so nothing is flipped.
+        intrinsics = (2 * fx / width, 2 * fy / height, (2 * cx + 1) / width - 1, (2 * cy + 1) / height - 1)
+        shader.uniform_float("intrinsics", intrinsics)
+        shader.uniform_float("near_plane", plan.near[row])
+        if self._distorts:
+            k1, k2, p1, p2, k3 = camera.distortion.tolist()
+            shader.uniform_float("tangential", (p1, p2))
+            shader.uniform_float("radial", (k1, k2, k3))
+
+        for part, mesh in meshes.items():
+            if mesh is None:
+                continue
+            shader.uniform_float("camera_from_cube", plan.camera_from_cube[row, part].tolist())
+            shader.uniform_float("id", float(plan.parts.ids[row, part]))
+            for culling, batch in mesh.batches:
+                gpu.state.face_culling_set(culling)
+                batch.draw(shader)
+
+    def _read(self) -> Hits:
+        labels = self._target.read(0, 2, "FLOAT")
+        surface = {name: self._target.read(slot, 3, "FLOAT") for slot, name in enumerate(self._surface_buffers, 1)}
+        return Hits(cv2.extractChannel(labels, 0), cv2.extractChannel(labels, 1), surface)
 
 
-def _compile_labels(surface_buffers: bool) -> Any:
-    """Writes the mask and the depth, and with `surface_buffers` the normals and the coords too."""
-    attributes = []
-    outputs = ["VEC2 out_label"]
-    if surface_buffers:
-        attributes.append("VEC3 normal")
-        outputs += ["VEC4 out_normal", "VEC4 out_coords"]
+def _compile_labels(surface: list[str], distorts: bool) -> Any:
+    """Return the GPUShader that writes the id, the inverse depth and the named buffers of three channels."""
+    varyings = {"normals": "flat VEC3 v_normal", "coords": "VEC3 v_coords"}
+    constants = ["MAT4 camera_from_cube", "VEC4 intrinsics", "FLOAT near_plane", "FLOAT id"]
+    if distorts:
+        constants += ["VEC2 tangential", "VEC3 radial"]
     return compile_program(
         "labels",
-        attributes=attributes,
-        varyings=["VEC3 v_in_camera", "VEC3 v_coords", "VEC3 v_normal", "flat FLOAT v_id"],
-        outputs=outputs,
-        defines={"SURFACE_BUFFERS": surface_buffers},
+        attributes=["VEC3 normal"] if "normals" in surface else [],
+        varyings=[varyings[name] for name in surface],
+        outputs=["VEC2 out_label", *(f"VEC4 out_{name}" for name in surface)],
+        constants=constants,
+        defines={"NORMALS": "normals" in surface, "COORDS": "coords" in surface, "DISTORTS": distorts},
     )
-
-
-def _upload_exact(mesh: Mesh, with_normals: bool) -> Any:
-    """The normals are those of the faces, so faces share no vertices."""
-    if not with_normals:
-        return upload_triangles(mesh.faces, position=mesh.vertices)
-    normals = np.repeat(unit(area_vectors(mesh.triangles)), 3, axis=0)
-    return upload_triangles(None, position=mesh.triangles.reshape(-1, 3), normal=normals)

@@ -1,12 +1,26 @@
-/* Places a part's exact mesh for the geometry buffers. */
+/* Places a part's exact mesh for the geometry buffers. The lens is OpenCV's. */
 void main()
 {
-  vec4 world = part.world_from_part * vec4(position * part.scale.xyz, 1.0);
-  gl_Position = view.clip_from_world * world;
-  v_id = part.scale.w;
-  v_in_camera = (view.camera_from_world * world).xyz;
-  v_coords = (position - part.bounds_low.xyz) * part.inverse_extent.xyz;
-#ifdef SURFACE_BUFFERS
-  v_normal = mat3(view.camera_from_world) * mat3(part.world_from_part) * (normal / part.scale.xyz);
+  vec3 in_camera = (camera_from_cube * vec4(position, 1.0)).xyz;
+  float depth = in_camera.z;
+  vec2 xy = in_camera.xy;
+#ifdef DISTORTS
+  vec2 ray = xy / depth;
+  float r2 = dot(ray, ray);
+  float magnification = 1.0 + r2 * (radial.x + r2 * (radial.y + r2 * radial.z)) + 2.0 * dot(tangential.yx, ray);
+  xy = (ray * magnification + tangential.yx * r2) * depth;
+#endif
+  /* The far plane lies at infinity. */
+  gl_Position = vec4(xy * intrinsics.xy + depth * intrinsics.zw, depth - 2.0 * near_plane, depth);
+
+#ifdef COORDS
+  v_coords = position;
+#endif
+#ifdef NORMALS
+  /* The matrix's columns are square to one another, so its inverse transpose has each over its squared length. */
+  mat3 axes = mat3(camera_from_cube);
+  vec3 squared_lengths = vec3(dot(axes[0], axes[0]), dot(axes[1], axes[1]), dot(axes[2], axes[2]));
+  vec3 turned = normalize(axes * (normal / squared_lengths));
+  v_normal = dot(turned, in_camera) > 0.0 ? -turned : turned;
 #endif
 }

@@ -1,0 +1,49 @@
+"""Prepares triangles for a rasterizer, without changing the surface that they make."""
+
+import numpy as np
+
+_MORTON_BITS = 8  # For each axis. More would order faces within groups that already fit the vertex cache.
+
+
+def subdivide(
+    vertices: np.ndarray, faces: np.ndarray, cells: np.ndarray, max_faces: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Halve edges until none is longer than 1 when scaled by the (3,) `cells`. Return None beyond `max_faces`.
+
+    Whether and where an edge is cut depends on its ends alone. So neighbours cut it alike, and no crack opens.
+    """
+    finished = []
+    count = len(faces)
+    while True:
+        triangles = vertices.take(faces, axis=0)
+        squared_lengths = (np.roll(triangles, -1, axis=1) - triangles) ** 2 @ cells**2
+        is_long = (squared_lengths > 1).any(axis=1)
+        finished.append(faces[~is_long])
+        if not is_long.any():
+            return vertices, np.concatenate(finished)
+        count += is_long.sum()
+        if count > max_faces:
+            return None
+
+        longest = squared_lengths[is_long].argmax(axis=1)
+        start, end, opposite = np.take_along_axis(faces[is_long], (longest[:, None] + [0, 1, 2]) % 3, axis=1).T
+        middle = len(vertices) + np.arange(len(start))
+        vertices = np.concatenate([vertices, (vertices[start] + vertices[end]) / 2])
+        faces = np.concatenate([np.column_stack([start, middle, opposite]), np.column_stack([middle, end, opposite])])
+
+
+def sort_for_vertex_cache(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the faces along a Morton curve through the unit cube, and their vertices in the order of first use.
+
+    A rasterizer then transforms most vertices once, and not once for each of their faces.
+    """
+    steps = 2**_MORTON_BITS
+    cells = (vertices.take(faces, axis=0).mean(axis=1) * steps).astype(int).clip(0, steps - 1)
+    spread_bits = sum((np.arange(steps) >> bit & 1) << 3 * bit for bit in range(_MORTON_BITS))
+    faces = faces[np.argsort(np.take(spread_bits, cells) @ [1, 2, 4], kind="stable")]
+
+    used, first_use = np.unique(faces, return_index=True)
+    in_order = used[np.argsort(first_use)]
+    new_index = np.zeros(len(vertices), np.int32)
+    new_index[in_order] = np.arange(len(in_order))
+    return vertices[in_order], new_index[faces]
