@@ -127,6 +127,7 @@ def test_the_poses_and_their_probabilities_are_those_that_trimesh_finds(part):
     mesh = trimesh.load(SHIPPED_ROOT / f"assets/parts/{part}.stl")
     rotations, probabilities = resting_poses(build_shape([Mesh.plain(mesh.vertices, mesh.faces)]))
     poses, expected = trimesh.poses.compute_stable_poses(mesh.apply_scale(100))
-    is_same_side_up = rotations[:, 2] @ poses[:, 2, :3].T > 0.9999
-    assert probabilities == pytest.approx(is_same_side_up @ expected, abs=0.002)
+    for up in poses[:, 2, :3]:  # Either may list nearly equal poses apart.
+        probability = probabilities[rotations[:, 2] @ up > 0.999].sum()
+        assert probability == pytest.approx(expected[poses[:, 2, :3] @ up > 0.999].sum(), abs=0.002)
     assert np.abs(rotations @ rotations.swapaxes(1, 2) - np.eye(3)).max() < 1e-9
