@@ -1,7 +1,7 @@
-"""Tests whether a robot's links go through the floor, a box or one another."""
+"""Tests whether a robot's links go through the floor, a box, a mesh or one another."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -111,6 +111,36 @@ class Collider:
             # A small box can lie inside a link and touch none of its surface.
             _, is_inside = proxy.distance(invert(box_from_link)[:, :3, 3])
             found[rows[is_inside | proxy.touches(box_from_link, box_distance(half_sizes[rows]))]] = link
+        return found
+
+    def link_in_surface(
+        self,
+        world_from_link: np.ndarray,
+        touches_spheres: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray],
+        cuts_link: Callable[[int, np.ndarray, np.ndarray], np.ndarray],
+    ) -> np.ndarray:
+        """Return (n,): the first moving link that touches its row's surface, or NO_CONTACT.
+
+        `touches_spheres` tests the surface against spheres, given their centres, radii and rows. `cuts_link` is a
+        quicker test that finds most deep contacts, given a link, its poses and their rows.
+        """
+        found = np.full(len(world_from_link), NO_CONTACT)
+        all_rows = np.repeat(np.arange(len(found)), len(self.moving))
+        centres = self._sphere_centres(world_from_link)[:, self.moving].reshape(-1, 3)
+        radii = np.tile(self._radii[self.moving], len(found))
+        is_near = touches_spheres(centres, radii, all_rows).reshape(len(found), len(self.moving))
+
+        def touches(link: int, poses: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            def test(points: np.ndarray, radii: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+                return touches_spheres(points, radii, rows[among]), np.zeros(len(among), bool)
+
+            return self._proxies[link].search(poses, test)
+
+        for test in (cuts_link, touches):
+            for column, link in enumerate(self.moving):
+                rows = np.flatnonzero(is_near[:, column] & (found == NO_CONTACT))
+                if len(rows):
+                    found[rows[test(link, world_from_link[rows, link], rows)]] = link
         return found
 
     def _sphere_centres(self, world_from_link: np.ndarray) -> np.ndarray:

@@ -24,6 +24,9 @@ _CODE = ("bodies/proxy.py", "bodies/mesh.py")  # What a cached proxy depends on.
 # Takes (n, 3) points and the row of the batch that each belongs to. Returns a lower bound on their distance from a
 # solid, and whether they are surely inside it or all but touching it.
 DistanceFunction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+# Takes the (n, 3) centres of spheres, their radii and their rows. Returns whether each may touch a solid, and whether
+# its centre is surely inside it.
+SphereTest = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +59,22 @@ class CollisionProxy:
 
     def touches(self, other_from_self: np.ndarray, distance: DistanceFunction) -> np.ndarray:
         """For (n, 4, 4) poses, return (n,): whether this surface comes within a few voxels of the other solid."""
+
+        def test(points: np.ndarray, radii: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            gaps, is_inside = distance(points, rows)
+            return gaps < radii, is_inside
+
+        return self.search(other_from_self, test)
+
+    def search(self, other_from_self: np.ndarray, test: SphereTest) -> np.ndarray:
+        """For (n, 4, 4) poses, return (n,): whether one of the smallest spheres touches what `test` stands for."""
         touching = np.zeros(len(other_from_self), bool)
         # The pairs of a pose and a sphere that are still to be tested. Each pose starts with the root.
         rows = np.arange(len(touching))
         spheres = np.zeros(len(touching), np.intp)
         for depth, (centres, radii) in enumerate(zip(self.centres, self.radii, strict=True)):
             points = _transform_each(other_from_self[rows, :3], centres[spheres])
-            gaps, is_inside = distance(points, rows)
-            is_near = gaps < radii[spheres]
+            is_near, is_inside = test(points, radii[spheres], rows)
             is_leaf = depth == len(self.children)
             touching[rows[is_near if is_leaf else is_inside]] = True
             is_undecided = is_near & ~touching[rows]

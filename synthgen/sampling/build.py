@@ -21,10 +21,12 @@ from synthgen.bodies.sources import recording_sources
 from synthgen.bodies.urdf import model_file
 from synthgen.errors import suggest
 from synthgen.sampling import pictures, poses, randomizers, stance, tooling
-from synthgen.sampling.cell import read_cell_mesh
+from synthgen.sampling.cell import check_cell, read_cell_mesh
 from synthgen.sampling.mesh_sizes import read_object_mesh
+from synthgen.sampling.on_scenery import with_decks
 from synthgen.sampling.piles import prepare_piles
 from synthgen.sampling.shape_library import ShapeLibrary
+from synthgen.sampling.textures import load_textures
 from synthgen.sampling.thing_models import ThingLoader, may_keep_own_colors
 from synthgen.sampling.world import Part, Slot, ThingModel, World
 from synthgen.spec.layout import Thing, copy_names
@@ -69,7 +71,7 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     for shape, pivot in loader.pivots.items():
         shape_centres[shape] = pivot
 
-    textures = _load_textures(spec)
+    textures = load_textures(spec)
     backgrounds = _load_backgrounds(spec)
     panoramas = pictures.panoramas_from(Path(spec.ambient.hdri)) if spec.ambient.hdri else pictures.Pictures()
     inputs["textures"] = textures.digest
@@ -96,6 +98,8 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
         inputs=inputs,
         strict_randomizers=not first_release,
     )
+    check_cell(world)
+    world = with_decks(world)
     if _needs_tool_down(spec) and not first_release:
         world = _with_pointing(world)
     return prepare_piles(world)
@@ -231,13 +235,6 @@ def _check_cameras_against_arm(spec: Spec, arm: Arm) -> None:
             raise spec.error(f"camera.calibrated.{index}.link", f"no such link. {suggest(camera.link, link_names)}")
     if "tool" in spec.camera.keep.visible and not arm.tool_links:
         raise spec.error("camera.keep.visible", "the tool has nothing to draw, so it can never be visible.")
-
-
-def _load_textures(spec: Spec) -> pictures.Pictures:
-    textures = spec.textures
-    if textures.folder:
-        return pictures.textures_from(Path(textures.folder))
-    return pictures.generated_textures(textures.seed, textures.count, textures.families)
 
 
 def _load_backgrounds(spec: Spec) -> pictures.Pictures:

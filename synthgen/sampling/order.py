@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.sampling.world import Slot, World, is_litter
-from synthgen.spec.values import Number
 
 # A thing with no more freedom than this goes before the arm. It can move by twice its length along each axis.
 _MAX_TIGHT_FREEDOM = 9
@@ -49,10 +48,12 @@ def _freedom(world: World, slot: Slot) -> float:
         return np.inf  # Litter (paper, cables and gravel) collides with nothing.
     place = slot.thing.place
     length = _typical_length(world, slot)
-    diameter = 2 * _mean(world, place.radius_m)
+    if place.on and place.anywhere:
+        return 1 + sum(deck.area for deck in world.decks[place.on]) / length**2
+    diameter = 2 * world.typical(place.radius_m)
     freedom = 1.0
     for offset in (place.x_mm, place.y_mm):
-        offset_range = np.ptp(offset.support) * world.size_factor(offset) / 1000
+        offset_range = np.ptp(world.extremes(offset)) / 1000
         freedom *= 1 + (diameter + offset_range) / length
     return float(freedom)
 
@@ -63,12 +64,8 @@ def _typical_length(world: World, slot: Slot) -> float:
     lengths = []
     for model in slot.models:
         if thing.size_mm and model.is_built_in:
-            lengths.append(max(_mean(world, thing.size_mm.x), _mean(world, thing.size_mm.y)) / 1000)
+            lengths.append(max(world.typical(thing.size_mm.x), world.typical(thing.size_mm.y)) / 1000)
         else:
             extent = np.ptp(world.bounds[model.shapes[0]], axis=0)
             lengths.append(extent[:2].max() if thing.upright else extent.max())
-    return float(np.mean(lengths)) * _mean(world, thing.scale)
-
-
-def _mean(world: World, number: Number) -> float:
-    return number.mean() * world.size_factor(number)
+    return float(np.mean(lengths)) * world.typical(thing.scale)

@@ -3,6 +3,7 @@
 Each public function rejects the candidates that have no valid pose, and returns (n, J) joints for the n that stay.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,8 +15,10 @@ from synthgen.bodies.collision import NO_CONTACT
 from synthgen.bodies.link_points import joints_above
 from synthgen.geometry.transforms import Z, heading, invert, rigid_transform, rotate, rotation_about, stack_components
 from synthgen.sampling.draws import Draws
+from synthgen.sampling.on_scenery import draw_tip_place
 from synthgen.sampling.rejection import Candidates, Tally
 from synthgen.sampling.scene import Scene
+from synthgen.sampling.scenery import find_link_in_part
 from synthgen.sampling.world import Pointing, World
 from synthgen.spec.layout import ToolDown
 from synthgen.spec.values import constant
@@ -75,6 +78,8 @@ def draw_tool_down_pose(
     world: World, scenes: Scene, draws: Draws, candidates: Candidates, above: np.ndarray | None = None
 ) -> np.ndarray:
     """Point the tool straight down, at a drawn height and heading, `above` (n, 3) points or else at a drawn place."""
+    if above is None:
+        above = draw_tip_place(world, scenes, candidates.rows, draws)
     return _point_down(world, world.spec.robot.tool_down, _collision_checks(world, scenes), draws, candidates, above)
 
 
@@ -86,8 +91,8 @@ def _point_down(
     candidates: Candidates,
     above: np.ndarray | None,
 ) -> np.ndarray:
-    on_support = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above * [1, 1, 0]
-    tip_position = on_support + Z * draws.get(spec, "height_mm")[:, None]
+    on_surface = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above
+    tip_position = on_surface + Z * draws.get(spec, "height_mm")[:, None]
     world_from_goal = ik.pointing_down(tip_position, draws.get(spec, "heading_deg"))
     starts = _draw_ik_starts(world, draws, world_from_goal)
 
@@ -104,7 +109,7 @@ def _point_down(
 def draw_tool_down_near(
     world: World, scenes: Scene, draws: Draws, candidates: Candidates, points: np.ndarray
 ) -> np.ndarray:
-    """Point the tool down so that (n, 3) points lie at a drawn horizontal offset from the tip."""
+    """Point the tool down so that (n, 3) points on a surface lie at a drawn horizontal offset from the tip."""
     spec = world.spec.robot.tool_down
     world_from_heading = rigid_transform(rotation_about(Z, draws.get(spec, "heading_deg")))
     along, across = draws.get(spec, "offset_mm", 2).T
@@ -226,7 +231,7 @@ def _checks_on_bare_support(world: World) -> list[_CollisionCheck]:
 
 
 def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
-    """Return the tests of an arm's pose against the support, against itself and against its mount."""
+    """Return the tests of an arm's pose against the support, against itself, and against its mount and the scenery."""
     collider = world.collider
     body = world.arm.body
 
@@ -241,4 +246,7 @@ def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
     if "mount" in scenes.names:
         reason = "a link goes through the pedestal or the wall (scene.robot.mount)"
         checks.append(_CollisionCheck(reason, link_in_mount, body.names.__getitem__))
+    for name, part in world.scenery_parts.items():
+        link_in_part = functools.partial(find_link_in_part, world, scenes, part)
+        checks.append(_CollisionCheck(f"a link goes through {name}", link_in_part, body.names.__getitem__))
     return checks

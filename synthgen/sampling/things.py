@@ -8,14 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from synthgen.geometry import outlines
 from synthgen.geometry.transforms import Z, heading, rigid_transform, rotation_about, stack_components, wrap
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS, Size
-from synthgen.spec.values import Number
+from synthgen.spec.place import Place
 
+_MAX_HULL_POINTS = 100_000  # Over all the rows whose outlines are measured at once, which bounds the memory.
+_MIN_UPRIGHT_COSINE = np.cos(np.radians(30))  # A mesh that rests this near to upright stands as it was modelled.
 _PAPER_LIFT = 3e-4  # Metres. Flat things lie this far above the support, so that a depth buffer tells them apart.
 
 
@@ -28,6 +31,7 @@ class RestingThing(Arrays):
     stand_from_part: np.ndarray  # (n, 4, 4)
     stand_from_box: np.ndarray  # (n, 4, 4) of an upright box around it
     half_size: np.ndarray  # (n, 3) of that box
+    outline: np.ndarray  # (n, SIDES) of its hull in that box's frame, or of the box where nothing needs the hull
     is_solid: np.ndarray  # (n,) whether it collides, which litter (paper, cables and gravel) does not
     period: np.ndarray  # (n,) its heading is brought into [0, period)
 
@@ -48,21 +52,32 @@ def draw_shape_and_scale(slot: Slot, model_index: np.ndarray, draws: Draws) -> t
     return shape, scale * draws.get(thing, "scale")[:, None]
 
 
+def draw_resting_rotation(world: World, slot: Slot, model_index: np.ndarray, draws: Draws) -> np.ndarray:
+    """Draw (n, 3, 3) rotations in which a copy can rest on a level surface, and then tilt them as the spec says."""
+    rotation = np.zeros((len(draws), 3, 3))
+    rest_lottery = draws.uniform("rest")
+    is_as_modelled = draws.uniform("upright") < draws.get(slot.thing, "upright_share")
+    for index in np.unique(model_index):
+        model = slot.models[index]
+        rows = np.flatnonzero(model_index == index)
+        rotations, probabilities = world.resting_poses(model)
+        cumulative = np.cumsum(probabilities)
+        rotation[rows] = rotations[np.searchsorted(cumulative, rest_lottery[rows] * cumulative[-1])]
+        up_axis = 1 if model.name.lower().endswith((".glb", ".gltf")) else 2
+        uprightness = rotations[:, 2, up_axis]
+        if uprightness.max() >= _MIN_UPRIGHT_COSINE:
+            rotation[rows[is_as_modelled[rows]]] = rotations[uprightness.argmax()]
+
+    tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")
+    tilt_axis = stack_components(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
+    return rotation_about(tilt_axis, draws.get(slot.thing.place, "tilt_deg")) @ rotation
+
+
 def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws: Draws) -> RestingThing:
     """Draw all of a thing that does not depend on its place: its shape, its size and how it lies."""
     thing = slot.thing
     shape, scale = draw_shape_and_scale(slot, model_index, draws)
-    rotation = np.zeros((len(draws), 3, 3))
-    rest_lottery = draws.uniform("rest")
-    for index in np.unique(model_index):
-        rows = np.flatnonzero(model_index == index)
-        rotations, probabilities = world.resting_poses(slot.models[index])
-        cumulative = np.cumsum(probabilities)
-        rotation[rows] = rotations[np.searchsorted(cumulative, rest_lottery[rows] * cumulative[-1])]
-
-    tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")
-    tilt_axis = stack_components(np.cos(tilt_azimuth), np.sin(tilt_azimuth), 0.0)
-    rotation = rotation_about(tilt_axis, draws.get(thing.place, "tilt_deg")) @ rotation
+    rotation = draw_resting_rotation(world, slot, model_index, draws)
 
     # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
     model_names = np.array([slot.models[index].name for index in model_index.tolist()])
@@ -71,12 +86,17 @@ def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws:
     is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
     lift = draws.get(thing.place, "lift_mm") + np.where((model_names == "paper") | is_flat_mesh, _PAPER_LIFT, 0.0)
     translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
+    half_size = (high - low) / 2
+    outline = outlines.of_box(half_size)
+    if world.scenery_parts or thing.place.footprint == "hull":
+        outline = _rotated_outline(world, shape, scale, rotation) - (low + high)[:, :2] / 2 @ outlines.DIRECTIONS.T
     return RestingThing(
         shape=shape,
         scale=scale,
         stand_from_part=rigid_transform(rotation, translation),
         stand_from_box=rigid_transform(None, translation + (low + high) / 2),
-        half_size=(high - low) / 2,
+        half_size=half_size,
+        outline=outline,
         is_solid=~np.isin(model_names, LITTER),
         period=np.where(model_names == "box", np.pi, 2 * np.pi),
     )
@@ -107,24 +127,35 @@ def _rotated_bounds(
     return low, high
 
 
-def draw_stand(
-    slot: Slot, period: np.ndarray, heading_draws: Draws, position_draws: Draws, world_from_tip: np.ndarray
-) -> np.ndarray:
-    """Draw a place for a thing, and return it as (n, 4, 4) `world_from_stand`."""
-    place = slot.thing.place
-    position = position_draws.in_disc("place", position_draws.get(place, "radius_m"))
-    position += stack_components(position_draws.get(place, "x_mm"), position_draws.get(place, "y_mm"), 0.0)
-    angle = heading_draws.get(place, "heading_deg")
-    if place.around == "tool":
-        position = _from_frame_below_tip(position[:, None], world_from_tip)[:, 0]
-        angle = angle + heading(world_from_tip)
-    return rigid_transform(rotation_about(Z, wrap(angle, period)), position)
+def _rotated_outline(world: World, shape: np.ndarray, scale: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Return the (n, SIDES) outlines, about their own origins, of shapes that are scaled and then rotated."""
+    outline = np.zeros((len(shape), outlines.SIDES))
+    directions = outlines.DIRECTIONS @ (rotation * scale[:, None])[:, :2]  # In the frames of the unscaled shapes.
+    for index in np.unique(shape):
+        hull = world.shapes[index].hull
+        rows = np.flatnonzero(shape == index)
+        for chunk in np.array_split(rows, 1 + len(rows) * len(hull) // _MAX_HULL_POINTS):
+            outline[chunk] = (directions[chunk] @ hull.T).max(axis=2)
+    return outline
 
 
-def _from_frame_below_tip(points: np.ndarray, world_from_tip: np.ndarray) -> np.ndarray:
-    """Express in the world (n, k, 3) points of the frame that lies on the support below the tip, with its heading."""
-    rotation = rotation_about(Z, heading(world_from_tip))[:, None]
-    origin = world_from_tip[:, None, :3, 3] * [1, 1, 0]
+def draw_position(place: Place, draws: Draws, world_from_origin: np.ndarray | None) -> np.ndarray:
+    """Draw (n, 3) points on the support, around the base or else around the point below the (n, 4, 4) frames."""
+    position = draws.in_disc("place", draws.get(place, "radius_m"))
+    position += stack_components(draws.get(place, "x_mm"), draws.get(place, "y_mm"), 0.0)
+    return position if world_from_origin is None else _from_frame_below(position[:, None], world_from_origin)[:, 0]
+
+
+def draw_heading(place: Place, period: np.ndarray, draws: Draws, world_from_origin: np.ndarray | None) -> np.ndarray:
+    """Draw (n,) headings in [0, period), counted from the world's x axis or else from that of the (n, 4, 4) frames."""
+    angle = draws.get(place, "heading_deg")
+    return wrap(angle if world_from_origin is None else angle + heading(world_from_origin), period)
+
+
+def _from_frame_below(points: np.ndarray, world_from_frame: np.ndarray) -> np.ndarray:
+    """Express in the world (n, k, 3) points of the frame that lies on the support below another, with its heading."""
+    rotation = rotation_about(Z, heading(world_from_frame))[:, None]
+    origin = world_from_frame[:, None, :3, 3] * [1, 1, 0]
     return (rotation @ points[..., None])[..., 0] + origin
 
 
@@ -133,13 +164,9 @@ def is_region_over_support(
 ) -> np.ndarray:
     """Return (n,): whether every place at which the thing's centre can be drawn lies over the floor or the table."""
     place = slot.thing.place
-
-    def extremes(number: Number) -> np.ndarray:
-        return np.array(number.support) * world.size_factor(number)
-
-    corners = np.array([[x, y, 0.0] for x in extremes(place.x_mm) for y in extremes(place.y_mm)]) / 1000
+    corners = np.array([[x, y, 0.0] for x in world.extremes(place.x_mm) for y in world.extremes(place.y_mm)]) / 1000
     disc_centres = np.broadcast_to(corners, (len(rows), 4, 3))
     if place.around == "tool":
-        disc_centres = _from_frame_below_tip(disc_centres, world_from_tip)
-    _, max_radius = extremes(place.radius_m)
+        disc_centres = _from_frame_below(disc_centres, world_from_tip)
+    _, max_radius = world.extremes(place.radius_m)
     return is_over_support(scenes, rows, disc_centres, margin=max_radius)

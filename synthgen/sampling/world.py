@@ -4,32 +4,31 @@ A "thing" is an object, which is labelled, or a distractor, which is not. scene.
 "Litter" is the distractors that lie flat and collide with nothing: paper, cables and gravel.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from synthgen.bodies import symmetry
 from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
+from synthgen.bodies.decks import Deck
 from synthgen.bodies.ik import IkSeeds
+from synthgen.bodies.interior import inner_lines
 from synthgen.bodies.outside import OuterSurface
 from synthgen.bodies.resting import resting_poses
 from synthgen.bodies.shape import inverse_extent
 from synthgen.bodies.symmetry import AxisSymmetry
+from synthgen.bodies.triangle_tree import TriangleTree
 from synthgen.geometry.camera import NEAR
 from synthgen.sampling.classes import ClassedObject, PartNames
 from synthgen.sampling.pictures import Pictures
 from synthgen.sampling.shape_library import ShapeLibrary
+from synthgen.sampling.target_ranges import target_ranges
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
 from synthgen.spec.model import Spec
 from synthgen.spec.values import Number
 
-# Sizes that stand for any built-in solid with, or without, equal sides along x and y. Only that decides its symmetry.
-_SQUARE_SIZE = np.array([2.0, 2.0, 1.0])
-_OBLONG_SIZE = np.array([3.0, 2.0, 1.0])
 _REFERENCE_DIAGONAL = 0.1  # Metres, of the objects for which `times: object_size` is 1.
 _MIN_OBJECT_SIZE = 0.1  # The cameras of a smaller scene would stand too near for the near plane.
 
@@ -104,6 +103,7 @@ class World:
     panoramas: Pictures
     inputs: dict[str, str]  # A digest of each input, for the manifest.
     pointing: Pointing = "any_heading"
+    decks: dict[str, list[Deck]] = field(default_factory=dict)  # The flat surfaces of what things are put on, by name.
     # Release 0.1.0 let a randomizer pass a joint's limits, and ignored the link poses that it wrote. The labels were
     # still true, and a dataset that it began must be finished with the very same randomizer.
     strict_randomizers: bool = True
@@ -177,14 +177,34 @@ class World:
         return self.part_names.mask_ids
 
     @cached_property
+    def object_sizes(self) -> np.ndarray:
+        """The factor on numbers with `times: object_size` in a scene that holds only one model, for each model."""
+        diagonals = [model.diagonal for slot in self.slots if slot.labelled and not slot.copy for model in slot.models]
+        return object_size_of(np.array(diagonals or [_REFERENCE_DIAGONAL]))
+
+    @property
     def max_object_size(self) -> float:
         """The largest factor that a scene can put on numbers with `times: object_size`."""
-        diagonals = [model.diagonal for slot in self.slots if slot.labelled and not slot.copy for model in slot.models]
-        return float(object_size_of(max(diagonals, default=_REFERENCE_DIAGONAL)))
+        return float(self.object_sizes.max())
 
     def size_factor(self, number: Number) -> float:
         """Return the most that a preset's number is multiplied by, as its `times` says."""
         return {None: 1.0, "robot_size": self.robot_size, "object_size": self.max_object_size}[number.times]
+
+    def extremes(self, number: Number) -> np.ndarray:
+        """Return the lowest and the highest value that a preset's number has in any scene, in its own unit."""
+        factors = self.object_sizes if number.times == "object_size" else self.size_factor(number)
+        values = np.outer(number.support, factors).clip(-np.inf if number.at_least is None else number.at_least)
+        return np.array([values.min(), values.max()])
+
+    def typical(self, number: Number) -> float:
+        """Return about the mean of a preset's number over all scenes, in its own unit."""
+        factor = float(self.object_sizes.mean()) if number.times == "object_size" else self.size_factor(number)
+        return max(number.mean() * factor, -np.inf if number.at_least is None else number.at_least)
+
+    def name_of(self, slot: Slot) -> str:
+        """Return a thing's name in the spec, which all its copies share."""
+        return self.parts[slot.part].group
 
     def resting_poses(self, model: ThingModel) -> tuple[np.ndarray, np.ndarray]:
         """Return the (k, 3, 3) rotations in which a model can rest on the support, and their (k,) probabilities."""
@@ -228,41 +248,26 @@ class World:
     @cached_property
     def target_ranges(self) -> dict[str, list[float]]:
         """The lowest and highest that the spec lets each value of the labels' `target` be."""
-        kind = self.spec.labels.target
-        if kind == "tool_in_image":
-            return {"x": [0.0, 1.0], "y": [0.0, 1.0]}
-        if self.target_slot is None:
-            return {}
+        return target_ranges(self)
 
-        def range_in_metres(number: Number, unit: float = 1.0) -> np.ndarray:
-            return np.array(number.support) * unit * self.size_factor(number)
+    def triangle_tree(self, shape: int) -> TriangleTree:
+        """Return what tests spheres and prisms against one of the scenery's shapes."""
+        if shape not in self._triangle_trees:
+            self._triangle_trees[shape] = TriangleTree(self.shapes[shape].mesh)
+        return self._triangle_trees[shape]
 
-        place = self.target_slot.thing.place
-        _, max_radius = range_in_metres(place.radius_m)
-        disc = np.array([-max_radius, max_radius])
-        x = range_in_metres(place.x_mm, 1e-3) + disc
-        y = range_in_metres(place.y_mm, 1e-3) + disc
-        is_drawn_around_tool = place.around == "tool"
-        is_labelled_from_tool = kind == "object_from_tool"
-        if is_drawn_around_tool != is_labelled_from_tool:
-            # The two frames may be turned any way, and lie as far apart as the tool reaches.
-            _, max_reach = range_in_metres(self.spec.robot.tool_down.reach_m)
-            max_distance = np.hypot(np.abs(x).max(), np.abs(y).max()) + max_reach
-            x = y = np.array([-max_distance, max_distance])
-        return {"x": x.tolist(), "y": y.tolist(), "theta": [0.0, self._period(self.target_slot)]}
+    @cached_property
+    def _triangle_trees(self) -> dict[int, TriangleTree]:
+        return {}
 
-    def _period(self, slot: Slot) -> float:
-        """Return the smallest turn about the vertical after which a thing looks the same in any shape and pose."""
-        size = _SQUARE_SIZE if _is_always_square(slot.thing) else _OBLONG_SIZE
-        orders = []
-        for model in slot.models:
-            symmetries = symmetry.of_solid(model.name, size) or model.symmetries
-            rotations, _ = self.resting_poses(model)
-            for up in rotations[:, 2]:
-                _, order = symmetry.heading_axis_and_order(symmetries, up)
-                if np.isfinite(order):
-                    orders.append(int(order))
-        return 2 * np.pi / (math.gcd(*orders) or 1)
+    def inner_lines(self, link: int) -> np.ndarray:
+        """Return the (k, 2, 3) ends of lines just below a drawn link's surface, in its frame."""
+        return self._inner_lines[link]
+
+    @cached_property
+    def _inner_lines(self) -> dict[int, np.ndarray]:
+        shapes = {part.link: part.shape for part in self.parts if part.link >= 0}
+        return {link: inner_lines(self.shapes[shape], self.outside(shape)) for link, shape in shapes.items()}
 
     def outside(self, shape: int) -> OuterSurface:
         """Return what to draw and to cast rays at in place of a shape that reaches through a camera's near plane."""
@@ -280,11 +285,3 @@ class World:
         if np.array_equal(self.world_from_base, np.eye(4)):
             return base_from_link
         return self.world_from_base @ base_from_link
-
-
-def _is_always_square(thing: Thing) -> bool:
-    size = thing.size_mm
-    if size is None:
-        return False
-    has_one_length = len({*size.x.support, *size.y.support}) == 1
-    return has_one_length and size.x.times == size.y.times
