@@ -7,7 +7,7 @@ ROBOT ?= $(if $(OFFICIAL),$(OFFICIAL),irb120)
 
 demo: .venv/.installed
 	rm -rf build/demo
-	$(BIN)/synthgen render --task fine --n 1000 --shard-size 250 --out build/demo
+	$(BIN)/synthgen render --task fine --n 1000 --out build/demo
 	$(BIN)/synthgen preview --task fine --out sheet.png
 
 # The quick tests keep their prepared meshes and textures from one run to the next.

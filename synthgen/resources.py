@@ -1,4 +1,4 @@
-"""The cores, memory and GPUs that this process was given, which may be less than the machine has."""
+"""The cores and the memory that this process was given, which may be less than the machine has."""
 
 import contextlib
 import math
@@ -12,7 +12,6 @@ Result = TypeVar("Result")
 
 MIN_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
 _MEBIBYTE = 1 << 20  # Slurm's unit of memory.
-_NOT_GPUS = ("", "-1", "NoDevFiles")  # Entries of CUDA_VISIBLE_DEVICES that name no device.
 
 
 def cores(root: Path = Path("/")) -> int:
@@ -44,38 +43,12 @@ def memory(root: Path = Path("/")) -> int:
         for (limit,) in _read_cgroup_files("memory", [file], root):
             if limit.isdigit():
                 limits.append(int(limit))
-    allocated = {"NODE": 1, "CPU": _slurm_cpus(), "GPU": len(gpus())}
+    allocated = {"NODE": 1, "CPU": _slurm_cpus(), "GPU": int(os.environ.get("SLURM_GPUS_ON_NODE") or 0)}
     for unit, count in allocated.items():
         mebibytes = int(os.environ.get(f"SLURM_MEM_PER_{unit}") or 0) * count
         if mebibytes:
             limits.append(mebibytes * _MEBIBYTE)
     return min(limits)
-
-
-def gpus() -> list[str]:
-    """Return the NVIDIA GPUs that this process may use, as CUDA_VISIBLE_DEVICES names them."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        device_files = list(Path("/dev").glob("nvidia[0-9]*"))
-        return [str(index) for index in range(len(device_files))]
-    names = [name.strip() for name in visible.split(",")]
-    return [name for name in names if name not in _NOT_GPUS]
-
-
-def useful_workers(engine: str, device: str, core_count: int, gpu_count: int) -> int:
-    """Return how many workers add speed: one for each core, or for each GPU in Cycles, where one keeps a GPU busy."""
-    if engine == "cycles" and device != "cpu" and gpu_count:
-        return min(core_count, gpu_count)
-    return core_count
-
-
-def default_workers(
-    engine: str = "raster", device: str = "auto", root: Path = Path("/"), worker_bytes: int = MIN_WORKER_BYTES
-) -> int:
-    """Return how many workers are useful here and fit in memory, and at least one."""
-    useful = useful_workers(engine, device, cores(root), len(gpus()))
-    fit_in_memory = memory(root) // worker_bytes
-    return max(min(useful, fit_in_memory), 1)
 
 
 def _slurm_cpus() -> int:

@@ -75,6 +75,12 @@ def can_distort(spec: dict[str, Any]) -> bool:
     camera = spec["camera"]
     if camera["calibrated"]:
         return any(any(calibrated["distortion"]) for calibrated in camera["calibrated"])
+    # Older manifests have neither `intrinsics` nor `rig`.
+    lenses = [camera.get("intrinsics"), *(member["intrinsics"] for member in camera.get("rig", []))]
+    if any(any(lens["distortion"]) for lens in lenses if lens):
+        return True
+    if camera.get("intrinsics"):
+        return False
     return any(any(extreme_values(camera["lens"][key])) for key in ("k1", "k2", "p1", "p2", "k3"))
 
 

@@ -68,7 +68,7 @@ class Store:
         """Yield a file to write and then `publish`. `label` tells what it was for if this process is killed."""
         path = Path(self.root, _DRAFTS_FOLDER, f"{label}.{uuid.uuid4().hex}")
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("xb", buffering=_DRAFT_BUFFER_BYTES)
+        file = path.open("xb+", buffering=_DRAFT_BUFFER_BYTES)
         try:
             yield file
         finally:

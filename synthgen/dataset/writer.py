@@ -73,12 +73,14 @@ class ShardWriter(contextlib.ExitStack):
         """Publish the tars and then the receipt, which also keeps `notes`. Return that receipt."""
         scenes = self._layout.scenes(self._shard)
         content = {"start": scenes.start, "stop": scenes.stop, "members": self._suffixes, **notes}
-        content["tars"] = {split: tar.finish() for split, tar in self._tars.items()}
+        with self._store.explain_errors("write to"):
+            content["tars"] = {split: tar.finish() for split, tar in self._tars.items()}
         content["crc32"] = zlib.crc32(orjson.dumps(content))
         sizes = tuple(self._tars[split].size if split in self._tars else 0 for split in SPLITS)
         receipt = Receipt(self._shard, scenes.stop, sizes)
         files = {split: tar.file for split, tar in self._tars.items()}
-        publish_shard(self._store, self._layout, receipt, files, orjson.dumps(content))
+        with self._store.explain_errors("write to"):
+            publish_shard(self._store, self._layout, receipt, files, orjson.dumps(content))
         return receipt
 
 

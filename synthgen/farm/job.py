@@ -171,8 +171,8 @@ def _max_corner_distance(world: World) -> float:
     room = spec.scene.room
     diagonal = 2**0.5 * max_magnitude(room.size_m)
     horizontal = diagonal
-    # A calibrated camera, or one that a randomizer moves, can be anywhere in the room.
-    if not spec.camera.calibrated and not spec.randomizers:
+    # A calibrated camera, one on a shell, or one that a randomizer moves, can be anywhere in the room.
+    if not (spec.camera.calibrated or spec.camera.shell or spec.randomizers):
         base_offset = max(max_magnitude(spec.robot.base.x_m), max_magnitude(spec.robot.base.y_m))
         camera_from_centre = 2**0.5 * base_offset + max_magnitude(spec.camera.radius_m)
         horizontal = min(diagonal, diagonal / 2 + camera_from_centre)

@@ -1,44 +1,39 @@
-"""Renders shards in worker processes on this machine, and replaces the workers that crash or hang."""
+"""A pool of worker processes on this machine, which is no larger than its job can use."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from multiprocessing.connection import wait
+import pickle
+import resource
 from typing import Self
 
-from synthgen.errors import InputError
 from synthgen.farm.job import Job
-from synthgen.farm.tasks import WriteShard
-from synthgen.farm.worker import Worker, WorkerLost
+from synthgen.farm.pace import Pace
+from synthgen.farm.placement import Placement
+from synthgen.farm.worker import Worker
 from synthgen.render.frame import Device
-from synthgen.resources import cores, gpus
+from synthgen.resources import cores
 
-# How often a shard, or the start of a worker, is tried. A stray kill passes, but a scene that crashes Blender does so
-# every time.
-MAX_ATTEMPTS = 3
-# A job stops once this many shards in a row have used up their attempts, since the others would probably fail too.
-MAX_CONSECUTIVE_FAILURES = 4
-_POLL_INTERVAL_S = 0.2  # How often progress is reported, and workers are checked for a hang.
+_OPEN_FILES_PER_WORKER = 16  # Its pipes, its log and its counters, and the pieces of shards that it has rendered.
+_OTHER_OPEN_FILES = 256
 
 
 class Pool:
     """Worker processes on this machine. Use it in a `with` block, which ends them."""
 
-    device: Device  # A caller that sends the workers their job itself stores their answer here.
+    device: Device  # What the last worker that became ready renders on.
 
-    def __init__(self, count: int, device: str, timeout_s: float, threads: int | None = None) -> None:
+    def __init__(self, count: int, device: str | Placement, timeout_s: float, threads: int | None = None) -> None:
         """Start `count` workers at once, so that they import Blender while the job is prepared.
 
-        They share the cores unless `threads` is given, and take the GPUs in turn. One that gives no heartbeat for
-        `timeout_s` counts as hung.
+        Given a placement, they take its slots, and the pool may grow to fill those. They share the cores unless
+        `threads` is given. One that gives no heartbeat for `timeout_s` counts as hung.
         """
-        if count < 0:
-            raise InputError(f"Expected one worker or more, not {count}.")
-        self._gpus = gpus()
-        self._initial_count = count
-        self._requested_device = device
+        self._placement = Placement(device, ({},) * count, count) if isinstance(device, str) else device
         self._timeout_s = timeout_s
         self._threads = threads
-        self.workers = [self._start_worker(index) for index in range(count)]
+        self._job: Job | None = None
+        self._pickled_job = b""
+        self.workers: list[Worker] = []
+        _allow_open_files(self._placement.max_cpu_workers * _OPEN_FILES_PER_WORKER + _OTHER_OPEN_FILES)
+        self._start_workers(count)
 
     def __enter__(self) -> Self:
         return self
@@ -46,123 +41,75 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    @property
+    def max_workers(self) -> int:
+        """How many workers the pool may grow to."""
+        return len(self._placement.slots)
+
     def close(self) -> None:
         """End all workers."""
         for worker in self.workers:
+            worker.process.kill()  # They all free their memory at the same time.
+        for worker in self.workers:
             worker.close()
 
-    def shrink(self, count: int) -> None:
-        """End all but `count` workers. Only a job whose files are loaded shows how many of them fit in memory."""
-        while len(self.workers) > count:
+    def resize(self, count: int, placement: Placement) -> None:
+        """Have `count` workers in the slots of another placement. Only a loaded job shows how many fit in memory."""
+        self._placement = placement
+        while len(self.workers) > min(count, self.max_workers):
             self.workers.pop().close()
+        for index, worker in enumerate(self.workers):
+            if worker.variables != placement.slots[index]:
+                self.replace(worker)
+        self._start_workers(count)
+
+    def grow(self, pace: Pace, scene_count: int) -> list[Worker]:
+        """Start further workers if the remaining scenes have turned out slow enough for that, and return them."""
+        running = len(self.workers)
+        # The others go on while a new worker starts, so it takes twice the work to pay for it.
+        self._start_workers(pace.workers_worth_starting(scene_count // 2))
+        return self.workers[running:]
 
     def replace(self, worker: Worker) -> Worker:
         """End a worker, and return a new one that has its place and its GPU."""
         index = self.workers.index(worker)
         worker.close()
-        self.workers[index] = self._start_worker(index)
+        self.workers[index] = self._start_worker(index, len(self.workers))
         return self.workers[index]
 
-    def write_shards(
-        self,
-        job: Job,
-        tasks: Iterable[WriteShard],
-        on_device: Callable[[Device], None],
-        on_progress: Callable[[int], object],
-    ) -> dict[int, str]:
-        """Render and store the shards. Return why each one that could not be rendered failed, by its number.
+    def send_job(self, worker: Worker, job: Job) -> None:
+        """Send a new worker the job, without waiting. It answers with its `Device`, which is for `record_device`."""
+        if job is not self._job:
+            self._job = job
+            self._pickled_job = pickle.dumps(job)
+        worker.send_job(self._pickled_job)
 
-        `on_device` is called with each new worker's device before it gets a task, and may raise to stop the job.
-        `on_progress` is called with the number of frames that are finished so far.
-        """
-        return _ShardScheduler(self, job, tasks, on_device).run(on_progress)
+    def record_device(self, device: Device) -> None:
+        """Note a worker's device. If that is the processor, the GPUs no longer limit the number of workers."""
+        self.device = device
+        placement = self._placement
+        if device.kind == "cpu":
+            further_slots = placement.slots[-1:] * (placement.max_cpu_workers - self.max_workers)
+            self._placement = Placement(placement.device, placement.slots + further_slots, placement.max_cpu_workers)
 
-    def _start_worker(self, index: int) -> Worker:
-        variables = {}
-        if self._gpus:
-            variables["CUDA_VISIBLE_DEVICES"] = self._gpus[index % len(self._gpus)]
-        threads = self._threads or max(cores() // self._initial_count, 1)
-        return Worker(self._requested_device, threads, self._timeout_s, variables)
+    def load_job(self, worker: Worker, job: Job) -> Device:
+        """Send a new worker the job, and return its device once it is ready for tasks."""
+        self.send_job(worker, job)
+        self.record_device(worker.receive())
+        return self.device
+
+    def _start_workers(self, count: int) -> None:
+        count = min(count, self.max_workers)
+        for index in range(len(self.workers), count):
+            self.workers.append(self._start_worker(index, count))
+
+    def _start_worker(self, index: int, worker_count: int) -> Worker:
+        threads = self._threads or max(cores() // worker_count, 1)
+        return Worker(self._placement.device, threads, self._timeout_s, self._placement.slots[index])
 
 
-class _ShardScheduler:
-    """Hands a queue of shards to a pool's workers, and retries those whose worker is lost."""
-
-    def __init__(self, pool: Pool, job: Job, tasks: Iterable[WriteShard], on_device: Callable[[Device], None]) -> None:
-        self._pool = pool
-        self._job = job
-        self._on_device = on_device
-        self._queue = deque(tasks)
-        self._busy: dict[Worker, WriteShard | None] = {}  # A worker that is still starting has None.
-        self._failed_attempts: Counter[int] = Counter()  # By shard.
-        self._failures: dict[int, str] = {}  # The shards that have used up their attempts, and why.
-        self._consecutive_failures = 0
-        self._consecutive_failed_starts = 0
-        self._stored_frames = 0
-
-    def run(self, on_progress: Callable[[int], object]) -> dict[int, str]:
-        """Work until the queue is empty or too many shards fail in a row, and return the failures."""
-        for worker in self._pool.workers[: len(self._queue)]:
-            died_while_idle = worker.ready and worker.process.poll() is not None
-            self._assign_work(self._pool.replace(worker) if died_while_idle else worker)
-        while self._busy and self._consecutive_failures < MAX_CONSECUTIVE_FAILURES:
-            self._poll_workers()
-            unstored_frames = sum(worker.finished_frames for worker, task in self._busy.items() if task is not None)
-            on_progress(self._stored_frames + unstored_frames)
-        return self._failures
-
-    def _assign_work(self, worker: Worker) -> None:
-        """Give the next shard to a worker that is ready, or the job to one that is new."""
-        if worker.ready:
-            task = self._queue.popleft()
-            self._busy[worker] = task
-            worker.send(task)
-        else:
-            self._busy[worker] = None
-            worker.send_job(self._job)
-
-    def _poll_workers(self) -> None:
-        """Wait briefly for messages, and deal with each worker that has answered, crashed or hung."""
-        readable = wait([worker.connection for worker in self._busy], timeout=_POLL_INTERVAL_S)
-        for worker, task in list(self._busy.items()):
-            try:
-                if worker.connection not in readable:
-                    worker.raise_if_hung()
-                    continue
-                message = worker.receive()
-            except WorkerLost as error:
-                self._record_loss(task, error)
-                self._replace_or_retire(worker)
-                continue
-
-            if task is None:
-                self._consecutive_failed_starts = 0
-                self._on_device(message)
-            else:
-                self._consecutive_failures = 0
-                self._stored_frames += len(task.scenes) * task.layout.views
-            if self._queue:
-                self._assign_work(worker)
-            else:
-                del self._busy[worker]
-
-    def _record_loss(self, task: WriteShard | None, error: WorkerLost) -> None:
-        """Queue a lost worker's shard again, or give up on it. Raise if workers keep failing to start."""
-        if task is None:
-            self._consecutive_failed_starts += 1
-            if self._consecutive_failed_starts >= MAX_ATTEMPTS:
-                raise error
-            return
-        self._failed_attempts[task.shard] += 1
-        if self._failed_attempts[task.shard] < MAX_ATTEMPTS:
-            self._queue.appendleft(task)
-        else:
-            self._failures[task.shard] = f"{MAX_ATTEMPTS} workers were lost on it. {error}"
-            self._consecutive_failures += 1
-
-    def _replace_or_retire(self, lost_worker: Worker) -> None:
-        del self._busy[lost_worker]
-        if self._queue:
-            self._assign_work(self._pool.replace(lost_worker))
-        else:
-            lost_worker.kill()  # One that hung is still running.
+def _allow_open_files(count: int) -> None:
+    """Raise this process's limit on open files, whose default of 1,024 is too low for a hundred workers."""
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft_limit < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(count, hard_limit), hard_limit))

@@ -6,9 +6,8 @@ import os
 import pickle
 import uuid
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tqdm import tqdm
@@ -17,15 +16,19 @@ from synthgen.dataset.layout import SPLITS, Receipt, draft_label, tar_name
 from synthgen.dataset.writer import publish_shard
 from synthgen.errors import InputError, RenderError, SynthgenError
 from synthgen.farm.job import Job, libraries, versions
-from synthgen.farm.local import MAX_CONSECUTIVE_FAILURES
-from synthgen.farm.ray_node import JobBundle, NodeResult, ShardAssignment, run_task
+from synthgen.farm.pace import WORKER_START_S
+from synthgen.farm.placement import workers_on
+from synthgen.farm.ray_node import Assignment, JobBundle, NodeResult, run_task
 from synthgen.farm.request import RenderRequest
 from synthgen.farm.run import DatasetClaimer, Outcome, finish_run, image_progress_bar, prepare_store
+from synthgen.farm.shard_queue import ShardQueue
+from synthgen.farm.tasks import JoinPieces, RenderPiece, ShardTask
 from synthgen.files import cache_folder
 
 _MAX_RETRIES = 10  # For a task whose node is lost. That is rarely the task's fault, so the limit is generous.
-_TASKS_PER_CORE = 2  # One runs while one waits, so that no core idles and an autoscaler sees demand.
+_TASKS_PER_WORKER = 2  # One runs while one waits, so that no core idles and an autoscaler sees demand.
 _POLL_INTERVAL_S = 0.5  # How often the cluster's size is read again while no task finishes.
+_MIN_GPU_SHARE = 0.01
 _GIB = 2**30
 
 
@@ -34,10 +37,10 @@ class Ray:
     """A Ray cluster to render on. Pass it to `render_dataset` as `on`."""
 
     address: str | None = None  # By default it is RAY_ADDRESS, a cluster that runs here, or else a new local one.
-    gpus: float = 0  # For each worker. With 1, each has a GPU of its own.
+    gpus: float = 0  # For each worker. With 0, the workers share whatever GPUs the cluster has.
 
     def run(self, request: RenderRequest) -> Outcome:
-        """Render the shards that the dataset lacks, one task for each, and wait for them."""
+        """Render the shards that the dataset lacks, and wait for them."""
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -62,41 +65,72 @@ class Ray:
 
         layout = request.layout
         store = request.store
-        bundle = _upload_job(job)
+        workload = request.workload
+        worker_bytes = workload.worker_bytes(job.world)
+        gpus = self.gpus or default_gpus(job.device, ray.cluster_resources())
+        if not gpus:
+            job = replace(job, device="cpu")  # Otherwise every core's worker would draw on a GPU that is not ours.
+        bundle = _upload_job(job, request.timeout_s)
         as_remote = ray.remote(
             num_cpus=1,
-            num_gpus=self.gpus,
-            memory=self._memory_to_reserve(request.worker_bytes(job.world)),
+            num_gpus=gpus,
+            memory=_memory_to_reserve(worker_bytes, gpus),
+            num_returns=2,
             max_retries=_MAX_RETRIES,
             max_calls=0,  # This keeps a process, and its Blender, from one task to the next, even with a GPU.
         )
-        submit = functools.partial(as_remote(run_task).remote, bundle, request.timeout_s)
+        remote_task = as_remote(run_task)
 
         with image_progress_bar(layout.images(done_shards), layout.n * layout.views, request.progress) as bar:
-            claimer = DatasetClaimer(request, job, bar, f"{_cluster_cores():g} cores of a Ray cluster")
-            first_device = _fetch_result(submit(None)).device
-            claimer.on_device(first_device)
+            claimer = DatasetClaimer(request, job, bar, f"{_cluster_workers(0)} cores of a Ray cluster")
+            first_reference, _ = remote_task.remote(bundle, None)
+            first = _fetch_result(first_reference)
+            claimer.on_device(first.device)
+            if gpus and not self.gpus:
+                gpus = gpu_share(first, job.engine, worker_bytes)
+            submit = functools.partial(remote_task.options(num_gpus=gpus).remote, bundle)
+
+            pending_shards = [shard for shard in range(layout.shards) if shard not in done_shards]
+            # A task may have to start a worker, so a piece must be worth that.
+            queue = ShardQueue(store, layout, pending_shards, workload.pace, WORKER_START_S)
             with store.explain_errors("write to"), store.draft("manifest") as marker:
-                queue = deque(
-                    ShardAssignment(store, layout, shard, expected_device=first_device, marker_path=str(marker.name))
-                    for shard in range(layout.shards)
-                    if shard not in done_shards
-                )
-                return _run_queue(request, queue, submit, claimer, bar)
 
-    def _memory_to_reserve(self, needed_bytes: int) -> int:
-        """Return the bytes to reserve for a task. Ray would wait for ever for more than any node has."""
-        import ray
+                def submit_task(task: ShardTask, piece_references: list[Any]) -> list[Any]:
+                    return submit(Assignment(task, first.device, str(marker.name)), *piece_references)
 
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        usable_nodes = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= self.gpus]
-        max_bytes = int(max((node.get("memory", 0) for node in usable_nodes), default=needed_bytes))
-        if max_bytes < needed_bytes:
-            message = (
-                f"A worker may need {needed_bytes / _GIB:.1f} GB, and Ray's largest node has {max_bytes / _GIB:.1f} GB."
-            )
-            warnings.warn(message, stacklevel=2)
-        return min(needed_bytes, max_bytes)
+                _run_queue(request, queue, gpus, submit_task, claimer, bar)
+        return queue.failures
+
+
+def default_gpus(device: str, cluster_resources: Mapping[str, float]) -> float:
+    """Return the GPUs to reserve for a job's first task, if the user has not said: one, if the cluster has any."""
+    has_gpus = cluster_resources.get("GPU", 0) >= 1
+    if device == "gpu" and not has_gpus:
+        raise InputError("--device gpu: this Ray cluster has no GPU.")
+    return 1 if has_gpus and device != "cpu" else 0
+
+
+def gpu_share(first: NodeResult, engine: str, worker_bytes: int) -> float:
+    """Return the share of a GPU to reserve for each task, from what the job's first task found on its own."""
+    if first.device.kind != "gpu":
+        return _MIN_GPU_SHARE  # Blender cannot use this GPU, so only the cores limit the tasks.
+    room = [workers_on(gpu, engine, worker_bytes) for gpu in first.gpus.given]
+    return max(1 / max([*room, 1]), _MIN_GPU_SHARE)
+
+
+def _memory_to_reserve(needed_bytes: int, gpus: float) -> int:
+    """Return the bytes to reserve for a task. Ray would wait for ever for more than any node has."""
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    usable_nodes = [node for node in nodes if node.get("CPU", 0) >= 1 and node.get("GPU", 0) >= gpus]
+    max_bytes = int(max((node.get("memory", 0) for node in usable_nodes), default=needed_bytes))
+    if max_bytes < needed_bytes:
+        message = (
+            f"A worker may need {needed_bytes / _GIB:.1f} GB, and Ray's largest node has {max_bytes / _GIB:.1f} GB."
+        )
+        warnings.warn(message, stacklevel=2)
+    return min(needed_bytes, max_bytes)
 
 
 @contextlib.contextmanager
@@ -117,13 +151,16 @@ def _connect(address: str | None) -> Iterator[None]:
         ray.shutdown()
 
 
-def _cluster_cores() -> float:
+def _cluster_workers(gpus: float) -> int:
+    """Return how many tasks the cluster can run at once, if each takes this many GPUs."""
     import ray
 
-    return ray.cluster_resources().get("CPU", 0)
+    resources = ray.cluster_resources()
+    cores = resources.get("CPU", 0)
+    return int(min(cores, resources.get("GPU", 0) / gpus) if gpus else cores)
 
 
-def _upload_job(job: Job) -> JobBundle:
+def _upload_job(job: Job, timeout_s: float) -> JobBundle:
     """Put the job and its cached pictures into Ray's object store."""
     import ray
 
@@ -132,6 +169,7 @@ def _upload_job(job: Job) -> JobBundle:
     pictures = {name: (cache_folder() / name).read_bytes() for name in picture_names}
     return JobBundle(
         job_id=uuid.uuid4().hex,
+        timeout_s=timeout_s,
         versions=versions() | libraries(),
         pictures_ref=ray.put(pictures),
         pickled_job_ref=ray.put(pickle.dumps(job)),
@@ -140,42 +178,47 @@ def _upload_job(job: Job) -> JobBundle:
 
 def _run_queue(
     request: RenderRequest,
-    queue: deque[ShardAssignment],
-    submit: Callable[[ShardAssignment], Any],
+    queue: ShardQueue,
+    gpus: float,
+    submit: Callable[[ShardTask, list[Any]], list[Any]],
     claimer: DatasetClaimer,
     bar: tqdm,
-) -> dict[int, str]:
-    """Keep the cluster busy until the queue is empty or too many shards fail in a row. Return why any failed."""
+) -> None:
+    """Keep the cluster busy until the queue is empty or hopeless."""
     import ray
 
-    running: dict[Any, int] = {}  # The shard of each task, by the reference to its result.
-    failures: dict[int, str] = {}
-    consecutive_failures = 0
+    running: dict[Any, ShardTask] = {}  # By the reference to its result.
+    piece_references: dict[int, Any] = {}  # To each piece's content, by its first scene.
+    done_images = bar.n
     try:
-        while (queue or running) and consecutive_failures < MAX_CONSECUTIVE_FAILURES:
-            # The extra task keeps one waiting even while the cluster has no cores.
-            max_running = request.workers or _TASKS_PER_CORE * int(_cluster_cores()) + 1
+        while (queue or running) and not queue.is_hopeless:
+            workers = request.workers or max(_cluster_workers(gpus), 1)
+            max_running = request.workers or _TASKS_PER_WORKER * workers
             while queue and len(running) < max_running:
-                assignment = queue.popleft()
-                running[submit(assignment)] = assignment.shard
+                # Running tasks report no progress, so they count as half done.
+                task = queue.take(workers, sum(len(other.scenes) for other in running.values()) // 2)
+                is_join = isinstance(task, JoinPieces)
+                inputs = [piece_references.pop(start) for start in task.piece_starts] if is_join else []
+                reference, piece_reference = submit(task, inputs)
+                running[reference] = task
+                if isinstance(task, RenderPiece):
+                    piece_references[task.scenes.start] = piece_reference
 
             finished, _ = ray.wait(list(running), timeout=_POLL_INTERVAL_S)
             for reference in finished:
-                shard = running.pop(reference)
+                task = running.pop(reference)
                 result = _fetch_result(reference)
                 claimer.on_device(result.device)
                 if result.files:
                     _store_returned_shard(request, result.files)
-                if result.failures:
-                    failures |= result.failures
-                    consecutive_failures += 1
+                if result.failure:
+                    queue.give_up(task, result.failure)
                 else:
-                    consecutive_failures = 0
-                    bar.update(request.layout.images([shard]))
+                    queue.finish(task, result.answer)
+                bar.update(done_images + queue.finished_images - bar.n)
     finally:
         for reference in running:
             ray.cancel(reference, force=True)
-    return failures
 
 
 def _fetch_result(reference: Any) -> NodeResult:

@@ -9,10 +9,8 @@ from synthgen.dataset.manifest import FORMAT_VERSION
 from synthgen.dataset.store import Store
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
+from synthgen.farm.workload import Workload
 from synthgen.render.engines import FRAME_TIMEOUT_S
-from synthgen.render.memory import peak_bytes
-from synthgen.resources import default_workers
-from synthgen.sampling.world import World
 from synthgen.spec.model import MAX_SCENES, Spec
 
 
@@ -63,13 +61,10 @@ class RenderRequest:
         """How long a worker may go without a heartbeat: the user's choice, or else the engine's default."""
         return self.timeout or FRAME_TIMEOUT_S.get(self.engine, 0)  # `make_job` refuses an unknown engine.
 
-    def worker_count(self, world: World | None = None) -> int:
-        """Return how many workers to run here. Without `world`, its meshes and textures are not allowed for."""
-        return self.workers or default_workers(self.engine, self.device, worker_bytes=self.worker_bytes(world))
-
-    def worker_bytes(self, world: World | None = None) -> int:
-        """Return an estimate of one worker's peak memory."""
-        return peak_bytes(self.spec, self.passes, self.engine, world)
+    @property
+    def workload(self) -> Workload:
+        """What decides the number of workers."""
+        return Workload(self.spec, self.passes, self.engine, self.device, self.workers)
 
     def with_part(self, part_index: int, part_count: int) -> "RenderRequest":
         """Return the same request for every `part_count`-th shard, beginning with shard `part_index`."""

@@ -14,15 +14,16 @@ from typing import Protocol
 
 from tqdm import tqdm
 
+from synthgen.dataset.layout import RECEIPTS, Receipt
 from synthgen.dataset.manifest import FORMAT_VERSION, Manifest, differences, find_manifest, write_manifest
 from synthgen.dataset.store import open_store
 from synthgen.dataset.survey import refuse_foreign_files, remove_leftovers, survey
 from synthgen.errors import InputError, RenderError
 from synthgen.farm.claim import check_fits, claim, spec_to_continue
 from synthgen.farm.job import Job
-from synthgen.farm.local import Pool
 from synthgen.farm.request import RenderRequest
-from synthgen.farm.tasks import WriteShard
+from synthgen.farm.scheduler import MIN_PIECE_S, Scheduler
+from synthgen.farm.shard_queue import ShardQueue
 from synthgen.progress import progress_bar
 from synthgen.render.frame import Device
 from synthgen.spec.model import Spec
@@ -108,27 +109,38 @@ def _default_scene_count(spec: Spec, manifest: Manifest | None) -> int:
 def render_locally(request: RenderRequest) -> Outcome:
     """Render the request's unfinished shards in worker processes on this machine."""
     layout = request.layout
-    worker_count = min(request.worker_count(), len(request.shards))
-    with Pool(worker_count, request.device, request.timeout_s) as pool:
+    workload = request.workload
+    with workload.start_pool(_scenes_without_receipts(request), request.timeout_s) as pool:
         job = request.load_job()
-        worker_count = min(worker_count, request.worker_count(job.world))
-        pool.shrink(worker_count)
-
         done_shards = prepare_store(request, job) - request.shards_to_repair
         pending_shards = [shard for shard in request.shards if shard not in done_shards]
-        tasks = [WriteShard(request.store, layout, shard) for shard in pending_shards]
+        queue = ShardQueue(request.store, layout, pending_shards, workload.pace, MIN_PIECE_S)
+        workload.resize_pool(pool, queue.uncut_scenes, job.world)
         total_images = layout.images(request.shards)
         pending_images = layout.images(pending_shards)
         done_images = total_images - pending_images
 
-        with image_progress_bar(done_images, total_images, shown=request.progress and bool(tasks)) as bar:
+        with image_progress_bar(done_images, total_images, shown=request.progress and bool(queue)) as bar:
 
             def show_progress(finished_frames: int) -> None:
                 bar.update(done_images + finished_frames - bar.n)
 
-            claimer = DatasetClaimer(request, job, bar, f"{min(worker_count, len(tasks))} worker(s)")
-            failures = pool.write_shards(job, tasks, claimer.on_device, show_progress)
-    return Outcome(rendered=pending_images, missing=finish_run(request, failures))
+            claimer = DatasetClaimer(request, job, bar, f"{len(pool.workers)} worker(s)")
+            Scheduler(pool, job, queue, workload.pace, claimer.on_device).run(show_progress)
+    return Outcome(rendered=pending_images, missing=finish_run(request, queue.failures))
+
+
+def _scenes_without_receipts(request: RenderRequest) -> int:
+    """Return a quick estimate of the request's work, by which its workers start before anything is checked."""
+    with request.store.explain_errors("read"):
+        receipts = filter(None, map(Receipt.parse, request.store.names(RECEIPTS)))
+        stops = {receipt.shard: receipt.stop for receipt in receipts if receipt.shard not in request.shards_to_repair}
+    count = 0
+    for shard in request.shards:
+        scenes = request.layout.scenes(shard)
+        if stops.get(shard, 0) < scenes.stop:
+            count += len(scenes)
+    return count
 
 
 def prepare_store(request: RenderRequest, job: Job) -> set[int]:

@@ -16,9 +16,8 @@ from synthgen.farm.job import Job
 from synthgen.farm.request import RenderRequest
 from synthgen.farm.run import Outcome, finish_run, image_progress_bar, prepare_store, render_locally
 from synthgen.farm.slurm_commands import cancel_array, submission_environment, unfinished_task_states
-from synthgen.resources import useful_workers
 
-_DEFAULT_SHARDS_PER_CORE = 25  # In one task. They take a few minutes, so that start-up is a small part of it.
+_DEFAULT_TASK_S = 200  # A few minutes, so that start-up is a small part of a task.
 _DEFAULT_MAX_TASKS = 500  # A site's limit on an array is often 1000.
 _MAX_REQUEUES = 1000  # In effect there is no limit, since the next constant stops a task that gets nowhere.
 _MAX_RUNS_WITHOUT_PROGRESS = 3  # In a row. One such run may only have been pre-empted early.
@@ -45,7 +44,7 @@ class Slurm:
     minutes: int = 60  # A task that runs out of time is requeued, and goes on from its last shard.
     cpus: int = 4  # For each task.
     gpus: int = 0  # For each task.
-    tasks: int | None = None  # The size of the array. By default it follows the number of shards to render.
+    tasks: int | None = None  # The size of the array. By default it follows the amount of work.
     logs: Path = Path("slurm-logs")  # It must be shared with the nodes.
     extra: Mapping[str, Any] = field(default_factory=dict)  # Further sbatch options, such as `account`.
     wait: bool = True  # If it is false, `run` returns as soon as the array is submitted.
@@ -95,8 +94,10 @@ class Slurm:
             options.setdefault("cpus-per-task", self.cpus)
             cpus = _positive_integer(options, "cpus-per-task")
         if _MEMORY_OPTIONS.isdisjoint(options):
-            workers = request.workers or useful_workers(request.engine, request.device, cpus, self.gpus)
-            needed_bytes = workers * request.worker_bytes(job.world) + _PARENT_PROCESS_BYTES
+            # In Cycles, one worker keeps a GPU busy.
+            is_bound_by_gpus = request.engine == "cycles" and request.device != "cpu" and self.gpus > 0
+            workers = request.workers or (min(cpus, self.gpus) if is_bound_by_gpus else cpus)
+            needed_bytes = workers * request.workload.worker_bytes(job.world) + _PARENT_PROCESS_BYTES
             options["mem"] = f"{math.ceil(needed_bytes / _GIB)}G"
         return {"requeue": True} | options
 
@@ -104,8 +105,9 @@ class Slurm:
         """Return one request for each task of the array. Parts whose shards are all done are left out."""
         shard_count = request.layout.shards
         pending_shards = [shard for shard in range(shard_count) if shard not in done_shards]
-        shards_per_task = _DEFAULT_SHARDS_PER_CORE * cpus
-        default_count = min(math.ceil(len(pending_shards) / shards_per_task), _DEFAULT_MAX_TASKS)
+        scenes_per_task = request.workload.pace.scenes_in(_DEFAULT_TASK_S * cpus)
+        pending_scenes = len(pending_shards) * request.shard_size
+        default_count = min(math.ceil(pending_scenes / scenes_per_task), _DEFAULT_MAX_TASKS)
         part_count = min(self.tasks or default_count, shard_count)
         pending_parts = sorted({shard % part_count for shard in pending_shards})
         return [request.with_part(part_index, part_count) for part_index in pending_parts]

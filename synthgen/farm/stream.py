@@ -1,30 +1,32 @@
 """Renders samples into memory, without writing a dataset."""
 
-import math
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import numpy as np
 
-from synthgen.dataset.sample import Sample, decode
+from synthgen.dataset.sample import Members, Sample, decode
 from synthgen.errors import InputError
 from synthgen.farm.job import Job, make_job
 from synthgen.farm.local import Pool
+from synthgen.farm.pace import Pace
 from synthgen.farm.tasks import SendSamples
+from synthgen.farm.worker import Worker
+from synthgen.farm.workload import Workload
 from synthgen.files import write_atomically
 from synthgen.outputs import check_output
 from synthgen.render.engines import FRAME_TIMEOUT_S
-from synthgen.render.memory import peak_bytes
-from synthgen.resources import default_workers
-from synthgen.sampling.world import World
+from synthgen.render.frame import Device
 from synthgen.spec.model import MAX_SCENES, Spec
 
-# How many scenes a worker renders ahead of the reader. More keep it busy, but delay the first sample.
-_MAX_CHUNK_SCENES = {"raster": 200, "cycles": 4}
-# One worker is started for each this many scenes. For fewer, starting Blender again costs more than it saves.
-_SCENES_PER_WORKER = {"raster": 50, "cycles": 4}
+# How long a worker renders before it sends what it has. Longer wastes less on sampling, but delays the first sample.
+_CHUNK_S = 1.0
+_MIN_CHUNK_S = 0.25
+_POLL_INTERVAL_S = 0.5  # How often workers are checked for a hang. A message ends the wait at once.
 
 
 def generate(
@@ -47,57 +49,113 @@ def generate(
     _check_scene_indices(indices)
     passes = passes if isinstance(passes, str) else tuple(passes)
 
-    def max_workers(world: World | None) -> int:
-        return workers or default_workers(engine, device, worker_bytes=peak_bytes(spec, passes, engine, world))
-
-    # The workers start before `make_job` refuses an unknown engine, so these look-ups must not fail.
-    useful_workers = math.ceil(len(indices) / _SCENES_PER_WORKER.get(engine, 1))
-    timeout_s = FRAME_TIMEOUT_S.get(engine, 0)
-    with Pool(min(max_workers(None), useful_workers), device, timeout_s) as pool:
+    workload = Workload(spec, passes, engine, device, workers)
+    timeout_s = FRAME_TIMEOUT_S.get(engine, 0)  # The workers start before `make_job` refuses an unknown engine.
+    with workload.start_pool(len(indices), timeout_s) as pool:
         job = make_job(spec, seed, passes, engine, device, few_images=quick_start)
-        pool.shrink(max_workers(job.world))
+        workload.resize_pool(pool, len(indices), job.world)
         yield from stream(pool, job, indices)
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
-    """Yield the samples of the scenes `indices`, in order. The pool's workers must not have been sent a job yet.
+    """Yield the samples of the scenes `indices`, in order. The pool's workers must not have been sent a job yet."""
+    return _SampleStream(pool, job, indices).samples()
 
-    The workers take chunks of scenes in turn, and are read in the same order.
-    """
-    even_share = math.ceil(len(indices) / max(len(pool.workers), 1))
-    chunk_size = min(_MAX_CHUNK_SCENES[job.engine], max(even_share, 1))
-    chunk_starts = range(0, len(indices), chunk_size)
-    chunks = (indices[start : start + chunk_size] for start in chunk_starts)
 
-    busy_workers = deque(pool.workers[: len(chunk_starts)])
-    for worker in busy_workers:
-        worker.send_job(job)
-    for worker in busy_workers:
-        pool.device = worker.receive()
-        worker.send(SendSamples(next(chunks)))
+@dataclass
+class _Chunk:
+    """Some consecutive scenes that one worker was given, and those of their samples that wait for the caller."""
 
-    while busy_workers:
-        worker = busy_workers.popleft()
-        is_last = False
-        while not is_last:
-            encoded_samples, is_last = worker.receive()
-            if is_last:
-                # The worker gets its next chunk first, so that it renders while the caller uses these samples.
-                next_chunk = next(chunks, None)
-                if next_chunk is not None:
-                    worker.send(SendSamples(next_chunk))
-                    busy_workers.append(worker)
-            yield from map(decode, encoded_samples)
+    scene_count: int
+    samples: deque[Members] = field(default_factory=deque)
+    is_rendered: bool = False
+
+
+class _SampleStream:
+    """Gives each free worker the next chunk of scenes, while the caller is no more than a few chunks behind."""
+
+    def __init__(self, pool: Pool, job: Job, indices: Sequence[int]) -> None:
+        self._pool = pool
+        self._job = job
+        self._indices = indices
+        self._next_position = 0  # In `indices`, of the first scene that no worker was given.
+        self._pace = Pace(job.world.spec, job.engine)
+        self._chunks: deque[_Chunk] = deque()  # In order.
+        self._starting: list[Worker] = []
+        self._idle: list[Worker] = []
+        self._running: dict[Worker, _Chunk] = {}
+
+    def samples(self) -> Iterator[Sample]:
+        """Yield every sample. Between two of them, workers that have finished get their next chunks."""
+        self._start(self._pool.workers)
+        while self._chunks or self._scenes_left:
+            first = self._chunks[0] if self._chunks else None
+            if first and first.samples:
+                yield decode(first.samples.popleft())
+                self._poll_workers(timeout_s=0)
+            elif first and first.is_rendered:
+                self._chunks.popleft()
+            else:
+                self._poll_workers(_POLL_INTERVAL_S)
+                self._start(self._pool.grow(self._pace, self._scenes_left))
+            self._assign_chunks()
+
+    @property
+    def _scenes_left(self) -> int:
+        return len(self._indices) - self._next_position
+
+    def _start(self, workers: list[Worker]) -> None:
+        for worker in workers:
+            self._pool.send_job(worker, self._job)
+            self._starting.append(worker)
+
+    def _assign_chunks(self) -> None:
+        worker_count = len(self._pool.workers)
+        while self._idle and self._scenes_left and len(self._chunks) < 2 * worker_count:
+            # Chunks shrink towards the end, so that the workers finish together.
+            count = min(self._pace.scenes_in(_CHUNK_S), self._scenes_left // worker_count)
+            count = max(count, self._pace.scenes_in(_MIN_CHUNK_S))
+            scenes = self._indices[self._next_position : self._next_position + count]
+            self._next_position += len(scenes)
+            worker = self._idle.pop()
+            worker.send(SendSamples(scenes))
+            self._running[worker] = _Chunk(len(scenes))
+            self._chunks.append(self._running[worker])
+
+    def _poll_workers(self, timeout_s: float) -> None:
+        # A worker whose last message still waits for the caller is not read, which bounds the memory.
+        workers = [*self._starting, *(worker for worker, chunk in self._running.items() if not chunk.samples)]
+        readable = wait([worker.connection for worker in workers], timeout_s)
+        for worker in workers:
+            if worker.connection in readable:
+                self._receive(worker)
+            else:
+                worker.raise_if_hung()
+
+    def _receive(self, worker: Worker) -> None:
+        answer = worker.receive()
+        if isinstance(answer, Device):
+            self._pool.record_device(answer)
+            self._starting.remove(worker)
+            self._idle.append(worker)
+            return
+        chunk = self._running[worker]
+        encoded_samples, chunk.is_rendered = answer
+        chunk.samples += encoded_samples
+        if chunk.is_rendered:
+            self._pace.record(chunk.scene_count, worker.task_seconds)
+            del self._running[worker]
+            self._idle.append(worker)
 
 
 def save_blend(spec: Spec, scene: int, path: Path, seed: int = 0, device: str = "auto") -> None:
     """Save a scene as Cycles has it, seen from its last view, to open in Blender."""
     _check_scene_indices([scene])
     check_output(path)
-    with Pool(1, device, FRAME_TIMEOUT_S["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
+    workload = Workload(spec, (), "cycles", device, workers=1)
+    with workload.start_pool(1, FRAME_TIMEOUT_S["cycles"]) as pool, tempfile.TemporaryDirectory() as folder:
         worker = pool.workers[0]
-        worker.send_job(make_job(spec, seed, (), "cycles", device))
-        pool.device = worker.receive()
+        pool.load_job(worker, make_job(spec, seed, (), "cycles", device))
 
         draft = Path(folder, "scene.blend")
         worker.send(SendSamples([scene], blend_path=str(draft)))

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pickle
 import signal
 import socket
 import subprocess
@@ -10,12 +9,21 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterable
 from multiprocessing.connection import Connection
-from typing import Any
+from multiprocessing.reduction import send_handle
+from typing import IO, Any
 
 from synthgen.errors import RenderError, SynthgenError
-from synthgen.farm.job import Job
-from synthgen.farm.tasks import COUNTER_BYTES, CURRENT_SCENE, FINISHED_FRAMES, HEARTBEATS, STORING_SHARD, map_counters
+from synthgen.farm.tasks import (
+    COUNTER_BYTES,
+    CURRENT_SCENE,
+    FINISHED_FRAMES,
+    HEARTBEATS,
+    STORING_SHARD,
+    TASK_MICROSECONDS,
+    map_counters,
+)
 from synthgen.render import engines
 
 # Starting Blender and storing a shard give no heartbeats, and both can be slow on a network. So these two steps get
@@ -48,6 +56,7 @@ class Worker:
         """
         engines.require_blender()
         self.ready = False  # Whether it has loaded its job and reported its device.
+        self.variables = variables or {}
         self._timeout_s = timeout_s
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close)
         self._scratch = tempfile.TemporaryDirectory(prefix="synthgen-")
@@ -65,7 +74,7 @@ class Worker:
             stdout=self._log,
             stderr=subprocess.STDOUT,
             pass_fds=(worker_socket.fileno(), counters_descriptor),
-            env=engines.environment(device, threads, self._scratch.name) | (variables or {}),
+            env=engines.environment(device, threads, self._scratch.name) | self.variables,
             start_new_session=True,  # Ctrl-C is for the parent, which then ends its workers.
         )
         worker_socket.close()
@@ -81,19 +90,31 @@ class Worker:
         """How many frames of its current task the worker has finished."""
         return int(self._counters[FINISHED_FRAMES])
 
-    def send_job(self, job: Job) -> None:
+    @property
+    def task_seconds(self) -> float:
+        """How long the worker has spent on its current or last task."""
+        return int(self._counters[TASK_MICROSECONDS]) / 1e6
+
+    def send_job(self, pickled_job: bytes) -> None:
         """Send the job, without waiting. The worker answers with its `Device`, and is then ready for tasks."""
+
+        def send_in_background() -> None:
+            self.send(sys.path)
+            with contextlib.suppress(ConnectionError):
+                self.connection.send_bytes(pickled_job)
+
         # A job is more than a socket holds, and a worker that is stuck must not hold up its parent.
-        message = (sys.path, pickle.dumps(job))
-        self._job_sender = threading.Thread(target=self.send, args=(message,), daemon=True)
+        self._job_sender = threading.Thread(target=send_in_background, daemon=True)
         self._job_sender.start()
 
-    def send(self, message: Any) -> None:
-        """Send a task or a job, and restart the count of frames and the timeout."""
+    def send(self, message: Any, files: Iterable[IO[bytes]] = ()) -> None:
+        """Send a task and the open files that it needs, and restart the count of frames and the timeout."""
         self._counters[FINISHED_FRAMES] = 0
         self._last_activity_time = time.monotonic()
         with contextlib.suppress(ConnectionError):  # The next `receive` says why the worker is gone.
             self.connection.send(message)
+            for file in files:
+                send_handle(self.connection, file.fileno(), self.process.pid)
 
     def receive(self) -> Any:
         """Wait for the next message and return it. Raise the worker's error if it sent one, or `WorkerLost`."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from synthgen.errors import InputError, RenderError
 from synthgen.files import SHIPPED_ROOT
+from synthgen.render import egl
 
 if TYPE_CHECKING:
     from synthgen.render.frame import Engine
@@ -53,6 +54,7 @@ def import_blender() -> None:
         import bpy  # noqa: F401
     except ImportError as error:
         raise RenderError(f"Blender cannot be loaded: {error}.\n{INSTALL_HINT}") from error
+    egl.use_assigned_device()
 
 
 def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
@@ -61,6 +63,7 @@ def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
     The worker has `threads` cores to itself, and `scratch` is a folder that is removed after it.
     """
     variables = dict(os.environ)
+    variables.pop(egl.DEVICE_VARIABLE, None)
     variables |= dict.fromkeys(_THREAD_COUNTS, "1")  # Idle BLAS threads spin.
     # With no threads of its own, llvmpipe draws on the caller's.
     variables["LP_NUM_THREADS"] = str(min(threads, _MAX_LLVMPIPE_THREADS) if threads > 1 else 0)

@@ -24,6 +24,10 @@ def request_for(side, folder, **options):
     return RenderRequest(spec, open_store(folder), 1, **options)
 
 
+def worker_count(side, folder, **options):
+    return len(request_for(side, folder, **options).workload.placement().slots)
+
+
 @pytest.mark.slow
 def test_the_estimate_covers_a_real_workers_peak_and_is_not_twice_it(tmp_path):
     request = request_for(2048, tmp_path, passes=PASSES, device="cpu")
@@ -32,7 +36,7 @@ def test_the_estimate_covers_a_real_workers_peak_and_is_not_twice_it(tmp_path):
         list(stream(pool, job, range(1)))
         status = Path(f"/proc/{pool.workers[0].process.pid}/status").read_text()
     peak = int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
-    assert 1 << 30 < peak < request.worker_bytes(job.world) < 2 * peak
+    assert 1 << 30 < peak < request.workload.worker_bytes(job.world) < 2 * peak
 
 
 @pytest.mark.parametrize(("variable", "megabytes"), [("SLURM_MEM_PER_NODE", "4096"), ("SLURM_MEM_PER_CPU", "512")])
@@ -42,9 +46,9 @@ def test_large_images_get_fewer_workers_within_slurms_memory(tmp_path, monkeypat
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "8")
     monkeypatch.setenv(variable, megabytes)
-    assert 2 <= request_for(224, tmp_path).worker_count() <= 4
-    assert request_for(4096, tmp_path, passes="mask,depth").worker_count() == 1
-    assert request_for(4096, tmp_path, workers=3).worker_count() == 3
+    assert 2 <= worker_count(224, tmp_path) <= 4
+    assert worker_count(4096, tmp_path, passes="mask,depth") == 1
+    assert worker_count(4096, tmp_path, workers=3) == 3
 
 
 @pytest.mark.slow

@@ -1,14 +1,17 @@
-"""Workers follow the cores, the memory and the GPUs that the process was given."""
+"""Workers follow the cores and the memory that the process was given, and the amount of work."""
 
 import os
-import subprocess
-import sys
+from pathlib import Path
 
-import psutil
 import pytest
 
-from synthgen import resources
-from synthgen.farm.local import Pool
+from synthgen import load_spec
+from synthgen.farm.pace import Pace
+from synthgen.farm.placement import Machine, place_workers
+
+
+def default_workers(root):
+    return len(place_workers(Machine.here("cpu", root), "raster", "cpu", 1 << 30).slots)
 
 
 @pytest.mark.parametrize(
@@ -29,18 +32,23 @@ from synthgen.farm.local import Pool
 )
 def test_workers_follow_the_cgroups_limits(tmp_path, monkeypatch, files):
     monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)))
-    assert resources.default_workers(root=tmp_path) > 1
+    assert default_workers(tmp_path) > 1
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert resources.default_workers(root=tmp_path) == 1
+    assert default_workers(tmp_path) == 1
 
 
-@pytest.mark.slow
-def test_workers_follow_the_affinity_mask_and_get_a_gpu_each(monkeypatch):
-    code = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import synthgen.resources as r"
-    assert subprocess.check_output([sys.executable, "-c", f"{code}; print(r.default_workers())"]) == b"1\n"
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    with Pool(2, "auto", 10) as pool:
-        environments = [psutil.Process(worker.process.pid).environ() for worker in pool.workers]
-    assert [environment["CUDA_VISIBLE_DEVICES"] for environment in environments] == ["3", "5"]
+def test_workers_follow_the_affinity_mask(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {5})
+    assert default_workers(Path("/")) == 1
+
+
+def test_only_workers_that_pay_for_their_start_are_started():
+    def worth_starting(task, engine, scenes):
+        return Pace(load_spec(task), engine).workers_worth_starting(scenes)
+
+    assert worth_starting("fine", "raster", 0) == 0
+    assert worth_starting("fine", "raster", 100) == 1  # They take half a second.
+    assert worth_starting("fine", "raster", 1000) >= 4
+    assert worth_starting("lab", "cycles", 3) == 3
