@@ -20,12 +20,15 @@ _PROBES = 200  # On a piece's hull, where its depth above the surface is measure
 _ESCAPE_RAYS = 6  # From each probe. If none escapes, the probe is inside the solid, or out of anything's reach.
 _FACE_PLANES = 5  # A cut is tried along this many of a patch's largest flat faces.
 _TRIAL_TRIANGLES = 250  # A cut is tried on this many of a patch's triangles.
-_PLANE_STEPS = 200  # Faces lie in one plane if its normal and its offset agree to one part in this many.
+_NORMAL_STEPS = 200  # Faces can lie in one plane if their normals agree to one part in this many.
 # No cut of a ring gains anything at first. A cut must gain this share of the excess to beat the one that halves it.
 _MIN_GAIN = 0.05
 _NEGLIGIBLE_DEPTH = 0.02  # In tolerances. A piece's excess is negligible if, over the whole hull, it is this thin.
-_EPSILON = 1e-5  # Share of the diagonal, within which a point lies on a plane.
-_MIN_THICKNESS = 1e-3  # Share of the diagonal. A flat piece is thickened to this, since it needs a volume.
+_MAX_COUNTED_AREA = (
+    1e6  # Of that hull, in square tolerances. A long conveyor's details matter as much as a short one's.
+)
+_EPSILON = 0.004  # In tolerances. A point that is nearer to a plane lies on it.
+_MIN_THICKNESS = 0.2  # In tolerances. A flat piece is thickened to this, since it needs a volume.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +48,9 @@ def convex_pieces(mesh: Mesh, tolerance: float, max_pieces: int) -> list[np.ndar
     A hollow that is shallower than `tolerance` is filled. A convex mesh is one piece.
     """
     centre = mesh.bounds.mean(axis=0)
-    size = float(mesh.diagonal)
-    cutter = _Cutter(Mesh.plain((mesh.vertices - centre) / size, mesh.faces), tolerance / size)
+    cutter = _Cutter(Mesh.plain((mesh.vertices - centre) / tolerance, mesh.faces))
     pieces = cutter.merge(cutter.cut(max_pieces))
-    return [piece.vertices * size + centre for piece in pieces]
+    return [piece.vertices * tolerance + centre for piece in pieces]
 
 
 def thinned_hull(vertices: np.ndarray, tolerance: float) -> np.ndarray:
@@ -68,15 +70,14 @@ def thinned_hull(vertices: np.ndarray, tolerance: float) -> np.ndarray:
 
 
 class _Cutter:
-    """Cuts and merges the pieces of one mesh, whose diagonal is 1."""
+    """Cuts and merges the pieces of one mesh, whose unit of length is the tolerance."""
 
-    def __init__(self, mesh: Mesh, tolerance: float) -> None:
+    def __init__(self, mesh: Mesh) -> None:
         self._mesh = mesh
-        self._tolerance = tolerance
         self._samples = cKDTree(mesh.sample(_SURFACE_SAMPLES)[0], balanced_tree=False, compact_nodes=False)
         self._rng = np.random.default_rng(0)
         self._scatter = unit(self._rng.normal(size=(_ESCAPE_RAYS, _PROBES, 3)))
-        self._negligible = _NEGLIGIBLE_DEPTH * tolerance * _hull_of(mesh.vertices).area
+        self._negligible = _NEGLIGIBLE_DEPTH * min(_hull_of(mesh.vertices).area, _MAX_COUNTED_AREA)
 
     def cut(self, max_pieces: int) -> list[_Piece]:
         """Cut the worst piece in two, until all are good enough or there are `max_pieces`."""
@@ -132,7 +133,7 @@ class _Cutter:
         depths, _ = self._mesh.cast(origins, -normals)
         depths -= _MIN_THICKNESS
 
-        suspects = np.flatnonzero(depths > self._tolerance)
+        suspects = np.flatnonzero(depths > 1)
         directions = normals[suspects] + self._scatter[:, suspects]
         starts = np.broadcast_to(origins[suspects], directions.shape)
         is_blocked = self._mesh.blocks(starts.reshape(-1, 3), directions.reshape(-1, 3))
@@ -143,7 +144,7 @@ class _Cutter:
 
         distances, nearest = self._samples.query(probes[exposed])
         depths = np.minimum(depths[exposed], distances)
-        excess = np.maximum(depths - self._tolerance, 0).sum() * hull.area / _PROBES
+        excess = np.maximum(depths - 1, 0).sum() * hull.area / _PROBES
         worst = depths.argmax()
         deepest = probes[exposed[worst]]
         return _Piece(triangles, vertices, float(excess), deepest, unit(self._samples.data[nearest[worst]] - deepest))
@@ -176,7 +177,7 @@ def _face_planes(piece: _Piece) -> list[tuple[np.ndarray, float]]:
     areas = area_vectors(piece.triangles)
     normals = unit(areas)
     offsets = dot(normals, piece.triangles[:, 0])
-    first, plane_of_face = distinct_rows(np.round(np.column_stack([normals, offsets]) * _PLANE_STEPS))
+    first, plane_of_face = distinct_rows(np.round(np.column_stack([normals * _NORMAL_STEPS, offsets])))
     largest = first[np.argsort(-np.bincount(plane_of_face, length(areas)), kind="stable")[:_TRIAL_TRIANGLES]]
     heights = (piece.vertices @ normals[largest].T).max(axis=0) - offsets[largest]
     return [(normals[face], float(offsets[face])) for face in largest[heights > 2 * _MIN_THICKNESS][:_FACE_PLANES]]
