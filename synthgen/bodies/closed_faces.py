@@ -3,7 +3,7 @@
 import numpy as np
 
 from synthgen.bodies.cache import cached_arrays
-from synthgen.bodies.mesh import Mesh, area_vectors
+from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.geometry.transforms import dot, unit
 
 _RAY_OFFSET = 2e-5  # Share of the mesh's diagonal. A ray starts this far behind its face, so as not to hit it.
@@ -19,8 +19,9 @@ def split_faces(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _split_faces(mesh: Mesh) -> dict[str, np.ndarray]:
-    shell_of_face, is_closed = _find_shells(mesh.faces)
-    triangles = mesh.triangles
+    faces = _wind_consistently(mesh.faces)
+    shell_of_face, is_closed = _find_shells(faces)
+    triangles = mesh.vertices.take(faces, axis=0)
     centres = triangles.mean(axis=1)
     areas = area_vectors(triangles)
     signed_volumes = np.bincount(shell_of_face, dot(centres - mesh.bounds.mean(axis=0), areas))
@@ -32,8 +33,22 @@ def _split_faces(mesh: Mesh) -> dict[str, np.ndarray]:
     exposed_share = np.bincount(shell_of_face, is_exposed) / np.bincount(shell_of_face)
     is_one_sided = (is_closed & (exposed_share <= _MAX_EXPOSED_SHARE))[shell_of_face] & ~is_exposed
 
-    outward_faces = np.where(is_inverted[:, None], mesh.faces[:, ::-1], mesh.faces)
-    return {"closed": outward_faces[is_one_sided], "open": mesh.faces[~is_one_sided]}
+    return {"closed": _flip(faces, is_inverted)[is_one_sided], "open": mesh.faces[~is_one_sided]}
+
+
+def _wind_consistently(faces: np.ndarray) -> np.ndarray:
+    """Flip faces so that any two which alone share an edge run along it in opposite directions, where that can be."""
+    edge_of_corner, first_corner, directions = _find_edges(faces)
+    partners = first_corner[edge_of_corner]
+    is_second = partners != np.arange(len(partners))
+    corners = np.flatnonzero(is_second & (np.bincount(edge_of_corner) == 2)[edge_of_corner])
+    partners = partners[corners]
+
+    # Node 2f is face f as it is, and node 2f + 1 is that face flipped. Nodes that go together are linked.
+    nodes = corners // 3 * 2
+    partner_nodes = partners // 3 * 2 + (directions[corners] == directions[partners])
+    groups = _connected_groups(2 * len(faces), np.append(nodes, nodes ^ 1), np.append(partner_nodes, partner_nodes ^ 1))
+    return _flip(faces, groups[1::2] < groups[::2])
 
 
 def _find_shells(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -41,18 +56,31 @@ def _find_shells(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     A shell is the faces that edges connect. It is closed if they run along each edge as often one way as the other.
     """
-    from scipy import sparse
-
-    starts = faces.ravel().astype(np.int64)
-    ends = np.roll(faces, -1, axis=1).ravel()
-    edge_keys = np.minimum(starts, ends) * (starts.max() + 1) + np.maximum(starts, ends)
-    _, first_corner, edge_of_corner = np.unique(edge_keys, return_index=True, return_inverse=True)
+    edge_of_corner, first_corner, directions = _find_edges(faces)
     first_face = first_corner // 3
-    face_of_corner = np.arange(len(starts)) // 3
-    links = (np.ones(len(starts), bool), (face_of_corner, first_face[edge_of_corner]))
-    count, shell_of_face = sparse.csgraph.connected_components(sparse.coo_matrix(links, shape=(len(faces),) * 2))
-
-    is_unbalanced = np.bincount(edge_of_corner, np.sign(ends - starts)) != 0
-    is_closed = np.ones(count, bool)
+    shell_of_face = _connected_groups(len(faces), np.arange(faces.size) // 3, first_face[edge_of_corner])
+    is_unbalanced = np.bincount(edge_of_corner, directions) != 0
+    is_closed = np.ones(shell_of_face.max() + 1, bool)
     is_closed[shell_of_face[first_face[is_unbalanced]]] = False
     return shell_of_face, is_closed
+
+
+def _find_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the (3m,) edge that leaves each corner, each edge's first corner, and the (3m,) directions, 1 or -1."""
+    starts = faces.ravel()
+    ends = np.roll(faces, -1, axis=1).ravel()
+    first_corner, edge_of_corner = distinct_rows(np.column_stack([np.minimum(starts, ends), np.maximum(starts, ends)]))
+    return edge_of_corner, first_corner, np.where(starts < ends, 1, -1)
+
+
+def _connected_groups(count: int, nodes: np.ndarray, linked_nodes: np.ndarray) -> np.ndarray:
+    """Return the (count,) group of each node of a graph. Groups are numbered in the order of their first nodes."""
+    from scipy.sparse import coo_matrix, csgraph
+
+    links = coo_matrix((np.ones(len(nodes), bool), (nodes, linked_nodes)), shape=(count, count))
+    _, groups = csgraph.connected_components(links, directed=False)
+    return groups
+
+
+def _flip(faces: np.ndarray, is_flipped: np.ndarray) -> np.ndarray:
+    return np.where(is_flipped[:, None], faces[:, ::-1], faces)

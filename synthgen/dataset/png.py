@@ -2,29 +2,29 @@
 
 import struct
 
-import deflate
 import numpy as np
+from isal import isal_zlib
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _COLOR_TYPE_GREY = 0
 _COLOR_TYPE_RGB = 2
 _FILTER_SUB = 1  # It stores each byte less that of the pixel to its left.
-_COMPRESSION_LEVEL = 1  # The quickest, since every pass of every frame is compressed.
+_COMPRESSION_LEVEL = 2  # ISA-L's lower levels are no quicker, and its highest takes twice as long.
+_ZLIB_HEADER = b"\x78\x01"
+_STORED_BYTE_HEADER = (
+    b"\x00\x01\x00\xfe\xff"  # Of a deflate block that holds one uncompressed byte, and is not the last.
+)
 
 
 def encode(pixels: np.ndarray) -> bytes:
-    """Return a PNG file of uint8 or uint16 pixels: (H, W), or RGB with or without a fourth channel, which is dropped.
-
-    libdeflate is well over twice as quick as OpenCV's encoder, and its files are smaller. ISA-L is quicker still, but
-    its bytes differ from run to run.
-    """
+    """Return a PNG file of uint8 or uint16 pixels: (H, W), or RGB with or without a fourth channel to drop."""
     color_type = _COLOR_TYPE_GREY
     if pixels.ndim == 3:
         color_type = _COLOR_TYPE_RGB
         pixels = pixels[..., :3]
     height, width = pixels.shape[:2]
     header = struct.pack(">IIBBxxx", width, height, 8 * pixels.itemsize, color_type)
-    compressed = deflate.zlib_compress(_filter_rows(pixels), _COMPRESSION_LEVEL)
+    compressed = _compress(_filter_rows(pixels).ravel())
     return b"".join([_SIGNATURE, _chunk(b"IHDR", header), _chunk(b"IDAT", compressed), _chunk(b"IEND", b"")])
 
 
@@ -49,6 +49,18 @@ def _filter_rows(pixels: np.ndarray) -> np.ndarray:
     return filtered
 
 
-def _chunk(kind: bytes, data: bytes | bytearray) -> bytes:
-    body = kind + data
-    return struct.pack(f">I{len(body)}sI", len(data), body, deflate.crc32(body))
+def _compress(data: np.ndarray) -> bytes:
+    """Return the zlib stream of (n,) bytes. ISA-L is twice as quick as libdeflate, for a tenth more bytes.
+
+    When it begins without a history, ISA-L hashes its own address in memory, and now and then its output differs from
+    one process to the next. So the first byte is stored as it is, and is given as the history of the rest.
+    """
+    first_byte = data[:1].tobytes()
+    compressor = isal_zlib.compressobj(_COMPRESSION_LEVEL, wbits=-isal_zlib.MAX_WBITS, zdict=first_byte)
+    blocks = [_STORED_BYTE_HEADER, first_byte, compressor.compress(data[1:].data), compressor.flush()]
+    return b"".join([_ZLIB_HEADER, *blocks, struct.pack(">I", isal_zlib.adler32(data.data))])
+
+
+def _chunk(kind: bytes, data: bytes) -> bytes:
+    checksum = isal_zlib.crc32(data, isal_zlib.crc32(kind))
+    return b"".join([struct.pack(">I", len(data)), kind, data, struct.pack(">I", checksum)])

@@ -7,7 +7,10 @@ from synthgen.passes.interface import MAX_UINT16, LabelPass
 
 def encode(coords: np.ndarray) -> np.ndarray:
     """Return (H, W, 3) uint16, rounded to the nearest."""
-    return (coords.clip(0, 1) * np.float32(MAX_UINT16) + np.float32(0.5)).astype(np.uint16)
+    import cv2
+
+    # OpenCV scales, rounds and saturates in one sweep.
+    return cv2.addWeighted(coords, MAX_UINT16, coords, 0.0, 0.0, dtype=cv2.CV_16U)
 
 
 def decode(stored: np.ndarray) -> np.ndarray:

@@ -14,8 +14,10 @@ def reciprocal(values: np.ndarray) -> np.ndarray:
 
 def encode(depth: np.ndarray) -> np.ndarray:
     """Return (H, W) uint16 units, rounded to the nearest. What is too far to store becomes 0."""
-    units = depth * np.float32(1 / DEPTH_SCALE) + np.float32(0.5)
-    return np.where(units < MAX_UINT16 + 1, units, 0).astype(np.uint16)
+    units = depth * np.float32(1 / DEPTH_SCALE)
+    units += np.float32(0.5)
+    units[~(units < MAX_UINT16 + 1)] = 0
+    return units.astype(np.uint16)
 
 
 def decode(stored: np.ndarray) -> np.ndarray:

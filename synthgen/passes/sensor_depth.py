@@ -27,24 +27,28 @@ def simulate_depth_sensor(depth: np.ndarray, camera: PassCamera) -> np.ndarray:
     height, width = depth.shape
     axial_noise, u_noise, v_noise, hole_noise = _patch_noise(4, width, height, int(camera.noise_seed))
     depth = np.ascontiguousarray(depth, np.float32)
-    disparity = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
+    disparity = true_depth.reciprocal(depth)
     u = np.arange(width, dtype=np.float32)
     v = np.arange(height, dtype=np.float32)[:, None]
 
-    lost_at_edge = hole_noise < _normal_quantile(edge_hole_share)
-    lost_on_surface = _is_grazing(disparity, u, v, camera.K, grazing_angle, hole_noise)
+    is_edge = _is_edge(disparity)
+    lost_at_edge = is_edge & (hole_noise < _normal_quantile(edge_hole_share))
+    lost_on_surface = ~is_edge & _is_grazing(disparity, u, v, camera.K, grazing_angle, hole_noise)
     out_of_range = (depth < near) | (depth > far)
-    disparity[np.where(_is_edge(disparity), lost_at_edge, lost_on_surface) | out_of_range] = 0
+    disparity[lost_at_edge | lost_on_surface | out_of_range] = 0
 
     source_u = u + lateral_std_px * u_noise
     source_v = v + lateral_std_px * v_noise
     disparity = cv2.remap(disparity, source_u, source_v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
     # A constant error in disparity grows in depth with the square of the distance.
-    measured = disparity + noise_std * axial_noise
+    measured = cv2.scaleAdd(axial_noise, noise_std, disparity)
+    measured[disparity == 0] = 0
     if disparity_step:
-        measured = np.round(measured / disparity_step) * disparity_step
-    return np.divide(1, measured, out=np.zeros_like(depth), where=(disparity > 0) & (measured > 0))
+        measured /= disparity_step
+        np.rint(measured, out=measured)
+        measured *= disparity_step
+    return true_depth.reciprocal(measured)
 
 
 def _patch_noise(count: int, width: int, height: int, seed: int) -> list[np.ndarray]:
@@ -65,14 +69,21 @@ def _is_grazing(
 ) -> np.ndarray:
     """Return (H, W): whether each pixel's normal is further than about `max_angle` radians from its viewing ray."""
     (fx, _, cx), (_, fy, cy), _ = K.tolist()
-    # On a plane, disparity is linear in the pixel, and its coefficients are the plane's normal.
-    slope_u = cv2.Sobel(disparity, -1, 1, 0, ksize=1, scale=0.5)
-    slope_v = cv2.Sobel(disparity, -1, 0, 1, ksize=1, scale=0.5)
-    normal_z = disparity - slope_u * (u - cx) - slope_v * (v - cy)
-    normal_squared = (fx * slope_u) ** 2 + (fy * slope_v) ** 2 + normal_z**2
-    ray_squared = 1 + ((u - cx) / fx) ** 2 + ((v - cy) / fy) ** 2
-    # The dot product of that normal and the ray is the disparity itself.
-    return disparity**2 < np.cos(max_angle) ** 2 * normal_squared * ray_squared * (1 + _GRAZING_JITTER * noise)
+    x = (u - cx) / fx
+    y = (v - cy) / fy
+    # On a plane, disparity is linear in the ray (x, y, 1), and its coefficients are the plane's normal.
+    normal_x = cv2.Sobel(disparity, -1, 1, 0, ksize=1, scale=fx / 2)
+    normal_y = cv2.Sobel(disparity, -1, 0, 1, ksize=1, scale=fy / 2)
+    normal_z = disparity - normal_x * x
+    normal_z -= normal_y * y
+    # The dot product of that normal and the ray is the disparity itself. This is its square at the limit.
+    limit = np.square(normal_z, out=normal_z)
+    cv2.accumulateSquare(normal_x, limit)
+    cv2.accumulateSquare(normal_y, limit)
+    limit *= 1 + x**2 + y**2
+    cosine_squared = np.cos(max_angle) ** 2
+    limit *= cv2.addWeighted(noise, cosine_squared * _GRAZING_JITTER, noise, 0.0, cosine_squared)
+    return disparity**2 < limit
 
 
 def _normal_quantile(probability: float) -> float:

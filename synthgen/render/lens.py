@@ -2,6 +2,7 @@
 
 import functools
 import math
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -43,29 +44,45 @@ def canvas_intrinsics(spec: Spec, cameras: Cameras) -> np.ndarray:
     return K
 
 
-def pixel_rays(camera: Cameras, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (H, W) float32 x and y of the ray (x, y, 1) through each pixel. They must not be written to."""
+@dataclass(frozen=True)
+class PixelRays:
+    """The ray (x, y, 1) through each pixel of an image. The arrays are shared, and must not be written to."""
+
+    x: np.ndarray  # (H, W) float32
+    y: np.ndarray  # (H, W) float32
+    column_bounds: np.ndarray  # (2, W) the least and the greatest x in each column
+    row_bounds: np.ndarray  # (2, H) the least and the greatest y in each row
+
+    def band(self, rows: slice) -> "PixelRays":
+        """Return the rays of some rows."""
+        return PixelRays(self.x[rows], self.y[rows], self.column_bounds, self.row_bounds[:, rows])
+
+
+def pixel_rays(camera: Cameras, width: int, height: int) -> PixelRays:
+    """Return the rays of one camera."""
     return _pixel_rays(tuple(camera.K.flat), tuple(camera.distortion), width, height)
 
 
 @functools.lru_cache(maxsize=1)  # The colour image and the passes of a view both need them.
-def _pixel_rays(
-    intrinsics: tuple[float, ...], distortion: tuple[float, ...], width: int, height: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _pixel_rays(intrinsics: tuple[float, ...], distortion: tuple[float, ...], width: int, height: int) -> PixelRays:
     K = np.reshape(intrinsics, (3, 3))
-    if not any(distortion):
-        x = (np.arange(width) - K[0, 2]) / K[0, 0]
-        y = (np.arange(height)[:, None] - K[1, 2]) / K[1, 1]
-        shape = (height, width)
-        return np.broadcast_to(x.astype(np.float32), shape), np.broadcast_to(y.astype(np.float32), shape)
-
-    cell = int(np.clip(K[0, 0] / _CELLS_PER_FOCAL_LENGTH, 1, _MAX_CELL_PX))
-    grid = np.stack(np.meshgrid(_cell_centres(width, cell), _cell_centres(height, cell)), axis=-1)
+    cell = _MAX_CELL_PX
+    if any(distortion):
+        cell = int(np.clip(K[0, 0] / _CELLS_PER_FOCAL_LENGTH, 1, _MAX_CELL_PX))
+    columns = _cell_centres(width, cell)
+    rows = _cell_centres(height, cell)
+    grid = np.stack(np.meshgrid(columns, rows), axis=-1)
     undistort = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # They are one function since OpenCV 5.
     coarse = undistort(grid.reshape(-1, 1, 2), K, np.array(distortion), R=None, P=None, criteria=_UNDISTORT_CRITERIA)
-    coarse_x, coarse_y = cv2.split(coarse.reshape(grid.shape).astype(np.float32))
+    x, y = cv2.split(coarse.reshape(grid.shape).astype(np.float32))
+
     image = np.s_[cell : cell + height, cell : cell + width]
-    return cv2.resize(coarse_x, None, fx=cell, fy=cell)[image], cv2.resize(coarse_y, None, fx=cell, fy=cell)[image]
+    return PixelRays(
+        x=cv2.resize(x, None, fx=cell, fy=cell)[image],
+        y=cv2.resize(y, None, fx=cell, fy=cell)[image],
+        column_bounds=np.array([np.interp(np.arange(width), columns, ends) for ends in (x.min(0), x.max(0))]),
+        row_bounds=np.array([np.interp(np.arange(height), rows, ends) for ends in (y.min(1), y.max(1))]),
+    )
 
 
 def _cell_centres(length: int, cell: int) -> np.ndarray:
@@ -78,8 +95,8 @@ def _cell_centres(length: int, cell: int) -> np.ndarray:
 
 def bend(canvas: np.ndarray, canvas_K: np.ndarray, camera: Cameras, width: int, height: int) -> np.ndarray:
     """Warp a canvas into the image of one distorting camera, and return that image."""
-    x, y = pixel_rays(camera, width, height)
+    pixels = pixel_rays(camera, width, height)
     (fx, _, cx), (_, fy, cy), _ = canvas_K.tolist()
-    columns = cv2.addWeighted(x, fx, x, 0.0, cx)
-    rows = cv2.addWeighted(y, fy, y, 0.0, cy)
+    columns = cv2.addWeighted(pixels.x, fx, pixels.x, 0.0, cx)
+    rows = cv2.addWeighted(pixels.y, fy, pixels.y, 0.0, cy)
     return cv2.remap(canvas, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -5,27 +5,34 @@ import functools
 import cv2
 import numpy as np
 
-from synthgen.noise import noise_field
+from synthgen.noise import BYTE_ZERO, BYTES_PER_STD, byte_noise_field
 from synthgen.sampling.scene import Cameras
 
 _GAMMA = 2.2  # The power law that is closest to sRGB.
 _MIN_BLUR_PX = 0.2  # A Gaussian with a smaller standard deviation changes no 8-bit value.
+# Too little to show. OpenCV takes three times as long for a diagonal matrix as for any other.
+_CROSSTALK = 1e-6
 
 
 def develop(image: np.ndarray, camera: Cameras) -> np.ndarray:
     """Return an (H, W, 3 or 4) uint8 image as one camera records it."""
-    if camera.blur > _MIN_BLUR_PX:
+    blurs = camera.blur > _MIN_BLUR_PX
+    has_gain = (camera.gain != 1).any()
+    if image.shape[2] == 4 and (blurs or camera.vignetting or has_gain or camera.noise):
+        image = cv2.cvtColor(image, cv2.COLOR_RGBA2RGB)
+    if blurs:
         image = cv2.GaussianBlur(image, (0, 0), float(camera.blur))
-    if camera.vignetting or (camera.gain != 1).any():
-        # With a pure power law, a gain in linear light is a gain in the encoded values too.
+    # With a pure power law, a gain in linear light is a gain in the encoded values too.
+    if camera.vignetting:
         corner_gain = (1 - float(camera.vignetting)) ** (1 / _GAMMA)
         falloff = cv2.convertScaleAbs(_radius_squared(image.shape), alpha=corner_gain - 1, beta=255)
         image = cv2.multiply(image, falloff, scale=1 / 255)
-        channel_gains = np.append(camera.gain ** (1 / _GAMMA), 1.0)
-        image = cv2.transform(image, np.diag(channel_gains[: image.shape[2]]))
+    if has_gain:
+        image = cv2.transform(image, np.diag(camera.gain ** (1 / _GAMMA)) + _CROSSTALK)
     if camera.noise:
-        noise = noise_field(image.shape, int(camera.noise_seed))
-        image = cv2.addWeighted(image, 1.0, noise, 255 * float(camera.noise), 0.0, dtype=cv2.CV_8U)
+        noise = byte_noise_field(image.shape, int(camera.noise_seed))
+        weight = 255 * float(camera.noise) / BYTES_PER_STD
+        image = cv2.addWeighted(image, 1.0, noise, weight, -BYTE_ZERO * weight)
     return image
 
 

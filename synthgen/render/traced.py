@@ -39,12 +39,12 @@ def trace_buffers(world: World, scenes: Scene, row: int, view: int, buffers: Col
 def trace_parts(world: World, parts: PartViews, chosen: Sequence[int], camera: Cameras, hits: Hits) -> None:
     """Cast a camera's rays at the chosen parts, and write into the (H, W) `hits` where they are nearest."""
     height, width = hits.ids.shape
-    x, y = lens.pixel_rays(camera, width, height)
+    rays = lens.pixel_rays(camera, width, height)
     tracer = _Tracer(world, parts, chosen, focal=camera.K[0, 0])
     band_height = max(_BAND_PIXELS // width, 1)
     for top in range(0, height, band_height):
         rows = slice(top, top + band_height)
-        tracer.trace(x[rows], y[rows], hits[rows])
+        tracer.trace(rays.band(rows), hits[rows])
 
 
 class _Tracer:
@@ -73,21 +73,21 @@ class _Tracer:
             else:
                 self._others.append(part)
 
-    def trace(self, x: np.ndarray, y: np.ndarray, hits: Hits) -> None:
-        """Cast the (H, W) rays (x, y, 1), and update their hits."""
+    def trace(self, rays: lens.PixelRays, hits: Hits) -> None:
+        """Cast the (H, W) rays, and update their hits."""
         low = self._parts.ray_bounds[:, 0]
         high = self._parts.ray_bounds[:, 1]
-        columns = (x.max(axis=0) >= low[:, :1]) & (x.min(axis=0) <= high[:, :1])
-        rows = (y.max(axis=1) >= low[:, 1:]) & (y.min(axis=1) <= high[:, 1:])
+        columns = (rays.column_bounds[1] >= low[:, :1]) & (rays.column_bounds[0] <= high[:, :1])
+        rows = (rays.row_bounds[1] >= low[:, 1:]) & (rays.row_bounds[0] <= high[:, 1:])
         for part in self._others:
             if rows[part].any() and columns[part].any():
                 window = _slice_around(rows[part]), _slice_around(columns[part])
-                self._cast(part, x[window], y[window], hits[window])
+                self._cast(part, rays.x[window], rays.y[window], hits[window])
 
         if self._below_support:
-            self._cast_selected(self._below_support, x, y, hits, hits.ids != self._parts.ids[SUPPORT].item())
+            self._cast_selected(self._below_support, rays, hits, hits.ids != self._parts.ids[SUPPORT].item())
         if self._behind_all:
-            self._cast_selected(self._behind_all, x, y, hits, hits.ids == 0)
+            self._cast_selected(self._behind_all, rays, hits, hits.ids == 0)
 
     def _encloses_all(self, walls: int) -> bool:
         """Return whether all other parts in view lie within the walls, whose mesh is a unit cube on the floor."""
@@ -96,12 +96,12 @@ class _Tracer:
         corners = transform_points(self._mesh_from_camera[walls], self._parts.corners[others])
         return bool((np.abs(corners[..., :2]) < 0.5 + _BOX_PADDING).all() and (corners[..., 2] < 1).all())
 
-    def _cast_selected(self, parts: list[int], x: np.ndarray, y: np.ndarray, hits: Hits, selected: np.ndarray) -> None:
+    def _cast_selected(self, parts: list[int], rays: lens.PixelRays, hits: Hits, selected: np.ndarray) -> None:
         """Cast only the rays for which `selected` is true. They are gathered into an image of one row."""
         if not selected.any():
             return
-        selected_x = x[selected][None]
-        selected_y = y[selected][None]
+        selected_x = rays.x[selected][None]
+        selected_y = rays.y[selected][None]
         selected_hits = hits[selected]
         for part in parts:
             self._cast(part, selected_x, selected_y, selected_hits[None])
@@ -112,19 +112,18 @@ class _Tracer:
         shape = self._parts.shape[part]
         bounds = self._world.bounds[shape]
         mesh_from_camera = self._mesh_from_camera[part]
-        entering, leaving = _intersect_box(bounds, mesh_from_camera, x, y)
         nearest = hits.inverse_depth
         is_flat = bounds[0, 2] == bounds[1, 2]
         if part in self._world.room_parts and is_flat:
             # A floor or a table's top fills its box, so entering the box is hitting it.
             slope = np.hypot(*mesh_from_camera[2, :2]) / max(abs(mesh_from_camera[2, 3]), _MIN_PLANE_DISTANCE)
             offset = np.float32(_SUPPORT_OFFSET_PX * slope / self._focal)
-            is_hit = (entering >= leaving) & ((entering - offset > nearest) | (nearest == 0))
+            is_hit, entering = _enter_box(bounds, mesh_from_camera, x, y, limit=nearest + offset)
             np.copyto(nearest, entering, where=is_hit)
             self._record(part, x, y, hits, is_hit, faces=np.zeros(1, int))
             return
 
-        is_hit = (entering >= leaving) & (entering * np.float32(1 - 4 * _BOX_PADDING) > nearest)
+        is_hit, _ = _enter_box(bounds, mesh_from_camera, x, y, limit=nearest * np.float32(1 + 4 * _BOX_PADDING))
         if not is_hit.any():
             return
         directions = _transform_rays(mesh_from_camera, x[is_hit], y[is_hit])
@@ -179,16 +178,16 @@ def _transform_rays(mesh_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray) 
     return cv2.merge([_linear(row, x[None], y[None]) for row in mesh_from_camera[:, :3]])[0]
 
 
-def _intersect_box(
-    bounds: np.ndarray, mesh_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray
+def _enter_box(
+    bounds: np.ndarray, mesh_from_camera: np.ndarray, x: np.ndarray, y: np.ndarray, limit: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the inverse depths at which (H, W) rays enter and leave a (2, 3) box, by the slab method.
+    """Return whether (H, W) rays enter a (2, 3) box, and at which inverse depths, by the slab method.
 
-    For a ray that misses, the first is the smaller.
+    A ray ends at the inverse depth in `limit`, which is overwritten.
     """
     padded = bounds + _BOX_PADDING * (bounds[1] - bounds[0]) * [[-1], [1]]
-    entering = np.full(x.shape, 1 / NEAR, np.float32)
-    leaving = np.zeros(x.shape, np.float32)
+    entering = np.array(1 / NEAR, np.float32)
+    leaving = limit
     for outward, distances in zip((-1, 1), (padded - mesh_from_camera[:, 3]).tolist(), strict=True):
         for axis, distance in enumerate(distances):
             if abs(distance) < _MIN_PLANE_DISTANCE:
@@ -196,7 +195,7 @@ def _intersect_box(
             on_plane = _linear(mesh_from_camera[axis, :3] / distance, x, y)
             faces_camera = outward * distance < 0
             if faces_camera:
-                np.minimum(entering, on_plane, out=entering)
+                entering = np.minimum(entering, on_plane, out=on_plane)
             else:
                 np.maximum(leaving, on_plane, out=leaving)
-    return entering, leaving
+    return entering >= leaving, entering
