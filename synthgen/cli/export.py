@@ -8,7 +8,7 @@ import click
 
 from synthgen.cli.options import robot_option
 from synthgen.errors import InputError
-from synthgen.formats.registry import FORMATS, check_options, export_dataset
+from synthgen.formats.registry import FORMATS, YOLO_LABELS, YOLO_MIN_VISIBLE, check_options, export_dataset
 from synthgen.methods.export_onnx import export_onnx
 
 _BOP_NUMBER = r"[1-9]\d{0,5}"  # BOP's file names have six digits.
@@ -46,14 +46,25 @@ def _parse_bop_ids(
     metavar="NAME=N[,N...]",
     multiple=True,
     callback=_parse_bop_ids,
-    help="BOP: an object's number, or one for each of its shapes.",
+    help="BOP: the number of a class or an object, or one for each of an object's shapes.",
+)
+@click.option(
+    "--labels",
+    type=click.Choice(YOLO_LABELS),
+    help="YOLO: what a label holds. By default segments, which give boxes too.",
+)
+@click.option(
+    "--min-visible",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help=f"YOLO: leave out an object of which less shows. By default {YOLO_MIN_VISIBLE}.",
 )
 @robot_option
 @click.option("--split", type=click.Choice(["train", "validation"]), help="The challenge: only this one.")
 def export(dataset: str, format: str, out: Path, partial: bool, **options: Any) -> None:
     """Write a dataset in another format, its labels as one Parquet table, or a trained network as ONNX.
 
-    BOP and COCO need the mask pass. `challenge` is the Articulated Object Challenge's layout, or with
+    BOP, COCO and YOLO need the mask pass. `challenge` is the Articulated Object Challenge's layout, or with
     --out NAME.tgz a submission of the true poses. For ONNX, shipped:coarse, shipped:tool and shipped:fine name the
     shipped weights.
     """

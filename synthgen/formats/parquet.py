@@ -6,11 +6,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import orjson
 import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet
 
 from synthgen.dataset.manifest import layout_of
+from synthgen.dataset.padding import Padding
 from synthgen.dataset.reader import Dataset
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
@@ -18,6 +20,7 @@ from synthgen.formats.splits import open_all_samples
 from synthgen.progress import progress_bar
 
 _MIN_ROWS_PER_GROUP = 20_000  # Larger row groups compress better, but each is held in memory whole.
+_FIRST_COLUMNS = ("scene", "view", "step", "camera")
 
 
 def export_parquet(location: str | os.PathLike[str], out: Path, partial: bool = False) -> int:
@@ -54,10 +57,36 @@ def _try_writing(data: Dataset, schema: pa.Schema, path: Path) -> pa.Schema | No
 def _read_labels(data: Dataset, shards: Sequence[int]) -> pa.Table:
     """Return the labels of some shards as a flat table, sorted by scene and view, whose first column is `split`."""
     lines = [line for shard in shards for line in data.encoded_labels(shard)]
-    table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)))
+    if data.padding.numbered_classes:
+        lines = [_with_numbered_copies(line, data.padding) for line in lines]
+    options = pyarrow.json.ParseOptions(explicit_schema=_text_fields(data.padding))
+    table = pyarrow.json.read_json(io.BytesIO(b"\n".join(lines)), parse_options=options)
+    table = table.select([*_FIRST_COLUMNS, *(name for name in table.column_names if name not in _FIRST_COLUMNS)])
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     table = table.sort_by([("scene", "ascending"), ("view", "ascending")])
     layout = layout_of(data.manifest)
     splits = [layout.split_of(scene) for scene in table["scene"].to_pylist()]
     return table.add_column(0, "split", [splits])
+
+
+def _with_numbered_copies(line: bytes, padding: Padding) -> bytes:
+    """Return a label with its copies under the keys that the shards use. A column for each name would be too many."""
+    label = orjson.loads(line)
+    padded = padding.pad(label)["objects"]
+    objects = {}
+    for key, entry in padded.items():
+        name = entry.get("name", key)
+        if name in label["objects"]:
+            objects[key] = label["objects"][name] | ({"name": name} if "name" in entry else {})
+    return orjson.dumps(label | {"objects": objects})
+
+
+def _text_fields(padding: Padding) -> pa.Schema | None:
+    """Return the schema of the classes' names, since Arrow would take one that looks like a date for a timestamp."""
+    copies = []
+    for key, placeholder in padding.objects.items():
+        fields = [(field, pa.string()) for field in ("name", "class") if field in (placeholder or {})]
+        if fields:
+            copies.append((key, pa.struct(fields)))
+    return pa.schema([("objects", pa.struct(copies))]) if copies else None

@@ -10,6 +10,9 @@ from typing import Any
 from synthgen.errors import InputError, suggest
 from synthgen.formats.interrupts import remember_interrupts
 
+YOLO_LABELS = ("segments", "boxes", "keypoints")  # The first is the default, since it trains detectors too.
+YOLO_MIN_VISIBLE = 0.1  # As for BOP's targets.
+
 
 @dataclass(frozen=True)
 class ExportFormat:
@@ -27,6 +30,9 @@ FORMATS = {
         "synthgen.formats.bop_export.writer:export_bop", options={"meshes": "--meshes", "bop_ids": "--bop-id"}
     ),
     "coco": ExportFormat("synthgen.formats.coco:export_coco"),
+    "yolo": ExportFormat(
+        "synthgen.formats.yolo:export_yolo", options={"labels": "--labels", "min_visible": "--min-visible"}
+    ),
     "unloc": ExportFormat("synthgen.formats.unloc:export_unloc"),
     "challenge": ExportFormat(
         "synthgen.formats.challenge_writer:export_challenge", options={"robot": "--robot", "split": "--split"}
@@ -44,7 +50,8 @@ def export_dataset(
     incomplete dataset are exported. An option that is None counts as not given. These formats have options:
 
     - bop: `meshes` is the folder to which the objects' files have moved. `bop_ids` maps an object's name to a list of
-      numbers, one for each of its shapes.
+      numbers, one for each of its shapes, or a class' name to a list of one.
+    - yolo: `labels` is "segments", "boxes" or "keypoints". `min_visible` is the share of an object that must show.
     - challenge: `robot` is the dataset's URDF, if it has moved or is a xacro. `split` is "train" or "validation".
     """
     if format not in FORMATS:

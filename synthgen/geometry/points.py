@@ -19,6 +19,10 @@ def diameter(points: np.ndarray) -> float:
     """Return the largest distance between any two of (n, 3) points."""
     from scipy.spatial.distance import cdist
 
-    vertices = hull(points)
+    # An end of the longest chord lies far from the middle. Most points do not, and so need not go through Qhull.
+    radii = np.linalg.norm(points - (points.min(axis=0) + points.max(axis=0)) / 2, axis=1)
+    lower_bound = np.linalg.norm(points - points[radii.argmax()], axis=1).max()
+    candidates = points[radii + radii.max() >= lower_bound * (1 - 1e-9)]
+    vertices = candidates if len(candidates) <= _DISTANCE_ROWS else hull(candidates)
     starts = range(0, len(vertices), _DISTANCE_ROWS)
     return float(max(cdist(vertices[start : start + _DISTANCE_ROWS], vertices).max() for start in starts))

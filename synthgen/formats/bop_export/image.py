@@ -11,7 +11,7 @@ from synthgen.dataset.sample import decode
 from synthgen.formats.bop import MM_PER_METRE
 from synthgen.formats.bop_export.masks import Instance, Silhouette, undistort_background_depth, undistort_mask
 from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION
-from synthgen.formats.regions import bounding_box, coco_region
+from synthgen.formats.regions import MaskRegions, bounding_box
 from synthgen.formats.undistortion import Undistortion
 from synthgen.passes.depth import DEPTH_SCALE
 
@@ -48,10 +48,16 @@ class _PinholeImages:
 def write_image(folder: Path, image: PendingImage) -> ImageRecords:
     """Write an image's files into its scene's folder, as a pinhole camera sees them, and return its JSON entries."""
     camera = image.camera
-    undistortion = Undistortion(camera) if "distortion" in camera else None
-    K = undistortion.K if undistortion else np.array(camera["K"])
-    silhouettes = [Silhouette(instance, K, camera["width"], camera["height"]) for instance in image.instances]
-    pinhole = _undistort_images(image, undistortion, silhouettes) if undistortion else _keep_images(image)
+    size = (camera["width"], camera["height"])
+    if "distortion" in camera:
+        undistortion = Undistortion(camera)
+        K = undistortion.K
+        silhouettes = [Silhouette(instance, K, *size) for instance in image.instances]
+        pinhole = _undistort_images(image, undistortion, silhouettes)
+    else:
+        K = np.array(camera["K"])
+        silhouettes = []
+        pinhole = _keep_images(image)
     (folder / f"rgb/{image.im_id:06d}.png").write_bytes(pinhole.rgb_png)
     if pinhole.depth_png:
         (folder / f"depth/{image.im_id:06d}.png").write_bytes(pinhole.depth_png)
@@ -60,12 +66,18 @@ def write_image(folder: Path, image: PendingImage) -> ImageRecords:
     infos = []
     annotations = []
     has_depth = None if pinhole.depth is None else pinhole.depth > 0
-    for gt_id, (instance, silhouette) in enumerate(zip(image.instances, silhouettes, strict=True)):
-        visible = pinhole.mask == instance.mask_id
-        whole = silhouette.whole_mask(visible)
+    regions = MaskRegions(pinhole.mask)
+    for gt_id, instance in enumerate(image.instances):
+        visible = regions.of([instance.mask_id])
+        silhouette = silhouettes[gt_id] if silhouettes else Silhouette(instance, K, *size, known=visible)
         file_name = f"{image.im_id:06d}_{gt_id:06d}.png"
-        (folder / "mask" / file_name).write_bytes(_encode_mask(whole))
-        (folder / "mask_visib" / file_name).write_bytes(_encode_mask(visible))
+        whole = pinhole.mask == instance.mask_id
+        mask_png = _encode_mask(whole)
+        (folder / "mask_visib" / file_name).write_bytes(mask_png)
+        if len(silhouette.rows):
+            whole[silhouette.rows, silhouette.columns] = True
+            mask_png = _encode_mask(whole)
+        (folder / "mask" / file_name).write_bytes(mask_png)
 
         camera_from_model = instance.camera_from_object @ instance.model.object_from_model
         truths.append({"obj_id": instance.model.obj_id} | _pose_entries("m2c", camera_from_model))
@@ -73,7 +85,7 @@ def write_image(folder: Path, image: PendingImage) -> ImageRecords:
         infos.append(info)
         if info["px_count_visib"]:
             # As the toolkit has it, the mask is of what shows, and the box includes what is hidden.
-            annotation = coco_region(visible) | {
+            annotation = visible.coco_entries() | {
                 "bbox": bounding_box(whole),
                 "image_id": image.im_id,
                 "category_id": instance.model.obj_id,

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from synthgen.formats.bop_export.models import ExportedModel
-from synthgen.formats.regions import bounding_box
+from synthgen.formats.bop_export.shapes import Geometry
+from synthgen.formats.regions import Region, bounding_box
 from synthgen.formats.undistortion import Undistortion
 from synthgen.geometry.camera import NEAR, project, rays
 from synthgen.geometry.transforms import box_corners, invert, rotate, transform_points
 
 _NO_BOX = [-1, -1, -1, -1]  # BOP's box for an instance that does not show.
-_WINDOW_MARGIN = 2  # In pixels: one since the window's end is rounded down, and one since it is exclusive.
+_HULL_MARGIN = 2  # Pixels. It covers the rounding of the hull's corners, and of its edges when it is drawn.
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,13 +22,14 @@ class Instance:
     """A model at its pose in one image."""
 
     model: ExportedModel
+    geometry: Geometry
     camera_from_object: np.ndarray  # (4, 4) in metres, for the frame of its label.
     mask_id: int
 
     @property
     def corners(self) -> np.ndarray:
         """The (8, 3) corners of its bounding box, in metres, in the frame of its label."""
-        return box_corners(self.model.shape.mesh.bounds * self.model.scale)
+        return box_corners(self.geometry.mesh.bounds * self.model.scale)
 
     def cast(self, directions: np.ndarray) -> np.ndarray:
         """Return the (n,) depths at which the camera's (n, 3) rays, with z = 1, meet it. A miss is infinite.
@@ -40,44 +43,53 @@ class Instance:
         local_directions = rotate(object_from_camera, directions) / self.model.scale
         origins = np.broadcast_to(object_from_camera[:3, 3] / self.model.scale, local_directions.shape)
         if corner_depths.min() <= NEAR:
-            beyond_near, _ = self.model.shape.outside.cast(origins + NEAR * local_directions, local_directions)
+            beyond_near, _ = self.geometry.outside.cast(origins + NEAR * local_directions, local_directions)
             return NEAR + beyond_near
-        depths, _ = self.model.shape.mesh.cast(origins, local_directions)
+        depths, _ = self.geometry.mesh.cast(origins, local_directions)
         return depths
 
 
 class Silhouette:
-    """An instance's pixels if nothing hid it. As in the BOP toolkit, they reach one image size beyond each border."""
+    """An instance's pixels if nothing hid it. As in the BOP toolkit, they reach one image size beyond each border.
 
-    def __init__(self, instance: Instance, K: np.ndarray, width: int, height: int) -> None:
+    The pixels of `known` are taken to be among them, and get no ray and no depth.
+    """
+
+    def __init__(self, instance: Instance, K: np.ndarray, width: int, height: int, known: Region | None = None) -> None:
         size = np.array([width, height])
-        candidates = _candidate_pixels(instance, K, size)
-        depths = instance.cast(rays(candidates, K))
+        corner, is_candidate = _candidate_pixels(instance, K, size)
+        if known and len(known.starts):
+            left, top, box_width, box_height = known.box
+            left, top = np.array([left, top]) - corner
+            window = is_candidate[top : top + box_height, left : left + box_width]
+            if min(left, top) >= 0 and window.shape == (box_height, box_width):
+                window &= ~known.crop()
+        rows, columns = np.divmod(np.flatnonzero(is_candidate), is_candidate.shape[1])
+        candidates = np.column_stack([columns + corner[0], rows + corner[1]])
+        depths = instance.cast(rays(candidates, K)) if len(candidates) else np.zeros(0)
         is_hit = np.isfinite(depths)
-        self.pixels = candidates[is_hit]  # (n, 2) columns and rows, also of those outside the image.
-        # The rest are only of the pixels in the image.
-        is_in_image = ((self.pixels >= 0) & (self.pixels < size)).all(axis=1)
-        self.columns, self.rows = self.pixels[is_in_image].T
+        columns = candidates[:, 0][is_hit]
+        rows = candidates[:, 1][is_hit]
+        is_in_image = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
+        self._outside = np.column_stack([columns[~is_in_image], rows[~is_in_image]])
+        # These are only of the pixels in the image.
+        self.columns = columns[is_in_image]
+        self.rows = rows[is_in_image]
         self.depths = depths[is_hit][is_in_image]
 
-    def whole_mask(self, visible: np.ndarray) -> np.ndarray:
-        """Return the (H, W) mask of the silhouette, together with all of the `visible` mask."""
-        whole = visible.copy()
-        whole[self.rows, self.columns] = True
-        return whole
-
-    def describe(self, whole: np.ndarray, visible: np.ndarray, has_depth: np.ndarray | None) -> dict[str, Any]:
-        """Return the entry in scene_gt_info.json, given the instance's two (H, W) masks and that of valid depth."""
+    def describe(self, whole: np.ndarray, visible: Region, has_depth: np.ndarray | None) -> dict[str, Any]:
+        """Return the entry in scene_gt_info.json. `whole` and `has_depth` are (H, W) masks."""
         count_in_image = int(np.count_nonzero(whole))
-        count_outside_image = len(self.pixels) - len(self.rows)
-        count_all = count_in_image + count_outside_image
-        count_visible = int(np.count_nonzero(visible))
+        count_all = count_in_image + len(self._outside)
+        count_visible = visible.area
         info: dict[str, Any] = {"bbox_obj": _NO_BOX, "bbox_visib": _NO_BOX}
-        if visible_box := bounding_box(visible):
+        if count_visible:
             # The toolkit's widths run from the centre of the first pixel to that of the last.
-            left, top, width, height = visible_box
-            points = np.vstack([self.pixels, [left, top], [left + width - 1, top + height - 1]])
-            info["bbox_obj"] = [*points.min(axis=0).tolist(), *np.ptp(points, axis=0).tolist()]
+            left, top, width, height = bounding_box(whole) or visible.box
+            points = np.vstack([self._outside, [left, top], [left + width - 1, top + height - 1]])
+            left, top, width, height = cv2.boundingRect(points.astype(np.int32))
+            info["bbox_obj"] = [left, top, width - 1, height - 1]
+            left, top, width, height = visible.box
             info["bbox_visib"] = [left, top, width - 1, height - 1]
         info["px_count_all"] = count_all
         info["px_count_valid"] = count_in_image if has_depth is None else int(np.count_nonzero(whole & has_depth))
@@ -133,12 +145,21 @@ def undistort_background_depth(
     return background
 
 
-def _candidate_pixels(instance: Instance, K: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Return the (n, 2) pixels of a window around the instance's projected box, within one `size` of the image."""
-    corner_pixels, corner_depths = project(instance.corners, instance.camera_from_object, K)
-    if corner_depths.min() > 0:
-        window = np.clip([corner_pixels.min(axis=0), corner_pixels.max(axis=0) + _WINDOW_MARGIN], -size, 2 * size)
-    else:
-        window = np.array([-size, 2 * size])  # A box that reaches behind the camera has no bounded projection.
-    start, end = np.floor(window).astype(int)
-    return np.indices(end - start).reshape(2, -1).T + start
+def _candidate_pixels(instance: Instance, K: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the column and row at which a window begins, and a mask of it that covers the instance's convex hull.
+
+    The window reaches no further than one `size` from the image.
+    """
+    pixels, depths = project(instance.geometry.hull * instance.model.scale, instance.camera_from_object, K)
+    if depths.max() <= NEAR:
+        return -size, np.zeros((1, 1), bool)
+    if depths.min() <= NEAR:  # It may reach behind the camera, and then has no bounded projection.
+        return -size, np.ones(3 * size[::-1], bool)
+    outline = cv2.convexHull(np.rint(pixels).astype(np.int32))[:, 0]
+    start, end = np.clip([outline.min(axis=0) - _HULL_MARGIN, outline.max(axis=0) + _HULL_MARGIN + 1], -size, 2 * size)
+    window = np.zeros(np.maximum(end - start, 1)[::-1], np.uint8)
+    if (end > start).all():
+        polygon = (outline - start).astype(np.int32)
+        cv2.fillConvexPoly(window, polygon, 1)
+        cv2.polylines(window, [polygon], isClosed=True, color=1, thickness=2 * _HULL_MARGIN - 1)
+    return start, window.view(bool)

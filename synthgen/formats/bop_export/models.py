@@ -15,11 +15,12 @@ from synthgen.dataset import png
 from synthgen.formats.bop import MM_PER_METRE
 from synthgen.formats.bop_export.ply import encode_ply, encode_textured_ply
 from synthgen.formats.bop_export.remeshing import remesh_uniformly
-from synthgen.formats.bop_export.shapes import ObjectShape, ShapeKey
-from synthgen.formats.bop_export.symmetries import expand_symmetries, rounded_list, symmetry_entries
+from synthgen.formats.bop_export.shapes import Geometry, ObjectShape
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.geometry.points import diameter
 from synthgen.geometry.transforms import rigid_transform
+from synthgen.progress import progress_bar
+from synthgen.recorded.classes import DatasetClasses, ObjectClass
 
 _FOLDERS = ("models", "models_eval")  # The first is for rendering, and the second for measuring pose errors.
 _SCALE_DECIMALS = 9  # Scales that agree to this many decimals differ only by rounding, and share a model.
@@ -47,7 +48,8 @@ class ExportedModel:
 class BopModelWriter:
     """Writes each model's files when it is first needed. `len()` is the number of models so far."""
 
-    def __init__(self, shapes: dict[ShapeKey, ObjectShape], root: Path) -> None:
+    def __init__(self, classes: DatasetClasses, shapes: dict[ObjectClass, ObjectShape], root: Path) -> None:
+        self.classes = classes
         self._shapes = shapes
         self._root = root
         self._models: dict[tuple[Any, ...], ExportedModel] = {}  # By the shape's number and the scale.
@@ -55,7 +57,7 @@ class BopModelWriter:
         self._spare_ids = itertools.count(max(self.planned_ids) + 1)
         for folder in _FOLDERS:
             (root / folder).mkdir()
-        for shape in shapes.values():
+        for shape in progress_bar(shapes.values(), "models", unit=" models", leave=False):
             raise_if_interrupted()
             # Where the scale is random, a number that came with a file still stands for that file's own size.
             if not shape.solid and (shape.scale or shape.bop_file):
@@ -69,10 +71,10 @@ class BopModelWriter:
         """The shapes' own numbers, without those of their further sizes."""
         return {shape.obj_id for shape in self._shapes.values() if shape.obj_id is not None}
 
-    def model_for(self, object_name: str, entry: dict[str, Any]) -> ExportedModel:
-        """Return the model for an object's entry in a label. `object_name` is the object's key in the spec."""
-        shape = self._shapes[object_name, entry.get("model", 0)]
-        extent = np.ptp(shape.mesh.bounds, axis=0)
+    def model_for(self, object_class: ObjectClass, entry: dict[str, Any]) -> ExportedModel:
+        """Return the model for an object's entry in a label."""
+        shape = self._shapes[object_class]
+        extent = np.ptp(shape.load().mesh.bounds, axis=0)
         if shape.solid:
             scale = np.divide(entry["size"], extent)
         elif shape.scale:
@@ -94,16 +96,17 @@ class BopModelWriter:
         obj_id = shape.obj_id
         if obj_id is None or obj_id in self._infos:
             obj_id = next(self._spare_ids)
-        origin = np.zeros(3) if shape.bop_file else shape.mesh.bounds.mean(axis=0) * scale
+        geometry = shape.load()
+        origin = np.zeros(3) if shape.keeps_frame else geometry.mesh.bounds.mean(axis=0) * scale
         model = ExportedModel(obj_id, shape, scale, object_from_model=rigid_transform(None, origin))
-        self._write_model(model)
-        self._write_evaluation_model(model)
+        self._write_model(model, geometry)
+        self._write_evaluation_model(model, geometry)
         self._models[key] = model
-        self._infos[obj_id] = _describe_model(model)
+        self._infos[obj_id] = _describe_model(model, geometry)
         return model
 
-    def _write_model(self, model: ExportedModel) -> None:
-        mesh = model.shape.coloured_mesh
+    def _write_model(self, model: ExportedModel, geometry: Geometry) -> None:
+        mesh = geometry.coloured_mesh
         vertices = model.to_model_frame(mesh.vertices) * MM_PER_METRE
         if mesh.image is None:
             content = encode_ply(vertices, mesh.faces, mesh.colors)
@@ -114,35 +117,36 @@ class BopModelWriter:
             content = encode_textured_ply(vertices, mesh.faces, mesh.uv, texture_file.name)
         (self._root / "models" / model.file_name).write_bytes(content)
 
-    def _write_evaluation_model(self, model: ExportedModel) -> None:
+    def _write_evaluation_model(self, model: ExportedModel, geometry: Geometry) -> None:
         shape = model.shape
         path = self._root / "models_eval" / model.file_name
         if published := _find_published_evaluation_model(model):
             shutil.copyfile(published, path)
         elif shape.has_one_size:
-            uniform = remesh_uniformly(Mesh.plain(model.to_model_frame(shape.mesh.vertices), shape.mesh.faces))
+            uniform = remesh_uniformly(Mesh.plain(model.to_model_frame(geometry.mesh.vertices), geometry.mesh.faces))
             path.write_bytes(encode_ply(uniform.vertices * MM_PER_METRE, uniform.faces))
         # Otherwise there may be a model for every image, and remeshing each would take most of the export's time.
-        elif shape.coloured_mesh.image is None:
+        elif geometry.coloured_mesh.image is None:
             shutil.copyfile(self._root / "models" / model.file_name, path)
         else:
-            vertices = model.to_model_frame(shape.coloured_mesh.vertices) * MM_PER_METRE
-            path.write_bytes(encode_ply(vertices, shape.coloured_mesh.faces))
+            vertices = model.to_model_frame(geometry.coloured_mesh.vertices) * MM_PER_METRE
+            path.write_bytes(encode_ply(vertices, geometry.coloured_mesh.faces))
 
 
-def _describe_model(model: ExportedModel) -> dict[str, Any]:
+def _describe_model(model: ExportedModel, geometry: Geometry) -> dict[str, Any]:
     """Return a model's entry in models_info.json, in millimetres."""
     shape = model.shape
-    hull = model.to_model_frame(shape.hull) * MM_PER_METRE
+    hull = model.to_model_frame(geometry.hull) * MM_PER_METRE
     info = {"name": shape.title, "diameter": diameter(hull)}
     info.update(zip(("min_x", "min_y", "min_z"), hull.min(axis=0).tolist(), strict=True))
     info.update(zip(("size_x", "size_y", "size_z"), np.ptp(hull, axis=0).tolist(), strict=True))
-    info["offset"] = rounded_list(-MM_PER_METRE * model.object_from_model[:3, 3])
+    info["offset"] = symmetry.rounded_list(-MM_PER_METRE * model.object_from_model[:3, 3])
     if shape.solid:
-        symmetries = expand_symmetries(symmetry.of_solid(shape.solid, model.scale), pivot=np.zeros(3))
+        symmetries = symmetry.expand_symmetries(symmetry.of_solid(shape.solid, model.scale), pivot=np.zeros(3))
     else:
         symmetries = shape.symmetries
-    return info | symmetry_entries(symmetries, model.scale, model.object_from_model)
+    in_model_frame = symmetries.scaled(model.scale).shifted(-model.object_from_model[:3, 3])
+    return info | in_model_frame.scaled(MM_PER_METRE).entries()
 
 
 def _find_published_evaluation_model(model: ExportedModel) -> Path | None:

@@ -6,6 +6,7 @@ import numpy as np
 import trimesh
 
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
+from synthgen.bodies.surface_match import texels_at
 
 
 def merge_for_ply(meshes: tuple[Mesh, ...]) -> Mesh:
@@ -38,9 +39,5 @@ def _bake_texture(mesh: Mesh) -> Mesh:
     """Return the mesh with its texture, if it has one, multiplied into the colours of its vertices."""
     colors = mesh.colors
     if mesh.image is not None:
-        height, width = mesh.image.shape[:2]
-        size = np.array([width, height])
-        columns, rows = np.minimum(mesh.uv % 1 * size, size - 1).astype(int).T
-        texels = mesh.image[::-1][rows, columns]  # v runs upward.
-        colors = (colors / 255 * texels).astype(np.uint8)
+        colors = (colors / 255 * texels_at(mesh.image, mesh.uv)).astype(np.uint8)
     return Mesh(mesh.vertices, mesh.faces, colors, np.zeros_like(mesh.uv))

@@ -22,12 +22,12 @@ from synthgen.formats.bop_export.models import BopModelWriter
 from synthgen.formats.bop_export.shapes import load_shapes
 from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION
 from synthgen.formats.json_stream import stream_json_list
-from synthgen.formats.object_names import name_in_spec
 from synthgen.formats.output import ExportDestination
 from synthgen.formats.splits import count_samples, open_masked_splits
 from synthgen.formats.threads import map_in_threads
 from synthgen.formats.undistortion import announce_undistortion
 from synthgen.progress import progress_bar
+from synthgen.recorded.classes import DatasetClasses
 
 _IMAGES_IN_SCENE = 1000  # As in BOP's own synthetic training sets.
 _MANY_MODELS = 100  # More than BOP's datasets have objects, so such a count is probably not intended.
@@ -43,15 +43,16 @@ def export_bop(
     """Write a dataset into the folder `out`, and return the number of images.
 
     `meshes` is where the objects' files now lie, if they have moved. `bop_ids` gives objects other numbers than the
-    preset did: by name, one for each shape.
+    preset did: by an object's name one for each shape, or by a class' name one.
     """
     destination = ExportDestination(out, is_folder=True)
     splits = open_masked_splits(location, partial)
     first = next(iter(splits.values()))
-    shapes = load_shapes(first, Path(meshes) if meshes else None, bop_ids or {})
+    classes = DatasetClasses(first.manifest)
+    shapes = load_shapes(first, classes, Path(meshes) if meshes else None, bop_ids or {})
     announce_undistortion(first.manifest, "BOP")
     with destination.draft() as root:
-        models = BopModelWriter(shapes, root)
+        models = BopModelWriter(classes, shapes, root)
         for name, data in splits.items():
             _write_split(data, root, name, models)
         models.write_models_info()
@@ -123,11 +124,10 @@ def _read_images(data: Dataset, indices: range, models: BopModelWriter) -> Itera
         camera = label["camera"]
         camera_from_base = np.array(camera["camera_from_base"])
         instances = []
-        for name, entry in label["objects"].items():
-            if name != "robot":
-                model = models.model_for(name_in_spec(name, spec["objects"]), entry)
-                camera_from_object = camera_from_base @ entry["base_from_object"]
-                instances.append(Instance(model, camera_from_object, data.manifest["mask_ids"][name]))
+        for name, entry, object_class in models.classes.instances(label):
+            model = models.model_for(object_class, entry)
+            camera_from_object = camera_from_base @ entry["base_from_object"]
+            instances.append(Instance(model, model.shape.load(), camera_from_object, data.manifest["mask_ids"][name]))
         yield PendingImage(im_id=im_id, files=files, depth_pass=depth_pass, camera=camera, instances=instances)
 
 
