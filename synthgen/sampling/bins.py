@@ -15,17 +15,18 @@ from synthgen.sampling.thing_models import may_keep_own_colors
 from synthgen.sampling.world import World
 from synthgen.spec.piles import Bin
 
-# The inside of real bins, in metres: from an insert of a sorting case to a pallet box.
-SMALLEST_BIN = np.array([0.05, 0.035, 0.02])
+# The inside of real bins, in metres: from a box for small screws to a pallet box.
+SMALLEST_BIN = np.array([0.03, 0.02, 0.012])
 LARGEST_BIN = np.array([1.2, 1.0, 0.8])
 _USUAL_BIN = np.array([0.37, 0.27, 0.15])  # The size of one into which nothing is dropped.
-_DESIGN_LENGTHS = (0.08, 0.2, 0.45, 1.0)  # Metres. A scene takes the design that is nearest to its bin's size.
+_DESIGN_LENGTHS = (0.06, 0.18, 0.42, 1.0)  # Metres. A scene takes the design that is nearest to its bin's size.
 
 _ASPECT_RANGE = (1.2, 1.55)  # The length over the width.
 _DEPTH_RANGE = (0.3, 0.55)  # The height over the width, unless the pile needs more.
-_SPARE_FLOOR_RANGE = (1.15, 1.6)  # The opening's area over the area that is poured over.
+_MAX_DEPTH = 0.6  # A pile that would be deeper, over the width, gets a wider bin.
+_SPARE_FLOOR_RANGE = (1.1, 1.4)  # The opening's area over the area that is poured over.
 _ROOM_AROUND_PART = 1.4  # An automatic bin's sides are at least this many times those of its largest part.
-_ROOM_ABOVE_PILE = 1.35  # The same for its height, and that of a level pile.
+_ROOM_ABOVE_PILE = 1.2  # The same for its height, and that of a level pile.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,10 @@ def _fitting_size(
     longest, middle, shortest = np.max([solid.extents for solid in solids], axis=0)
     area = spare_floor * spare * sum(solid.footprint for solid in solids) / layers
     volume = _ROOM_ABOVE_PILE * spare * sum(solid.bulk for solid in solids)
-    area = max(area, volume / (LARGEST_BIN[2] if is_open[2] else stated[2]))
+    if is_open[2]:
+        area = max(area, volume / LARGEST_BIN[2], (volume * np.sqrt(aspect) / _MAX_DEPTH) ** (2 / 3))
+    else:
+        area = max(area, volume / stated[2])
 
     length, width, height = stated
     if is_open[0]:
@@ -105,6 +109,6 @@ def _fitting_size(
         width = max(area / length, length / aspect, _ROOM_AROUND_PART * middle)
         width = np.clip(width, SMALLEST_BIN[1], LARGEST_BIN[1])
     if is_open[2]:
-        height = max(depth * min(length, width), volume / (length * width), _ROOM_AROUND_PART * shortest)
+        height = max(depth * min(length, width), volume / (length * width) + (middle + shortest) / 4)
         height = np.clip(height, SMALLEST_BIN[2], LARGEST_BIN[2])
     return np.array([length, width, height])

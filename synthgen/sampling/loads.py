@@ -14,7 +14,7 @@ from synthgen.sampling.world import Slot, ThingModel, World
 # Poured things take more room than their hulls. Each side of a hull counts as longer by this share of its diagonal,
 # since thin things prop one another up, and the hulls then fill this share of the pile.
 _LOOSENESS = 0.06
-_PACKING = 0.6
+_PACKING = 0.65
 
 
 @dataclass(frozen=True, eq=False)

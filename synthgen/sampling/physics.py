@@ -20,16 +20,19 @@ from synthgen.sampling.sites import Site
 STILL = -1  # In place of a part's index, for whatever does not move.
 
 _TIME_STEP = 0.2
-_STEPS_PER_CHECK = 4
-_MAX_CHECKS = 40
+_STEPS_PER_CHECK = 3
+_MAX_CHECKS = 25
 _DAMPING = 0.8  # The share of its speed that a part loses in a unit of time. It ends rolling and rocking.
-_REST_SPEED = 0.04  # No point of a part at rest moves faster between two checks. One that falls is 30 times as fast.
-_FINE_STEPS = 3  # At the end. They are shorter, and so leave less overlap.
-_FINE_TIME_STEP = 0.05
+_REST_SPEED = 0.05  # No point of a part at rest moves faster between two checks. One that falls is 25 times as fast.
+# The last steps grow shorter by this factor, which closes what gaps and overlaps the long ones leave. They end when a
+# part would fall no more than the share of the tolerance in one.
+_SHORTENING = 0.55
+_LAST_FALL = 0.25
 _MIN_MARGIN = 0.004  # A part's contacts are found at this distance, plus as far as it can move in a step.
+_SKIN = 0.1  # Share of a step's fall. Contacts start this early, so that a thin part does not sag through another.
 _RECOVERY = 0.5  # The share of an overlap that one step undoes. More would throw the parts apart.
 _IMPEDANCE = 0.97  # Nearer to 1, contacts are harder and the solver is slower.
-_MIN_INERTIA_SHARE = 0.1  # Of the largest. A rod that spun as easily as a real one would need shorter steps.
+_MIN_INERTIA_SHARE = 0.3  # Of the largest. A rod that spun as easily as a real one would need shorter steps.
 _RAY_OFFSETS = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) / 2  # In tolerances, across a contact's normal.
 _TOLERANCE = 4e-4  # Metres, or the share below of a small part's diagonal.
 _TOLERANCE_SHARE = 0.008
@@ -79,8 +82,10 @@ class Simulation:
             is_at_rest = travel < _REST_SPEED * _TIME_STEP * _STEPS_PER_CHECK
             if is_at_rest.all():
                 break
-        for _ in range(_FINE_STEPS):
-            self._step(_FINE_TIME_STEP)
+        duration = _TIME_STEP
+        while duration**2 > _LAST_FALL * self._tolerance / self._unit:
+            duration *= _SHORTENING
+            self._step(duration)
 
         rotations = Rotation.from_quat(state[:, [4, 5, 6, 3]]).as_matrix()
         origins = state[:, :3] * self._unit - (rotations @ self._centres[..., None])[..., 0]
@@ -113,7 +118,8 @@ class Simulation:
         linear, angular = length(data.qvel.reshape(-1, 2, 3)).T
         self._set_margins(_MIN_MARGIN + (linear + angular * self._radii + extra_speed) * duration)
         mujoco.mj_step1(model, data)
-        max_approach = np.maximum(data.efc_pos, _RECOVERY * data.efc_pos) / duration
+        gaps = data.efc_pos - _SKIN * duration**2
+        max_approach = np.maximum(gaps, _RECOVERY * gaps) / duration
         data.efc_aref[:] = -(data.efc_vel + max_approach) / duration
         mujoco.mj_step2(model, data)
 
@@ -145,9 +151,7 @@ class Simulation:
         spec.compiler.usethread = False
         option = spec.option
         option.gravity = [0, 0, -1]
-        option.disableflags = mujoco.mjtDisableBit.mjDSBL_MULTICCD
-        option.solver = mujoco.mjtSolver.mjSOL_CG
-        option.iterations = 20
+        option.iterations = 10
         option.tolerance = 1e-4
         option.ccd_tolerance = 1e-5
         geom = spec.default.geom

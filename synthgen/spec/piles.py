@@ -39,7 +39,7 @@ class Physics(Section):
 
     stream = "Physics"
 
-    friction: Annotated[Number, in_range(0.1, 2)] = uniform(0.3, 0.6)
+    friction: Annotated[Number, in_range(0.1, 2)] = uniform(0.4, 0.7)
     """The coefficient of sliding friction. More makes steeper and looser piles."""
-    layers: Annotated[Number, in_range(0.1, 10)] = uniform(1.3, 2.2)
+    layers: Annotated[Number, in_range(0.1, 10)] = uniform(1.7, 2.7)
     """How many times the things, lying flat, would cover the area over which they are poured."""
