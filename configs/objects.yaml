@@ -19,7 +19,8 @@ objects:
     class_per_file: true     # each file is a class, named by its stem
     count: {uniform: [5.5, 10.5]}
     different: {uniform: [4.5, 12.5]}   # classes in one scene, as far as there are that many
-    place: {radius_m: {constant: 0.18, times: object_size}}
+    upright_share: 0.5   # stands as it was modelled; otherwise it lies as a drop would leave it
+    place: {radius_m: {constant: 0.16, times: object_size}, footprint: hull}
 
 distractors:
   clutter:
@@ -27,7 +28,7 @@ distractors:
     count: {uniform: [6, 14]}
     size_mm: {x: {uniform: [12, 70]}, y: {uniform: [12, 40]}, z: {log_uniform: [10, 90]}}
     scale: {constant: 1, times: object_size}
-    place: {radius_m: {constant: 0.3, times: object_size}}
+    place: {radius_m: {constant: 0.3, times: object_size}, footprint: hull}
   paper:
     shape: paper
     count: {uniform: [2, 8]}

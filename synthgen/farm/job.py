@@ -91,7 +91,8 @@ class Job:
             "presets": world.spec._preset_files,
         }
         if world.part_names.classes:
-            manifest["classes"] = world.part_names.classes
+            classes = world.part_names.classes.items()
+            manifest["classes"] = {name: entry | world.shapes.class_info[name] for name, entry in classes}
         if device:
             manifest |= {"device": device.kind, "blender": device.blender, "renderer": device.name}
         return manifest

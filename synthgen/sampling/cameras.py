@@ -16,6 +16,7 @@ from synthgen.sampling.fixtures import is_in_room
 from synthgen.sampling.landmarks import Landmark, locate_landmarks
 from synthgen.sampling.rejection import MAX_TRIES, Candidates, Tally, draw_until_accepted
 from synthgen.sampling.scene import DEPTH_SENSOR_KEYS, Scene
+from synthgen.sampling.scenery import is_camera_clear
 from synthgen.sampling.visibility import visible_share
 from synthgen.sampling.world import World
 
@@ -122,6 +123,9 @@ def _framing_tests(
     height = world.spec.image.height
     position = invert(camera.camera_from_world)[:, :3, 3]
     yield is_in_room(scenes, rows, position), "the camera is outside the room (scene.room)"
+    if world.scenery_parts:
+        is_clear = is_camera_clear(world, scenes, rows, position)
+        yield is_clear, "the camera is inside the cell or the bin, or sees nothing past it (scene.cell)"
     if camera.distortion.any():
         is_one_to_one = is_lens_invertible(camera.K, camera.distortion, width, height)
         yield is_one_to_one, "the lens distortion folds the image's corners over (camera.lens)"

@@ -41,10 +41,15 @@ class StoredShape:
 
 
 class ShapeLibrary:
-    """Gives a `Shape` for each index. Of the stored ones it keeps the `capacity` that were used last."""
+    """Gives a `Shape` for each index. Of the stored ones it keeps the `capacity` that were used last.
+
+    Attributes:
+        class_info: For each class that is a file, by its name, its bounds, diameter and symmetries.
+    """
 
     def __init__(self) -> None:
         self.entries: list[Shape | StoredShape] = []
+        self.class_info: dict[str, dict[str, Any]] = {}
         self.capacity = 0
         self._loaded: OrderedDict[int, Shape] = OrderedDict()
         self._outsides: dict[int, OuterSurface] = {}

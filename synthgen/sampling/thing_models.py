@@ -12,6 +12,7 @@ from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.bodies.shape import Shape, build_shapes
 from synthgen.bodies.sources import record_file, recording_sources
 from synthgen.errors import InputError
+from synthgen.sampling.class_info import ClassDescriber
 from synthgen.sampling.mesh_sizes import read_object_mesh
 from synthgen.sampling.shape_library import MODEL_WINDOW, ShapeLibrary, StoredShape
 from synthgen.sampling.world import ThingModel
@@ -54,9 +55,11 @@ class ThingLoader:
         key = f"{section}.{name}"
         own_looks = may_keep_own_colors(self._spec, name)
         files = [index for index, shape in enumerate(thing.shape) if shape not in SOLIDS + LITTER]
+        classes = ClassDescriber(thing, has_classes=section == "objects" and thing.class_per_file)
         if len(files) > MODEL_WINDOW:
             progress = tqdm(files, "Checking meshes", delay=2, leave=False, disable=None)
-            stored = [self._check_file(thing, key, index, own_looks) for index in progress]
+            stored = [self._check_file(thing, key, index, own_looks, classes) for index in progress]
+            self._library.class_info |= classes.describe(thing.scale.mean(self._robot_size))
             shape_of_file = dict(zip(files, self._library.add(stored), strict=True))
             return tuple(self._model(thing, index, shape_of_file, own_looks) for index in range(len(thing.shape)))
 
@@ -64,6 +67,8 @@ class ThingLoader:
         for index in files:
             with recording_sources(shape_key(key, index), self._digests):
                 meshes.append(self._read(thing, key, index))
+            classes.add(index, classes.measure_once(index, meshes[-1]))
+        self._library.class_info |= classes.describe(thing.scale.mean(self._robot_size))
         built = dict(zip(files, build_shapes(meshes, own_looks, self._few_images), strict=True))
         models = []
         for index in range(len(thing.shape)):  # Shapes are numbered in the order of the spec.
@@ -82,16 +87,16 @@ class ThingLoader:
                 raise self._spec.error(f"{key}.symmetry", message)
         return meshes
 
-    def _check_file(self, thing: Thing, key: str, index: int, own_looks: bool) -> StoredShape:
+    def _check_file(self, thing: Thing, key: str, index: int, own_looks: bool, classes: ClassDescriber) -> StoredShape:
         """Check one file of a large folder. It is parsed only if the cache has not seen these very bytes."""
         file = thing.shape[index]
-        settings = f"{file} {thing.unit_of(index)} {thing.scale.support} {thing.symmetry}"
+        settings = f"{file} {thing.unit_of(index)} {thing.scale.support} {thing.symmetry} {classes.cache_key(index)}"
 
         def summarize() -> dict[str, np.ndarray]:
             with recording_sources("", {}) as paths:
                 meshes = self._read(thing, key, index)
             geometry = weld_geometry(meshes)
-            return {
+            return classes.measure(index, meshes) | {
                 "paths": np.array([str(path) for path in paths], str),
                 "bounds": geometry.bounds,
                 "digest": np.array(geometry.digest),
@@ -111,6 +116,7 @@ class ThingLoader:
         summary = summary_for([file])
         if len(summary["paths"]) > 1:  # The file refers to others, such as textures, which may have changed.
             summary = summary_for(summary["paths"].tolist())
+        classes.add(index, summary)
         return StoredShape(
             file=file,
             unit=METRES_PER_UNIT[thing.unit_of(index)],
