@@ -7,11 +7,6 @@ n: 1200   # piles, each seen five times
 
 scene:
   room: {size_m: 20, height_m: 10}
-  table:
-    length_m: {uniform: [0.9, 1.4], times: object_size}
-    width_m: {uniform: [0.8, 1.0], times: object_size}
-    height_m: 0.75
-    heading_deg: {uniform: [0, 360]}
   bin:   # it follows the parts, unless you give length_mm, width_mm and height_mm
     heading_deg: {uniform: [0, 360]}
 
@@ -33,8 +28,8 @@ objects:
 camera:
   views: 5
   shell:
-    elevation_deg: {uniform: [50, 90]}
-    fill: {log_uniform: [1.0, 1.7]}   # how much of the image's height the bin spans; or give a distance_m
+    elevation_deg: {uniform: [55, 90]}
+    fill: {log_uniform: [1.15, 1.7]}   # how much of the image's height the bin spans; or give a distance_m
   aim: {at: bin, radius_m: {constant: 0.02, times: object_size}}
   roll_deg: {uniform: [-30, 30]}
   focal_length_mm: {uniform: [28, 50]}
@@ -45,8 +40,6 @@ camera:
     blur_px: {uniform: [0.3, 1.0]}
     noise: {log_uniform: [0.002, 0.02]}
 
-backgrounds: {painted: 256, share: 0.8}
-
 textures: {plain_scenes: 0.1}
 
 materials:
@@ -56,17 +49,30 @@ materials:
     tint: {uniform: [0, 0.35]}
     specular: {uniform: [0, 0.6]}
     roughness: {uniform: [0.2, 0.7]}
-  parts: {keep: 0.85, jitter: 0.15, tint: {uniform: [0, 0.15]}}
-  bin: {contrast: {choice: [0.05, 0.15, 0.5], weights: [5, 3, 1]}}
-  table: {tile_m: {log_uniform: [0.15, 0.8], times: object_size}}
-  floor: {tile_m: {log_uniform: [0.5, 3]}}
+  parts:   # a file that has colours keeps them; any other gets one of these finishes
+    finish: [steel, steel, steel, aluminium, aluminium, black_steel, brass, plastic, plastic, texture]
+    keep: 0.85
+    jitter: 0.15
+    tint: {uniform: [0, 0.15]}
+    saturation: {uniform: [0, 0.85]}
+  bin:
+    finish: [plastic, plastic, plastic, plastic, plastic, plastic, steel, texture]
+    hue_deg: {choice: [0, 25, 48, 135, 205, 215, 225], weights: [2, 1, 1, 1, 2, 3, 2]}
+    saturation: {choice: [0.03, 0.1, 0.65, 0.8, 0.92], weights: [2, 1, 1, 2, 2]}
+    value: {uniform: [0.15, 0.85]}
+    contrast: {uniform: [0.1, 0.6]}
+  floor: {tile_m: {log_uniform: [0.15, 0.8], times: object_size}}
   walls: {tile_m: {log_uniform: [1, 5]}}
+
+raster: {contact_shading: 1}
 
 lights:
   key:
+    kind: area
+    distance_m: {uniform: [0.5, 1.5], times: object_size}
     elevation_deg: {uniform: [50, 88]}
     temperature_k: {uniform: [4000, 8000]}
-    strength: {uniform: [0.3, 0.9]}
+    strength: {uniform: [0.35, 0.9]}
     softness_deg: {log_uniform: [3, 25]}
   fill:
     elevation_deg: {uniform: [30, 80]}
@@ -75,5 +81,5 @@ lights:
     softness_deg: 30
 
 ambient:
-  strength: {uniform: [0.25, 0.6]}
+  strength: {uniform: [0.3, 0.7]}
   temperature_k: {uniform: [5000, 8000]}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
+from trimesh.triangles import closest_point
 
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.geometry.transforms import dot, length, unit
@@ -20,6 +21,7 @@ _PROBES = 200  # On a piece's hull, where its depth above the surface is measure
 _ESCAPE_RAYS = 6  # From each probe. If none escapes, the probe is inside the solid, or out of anything's reach.
 _FACE_PLANES = 5  # A cut is tried along this many of a patch's largest flat faces.
 _TRIAL_TRIANGLES = 250  # A cut is tried on this many of a patch's triangles.
+_NEAR_FACES = 3  # Of a hull. A point's distance is measured to those that it is highest above.
 _NORMAL_STEPS = 200  # Faces can lie in one plane if their normals agree to one part in this many.
 # No cut of a ring gains anything at first. A cut must gain this share of the excess to beat the one that halves it.
 _MIN_GAIN = 0.05
@@ -55,18 +57,25 @@ def convex_pieces(mesh: Mesh, tolerance: float, max_pieces: int) -> list[np.ndar
 
 def thinned_hull(vertices: np.ndarray, tolerance: float) -> np.ndarray:
     """Return few of a hull's (k, 3) vertices, such that none of the others is over `tolerance` outside their hull."""
-    centred = vertices - vertices.mean(axis=0)
+    centred = (vertices - vertices.mean(axis=0)) / tolerance
     whitened, _, _ = np.linalg.svd(centred, full_matrices=False)  # However flat the hull, these points are round.
     directions = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
     kept = np.unique((whitened @ directions.T).argmax(axis=0))
     while True:
-        planes = ConvexHull(centred[kept], qhull_options="QJ").equations
-        heights = centred @ planes[:, :3].T + planes[:, 3]
-        farthest = heights.argmax(axis=0)[heights.max(axis=0) > tolerance]
-        missing = np.setdiff1d(farthest, kept)
-        if not len(missing):
+        hull = ConvexHull(centred[kept], qhull_options="QJ")
+        heights = centred @ hull.equations[:, :3].T + hull.equations[:, 3]
+        outside = np.setdiff1d(np.flatnonzero(heights.max(axis=1) > _EPSILON), kept)
+        # Beyond a sharp edge, a vertex is much further from the hull than from the planes of its faces.
+        faces = np.argsort(-heights[outside], axis=1)[:, :_NEAR_FACES]
+        points = np.repeat(centred[outside], faces.shape[1], axis=0)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            closest = closest_point(hull.points[hull.simplices[faces.ravel()]], points)
+        distances = np.nan_to_num(length(closest - points), nan=np.inf).reshape(faces.shape).min(axis=1)
+        if not (distances > 1).any():
             return vertices[kept]
-        kept = np.union1d(kept, missing)
+        farthest_first = np.argsort(-distances)[: (distances > 1).sum()]
+        _, first_of_face = np.unique(faces[farthest_first, 0], return_index=True)
+        kept = np.union1d(kept, outside[farthest_first[first_of_face]])
 
 
 class _Cutter:

@@ -56,9 +56,8 @@ def with_bin_shapes(world: World) -> World:
     """Return the world with a shape for each design. The bin's part has the first of them."""
     assert world.spec.scene.bin
     own_looks = may_keep_own_colors(world.spec, "bin")
-    shapes = [build_shape([design.mesh()], own_looks) for design in bin_designs(world.spec.scene.bin)]
     # A bin has few triangles, and parts would show through the walls of a simplified one.
-    shapes = [replace(shape, plain=replace(shape.plain, levels=shape.plain.levels[:1])) for shape in shapes]
+    shapes = [build_shape([design.mesh()], own_looks, quick=True) for design in bin_designs(world.spec.scene.bin)]
     first = world.shapes.add(shapes)[0]
     parts = tuple(replace(part, shape=first) if part.name == "bin" else part for part in world.parts)
     centres = np.vstack([world.shape_centres, [shape.bounds.mean(axis=0) for shape in shapes]])

@@ -31,12 +31,10 @@ _MAX_PILE_DEPTH = 0.7  # Share of a container's depth. Things are poured widely 
 
 def prepare_piles(world: World) -> World:
     """Refuse piles that cannot be made, and return the world with all that its piles need."""
-    if world.spec.scene.bin:
-        world = with_bin_shapes(world)
     if world.dropped_slots:
         prepare_bodies(world)
         check_piles(world)
-    return world
+    return with_bin_shapes(world) if world.spec.scene.bin else world
 
 
 def settle_piles(
