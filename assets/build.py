@@ -83,11 +83,17 @@ def clamp_body() -> Manifold:
     return adapter + box((-21, 21), (-38, 38), (10, 54), 3) + cover + box((-13, 13), (-62, 62), (52, 64), 1.5)
 
 
+def clamp_finger() -> Manifold:
+    return hull(box((-12, 12), (50, 60), (62, 84)), box((-9, 9), (50, 55), (100, 115)))
+
+
+def clamp_bolt() -> Manifold:
+    return rod("x", (0, 32), (20, 38), 4.5, sides=12) + rod("x", (0, 32), (36, 44), 9, sides=6)
+
+
 def clamp_jaws() -> Manifold:
     """Open by 100 mm along y, so that they close on a block's short side when x runs along its long one."""
-    finger = hull(box((-12, 12), (50, 60), (62, 84)), box((-9, 9), (50, 55), (100, 115)))
-    bolt = rod("x", (0, 32), (20, 38), 4.5, sides=12) + rod("x", (0, 32), (36, 44), 9, sides=6)
-    return both_sides(finger + box((-12, 12), (38, 60), (63, 72))) + bolt
+    return both_sides(clamp_finger() + box((-12, 12), (38, 60), (63, 72))) + clamp_bolt()
 
 
 def build_robot(folder: Path) -> None:
@@ -129,6 +135,32 @@ def build_clamp(folder: Path) -> None:
     write(folder, elements)
 
 
+def build_moving_clamp(folder: Path) -> None:
+    """The same clamp, with fingers that slide. Its joint's value is each finger's distance from the middle."""
+    limit = '    <limit lower="0" upper="0.05" effort="0" velocity="0.1"/>\n'
+    mimic = '    <mimic joint="clamp_opening"/>\n'
+    finger = clamp_finger().translate((0, -50, 0))
+    elements = [
+        link("clamp", visual(folder, "body", clamp_body() + clamp_bolt(), DARK)),
+        link("left_jaw", visual(folder, "left_jaw", finger, STEEL)),
+        link("right_jaw", visual(folder, "right_jaw", finger.mirror((0, 1, 0)), STEEL)),
+        link("tip"),
+        joint(
+            "clamp_opening", "clamp", "left_jaw", "0 0 0", motion=f'    <axis xyz="0 1 0"/>\n{limit}', kind="prismatic"
+        ),
+        joint(
+            "clamp-right_jaw",
+            "clamp",
+            "right_jaw",
+            "0 0 0",
+            motion=f'    <axis xyz="0 -1 0"/>\n{limit}{mimic}',
+            kind="prismatic",
+        ),
+        joint("clamp-tip", "clamp", "tip", "0 0 0.115"),
+    ]
+    write(folder, elements)
+
+
 def build_marked_block(file: Path) -> None:
     """The benchmarks' block with ArUco marker 0 of DICT_4X4_50 on top, 42 mm wide, its first row toward +y."""
     picture = np.full((500, 800), 235, np.uint8)  # ten pixels a millimetre
@@ -146,6 +178,7 @@ def build_marked_block(file: Path) -> None:
 if __name__ == "__main__":
     build_robot(HERE / "irb120")
     build_clamp(HERE / "clamp")
+    build_moving_clamp(HERE / "movingclamp")
     build_marked_block(HERE / "marked_block.glb")
     jointed.build(HERE)
     parts.build(HERE / "parts")

@@ -1,4 +1,4 @@
-"""Reads CSV files as programs and spreadsheets write them: with commas, semicolons or tabs, in any locale."""
+"""Reads CSV files as programs and spreadsheets write them: with commas, semicolons, tabs or spaces, in any locale."""
 
 import csv
 import functools
@@ -122,6 +122,11 @@ class CsvFile:
         return marks
 
 
+def is_number(cell: str) -> bool:
+    """Return whether a cell holds a number without thousands separators."""
+    return bool(_PLAIN.fullmatch(cell))
+
+
 def _decimal_marks_shown_by(text: str) -> set[str]:
     """Return the decimal mark that a number has, or that its thousands separator implies. It may show none."""
     if _AMBIGUOUS.fullmatch(text):
@@ -143,7 +148,8 @@ def _normalize_name(cell: str) -> str:
 def _detect_delimiter(lines: list[str]) -> str:
     """Return a semicolon or a tab if it divides over half as many lines as the comma does, and else the comma.
 
-    The comma cannot simply win by its count, since it may be the decimal mark.
+    The comma cannot simply win by its count, since it may be the decimal mark. Spaces, as in the logs of Universal
+    Robots, are the delimiter only if nothing else divides most lines.
     """
     rows = [line for line in lines if line.strip() and not line.startswith("#")]
 
@@ -156,6 +162,8 @@ def _detect_delimiter(lines: list[str]) -> str:
     # Tabs that only align the values after commas are not the delimiter.
     if count_divided("\t") > threshold and not any(",\t" in row for row in rows):
         return "\t"
+    if count_divided(" ") > len(rows) / 2 > count_divided(","):
+        return " "
     return ","
 
 
@@ -165,5 +173,5 @@ def _is_comment(row: CsvRow) -> bool:
 
 def _is_data(row: CsvRow) -> bool:
     """Return whether a row has more numbers than a title or a header would."""
-    numbers = [cell for cell in row.cells if _PLAIN.fullmatch(cell)]
+    numbers = [cell for cell in row.cells if is_number(cell)]
     return not _is_comment(row) and len(numbers) >= _MIN_DATA_CELLS

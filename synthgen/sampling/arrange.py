@@ -15,10 +15,12 @@ from collections.abc import Callable
 import numpy as np
 
 from synthgen.bodies.collision import NO_CONTACT
+from synthgen.bodies.gripper import Gripper
 from synthgen.sampling import poses
 from synthgen.sampling.choices import Choices
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import draw_fixtures
+from synthgen.sampling.grasps import draw_grasps
 from synthgen.sampling.obstacles import Obstacles
 from synthgen.sampling.order import placement_order
 from synthgen.sampling.piles import settle_piles
@@ -27,10 +29,12 @@ from synthgen.sampling.posed_arm import PosedArm
 from synthgen.sampling.rejection import MAX_TRIES, Candidates, Tally, draw_until_accepted
 from synthgen.sampling.scene import ABSENT, Scene
 from synthgen.sampling.scenery import find_base_in_part
-from synthgen.sampling.things import RestingThing, draw_resting_thing
+from synthgen.sampling.things import RestingThing, draw_resting_thing, draw_shape_and_scale
 from synthgen.sampling.world import Slot, World
+from synthgen.spec.values import uniform
 
 _MAX_TRIES_AMONG_DISTRACTORS = 40  # After these, the distractors make way for the arm or an object.
+_MAX_GRASP_TRIES = 20  # Each has another resting pose and offset, but the same shape and size.
 
 
 class Arrangement:
@@ -43,7 +47,8 @@ class Arrangement:
         self._choices = choices
         self._tally = tally
         self._order = placement_order(world)
-        self._distractors = [slot for slot in world.slots if not slot.labelled and not slot.thing.place.is_dropped]
+        resting = [slot for slot in world.slots if not slot.thing.place.is_dropped and not slot.thing.place.is_held]
+        self._distractors = [slot for slot in resting if not slot.labelled]
 
         count, part_count = scenes.shape.shape
         self._obstacles = Obstacles(count, part_count)
@@ -61,6 +66,10 @@ class Arrangement:
         for slot in self._order.before_arm:
             rows = self._place_thing(slot, rows, world.collider.fixed)
 
+        if world.gripper:
+            rows = self._set_gripper(world.gripper, rows)
+        if world.recording and self._tally.is_pilot:
+            poses.warn_of_blocked_recording(world, self._scenes, self._draws, rows)
         target = self._order.with_arm
         resting_target = self._draw_resting(target) if target else None
         if world.spec.scene.has_robot:
@@ -139,15 +148,46 @@ class Arrangement:
         passed_alone = draw_until_accepted(np.setdiff1d(rows, passed), MAX_TRIES, stage, self._tally, draw)
         return np.union1d(passed, passed_alone)
 
+    def _set_gripper(self, gripper: Gripper, rows: np.ndarray) -> np.ndarray:
+        """Draw the fingers' joints, which all poses of the arm then keep. Returns the rows that can go on."""
+        robot = self._world.spec.robot
+        grasps = self._arm.grasps
+        grasps.opening[:] = self._draws.number("gripper opening", robot.gripper_opening or uniform(0, 1)).clip(0, 1)
+        slot = self._world.held_slot
+        if slot:
+            wanted = self._rows_that_want(slot, rows)
+            rows = np.setdiff1d(rows, np.setdiff1d(wanted, self._grasp(slot, wanted)))
+        self._scenes.joints[..., gripper.fingers.joints] = gripper.fingers.at(grasps.opening)[:, None]
+        return rows
+
+    def _grasp(self, slot: Slot, rows: np.ndarray) -> np.ndarray:
+        """Put a thing in the hand, and return the rows in which it can be held."""
+        draws = self._placer.draws_of(slot)
+        shape, scale = draw_shape_and_scale(slot, self._choices.model[:, slot.part], draws)
+
+        def draw(candidates: Candidates) -> None:
+            tried = candidates.rows
+            attempt_draws = draws[tried].fork(candidates.attempt)
+            grasps = draw_grasps(self._world, slot, shape[tried], scale[tried], attempt_draws, candidates)
+            self._arm.grasps[candidates.rows] = grasps
+
+        held = draw_until_accepted(rows, _MAX_GRASP_TRIES, "grasp", self._tally, draw)
+        self._scenes.shape[held, slot.part] = shape[held]
+        self._scenes.scale[held, slot.part] = scale[held]
+        return held
+
     def _try_arm_pose(self, resting_target: RestingThing | None, candidates: Candidates) -> None:
         """Draw the arm's first pose, and with it the target if that is placed around the tool."""
         world = self._world
         draws = self._draws[candidates.rows].fork(f"arm {candidates.attempt}")
         if world.spec.robot.pose == "tool_down":
             joints = poses.draw_tool_down_pose(world, self._scenes, draws, candidates)
+        elif world.recording:
+            joints = poses.draw_recorded_pose(world, self._scenes, draws, candidates)
         else:
             joints = poses.draw_random_pose(world, self._scenes, draws, candidates)
         self._arm.set_joints(candidates.rows, joints, first_step=0)
+        self._arm.reject_held_thing_hitting(candidates, range(1))
         self._reject_arm_hitting_things(candidates)
 
         target = self._order.with_arm
@@ -169,6 +209,7 @@ class Arrangement:
         self._arm.set_joints(candidates.rows, joints, first_step=1)
         joints = poses.turn_tool(world, self._scenes, joints, candidates)
         self._arm.set_joints(candidates.rows, joints, first_step=2)
+        self._arm.reject_held_thing_hitting(candidates, range(1, 3))
         self._reject_arm_hitting_things(candidates)
 
     def _reject_arm_hitting_things(self, candidates: Candidates) -> None:

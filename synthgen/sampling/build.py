@@ -8,7 +8,6 @@ import numpy as np
 
 from synthgen.bodies import primitives
 from synthgen.bodies.arm import Arm, assemble_arm, no_arm
-from synthgen.bodies.bin import bin_mesh
 from synthgen.bodies.body import Body, Link, sample_configurations
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.ik import IkSeeds
@@ -23,8 +22,9 @@ from synthgen.errors import suggest
 from synthgen.sampling import pictures, poses, randomizers, stance, tooling
 from synthgen.sampling.cell import check_cell, read_cell_mesh
 from synthgen.sampling.mesh_sizes import read_object_mesh
-from synthgen.sampling.on_scenery import with_decks
+from synthgen.sampling.on_scenery import check_decks
 from synthgen.sampling.piles import prepare_piles
+from synthgen.sampling.recording import load_recording
 from synthgen.sampling.shape_library import ShapeLibrary
 from synthgen.sampling.textures import load_textures
 from synthgen.sampling.thing_models import ThingLoader, may_keep_own_colors
@@ -53,6 +53,7 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
     arm = stance.release_named_joints(spec, arm)
     limits = stance.narrow_joint_limits(spec, arm)
     _check_cameras_against_arm(spec, arm)
+    recording = load_recording(spec, arm, inputs)
     inputs.update(randomizers.digests(spec))
 
     builder = _PartsBuilder(spec, few_images)
@@ -96,10 +97,12 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
         backgrounds=backgrounds,
         panoramas=panoramas,
         inputs=inputs,
+        gripper=tooling.gripper_of(spec, arm, link_shapes),
+        recording=recording,
         strict_randomizers=not first_release,
     )
     check_cell(world)
-    world = with_decks(world)
+    check_decks(world)
     if _needs_tool_down(spec) and not first_release:
         world = _with_pointing(world)
     return prepare_piles(world)
@@ -168,7 +171,7 @@ class _PartsBuilder:
         if self._spec.scene.robot.mount.is_drawn:
             self._add_fixture("mount", primitives.solid("box"))
         if self._spec.scene.bin:
-            self._add_fixture("bin", bin_mesh())
+            self.parts.append(Part("bin", group="bin"))  # It gets its shapes with the piles.
         self._add_fixture("walls", primitives.walls())
         self._add_fixture("floor", primitives.floor())
         if self._spec.scene.table:
@@ -217,7 +220,7 @@ def _load_tool(spec: Spec, model: str) -> Body | None:
     """Load a tool from a mesh file or a URDF."""
     if model == "none":
         return None
-    path = model_file(model)
+    path = model_file("movingclamp" if model == "clamp" and spec.scene.tool.moving_jaws else model)
     if path.suffix.lower() in FORMATS:
         meshes = read_object_mesh(spec, "scene.tool", model, spec.scene.tool.unit)
         return Body((Link("tool", meshes=meshes),))

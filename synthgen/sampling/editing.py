@@ -73,7 +73,7 @@ class EditableScene(Scene):
         return np.broadcast_to(self.joints, self._posed_joints.shape)
 
     def _follow_joints(self) -> None:
-        """Move the links, and the cameras on them, to where the joints now put them."""
+        """Move the links, the cameras on them and the thing in the hand to where the joints now put them."""
         world = self._world
         joints = self._joints_by_view()
         link_poses = self._world_from_part[:, : len(world.links)]
@@ -93,6 +93,10 @@ class EditableScene(Scene):
             if link != 0:
                 world_from_old_link = world.world_from_link(self._posed_joints[view])[link]
                 self._cameras.camera_from_world[view] @= world_from_old_link @ invert(world_from_link[view, link])
+        if world.held_slot:
+            old_tip_from_world = invert(world.world_from_link(self._posed_joints)[:, -1])
+            held_poses = self._world_from_part[:, world.held_slot.part]
+            held_poses[...] = world_from_link[:, -1] @ old_tip_from_world @ held_poses
         link_poses[...] = world_from_link[:, world.links]
         self._posed_joints = joints.copy()
         self._posed_links = link_poses.copy()

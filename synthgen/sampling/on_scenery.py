@@ -1,7 +1,6 @@
 """Draws places on the decks of the cell or the bin: their flat surfaces, which a preset calls levels."""
 
 import logging
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,40 +25,57 @@ _LIFTS = FLATNESS * np.array([0.0, 0.1, 0.25, 0.5])  # A thing is raised by the 
 _log = logging.getLogger(__name__)
 
 
-def with_decks(world: World) -> World:
-    """Return the world with the decks of every mesh that the spec puts something on. Raises if one is missing."""
+def decks_of(world: World, name: str, shape: int) -> list[Deck]:
+    """Return the decks of one of the shapes that a part of the scenery can have, the lowest first."""
+    if shape not in world.known_decks:
+        up = usual_cell_pose(world, name)[2, :3] if name in world.spec.scene.cell else Z
+        world.known_decks[shape] = find_decks(world.outside(shape), up)
+    return world.known_decks[shape]
+
+
+def check_decks(world: World) -> None:
+    """Raise InputError if a mesh lacks the deck that the spec puts something on."""
     spec = world.spec
     users = [("robot.tool_down.above", spec.robot.tool_down.above, "any")]
     for section in ("objects", "distractors"):
         for name, thing in getattr(spec, section).items():
             users.append((f"{section}.{name}.place", thing.place.on, thing.place.level))
 
-    decks: dict[str, list[Deck]] = {}
     for key, name, level in users:
-        if name is None:
+        if name == "bin" and spec.scene.bin and level not in ("any", 1):
+            raise spec.error(f"{key}.level", "the bin has one level, which is its bottom.")
+        if name not in spec.scene.cell:
             continue
-        world_from_mesh = usual_cell_pose(world, name) if name in spec.scene.cell else np.eye(4)
-        if name not in decks:
-            decks[name] = find_decks(
-                world.outside(world.parts[world.scenery_parts[name]].shape), world_from_mesh[2, :3]
-            )
-        if not decks[name]:
+        world_from_mesh = usual_cell_pose(world, name)
+        decks = decks_of(world, name, world.parts[world.scenery_parts[name]].shape)
+        if not decks:
             message = f"{name} has no flat surface that faces up. If its file has y up, give it roll_deg: 90."
             raise spec.error(key, message)
-        centres = np.array([decks[name][index].centre for index in _numbered(decks[name])])
+        centres = np.array([decks[index].centre for index in _numbered(decks)])
         heights = ", ".join(f"{1000 * z:.0f}" for z in transform_points(world_from_mesh, centres)[:, 2])
         summary = f"{name} has {len(centres)} level(s), at {heights} mm above the support."
         if isinstance(level, int) and level > len(centres):
             raise spec.error(f"{key}.level", summary)
         if isinstance(level, int):
             _log.info(summary)
-    return replace(world, decks=decks)
 
 
 def _numbered(decks: list[Deck]) -> list[int]:
     """Return the indices of the decks that count as levels 1, 2 and so on."""
     min_area = _MIN_NUMBERED_SHARE * max(deck.area for deck in decks)
     return [i for i, deck in enumerate(decks) if deck.area >= min_area or deck.thing_widths[1] >= _MIN_NUMBERED_WIDTH]
+
+
+def _allowed_decks(decks: list[Deck], level: int | str, width: np.ndarray) -> np.ndarray:
+    """Return (n, decks): the one with this number, or else those that suit (n,) widths, or the highest of those."""
+    indices = np.arange(len(decks))
+    numbered = _numbered(decks)
+    if isinstance(level, int):
+        return np.tile(indices == numbered[level - 1], (len(width), 1))
+    narrowest, widest = np.array([deck.thing_widths for deck in decks]).T
+    suits = (narrowest <= width[:, None]) & (width[:, None] <= widest)
+    suits[~suits.any(axis=1)] = np.isin(indices, numbered)
+    return suits if level == "any" else indices == (suits * indices).max(axis=1, keepdims=True)
 
 
 class DeckPlaces:
@@ -73,11 +89,17 @@ class DeckPlaces:
         self, world: World, scenes: Scene, rows: np.ndarray, name: str, level: int | str, width: np.ndarray
     ) -> None:
         """`width` is that of the thing in each row, across its narrowest side, or NaN if there is no thing."""
-        self._decks = world.decks[name]
         self._mesh = PlacedMesh(world, scenes, rows, world.scenery_parts[name])
-        self._bounds = world.bounds[world.parts[world.scenery_parts[name]].shape]
-        self._width = width
-        self._is_allowed = self._allowed_decks(level)
+        self._bounds = world.bounds[self._mesh.shape]
+        self._width = width / self._mesh.scale[:, :2].max(axis=1)  # In the unscaled mesh.
+        # The decks of all the shapes that the rows have are in one list. A row is allowed only its own shape's.
+        self._decks: list[Deck] = []
+        allowed = []
+        for shape in np.unique(self._mesh.shape).tolist():
+            decks = decks_of(world, name, shape)
+            self._decks += decks
+            allowed.append(_allowed_decks(decks, level, self._width) & (self._mesh.shape == shape)[:, None])
+        self._is_allowed = np.hstack(allowed)
         self._chosen = np.zeros(len(rows), int)
         self.point = np.zeros((len(rows), 3))
 
@@ -87,22 +109,10 @@ class DeckPlaces:
         self._origins = transform_points(self._mesh.world_from_part, frames[:, :3, 3] * scale)
         self._normals = unit(rotate(self._mesh.world_from_part, frames[:, :3, 2] / scale))
 
-    def _allowed_decks(self, level: int | str) -> np.ndarray:
-        """Return (n, decks): the one with this number, or else those that suit the thing, or the highest of them."""
-        indices = np.arange(len(self._decks))
-        numbered = _numbered(self._decks)
-        if isinstance(level, int):
-            return np.tile(indices == numbered[level - 1], (len(self._width), 1))
-        narrowest, widest = np.array([deck.thing_widths for deck in self._decks]).T
-        width = self._width[:, None] / self._mesh.scale[:, :2].max(axis=1, keepdims=True)
-        suits = (narrowest <= width) & (width <= widest)
-        suits[~suits.any(axis=1)] = np.isin(indices, numbered)
-        return suits if level == "any" else indices == (suits * indices).max(axis=1, keepdims=True)
-
     @property
     def world_from_middle(self) -> np.ndarray:
         """(n, 4, 4): the mesh's pose, moved to the middle of its bounds."""
-        return self._mesh.world_from_part @ rigid_transform(None, self._bounds.mean(axis=0) * self._mesh.scale)
+        return self._mesh.world_from_part @ rigid_transform(None, self._bounds.mean(axis=1) * self._mesh.scale)
 
     def anywhere(self, draws: Draws) -> None:
         """Spread the points evenly over the allowed decks."""

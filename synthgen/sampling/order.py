@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthgen.sampling.on_scenery import decks_of
 from synthgen.sampling.world import Slot, World, is_litter
 
 # A thing with no more freedom than this goes before the arm. It can move by twice its length along each axis.
@@ -25,13 +26,16 @@ def placement_order(world: World) -> PlacementOrder:
     def freedom(slot: Slot) -> float:
         return freedom_by_group[world.parts[slot.part].group]
 
+    # An arm that follows a recording row by row cannot make way for the target.
+    recording = world.spec.robot.recording
+    has_given_pose = recording is not None and recording.order == "sequential"
     before_arm = []
     with_arm = None
     after_arm = []
     for slot in sorted(world.slots, key=freedom):
-        if slot.thing.place.is_dropped:
+        if slot.thing.place.is_dropped or slot.thing.place.is_held:
             continue
-        is_target = slot is world.target_slot
+        is_target = slot is world.target_slot and not has_given_pose
         is_around_base = slot.thing.place.around == "base"
         if is_around_base and (is_target or freedom(slot) <= _MAX_TIGHT_FREEDOM):
             before_arm.append(slot)
@@ -48,8 +52,11 @@ def _freedom(world: World, slot: Slot) -> float:
         return np.inf  # Litter (paper, cables and gravel) collides with nothing.
     place = slot.thing.place
     length = _typical_length(world, slot)
+    if place.on == "bin" and place.anywhere:
+        return _MAX_TIGHT_FREEDOM
     if place.on and place.anywhere:
-        return 1 + sum(deck.area for deck in world.decks[place.on]) / length**2
+        decks = decks_of(world, place.on, world.parts[world.scenery_parts[place.on]].shape)
+        return 1 + sum(deck.area for deck in decks) / length**2
     diameter = 2 * world.typical(place.radius_m)
     freedom = 1.0
     for offset in (place.x_mm, place.y_mm):

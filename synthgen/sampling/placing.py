@@ -12,7 +12,7 @@ from synthgen.sampling.on_scenery import DeckPlaces, clear_bumps
 from synthgen.sampling.posed_arm import PosedArm
 from synthgen.sampling.rejection import NO_SCENE, Candidates, Tally
 from synthgen.sampling.scene import ABSENT, Scene
-from synthgen.sampling.scenery import find_part_in_prisms, reject_parts_found
+from synthgen.sampling.scenery import find_part_in_prisms
 from synthgen.sampling.things import RestingThing, draw_heading, draw_position, is_region_over_support
 from synthgen.sampling.world import Slot, World
 
@@ -143,7 +143,8 @@ class Placer:
                 world_from_box[tested] = world_from_stand[tested] @ resting.stand_from_box[rows[tested]]
             else:
                 found = find_part_in_prisms(world, scenes, rows[tested], *prisms)
-            reject_parts_found(world, found, candidates, name)
+            parts = world.scenery_parts.items()
+            candidates.reject_each({f"{name} goes through {scenery}": found == part for scenery, part in parts})
 
         candidates.keep_first(_MAX_ROBOT_TESTS)
         is_solid = resting.is_solid[candidates.rows]

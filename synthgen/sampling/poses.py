@@ -1,50 +1,39 @@
-"""Draws the robot's joints: at random, or so that the tool points down.
+"""Draws the robot's joints: at random, from a recording, or so that the tool points down.
 
 Each public function rejects the candidates that have no valid pose, and returns (n, J) joints for the n that stay.
 """
 
-import functools
-from collections.abc import Callable
+import warnings
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from synthgen.bodies import ik
-from synthgen.bodies.collision import NO_CONTACT
 from synthgen.bodies.link_points import joints_above
 from synthgen.geometry.transforms import Z, heading, invert, rigid_transform, rotate, rotation_about, stack_components
+from synthgen.sampling.arm_checks import (
+    SELF_CONTACT,
+    CollisionCheck,
+    checks_on_bare_support,
+    collision_checks,
+    reject_collisions,
+)
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.on_scenery import draw_tip_place
 from synthgen.sampling.rejection import Candidates, Tally
 from synthgen.sampling.scene import Scene
-from synthgen.sampling.scenery import find_link_in_part
 from synthgen.sampling.world import Pointing, World
 from synthgen.spec.layout import ToolDown
 from synthgen.spec.values import constant
 
 _IK_STARTS = 8  # Initial guesses for each goal. A goal is given up only after all, so hard places are not left out.
 _IK_ROUNDS = (slice(0, 1), slice(1, 3), slice(3, _IK_STARTS))  # A goal that one round solves skips the later guesses.
-_SUPPORT_TOLERANCE = 1e-5  # Metres by which rounding may put a wheel that stands on the support into it.
 _TRIAL_GOALS = 100
 _MIN_REACHED_SHARE = 0.04  # Of those goals. With fewer, the tries of a scene would often be spent in vain.
 _USUAL_REACH = 0.5  # Arm lengths, as in the shipped presets.
 _USUAL_HEIGHT = 0.15
+_TRIES_AT_OWN_ROW = 10  # With a recording in order. A scene whose row fails these takes another, at random.
 _UNREACHABLE = "the tool cannot point down there within the joint limits (robot.tool_down)"
-
-
-class _CollisionCheck(NamedTuple):
-    reason: str
-    # From (n,) rows and their links' poses to (n,) numbers: that of the link or the pair at fault, or NO_CONTACT.
-    find_contact: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    name_contact: Callable[[int], str]
-
-    def collides(self, rows: np.ndarray, world_from_link: np.ndarray, candidates: Candidates) -> np.ndarray:
-        """Return (n,): whether each pose fails this check. The links at fault are noted with the candidates."""
-        contacts = self.find_contact(rows, world_from_link)
-        collides = contacts != NO_CONTACT
-        candidates.blame(self.reason, map(self.name_contact, contacts[collides]))
-        return collides
 
 
 def find_pointing(world: World) -> Pointing:
@@ -63,7 +52,7 @@ def find_pointing(world: World) -> Pointing:
         trial_world = replace(world, pointing=pointing)
         for tool_down in (own, usual):
             candidates = Candidates(rows, 0, "arm", Tally())
-            _point_down(trial_world, tool_down, _checks_on_bare_support(world), draws, candidates, above=None)
+            _point_down(trial_world, tool_down, checks_on_bare_support(world), draws, candidates)
             if len(candidates) >= _MIN_REACHED_SHARE * _TRIAL_GOALS:
                 return pointing
     return "never"
@@ -71,7 +60,62 @@ def find_pointing(world: World) -> Pointing:
 
 def draw_random_pose(world: World, scenes: Scene, draws: Draws, candidates: Candidates) -> np.ndarray:
     """Draw every joint independently."""
-    return _reject_collisions(world, scenes, _draw_joints(world, draws), candidates)
+    joints = _with_fingers(world, _draw_joints(world, draws), scenes.joints[candidates.rows, 0])
+    return reject_collisions(world, collision_checks(world, scenes), joints, candidates)
+
+
+def draw_recorded_pose(world: World, scenes: Scene, draws: Draws, candidates: Candidates) -> np.ndarray:
+    """Take a row of the recording, and draw the joints that it lacks."""
+    spec = world.spec.robot.recording
+    recording = world.recording
+    assert spec
+    assert recording
+    row_count = len(recording.values)
+    chosen = draws.integer("recorded row", row_count)
+    if spec.order == "sequential" and candidates.attempt < _TRIES_AT_OWN_ROW:
+        chosen = scenes.index[candidates.rows] % row_count
+    count = len(recording.joints)
+    slides = np.array([world.arm.body.joints[joint].slides for joint in recording.joints])
+    noise = np.where(slides, draws.get(spec, "noise_mm", count), draws.get(spec, "noise_deg", count))
+    return _try_recorded_values(world, scenes, draws, candidates, recording.values[chosen] + noise)
+
+
+def warn_of_blocked_recording(world: World, scenes: Scene, draws: Draws, rows: np.ndarray) -> None:
+    """Try poses from all over the recording in these scenes, and warn if some cannot be used."""
+    assert world.recording
+    values = world.recording.values
+    tally = Tally(is_pilot=True)
+    tally.drawn["recording"] = len(rows)
+    candidates = Candidates(rows, 0, "recording", tally)
+    tried = np.linspace(0, len(values) - 1, len(rows)).round().astype(int)
+    _try_recorded_values(world, scenes, draws[rows], candidates, values[tried])
+    if 0 < len(candidates) < len(rows):
+        message = "Some rows of robot.recording do not fit the scene, and other rows take their place."
+        warnings.warn(f"{message} {tally.explain('recording')}", stacklevel=2)
+
+
+def _try_recorded_values(
+    world: World, scenes: Scene, draws: Draws, candidates: Candidates, values: np.ndarray
+) -> np.ndarray:
+    spec = world.spec.robot.recording
+    assert spec
+    assert world.recording
+    recorded = world.recording.joints
+    joints = _draw_joints(world, draws)
+    joints[:, recorded] = np.clip(values, *world.arm.body.limits[:, recorded])
+    joints = _with_fingers(world, joints, scenes.joints[candidates.rows, 0])
+    # The real arm was in this pose, so its links are clear of one another, however near they come.
+    has_noise = any(spec.noise_deg.support + spec.noise_mm.support)
+    is_real = not has_noise and joints_above(world.arm.body, world.arm.tip) <= set(recorded)
+    checks = [check for check in collision_checks(world, scenes) if not (is_real and check.reason == SELF_CONTACT)]
+    return reject_collisions(world, checks, joints, candidates)
+
+
+def _with_fingers(world: World, joints: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Overwrite the fingers among (..., J) joints with those of `source`, if the spec moves them together."""
+    if world.gripper:
+        joints[..., world.gripper.fingers.joints] = source[..., world.gripper.fingers.joints]
+    return joints
 
 
 def draw_tool_down_pose(
@@ -80,21 +124,26 @@ def draw_tool_down_pose(
     """Point the tool straight down, at a drawn height and heading, `above` (n, 3) points or else at a drawn place."""
     if above is None:
         above = draw_tip_place(world, scenes, candidates.rows, draws)
-    return _point_down(world, world.spec.robot.tool_down, _collision_checks(world, scenes), draws, candidates, above)
+    checks = collision_checks(world, scenes)
+    fingers = scenes.joints[candidates.rows, 0]
+    return _point_down(world, world.spec.robot.tool_down, checks, draws, candidates, above, fingers)
 
 
 def _point_down(
     world: World,
     spec: ToolDown,
-    checks: list[_CollisionCheck],
+    checks: list[CollisionCheck],
     draws: Draws,
     candidates: Candidates,
-    above: np.ndarray | None,
+    above: np.ndarray | None = None,
+    fingers: np.ndarray | None = None,
 ) -> np.ndarray:
     on_surface = draws.in_disc("tip", draws.get(spec, "reach_m")) if above is None else above
     tip_position = on_surface + Z * draws.get(spec, "height_mm")[:, None]
     world_from_goal = ik.pointing_down(tip_position, draws.get(spec, "heading_deg"))
     starts = _draw_ik_starts(world, draws, world_from_goal)
+    if fingers is not None:
+        starts = _with_fingers(world, starts, fingers[:, None])
 
     base_from_goal = invert(world.world_from_base) @ world_from_goal
     joints, progress = _solve_without_collisions(world, candidates, base_from_goal, starts, checks)
@@ -124,7 +173,7 @@ def turn_tool(world: World, scenes: Scene, joints: np.ndarray, candidates: Candi
     turned, converged = _solve_ik(world, invert(world.world_from_base) @ world_from_goal, joints)
     converged &= world.pointing != "own_heading"
     candidates.reject(~converged, "the tool cannot turn by 90 degrees there")
-    return _reject_collisions(world, scenes, turned[converged], candidates)
+    return reject_collisions(world, collision_checks(world, scenes), turned[converged], candidates)
 
 
 def _explain_unreachable(world: World) -> str:
@@ -169,7 +218,7 @@ def _solve_ik(world: World, base_from_goal: np.ndarray, starts: np.ndarray) -> t
 
 
 def _solve_without_collisions(
-    world: World, candidates: Candidates, base_from_goal: np.ndarray, starts: np.ndarray, checks: list[_CollisionCheck]
+    world: World, candidates: Candidates, base_from_goal: np.ndarray, starts: np.ndarray, checks: list[CollisionCheck]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Solve for each goal from one start after another, until a solution passes all the checks.
 
@@ -199,54 +248,3 @@ def _solve_without_collisions(
         progress[solved] = all_cleared
         joints[solved] = solutions[first_solution]
     return joints, progress
-
-
-def _reject_collisions(world: World, scenes: Scene, joints: np.ndarray, candidates: Candidates) -> np.ndarray:
-    world_from_link = world.world_from_link(joints)
-    for check in _collision_checks(world, scenes):
-        kept = candidates.reject(check.collides(candidates.rows, world_from_link, candidates), check.reason)
-        joints = joints[kept]
-        world_from_link = world_from_link[kept]
-    return joints
-
-
-def _checks_on_bare_support(world: World) -> list[_CollisionCheck]:
-    """Return the tests of an arm's pose against the support and against itself."""
-    collider = world.collider
-    names = world.arm.body.names
-
-    def link_in_support(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
-        return collider.link_below(world_from_link, -_SUPPORT_TOLERANCE)
-
-    def touching_pair(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
-        return collider.touching_pair(world_from_link)
-
-    def name_pair(pair: int) -> str:
-        return " and ".join(names[link] for link in collider.pairs[pair])
-
-    return [
-        _CollisionCheck("a link goes through the floor or the table", link_in_support, names.__getitem__),
-        _CollisionCheck("a link goes through another link", touching_pair, name_pair),
-    ]
-
-
-def _collision_checks(world: World, scenes: Scene) -> list[_CollisionCheck]:
-    """Return the tests of an arm's pose against the support, against itself, and against its mount and the scenery."""
-    collider = world.collider
-    body = world.arm.body
-
-    def link_in_mount(rows: np.ndarray, world_from_link: np.ndarray) -> np.ndarray:
-        mount = scenes.part("mount")
-        # The first moving link is left out, since it turns just above the mount, well within the test's margin.
-        links = [link for link in collider.moving if body.head(body.links[link].parent) != 0]
-        world_from_mount = scenes.world_from_part[rows, 0, mount]
-        return collider.link_in_box(world_from_link, links, world_from_mount, scenes.scale[rows, mount] / 2)
-
-    checks = _checks_on_bare_support(world)
-    if "mount" in scenes.names:
-        reason = "a link goes through the pedestal or the wall (scene.robot.mount)"
-        checks.append(_CollisionCheck(reason, link_in_mount, body.names.__getitem__))
-    for name, part in world.scenery_parts.items():
-        link_in_part = functools.partial(find_link_in_part, world, scenes, part)
-        checks.append(_CollisionCheck(f"a link goes through {name}", link_in_part, body.names.__getitem__))
-    return checks

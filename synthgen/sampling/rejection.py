@@ -78,6 +78,13 @@ class Candidates:
         self._tally.rejected[self._stage, reason] += int(failed.sum())
         return self._keep(~failed)
 
+    def reject_each(self, faults: dict[str, np.ndarray]) -> np.ndarray:
+        """Drop the candidates that any mask marks, each for its first reason. Returns the mask of those that stay."""
+        kept = np.ones(len(self), bool)
+        for reason, failed in faults.items():
+            kept[kept] = self.reject(failed[kept], reason)
+        return kept
+
     def blame(self, reason: str, culprits: Iterable[str]) -> None:
         """Note which links were at fault for a reason, so that a message can name them."""
         if self._tally.is_pilot:

@@ -3,13 +3,14 @@
 A test returns for each of its n rows the first part or link at fault, or NO_CONTACT.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from synthgen.bodies.collision import NO_CONTACT
 from synthgen.bodies.interior import is_inside
 from synthgen.geometry import outlines
 from synthgen.geometry.transforms import invert, transform_points
-from synthgen.sampling.rejection import Candidates
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
@@ -25,8 +26,7 @@ class PlacedMesh:
 
     def __init__(self, world: World, scenes: Scene, rows: np.ndarray, part: int) -> None:
         self._world = world
-        self._shape = world.parts[part].shape
-        self._tree = world.triangle_tree(self._shape)
+        self.shape = scenes.shape[rows, part]
         self.world_from_part = scenes.world_from_part[rows, 0, part]
         self.part_from_world = invert(self.world_from_part)
         self.scale = scenes.scale[rows, part]
@@ -35,27 +35,49 @@ class PlacedMesh:
         """Take (n, k, 3) points into the frame of the unscaled mesh. `among` says which of the rows they are in."""
         return transform_points(self.part_from_world[among], points) / self.scale[among, None]
 
+    def _by_shape(self, among: np.ndarray | slice = slice(None)) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each shape that it has in these of its rows, and which of them have it. The bin has several."""
+        shapes = self.shape[among]
+        for shape in np.unique(shapes).tolist():
+            yield shape, shapes == shape
+
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Return (n, k): whether (n, k, 3) points lie inside it."""
-        inside = is_inside(self._world.outside(self._shape), self.to_mesh(points).reshape(-1, 3))
-        return inside.reshape(points.shape[:2])
+        in_mesh = self.to_mesh(points)
+        inside = np.zeros(points.shape[:2], bool)
+        for shape, has_it in self._by_shape():
+            found = is_inside(self._world.outside(shape), in_mesh[has_it].reshape(-1, 3))
+            inside[has_it] = found.reshape(has_it.sum(), -1)
+        return inside
 
     def cuts(self, starts: np.ndarray, ends: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return (n, k): whether its surface crosses the lines between (n, k, 3) points."""
-        origins = self.to_mesh(starts, among).reshape(-1, 3)
-        steps = self.to_mesh(ends, among).reshape(-1, 3) - origins
-        shares, _ = self._world.shapes[self._shape].mesh.cast(origins, steps)
-        return shares.reshape(starts.shape[:2]) < 1
+        origins = self.to_mesh(starts, among)
+        steps = self.to_mesh(ends, among) - origins
+        is_cut = np.zeros(starts.shape[:2], bool)
+        for shape, has_it in self._by_shape(among):
+            shares, _ = self._world.shapes[shape].mesh.cast(
+                origins[has_it].reshape(-1, 3), steps[has_it].reshape(-1, 3)
+            )
+            is_cut[has_it] = shares.reshape(has_it.sum(), -1) < 1
+        return is_cut
 
     def touches_spheres(self, centres: np.ndarray, radii: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Return (k,): whether its surface passes through spheres, each of which is in one of the rows."""
         in_part = transform_points(self.part_from_world[among], centres[:, None])[:, 0]
-        return self._tree.touches_spheres(in_part, radii, self.scale[among])
+        touches = np.zeros(len(among), bool)
+        for shape, has_it in self._by_shape(among):
+            tree = self._world.triangle_tree(shape)
+            touches[has_it] = tree.touches_spheres(in_part[has_it], radii[has_it], self.scale[among[has_it]])
+        return touches
 
     def touches_prisms(self, world_from_box: np.ndarray, half_size: np.ndarray, outline: np.ndarray) -> np.ndarray:
         """Return (n,): whether it touches or holds each row's prism."""
         box_from_part = invert(world_from_box) @ self.world_from_part
-        touches = self._tree.touches_prisms(box_from_part, half_size, outline, self.scale)
+        touches = np.zeros(len(half_size), bool)
+        for shape, has_it in self._by_shape():
+            prisms = box_from_part[has_it], half_size[has_it], outline[has_it]
+            touches[has_it] = self._world.triangle_tree(shape).touches_prisms(*prisms, self.scale[has_it])
         on_prism = np.pad(outlines.corners(outline).mean(axis=1, keepdims=True), [(0, 0), (0, 0), (0, 1)])
         return touches | self.contains(transform_points(world_from_box, on_prism))[:, 0]
 
@@ -89,12 +111,6 @@ def find_part_in_prisms(
     return found
 
 
-def reject_parts_found(world: World, found: np.ndarray, candidates: Candidates, name: str) -> None:
-    """Reject the candidates for which `find_part_in_prisms` found a part. `name` is that of the thing."""
-    for scenery_name, part in world.scenery_parts.items():
-        found = found[candidates.reject(found == part, f"{name} goes through {scenery_name}")]
-
-
 def find_link_in_part(
     world: World, scenes: Scene, part: int, rows: np.ndarray, world_from_link: np.ndarray
 ) -> np.ndarray:
@@ -107,7 +123,8 @@ def find_base_in_part(world: World, scenes: Scene, part: int, rows: np.ndarray) 
     """Return (n,): the first fixed link that a part goes into or holds. The base may stand on it or against it."""
     found = np.full(len(rows), NO_CONTACT)
     # Most cells stand alike in all scenes.
-    stances = np.hstack([scenes.world_from_part[rows, 0, part].reshape(-1, 16), scenes.scale[rows, part]])
+    poses = scenes.world_from_part[rows, 0, part].reshape(-1, 16)
+    stances = np.column_stack([poses, scenes.scale[rows, part], scenes.shape[rows, part]])
     _, firsts, stance_of_row = np.unique(stances, axis=0, return_index=True, return_inverse=True)
     placed = PlacedMesh(world, scenes, rows[firsts], part)
     among = np.arange(len(firsts))

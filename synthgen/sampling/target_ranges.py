@@ -58,7 +58,7 @@ def _any_way(x: np.ndarray, y: np.ndarray, distance: float) -> np.ndarray:
 def _max_reach(world: World) -> float:
     """Return how far from the world's origin the tip can be."""
     robot = world.spec.robot
-    if robot.pose == "tool_down" and not world.decks:
+    if robot.pose == "tool_down" and not world.scenery_parts:
         return world.extremes(robot.tool_down.reach_m)[1]
     body = world.arm.body
     reach = length(world.world_from_base[:3, 3])

@@ -17,7 +17,7 @@ from synthgen.sampling.world import Slot, World
 from synthgen.spec.layout import LITTER, SOLIDS, Size
 from synthgen.spec.place import Place
 
-_MAX_HULL_POINTS = 100_000  # Over all the rows whose outlines are measured at once, which bounds the memory.
+_MAX_PRODUCTS = 3_000_000  # Of a direction and a vertex, computed at a time. This bounds the memory.
 _MIN_UPRIGHT_COSINE = np.cos(np.radians(30))  # A mesh that rests this near to upright stands as it was modelled.
 _PAPER_LIFT = 3e-4  # Metres. Flat things lie this far above the support, so that a depth buffer tells them apart.
 
@@ -82,14 +82,14 @@ def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws:
     # Put the centre above the stand's origin, and the lowest point at the height that the spec asks for.
     model_names = np.array([slot.models[index].name for index in model_index.tolist()])
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
-    low, high = _rotated_bounds(world, shape, scale, rotation)
+    low, high = rotated_bounds(world, shape, scale, rotation)
     is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
     lift = draws.get(thing.place, "lift_mm") + np.where((model_names == "paper") | is_flat_mesh, _PAPER_LIFT, 0.0)
     translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
     half_size = (high - low) / 2
     outline = outlines.of_box(half_size)
     if world.scenery_parts or thing.place.footprint == "hull":
-        outline = _rotated_outline(world, shape, scale, rotation) - (low + high)[:, :2] / 2 @ outlines.DIRECTIONS.T
+        outline = rotated_outline(world, shape, scale, rotation) - (low + high)[:, :2] / 2 @ outlines.DIRECTIONS.T
     return RestingThing(
         shape=shape,
         scale=scale,
@@ -113,7 +113,7 @@ def _draw_built_in_size(shape_name: str, size_mm: Size, draws: Draws) -> np.ndar
     return size
 
 
-def _rotated_bounds(
+def rotated_bounds(
     world: World, shape: np.ndarray, scale: np.ndarray, rotation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (n, 3) lower and upper corners of the bounds of shapes that are scaled and then rotated."""
@@ -127,14 +127,16 @@ def _rotated_bounds(
     return low, high
 
 
-def _rotated_outline(world: World, shape: np.ndarray, scale: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    """Return the (n, SIDES) outlines, about their own origins, of shapes that are scaled and then rotated."""
-    outline = np.zeros((len(shape), outlines.SIDES))
-    directions = outlines.DIRECTIONS @ (rotation * scale[:, None])[:, :2]  # In the frames of the unscaled shapes.
+def rotated_outline(
+    world: World, shape: np.ndarray, scale: np.ndarray, rotation: np.ndarray, sides: np.ndarray = outlines.DIRECTIONS
+) -> np.ndarray:
+    """Return (n, k): how far shapes that are scaled and then rotated reach along (k, 2) level directions."""
+    outline = np.zeros((len(shape), len(sides)))
+    directions = sides @ (rotation * scale[:, None])[:, :2]  # In the frames of the unscaled shapes.
     for index in np.unique(shape):
         hull = world.shapes[index].hull
         rows = np.flatnonzero(shape == index)
-        for chunk in np.array_split(rows, 1 + len(rows) * len(hull) // _MAX_HULL_POINTS):
+        for chunk in np.array_split(rows, 1 + len(rows) * len(hull) * len(sides) // _MAX_PRODUCTS):
             outline[chunk] = (directions[chunk] @ hull.T).max(axis=2)
     return outline
 

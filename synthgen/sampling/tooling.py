@@ -1,14 +1,18 @@
 """Decides what an arm carries, and says so."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from synthgen.bodies.anatomy import Anatomy, find_anatomy
+from synthgen.bodies.arm import Arm
 from synthgen.bodies.body import Body
 from synthgen.bodies.first_release_hand import first_release_hand
+from synthgen.bodies.gripper import Gripper, find_gripper
 from synthgen.bodies.limbs import chain_length
+from synthgen.bodies.shape import Shape
 from synthgen.errors import InputError
 from synthgen.spec.model import Spec
 
@@ -37,13 +41,31 @@ def choose_tool_model(spec: Spec, anatomy: Anatomy) -> str:
     return "none" if anatomy.hand.gripper or not anatomy.has_arm else "clamp"
 
 
+def gripper_of(spec: Spec, arm: Arm, shapes: Mapping[int, Shape]) -> Gripper | None:
+    """Return the gripper if the spec opens it or puts a thing in it. Raises InputError if the tool cannot do that."""
+    if not spec.uses_gripper:
+        return None
+    if not arm.tool_links:
+        raise spec.error("scene.tool.model", "the tool has nothing to draw, so it can neither open nor hold a thing.")
+    gripper = find_gripper(arm, shapes)
+    if spec.robot.gripper_opening is not None and not gripper.fingers.joints:
+        message = "the tool has no joints that move its fingers. Give scene.tool.model a URDF that has, or `clamp`."
+        raise spec.error("robot.gripper_opening", message)
+    for joint in (arm.body.joints[index] for index in gripper.fingers.joints):
+        key = "joints_mm" if joint.slides else "joints_deg"
+        if joint.name in getattr(spec.robot, key):
+            message = "moves a finger, which follows robot.gripper_opening or the thing in the hand. Leave it out."
+            raise spec.error(f"robot.{key}.{joint.name}", message)
+    return gripper
+
+
 def clamp_scale(arm_length: float) -> float:
     """Return the factor on the size of the built-in clamp for an arm of this length in metres."""
     return round(arm_length / float(np.clip(arm_length, *_TRUE_CLAMP_ARM_LENGTHS)), 2) or 1.0
 
 
 def scale_tool(tool: Body, scale: float) -> Body:
-    """Return a tool without moving joints at `scale` times its size."""
+    """Return a tool whose joints all slide at `scale` times its size."""
     if scale == 1:
         return tool
     links = []
@@ -52,7 +74,8 @@ def scale_tool(tool: Body, scale: float) -> Body:
         parent_from_link[:3, 3] *= scale
         meshes = tuple(mesh.moved(np.diag([scale, scale, scale, 1.0])) for mesh in link.meshes)
         links.append(replace(link, parent_from_link=parent_from_link, meshes=meshes))
-    return replace(tool, links=tuple(links))
+    joints = [replace(joint, lower=joint.lower * scale, upper=joint.upper * scale) for joint in tool.joints]
+    return Body(tuple(links), tuple(joints))
 
 
 def describe_tool(spec: Spec, body: Body, anatomy: Anatomy, scale: float) -> str:

@@ -4,7 +4,7 @@ A "thing" is an object, which is labelled, or a distractor, which is not. scene.
 "Litter" is the distractors that lie flat and collide with nothing: paper, cables and gravel.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ import numpy as np
 from synthgen.bodies.arm import Arm, tool_frame
 from synthgen.bodies.collision import Collider
 from synthgen.bodies.decks import Deck
+from synthgen.bodies.gripper import Gripper
 from synthgen.bodies.ik import IkSeeds
 from synthgen.bodies.interior import inner_lines
 from synthgen.bodies.outside import OuterSurface
@@ -23,6 +24,7 @@ from synthgen.bodies.triangle_tree import TriangleTree
 from synthgen.geometry.camera import NEAR
 from synthgen.sampling.classes import ClassedObject, PartNames
 from synthgen.sampling.pictures import Pictures
+from synthgen.sampling.recording import RecordedJoints
 from synthgen.sampling.shape_library import ShapeLibrary
 from synthgen.sampling.target_ranges import target_ranges
 from synthgen.spec.layout import LITTER, SOLIDS, Thing
@@ -103,7 +105,8 @@ class World:
     panoramas: Pictures
     inputs: dict[str, str]  # A digest of each input, for the manifest.
     pointing: Pointing = "any_heading"
-    decks: dict[str, list[Deck]] = field(default_factory=dict)  # The flat surfaces of what things are put on, by name.
+    gripper: Gripper | None = None  # If the spec draws its opening, or puts a thing in it.
+    recording: RecordedJoints | None = None
     # Release 0.1.0 let a randomizer pass a joint's limits, and ignored the link poses that it wrote. The labels were
     # still true, and a dataset that it began must be finished with the very same randomizer.
     strict_randomizers: bool = True
@@ -160,6 +163,11 @@ class World:
     def dropped_slots(self) -> list[Slot]:
         """The copies that get their poses from physics."""
         return [slot for slot in self.slots if slot.thing.place.is_dropped]
+
+    @cached_property
+    def held_slot(self) -> Slot | None:
+        """The copy that is in the robot's hand."""
+        return next((slot for slot in self.slots if slot.thing.place.is_held), None)
 
     @cached_property
     def part_names(self) -> PartNames:
@@ -258,6 +266,11 @@ class World:
 
     @cached_property
     def _triangle_trees(self) -> dict[int, TriangleTree]:
+        return {}
+
+    @cached_property
+    def known_decks(self) -> dict[int, list[Deck]]:
+        """The flat surfaces of the scenery's shapes, as far as `on_scenery.decks_of` has been asked for them."""
         return {}
 
     def inner_lines(self, link: int) -> np.ndarray:

@@ -13,12 +13,12 @@ class Recording(Section):
     stream = "Recording"
 
     file: Annotated[str, name_or_file()]
-    unit: Literal["rad", "deg"] = "rad"
-    """The unit of the revolute joints."""
+    unit: Literal["rad", "deg"] | None = None
+    """The unit of the revolute joints. By default it is the one that the headings name, or else radians."""
     length_unit: Literal["m", "mm"] = "m"
     """The unit of the prismatic joints."""
-    columns: dict[str, str] = Field(default_factory=dict)
-    """The heading of a joint's column, by the joint's name. It is needed only where the heading does not tell."""
+    columns: dict[str, str | None] = Field(default_factory=dict)
+    """The heading of a joint's column, by the joint's name. With null, the joint is drawn instead."""
     order: Literal["random", "sequential"] = "random"
     """With `sequential`, scene i has row i, and the file starts again at its end."""
     noise_deg: Number = constant(0)
