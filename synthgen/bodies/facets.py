@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from synthgen.bodies.mesh import WELD_STEPS_PER_METRE, Mesh, area_vectors, distinct_rows
 from synthgen.geometry.transforms import dot, length, unit
 
 _COPLANAR_ANGLE = np.radians(0.3)
-# Facets that meet at up to this angle stand for a curve. So a prism of 15 sides is round, and one of 12 is not.
-_MAX_BEND = np.radians(24.5)
+# Facets that meet at up to this angle stand for a curve. So a prism of 13 sides is round, and one of 12 is not.
+_MAX_BEND = np.radians(29)
 # Exporters give small holes and fillets fewer sides. This is also the angle up to which the renderer shades smoothly.
 _MAX_NARROW_BEND = np.radians(38)
 _NARROW_HALF_WIDTH = 0.015  # Share of the mesh's size.
 _SAGITTA_MARGIN = 1.5  # The estimate is exact for a sphere of equal triangles, and twice the truth for a cylinder.
 _MAX_SAGITTA = 0.02  # Share of the mesh's size.
+_MAX_FILLET_FACE_HEIGHT = 0.01  # The same.
 
 
 class Facets(NamedTuple):
@@ -31,13 +33,13 @@ def measure_facets(mesh: Mesh, size: float) -> Facets:
     triangles = mesh.triangles
     areas = area_vectors(triangles)
     normals = unit(areas)
-    faces, corners, is_wound_alike = _shared_edges(mesh)
+    first_at_position, position_of_vertex = distinct_rows(np.round(mesh.vertices * WELD_STEPS_PER_METRE))
+    welded_faces = first_at_position[position_of_vertex][mesh.faces]
+    faces, corners, is_wound_alike = _shared_edges(welded_faces)
     cosines = dot(normals[faces[0]], normals[faces[1]]) * np.where(is_wound_alike, 1, -1)
     angles = np.arccos(cosines.clip(-1, 1))
 
-    coplanar = faces[:, angles < _COPLANAR_ANGLE]
-    graph = sparse.coo_matrix((np.ones(coplanar.shape[1], bool), tuple(coplanar)), shape=(len(areas), len(areas)))
-    count, facet_of_face = sparse.csgraph.connected_components(graph, directed=False)
+    count, facet_of_face = _components(faces[:, angles < _COPLANAR_ANGLE], len(areas))
     face_areas = length(areas)
     facet_areas = np.bincount(facet_of_face, face_areas)
     moments = [np.bincount(facet_of_face, face_areas * column) for column in triangles.mean(axis=1).T]
@@ -62,16 +64,44 @@ def measure_facets(mesh: Mesh, size: float) -> Facets:
     sagittas = np.minimum(_SAGITTA_MARGIN * sagittas, _MAX_SAGITTA * size)
     bends = np.zeros(count)
     np.maximum.at(bends, facets.ravel(), np.tile(angles, 2))
-    return Facets(facet_areas[facet_of_face], sagittas[facet_of_face], bends[facet_of_face])
+    found = Facets(facet_areas[facet_of_face], sagittas[facet_of_face], bends[facet_of_face])
+
+    heights = 2 * face_areas / length(triangles - np.roll(triangles, 1, axis=1)).max(axis=1)
+    is_alone = np.bincount(facet_of_face)[facet_of_face] == 1
+    _loosen_fillets(found, welded_faces, heights < _MAX_FILLET_FACE_HEIGHT * size, is_alone)
+    return found
 
 
-def _shared_edges(mesh: Mesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _loosen_fillets(facets: Facets, faces: np.ndarray, is_small: np.ndarray, is_alone: np.ndarray) -> None:
+    """Give a curved patch of small faces the largest sagitta in or beside it, and its lone triangles any normal.
+
+    CAD programs often crumple a fillet: its vertices are exact, but its triangles cut across it, with normals that are
+    far off. The walls of an engraving are small too, but each is a facet of several triangles.
+    """
+    at_vertices = np.zeros(faces.max() + 1)
+    np.maximum.at(at_vertices, faces.ravel(), np.repeat(facets.sagitta, 3))
+    nearby_sagittas = at_vertices[faces].max(axis=1)
+    is_curved = is_small & (nearby_sagittas > 0) & (is_alone | (facets.bend > 0))
+    first, second, third = faces[is_curved].T
+    count, patch_of_vertex = _components(np.hstack([[first, second], [first, third]]), len(at_vertices))
+    patches = patch_of_vertex[first]
+    patch_sagittas = np.zeros(count)
+    np.maximum.at(patch_sagittas, patches, nearby_sagittas[is_curved])
+    facets.sagitta[is_curved] = patch_sagittas[patches]
+    facets.bend[is_curved & is_alone] = np.pi / 2
+
+
+def _components(pairs: np.ndarray, count: int) -> tuple[int, np.ndarray]:
+    """Return the number of connected components of a graph with (2, e) edges, and that of each of its `count` nodes."""
+    graph = sparse.coo_matrix((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(count, count))
+    return connected_components(graph, directed=False)
+
+
+def _shared_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the (2, e) faces and the (2, e) vertices of each shared edge, and whether its faces are wound alike."""
-    first_at_position, position_of_vertex = distinct_rows(np.round(mesh.vertices * WELD_STEPS_PER_METRE))
-    faces = first_at_position[position_of_vertex][mesh.faces]
     starts = faces.ravel()
     ends = np.roll(faces, -1, axis=1).ravel()
-    keys = np.minimum(starts, ends) * len(mesh.vertices) + np.maximum(starts, ends)
+    keys = np.minimum(starts, ends) * (faces.max() + 1) + np.maximum(starts, ends)
     order = np.argsort(keys, kind="stable")
     is_pair = (keys[order[:-1]] == keys[order[1:]]) & (starts != ends)[order[1:]]
     first = order[:-1][is_pair]

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 def preview(spec: "Spec", preset_name: str, out: Path, **options: Any) -> None:
     """Make a contact sheet of a dataset's first scenes, with the labels drawn on.
 
+    Each pile is shown from one of its views; --n 1 shows them all.
+
     With --out NAME.blend, save the --first scene as Cycles has it instead, to open in Blender.
     """
     from synthgen.viewing.preview import preview_spec

@@ -15,6 +15,7 @@ from synthgen.formats.challenge import Info
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.sequences import FrameImages, PoseSequence, SequenceFrame, challenge_title, order_parts
 from synthgen.geometry.transforms import rigid_transform
+from synthgen.recorded.classes import has_robot
 
 if TYPE_CHECKING:
     from synthgen.bodies.mesh import Mesh
@@ -43,6 +44,8 @@ def load_part_meshes(data: Dataset, location: str | os.PathLike[str], robot: Pat
     from synthgen.bodies.mesh import weld_geometry
     from synthgen.recorded.models import recorded_arm
 
+    if not has_robot(data.manifest):
+        raise InputError(f"{location} has neither a jointed object nor a robot. Its rigid objects suit BOP's format.")
     if data.manifest["spec"]["labels"]["target"] != "parts":
         raise InputError(f"{location} is not of a jointed object. Render with --task laptop, or jointed --robot URDF.")
     links = recorded_arm(data, robot).body.links

@@ -1,5 +1,6 @@
 """The pixels of each instance in a mask: their box, their area, their run-length encoding and their outline."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+_MIN_VERTICES = 3  # The outline of a straight line repeats a vertex, since readers refuse fewer.
 _MAX_BRIDGE_ENDS = 200  # Of one contour. Looking at more of its vertices would shorten a bridge by little.
 
 
@@ -23,7 +25,7 @@ class Region:
         """The number of pixels."""
         return int((self.ends - self.starts).sum())
 
-    @property
+    @functools.cached_property
     def box(self) -> list[int]:
         """The left, top, width and height of the pixels. There must be some."""
         columns, rows = np.divmod(self.starts, self.image_shape[0])
@@ -34,10 +36,11 @@ class Region:
     def coco_entries(self) -> dict[str, Any]:
         """Return the box, area and run-length segmentation, as a COCO annotation holds them."""
         # COCO's runs alternate between background and object, beginning with background, and span columns.
-        has_gap_after = self.ends[:-1] != self.starts[1:]
-        borders = np.column_stack([self.starts[np.r_[True, has_gap_after]], self.ends[np.r_[has_gap_after, True]]])
+        is_border = np.ones((len(self.starts), 2), bool)
+        is_border[1:, 0] = is_border[:-1, 1] = self.ends[:-1] != self.starts[1:]
         height, width = self.image_shape
-        counts = np.diff(borders.ravel(), prepend=0, append=height * width).tolist()
+        borders = np.concatenate([[0], np.column_stack([self.starts, self.ends])[is_border], [height * width]])
+        counts = (borders[1:] - borders[:-1]).tolist()
         segmentation = {"size": self.image_shape, "counts": counts if counts[-1] else counts[:-1]}
         return {"bbox": self.box, "area": self.area, "iscrowd": 0, "segmentation": segmentation}
 
@@ -57,7 +60,8 @@ class Region:
         """
         left, top, _, _ = self.box
         found, _ = cv2.findContours(self.crop().view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        return _join_contours([contour[:, 0] for contour in found]) + np.array([left, top])
+        polygon = _join_contours([contour[:, 0] for contour in found])
+        return np.resize(polygon, (max(len(polygon), _MIN_VERTICES), 2)) + np.array([left, top])
 
 
 class MaskRegions:

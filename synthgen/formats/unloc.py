@@ -20,6 +20,7 @@ from synthgen.formats.splits import open_all_samples
 from synthgen.geometry.planar import Pose
 from synthgen.images import as_rgb_array
 from synthgen.progress import progress_bar
+from synthgen.recorded.classes import has_robot
 from synthgen.tables import CsvFile, CsvRow
 
 LABELS = "pictures_data.txt"
@@ -80,6 +81,8 @@ def export_unloc(location: str | os.PathLike[str], out: Path, partial: bool = Fa
     """
     destination = ExportDestination(out, is_folder=True)
     data = open_all_samples(location, partial)
+    if not has_robot(data.manifest):
+        raise InputError(f"UnLoc describes a robot and a block, and {location} has no robot. Try bop, coco or yolo.")
     test_set = cases_from_dataset(data, location)
     if test_set.target != "object_in_base":
         raise InputError(f"UnLoc holds poses in the base frame, and the target of {location} is {test_set.target}.")

@@ -22,7 +22,6 @@ from synthgen.geometry.transforms import box_corners
 from synthgen.progress import progress_bar
 
 _MIN_PIXELS = 4  # Ultralytics itself drops a box that is under two pixels wide or high.
-_MIN_VERTICES = 3  # A row with fewer would be taken for a box.
 # Readers make whole pixels of a polygon's vertices, some by truncating and some by rounding. A vertex just short of its
 # pixel's centre stays in that pixel either way.
 _VERTEX_OFFSET = 0.49
@@ -92,9 +91,7 @@ class _LabelWriter:
             if instance.region.area < _MIN_PIXELS or instance.entry.get("visible", 1) < self._min_visible:
                 continue
             if self._kind == "segments":
-                outline = instance.region.outline()
-                outline = np.resize(outline, (max(len(outline), _MIN_VERTICES), 2))
-                text = _format((outline + _VERTEX_OFFSET) / size)
+                text = _format((instance.region.outline() + _VERTEX_OFFSET) / size)
             else:
                 left, top, width, height = instance.region.box
                 text = _format(np.array([[left + width / 2, top + height / 2], [width, height]]) / size)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from synthgen.dataset.sample import Sample
 from synthgen.errors import InputError
 from synthgen.farm.stream import generate, save_blend
 from synthgen.outputs import PICTURE_FORMATS, check_output, check_picture, write_picture
@@ -53,5 +54,14 @@ def preview_spec(
         with record_opened_files() as inputs:
             first_sample = next(samples)
         check_picture(out, inputs, PREVIEW_PICTURE)
-        sheet = contact_sheet(itertools.chain([first_sample], samples), labels)
+        sheet = contact_sheet(_shown_views(spec, itertools.chain([first_sample], samples), n), labels)
     write_picture(out, sheet, PREVIEW_PICTURE)
+
+
+def _shown_views(spec: Spec, samples: Iterable[Sample], scene_count: int) -> Iterable[Sample]:
+    """Return the samples for the sheet. Of the views that share a pile, only the first draw of the cameras is shown."""
+    has_piles = any(thing.place.is_dropped for thing in spec.objects.values())
+    if scene_count == 1 or not has_piles:
+        return samples
+    cameras_per_draw = spec.camera.count // spec.camera.views
+    return (sample for sample in samples if sample.label["camera"]["id"] < cameras_per_draw)

@@ -1,7 +1,7 @@
 """Lays pictures out side by side, as a contact sheet."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from PIL import Image
@@ -15,9 +15,11 @@ _MAX_TILE_PX = 512  # Larger pictures are shrunk, to keep the sheet quick to ope
 _ASPECT_RATIO = 1.5  # The sheet's width over its height comes close to this, which suits a screen.
 
 
-def contact_sheet(samples: Iterable[Sample], labels: bool = True) -> Image.Image:
+def contact_sheet(
+    samples: Iterable[Sample], labels: bool = True, mask_ids: Mapping[str, int] | None = None
+) -> Image.Image:
     """Return a sheet with each sample's image, followed by its passes. With `labels`, they are drawn on the image."""
-    return _lay_out([_tiles_of(sample, labels) for sample in samples])
+    return _lay_out([_tiles_of(sample, labels, mask_ids) for sample in samples])
 
 
 def tile_pictures(pictures: Iterable[np.ndarray]) -> Image.Image:
@@ -25,8 +27,8 @@ def tile_pictures(pictures: Iterable[np.ndarray]) -> Image.Image:
     return _lay_out([[_tile(picture)] for picture in pictures])
 
 
-def _tiles_of(sample: Sample, labels: bool) -> list[Image.Image]:
-    pictures = [draw_label(sample) if labels else sample.image]
+def _tiles_of(sample: Sample, labels: bool, mask_ids: Mapping[str, int] | None) -> list[Image.Image]:
+    pictures = [draw_label(sample, mask_ids) if labels else sample.image]
     pictures += [draw_pass(sample, name) for name in PASSES if name in sample]
     return [_tile(picture) for picture in pictures]
 

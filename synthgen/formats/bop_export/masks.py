@@ -10,8 +10,8 @@ from synthgen.formats.bop_export.models import ExportedModel
 from synthgen.formats.bop_export.shapes import Geometry
 from synthgen.formats.regions import Region, bounding_box
 from synthgen.formats.undistortion import Undistortion
-from synthgen.geometry.camera import NEAR, project, rays
-from synthgen.geometry.transforms import box_corners, invert, rotate, transform_points
+from synthgen.geometry.camera import NEAR, project
+from synthgen.geometry.transforms import box_corners, invert, transform_points
 
 _NO_BOX = [-1, -1, -1, -1]  # BOP's box for an instance that does not show.
 _HULL_MARGIN = 2  # Pixels. It covers the rounding of the hull's corners, and of its edges when it is drawn.
@@ -40,7 +40,7 @@ class Instance:
         if corner_depths.max() <= NEAR:
             return np.full(len(directions), np.inf)
         object_from_camera = invert(self.camera_from_object)
-        local_directions = rotate(object_from_camera, directions) / self.model.scale
+        local_directions = (object_from_camera[:3, :3] / self.model.scale[:, None] @ directions.T).T
         origins = np.broadcast_to(object_from_camera[:3, 3] / self.model.scale, local_directions.shape)
         if corner_depths.min() <= NEAR:
             beyond_near, _ = self.geometry.outside.cast(origins + NEAR * local_directions, local_directions)
@@ -65,11 +65,13 @@ class Silhouette:
             if min(left, top) >= 0 and window.shape == (box_height, box_width):
                 window &= ~known.crop()
         rows, columns = np.divmod(np.flatnonzero(is_candidate), is_candidate.shape[1])
-        candidates = np.column_stack([columns + corner[0], rows + corner[1]])
-        depths = instance.cast(rays(candidates, K)) if len(candidates) else np.zeros(0)
+        columns += corner[0]
+        rows += corner[1]
+        directions = (np.linalg.inv(K) @ np.array([columns, rows, np.ones(len(rows))])).T
+        depths = instance.cast(directions) if len(rows) else np.zeros(0)
         is_hit = np.isfinite(depths)
-        columns = candidates[:, 0][is_hit]
-        rows = candidates[:, 1][is_hit]
+        columns = columns[is_hit]
+        rows = rows[is_hit]
         is_in_image = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
         self._outside = np.column_stack([columns[~is_in_image], rows[~is_in_image]])
         # These are only of the pixels in the image.
