@@ -70,18 +70,21 @@ def _instrument_engine(clock: StageClock) -> None:
     """Replace the raster engine's steps by timed ones. They are named as attributes, so that mypy checks them."""
     from synthgen.render import lens
     from synthgen.render.raster import engine
+    from synthgen.render.raster.contact import ContactShading
     from synthgen.render.raster.labels import LabelPainter
     from synthgen.render.raster.painter import Painter
-    from synthgen.render.raster.target import RenderTarget
+    from synthgen.render.raster.pieces import Pieces
+    from synthgen.render.raster.shadow_painter import ShadowPainter
 
     steps: list[tuple[str, object, Callable[..., Any]]] = [
         ("planning", engine, engine.plan),
-        ("shadow map", Painter, Painter._paint_shadows),
+        ("planning", engine, engine.plan_labels),
+        ("planning", Pieces, Pieces.in_view),
+        ("shadow map", ShadowPainter, ShadowPainter.paint),
         ("parts", Painter, Painter._paint_parts),
-        ("support", Painter, Painter._paint_support),
-        ("read-back", RenderTarget, RenderTarget.read),
-        ("label passes", LabelPainter, LabelPainter._draw),
-        ("label passes", engine, engine.trace_buffers),
+        ("contact shading", ContactShading, ContactShading.paint),
+        ("panels", Painter, Painter._paint_image),
+        ("label passes", LabelPainter, LabelPainter.paint),
         ("lens and sensor", lens, lens.bend),
         ("lens and sensor", engine, engine.develop),
     ]

@@ -33,12 +33,19 @@ def subdivide(
 
 
 def sort_for_vertex_cache(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the faces along a Morton curve through the unit cube, and their vertices in the order of first use.
+    """Return the vertices and the faces as `vertex_cache_order` orders them."""
+    in_order, faces = vertex_cache_order(vertices, faces)
+    return vertices[in_order], faces
+
+
+def vertex_cache_order(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort faces along a Morton curve. Return the indices of their vertices by first use, and the faces renumbered.
 
     A rasterizer then transforms most vertices once, and not once for each of their faces.
     """
     steps = 2**_MORTON_BITS
-    cells = (vertices.take(faces, axis=0).mean(axis=1) * steps).astype(int).clip(0, steps - 1)
+    in_unit_cube = (vertices - vertices.min(axis=0)) / max(np.ptp(vertices, axis=0).max(), 1e-12)
+    cells = (in_unit_cube.take(faces, axis=0).mean(axis=1) * steps).astype(int).clip(0, steps - 1)
     spread_bits = sum((np.arange(steps) >> bit & 1) << 3 * bit for bit in range(_MORTON_BITS))
     faces = faces[np.argsort(np.take(spread_bits, cells) @ [1, 2, 4], kind="stable")]
 
@@ -46,4 +53,4 @@ def sort_for_vertex_cache(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.n
     in_order = used[np.argsort(first_use)]
     new_index = np.zeros(len(vertices), np.int32)
     new_index[in_order] = np.arange(len(in_order))
-    return vertices[in_order], new_index[faces]
+    return in_order, new_index[faces]

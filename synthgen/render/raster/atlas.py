@@ -15,9 +15,9 @@ _MAX_ASPECT_RATIO = 16
 
 
 def build_atlas(pixels: np.ndarray) -> np.ndarray:
-    """Return the atlas of an (H, W, 3) uint8 texture. Its rows run upward, as OpenGL's do."""
+    """Return the atlas of an (H, W, C) uint8 texture. Its rows run upward, as OpenGL's do."""
     width, height = _finest_size(pixels)
-    atlas = np.zeros((height + _BORDER_ROWS, width * 3 // 2 + _BORDER_COLUMNS, 3), np.uint8)
+    atlas = np.zeros((height + _BORDER_ROWS, width * 3 // 2 + _BORDER_COLUMNS, pixels.shape[2]), np.uint8)
     level = cv2.resize(pixels[::-1], (width, height))
     for number in range(min(width, height).bit_length()):
         level_width, level_height = width >> number, height >> number

@@ -1,30 +1,30 @@
-"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, and the support.
+"""Draws one planned view: its shadow map, its parts at 2x2 samples a pixel, and then the image itself.
 
-The support is the floor or the table's top, and is a scene's last part. It fills most of an image, so it is shaded
-only once a pixel, and the supersampled parts are laid over it.
+The image has the panels' interiors and the background, which are shaded once a pixel, with the parts laid over them.
 """
 
-from collections.abc import Iterable
+import functools
 from typing import Any
 
 import gpu
 import numpy as np
 
 from synthgen.render.picture_cache import PictureCache
-from synthgen.render.raster import resources
-from synthgen.render.raster.atlas import atlas_uniform
+from synthgen.render.raster import panels, resources
+from synthgen.render.raster.contact import ContactShading
+from synthgen.render.raster.pieces import Piece, Pieces, Surroundings
 from synthgen.render.raster.plan import DrawPlan
-from synthgen.render.raster.shaders import Shaders
-from synthgen.render.raster.shadows import NARROW_BLUR, shadow_map_side
+from synthgen.render.raster.shaders import compile_program
+from synthgen.render.raster.shadow_painter import ShadowPainter
+from synthgen.render.raster.shadows import shadow_map_side
+from synthgen.render.raster.styles import Faces, compile_surface
 from synthgen.render.raster.target import RenderTarget
 from synthgen.render.raster.uniforms import PART_FLOATS, VIEW_FLOATS
-from synthgen.render.weak_cache import weak_cache
-from synthgen.sampling.scene import Scene
+from synthgen.sampling.scene import ABSENT, Scene
 from synthgen.sampling.world import World
 
 _TRANSPARENT = (0.0, 0.0, 0.0, 0.0)
-_SUPPORT_GRID_CELLS = 4  # Along each side of the image. The support's highlight is computed at the grid's vertices.
-_CONTACT_COARSENESS = 3  # Contact shadows are always blurred, so their meshes may have this many times the error.
+_CLIP_DISTANCES = {"small": 0, "large": 0, "rim": 1, "interior": 4}  # That glsl/panel.glsl writes.
 
 
 class Painter:
@@ -34,153 +34,149 @@ class Painter:
     """
 
     def __init__(self, world: World, size: tuple[int, int]) -> None:
-        self._world = world
-        self._support = len(world.parts) - 1
-        spec = world.spec
-        self._can_be_below_support = bool(spec.scene.table or spec.randomizers or world.backgrounds)
-        self._shaders = Shaders(len(spec.lights))
-
         width, height = size
-        self.shadow_side = side = shadow_map_side(size)
-        self._sharp_shadows = RenderTarget((side, side), "RGBA8", depth="16")
-        self._blurred_shadows = RenderTarget((side // NARROW_BLUR, side // NARROW_BLUR), "RGBA8")
         self._supersampled = RenderTarget((2 * width, 2 * height), "RGBA8", depth="32F")
-        self._image = RenderTarget(size, "RGBA8")
-
+        # llvmpipe writes depths alone at twice the rate if no colour is attached.
+        self._depth_only = gpu.types.GPUFrameBuffer(depth_slot=self._supersampled.depth)
+        self._image = RenderTarget(size, "RGBA8", depth="32F")
         self._view_block = gpu.types.GPUUniformBuf(np.zeros(VIEW_FLOATS, np.float32))
         self._part_blocks = [gpu.types.GPUUniformBuf(np.zeros(PART_FLOATS, np.float32)) for _ in world.parts]
-        self._screen_triangle = resources.screen_triangle()
-        self._screen_grid = resources.screen_grid(_SUPPORT_GRID_CELLS)
-        self._meshes = resources.GpuMeshes()
-        self._textures = PictureCache(world.textures, resources.upload_texture)
+
+        self.shadow_side = shadow_map_side(size)
+        self._shadows = ShadowPainter(world, self.shadow_side, self._view_block, self._part_blocks)
+        self._contact = ContactShading(size) if world.spec.raster.contact_shading > 0 else None
+        # The samplers that glsl/compose.glsl reads.
+        self._layers = {"supersampled": self._supersampled.colors[0]}
+        if self._contact:
+            self._layers["contact_shade"] = self._contact.shade
+
+        self._pieces = Pieces(world)
+        self._surroundings = Surroundings(None, ())
         self._backgrounds = PictureCache(world.backgrounds, resources.upload_background)
-        self._model_texture = weak_cache(resources.upload_model_texture)
+        self._screen_triangle = resources.screen_triangle()
+        self._surface_shader = functools.cache(functools.partial(compile_surface, world.spec))
+        self._background_shader = functools.cache(functools.partial(_compile_background, list(self._layers)))
+        self._opening_shader = functools.cache(_compile_opening)
 
     def paint(self, scenes: Scene, row: int, plan: DrawPlan) -> np.ndarray:
         """Draw the plan's view of a scene, and return it as (H, W, 4) uint8. The next call overwrites the array."""
         self._view_block.update(plan.view_blocks[row])
-        for part in {*plan.in_view[row], *plan.casters[row], self._support}:
+        for part in {*plan.in_view[row], *plan.casters[row]}:
             self._part_blocks[part].update(plan.part_blocks[row, part])
-        shapes = scenes.shape[row].tolist()
-        textures = scenes.materials.texture[row].tolist()
-        keeps_model_look = scenes.materials.own[row].tolist()
-        background = int(scenes.background[row])
+        pieces = self._pieces.in_view(scenes, row, plan)
+        with_panels = [piece for piece in pieces if piece.batches.interior]
+        if any(piece.style.reflective for piece in pieces):
+            self._surroundings = self._pieces.surroundings(scenes, row)
 
         gpu.state.depth_mask_set(True)
-        self._paint_shadows(shapes, row, plan)
-        with self._supersampled.buffer.bind():
-            self._paint_parts(shapes, textures, keeps_model_look, row, plan)
-            if background >= 0:
-                self._paint_background(background)
+        self._shadows.paint(scenes.shape[row].tolist(), row, plan)
+        self._paint_parts(pieces, [piece for piece in with_panels if plan.hides_others[row][piece.part]])
+        if self._contact:
+            self._contact.paint(self._view_block, self._supersampled.depth)
         with self._image.buffer.bind():
-            self._paint_support(textures[self._support], plan.shadow_blur[row])
+            self._paint_image(with_panels, int(scenes.background[row]), plan.support_fills_view[row])
             return self._image.read(0, 4, "UBYTE")
 
-    def _bind(self, shader: Any) -> None:
-        shader.bind()
-        shader.uniform_block("view", self._view_block)
-
-    def _bind_textured(self, shader: Any, part: int, atlas: Any) -> None:
-        self._bind(shader)
-        shader.uniform_block("part", self._part_blocks[part])
-        shader.uniform_sampler("image", atlas)
-        shader.uniform_float("atlas", atlas_uniform(atlas.width, atlas.height))
-
-    def _paint_shadows(self, shapes: list[int], row: int, plan: DrawPlan) -> None:
-        """Draw the shadow map from the first light, and then a smaller, blurred copy of it."""
-        width, height = plan.shadow_size[row]
-        tolerances = plan.shadow_tolerance[row]
-        with self._sharp_shadows.buffer.bind():
-            self._sharp_shadows.buffer.clear(color=_TRANSPARENT, depth=1.0)
-            gpu.state.viewport_set(0, 0, width, height)
-            self._bind(self._shaders.shadow)
-            self._shaders.shadow.uniform_float("viewport", (width, height))
-            # Only the faces turned from the light are drawn, so lit faces cannot shadow themselves.
-            gpu.state.face_culling_set("BACK")
-            gpu.state.depth_test_set("LESS")
-            self._paint_casters(plan.casters[row], shapes, tolerances, contact=False)
-            # Contact goes into the blue channel alone, and must show under whatever else casts a shadow there.
-            gpu.state.depth_test_set("NONE")
-            gpu.state.color_mask_set(False, False, True, False)
-            self._paint_casters(plan.on_support[row], shapes, tolerances, contact=True)
-            gpu.state.color_mask_set(True, True, True, True)
-
-        blur = plan.shadow_blur[row]
-        blurred_size = (width // blur, height // blur)
-        gpu.state.face_culling_set("NONE")
-        with self._blurred_shadows.buffer.bind():
-            self._blurred_shadows.buffer.clear(color=_TRANSPARENT)
-            gpu.state.viewport_set(0, 0, *blurred_size)
-            shader = self._shaders.blur(blur)
-            self._bind(shader)
-            shader.uniform_float("viewport", blurred_size)
-            shader.uniform_sampler("sharp", self._sharp_shadows.colors[0])
-            self._screen_triangle.draw(shader)
-
-    def _paint_casters(self, parts: Iterable[int], shapes: list[int], tolerances: list[float], contact: bool) -> None:
-        """Draw parts into the shadow map. With `contact`, only where they touch the support."""
-        shader = self._shaders.shadow
-        shader.uniform_float("contact", contact)
-        coarseness = _CONTACT_COARSENESS if contact else 1
-        for part in parts:
-            shader.uniform_block("part", self._part_blocks[part])
-            level = self._world.shapes[shapes[part]].plain.level_within(tolerances[part] * coarseness)
-            self._meshes.positions_only(level).draw(shader)
-
-    def _paint_parts(
-        self, shapes: list[int], textures: list[int], keeps_model_look: list[bool], row: int, plan: DrawPlan
-    ) -> None:
-        """Shade all parts in view but the support, each with a random texture or with those of its model's file."""
-        self._supersampled.buffer.clear(color=_TRANSPARENT, depth=1.0)
+    def _paint_parts(self, pieces: list[Piece], with_openings: list[Piece]) -> None:
+        """Shade all but the panels' interiors."""
         gpu.state.depth_test_set("LESS")
         gpu.state.face_culling_set("FRONT")  # With y down, the faces that we see wind the other way.
-        for part in plan.in_view[row]:
-            shape = self._world.shapes[shapes[part]]
-            if part == self._support:
-                if self._can_be_below_support:
-                    self._bind(self._shaders.opening)
-                    self._shaders.opening.uniform_block("part", self._part_blocks[part])
-                    self._meshes.positions_only(shape.plain.levels[0]).draw(self._shaders.opening)
-                continue
+        if with_openings:
+            with self._depth_only.bind():
+                self._depth_only.clear(depth=1.0)
+                self._paint_openings(with_openings)
+        with self._supersampled.buffer.bind():
+            # llvmpipe clears each tile just before it draws there, which leaves the tile in the cache.
+            self._supersampled.buffer.clear(color=_TRANSPARENT, depth=None if with_openings else 1.0)
+            for piece in pieces:
+                if piece.batches.small:
+                    self._paint_faces(piece, "small", piece.batches.small)
+                if piece.batches.large:
+                    self._paint_faces(piece, "large", piece.batches.large)
+            for piece in pieces:
+                if piece.batches.rim:
+                    self._paint_faces(piece, "rim", piece.batches.rim)
+        gpu.state.clip_distances_set(0)
 
-            tolerance = plan.tolerance[row][part]
-            shadowed = plan.receives_shadows[part]
-            has_model_look = keeps_model_look[part] and bool(shape.own)
-            for look in shape.own if has_model_look else (shape.plain,):
-                if has_model_look:
-                    atlas = self._model_texture(look)
-                    magnified = look.image is not None
-                else:
-                    atlas = self._textures[textures[part]]
-                    magnified = plan.is_magnified[row][part]
-                if has_model_look and plan.is_cut[row][part]:
-                    level = self._world.outside(shapes[part]).level(look, tolerance)
-                else:
-                    level = look.level_within(tolerance)
-                shader = self._shaders.surface(has_model_look, shadowed, magnified)
-                self._bind_textured(shader, part, atlas)
-                if shadowed:
-                    shader.uniform_sampler("shadow_depth", self._sharp_shadows.depth)
-                self._meshes.shaded(level, has_model_look).draw(shader)
-
-    def _paint_background(self, background: int) -> None:
-        """Fill the pixels that no part covers with a photograph."""
-        gpu.state.face_culling_set("NONE")
-        photograph = self._backgrounds[background]
-        shader = self._shaders.background
+    def _paint_openings(self, pieces: list[Piece]) -> None:
+        gpu.state.clip_distances_set(_CLIP_DISTANCES["interior"])
+        shader = self._opening_shader()
         shader.bind()
-        shader.uniform_sampler("image", photograph)
+        shader.uniform_block("view", self._view_block)
+        for piece in pieces:
+            shader.uniform_block("part", self._part_blocks[piece.part])
+            piece.batches.interior.draw(shader)
+
+    def _paint_image(self, with_panels: list[Piece], background: int, support_fills_view: bool) -> None:
+        """Shade the panels' interiors and the background. Both lay the supersampled parts over themselves."""
+        if support_fills_view and len(with_panels) == 1:
+            gpu.state.depth_test_set("NONE")
+        else:
+            gpu.state.depth_test_set("LESS")
+            self._image.buffer.clear(depth=1.0)
+        gpu.state.face_culling_set("FRONT")
+        for piece in with_panels:
+            self._paint_faces(piece, "interior", piece.batches.interior)
+        gpu.state.clip_distances_set(0)
+        if support_fills_view:
+            return
+
+        gpu.state.face_culling_set("NONE")
+        has_photograph = background != ABSENT
+        shader = self._background_shader(has_photograph)
+        shader.bind()
+        _bind_samplers(shader, self._layers)
+        if has_photograph:
+            shader.uniform_sampler("image", self._backgrounds[background])
         self._screen_triangle.draw(shader)
 
-    def _paint_support(self, texture: int, shadow_blur: int) -> None:
-        """Shade the support with its shadows, and lay the supersampled parts over it."""
-        gpu.state.depth_test_set("NONE")
-        gpu.state.face_culling_set("NONE")
-        wide_penumbra = shadow_blur > NARROW_BLUR
-        shader = self._shaders.support(wide_penumbra)
-        self._bind_textured(shader, self._support, self._textures[texture])
-        shader.uniform_sampler("supersampled", self._supersampled.colors[0])
-        shader.uniform_sampler("blurred", self._blurred_shadows.colors[0])
-        if wide_penumbra:
-            shader.uniform_sampler("sharp", self._sharp_shadows.colors[0])
-        self._screen_grid.draw(shader)
+    def _paint_faces(self, piece: Piece, faces: Faces, batch: Any) -> None:
+        style = piece.style
+        shader = self._surface_shader(style, faces)
+        shader.bind()
+        shader.uniform_block("view", self._view_block)
+        shader.uniform_block("part", self._part_blocks[piece.part])
+        if style.shadows == "part" and faces in ("large", "rim"):
+            shader.image("nearness", self._shadows.nearness)
+        else:
+            _bind_samplers(shader, self._shadows.textures[style.shadows])
+        bind_atlas = shader.uniform_sampler if style.is_filtered(faces) else shader.image
+        if piece.atlas:
+            bind_atlas("image", piece.atlas.texture)
+            shader.uniform_float("atlas", piece.atlas.uniform)
+        if piece.surface_map:
+            bind_atlas("surface_map", piece.surface_map.texture)
+        if style.reflective:
+            shader.uniform_sampler("sky", self._surroundings.sky)
+            shader.uniform_float("ground", self._surroundings.ground)
+            shader.uniform_float("finish", piece.finish)
+        if faces == "interior":
+            _bind_samplers(shader, self._layers)
+        gpu.state.clip_distances_set(_CLIP_DISTANCES[faces])
+        batch.draw(shader)
+
+
+def _bind_samplers(shader: Any, textures: dict[str, Any]) -> None:
+    for name, texture in textures.items():
+        shader.uniform_sampler(name, texture)
+
+
+def _compile_background(layers: list[str], photograph: bool) -> Any:
+    return compile_program(
+        "background",
+        varyings=["no_perspective VEC2 v_uv"],
+        samplers=["image", *layers],
+        defines={"PHOTOGRAPH": photograph, "CONTACT_SHADING": "contact_shade" in layers},
+        fragment_includes=["compose"],
+    )
+
+
+def _compile_opening() -> Any:
+    return compile_program(
+        "opening",
+        attributes=panels.CORNER_ATTRIBUTES,
+        outputs=[],
+        blocks=["view", "part"],
+        defines={"INSET": panels.OPENING_INSET_PX},
+        vertex_includes=["panel"],
+    )

@@ -7,79 +7,8 @@ from typing import Any
 
 import gpu
 
-from synthgen.render.raster.shadows import CONTACT_HEIGHT, FULLY_SOFT_DISTANCE
-
 _FOLDER = Path(__file__).parent / "glsl"
-# What light.glsl hands to shade.glsl and atlas.glsl.
-_LIGHT_VARYINGS = ("VEC3 v_unshadowed", "VEC2 v_key")
-_MATERIAL_VARYINGS = ("flat VEC3 v_light", "flat VEC3 v_gain", "flat VEC3 v_offset", "flat VEC4 v_atlas")
-
-
-class Shaders:
-    """The programs for scenes with this many lights. Those with variants compile each when it is first used."""
-
-    def __init__(self, lights: int) -> None:
-        self.surface = functools.cache(functools.partial(_compile_surface, lights))
-        self.support = functools.cache(functools.partial(_compile_support, lights))
-        self.blur = functools.cache(_compile_blur)
-        self.shadow = compile_program(
-            "shadow",
-            varyings=["FLOAT v_distance", "flat FLOAT v_contact"],
-            constants=["VEC2 viewport", "FLOAT contact"],
-            defines={"FULLY_SOFT_DISTANCE": FULLY_SOFT_DISTANCE, "CONTACT_HEIGHT": CONTACT_HEIGHT},
-        )
-        self.background = compile_program("background", varyings=["VEC2 v_clip"], samplers=["image"])
-        self.opening = compile_program("opening")
-
-
-def _compile_surface(lights: int, model_look: bool, shadowed: bool, magnified: bool) -> Any:
-    """Shades a part. With `model_look`, it has the colours and texture coordinates of its model's file."""
-    attributes = ["VEC4 normal"]
-    varyings = [*_LIGHT_VARYINGS, *_MATERIAL_VARYINGS, "VEC2 v_uv"]
-    samplers = ["image"]
-    if shadowed:
-        varyings += ["VEC3 v_shadow", "VEC3 v_pixel", "flat VEC2 v_lookup"]
-        samplers.append("shadow_depth")
-    if model_look:
-        attributes += ["VEC3 color", "VEC2 uv"]
-        varyings.append("VEC3 v_color")
-    return compile_program(
-        "surface",
-        attributes=attributes,
-        varyings=varyings,
-        samplers=samplers,
-        constants=["VEC4 atlas"],
-        defines={"LIGHTS": lights, "MODEL_LOOK": model_look, "SHADOWED": shadowed, "MAGNIFIED": magnified},
-    )
-
-
-def _compile_support(lights: int, wide_penumbra: bool) -> Any:
-    """Shades the support. With `wide_penumbra`, it blends the sharp shadow map with the blurred one."""
-    # Its grid is never clipped. In a triangle that is, llvmpipe can make `no_perspective` values NaN.
-    interpolated = [*_LIGHT_VARYINGS, "VEC3 v_uv", "VEC2 v_shadow", "VEC2 v_screen", "VEC2 v_pixel"]
-    varyings = [f"no_perspective {declaration}" for declaration in interpolated]
-    varyings += [*_MATERIAL_VARYINGS, "flat FLOAT v_blurred"]
-    samplers = ["image", "blurred", "supersampled"]
-    if wide_penumbra:
-        samplers.append("sharp")
-    return compile_program(
-        "support",
-        varyings=varyings,
-        samplers=samplers,
-        constants=["VEC4 atlas"],
-        defines={"LIGHTS": lights, "WIDE_PENUMBRA": wide_penumbra},
-    )
-
-
-def _compile_blur(taps: int) -> Any:
-    """Blurs and shrinks the shadow map, with `taps` lookups along each axis."""
-    return compile_program(
-        "blur",
-        varyings=["VEC2 v_centre", "flat FLOAT v_texel"],
-        samplers=["sharp"],
-        constants=["VEC2 viewport"],
-        defines={"TAPS": taps},
-    )
+_BLOCK_TYPES = {"view": "View", "part": "Part"}  # In blocks.glsl. A block has the same slot in every program.
 
 
 def compile_program(
@@ -88,40 +17,51 @@ def compile_program(
     varyings: Sequence[str] = (),
     outputs: Sequence[str] = ("VEC4 out_color",),
     samplers: Sequence[str] = (),
+    images: Sequence[str] = (),
+    blocks: Sequence[str] = (),
     constants: Sequence[str] = (),
-    defines: Mapping[str, float] | None = None,
+    defines: Mapping[str, float | str] | None = None,
+    shared_uniforms: Mapping[str, str] | None = None,
+    vertex_includes: Sequence[str] = (),
+    fragment_includes: Sequence[str] = (),
 ) -> Any:
-    """Return the GPUShader of `program`.vert.glsl and `program`.frag.glsl.
+    """Return the GPUShader of `program`.vert.glsl and `program`.frag.glsl, each preceded by the files it includes.
 
-    Declarations are `TYPE name`, and a varying's may begin with its interpolation. Every program has the attribute
-    `position`. A define that is False is left out. A program that defines LIGHTS gets the shared lighting files.
+    Declarations are `TYPE name`. A varying's may begin with its interpolation, and an image's type is its format.
+    Every program has the attribute `position`. A define that is False is left out.
+
+    `shared_uniforms` has the vec4 uniforms that both stages know as `u_NAME`, by that name. The vertex shader hands
+    them on with COPY_UNIFORMS, and the linker drops those that the fragment shader does not read.
     """
-    defines = defines or {}
+    shared_uniforms = shared_uniforms or {}
     info = gpu.types.GPUShaderCreateInfo()
-    info.typedef_source(_read_source("blocks"))
-    info.uniform_buf(0, "View", "view")
-    info.uniform_buf(1, "Part", "part")
+    if blocks:
+        info.typedef_source(_read_source("blocks"))
+    for name in blocks:
+        info.uniform_buf(list(_BLOCK_TYPES).index(name), _BLOCK_TYPES[name], name)
     for slot, declaration in enumerate(["VEC3 position", *attributes]):
         info.vertex_in(slot, *declaration.split())
+    varyings = [*varyings, *(f"flat VEC4 v_{name}" for name in shared_uniforms)]
     if varyings:
         info.vertex_out(_declare_varyings(varyings))
     for slot, declaration in enumerate(outputs):
         info.fragment_out(slot, *declaration.split())
     for slot, name in enumerate(samplers):
         info.sampler(slot, "FLOAT_2D", name)
+    for slot, declaration in enumerate(images):
+        format, name = declaration.split()
+        info.image(slot, format, "FLOAT_2D", name, qualifiers={"READ"})
     for declaration in constants:
         info.push_constant(*declaration.split())
-    for name, value in defines.items():
+    for name, value in (defines or {}).items():
         if value is not False:
             info.define(name, str(value))
 
-    vertex_source = _read_source(f"{program}.vert")
-    fragment_source = _read_source(f"{program}.frag")
-    if "LIGHTS" in defines:
-        vertex_source = _read_source("light") + vertex_source
-        fragment_source = _read_source("atlas") + _read_source("shade") + fragment_source
-    info.vertex_source(vertex_source)
-    info.fragment_source(fragment_source)
+    vertex_lines = [f"#define u_{name} {source}" for name, source in shared_uniforms.items()]
+    vertex_lines.append("#define COPY_UNIFORMS " + " ".join(f"v_{name} = u_{name};" for name in shared_uniforms))
+    fragment_lines = [f"#define u_{name} v_{name}" for name in shared_uniforms]
+    info.vertex_source("\n".join([*vertex_lines, *map(_read_source, [*vertex_includes, f"{program}.vert"])]))
+    info.fragment_source("\n".join([*fragment_lines, *map(_read_source, [*fragment_includes, f"{program}.frag"])]))
     return gpu.shader.create_from_info(info)
 
 
@@ -134,5 +74,6 @@ def _declare_varyings(varyings: Sequence[str]) -> Any:
     return interface
 
 
+@functools.cache
 def _read_source(name: str) -> str:
     return (_FOLDER / f"{name}.glsl").read_text()

@@ -1,15 +1,18 @@
 """Fits each view's shadow map to the shadows that its camera can see.
 
-Only the first light casts shadows. It is a sun, so its map is an orthographic view along the light's z axis.
-Boxes here are pairs of low and high corners, along the axes of that light's frame.
+Only the first light casts shadows. Its map is a view along the z axis of the light's frame. For a lamp that frame is
+in perspective, with true lengths at the lights' focus, so that rays are parallel in it as a sun's are.
+Boxes here are pairs of low and high corners, along the axes of that frame.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from synthgen.geometry.transforms import dot, rigid_transform, transform_points, unit
+from synthgen.geometry.transforms import dot, rigid_transform, rotate, transform_points, unit
+from synthgen.sampling.scene import Lights
 
+# Both are for a robot's cell, or for objects that are 100 mm across. Without a robot they follow the objects' size.
 FULLY_SOFT_DISTANCE = 0.25  # Metres from the support, at which a caster's shadow is as blurred as it gets.
 CONTACT_HEIGHT = 0.006  # Metres. A surface this close to the support darkens it all around.
 # Texels across one texel of the blurred map. Both are even, so that the blur's taps lie between texels.
@@ -32,6 +35,10 @@ _MAX_SPREAD = 0.9
 # Texels across the blurred map. The upper limit bounds its memory.
 _MIN_BLURRED_SIDE = 128
 _MAX_BLURRED_SIDE = 2048
+# A lamp's map leaves out what is nearer than this share of the way to the focus, and what is farther to the side than
+# this many times that way.
+_MIN_LAMP_SHARE = 0.2
+_MAX_LAMP_SLOPE = 3
 _FAR = 50.0  # Metres. It stands for infinity.
 
 _Box = tuple[np.ndarray, np.ndarray]
@@ -41,9 +48,10 @@ _Box = tuple[np.ndarray, np.ndarray]
 class ShadowMaps:
     """For n views of scenes with P parts."""
 
-    shadow_from_world: np.ndarray  # (n, 4, 4) to texels in x and y, and to a depth in [0, 1]
+    shadow_from_world: np.ndarray  # (n, 4, 4) to texels in x and y and a depth in [0, 1], all times w
     size: np.ndarray  # (n, 2) texels in use
     texel_size: np.ndarray  # (n,) metres
+    depth_range: np.ndarray  # (n,) metres from a depth of 0 to one of 1
     blur: np.ndarray  # (n,) texels across one texel of the blurred map
     spread: np.ndarray  # (n,) texels between the lookups on a surface
     casts: np.ndarray  # (n, P) whether each part reaches into the map
@@ -62,8 +70,8 @@ def fit_shadow_maps(
     world_from_camera: np.ndarray,
     frustum_edges: np.ndarray,
     pixel_size: np.ndarray,
-    to_light: np.ndarray,
-    softness: np.ndarray,
+    lights: Lights,
+    scene_size: np.ndarray,
     side: int,
 ) -> ShadowMaps:
     """Return the smallest maps that hold every shadow that n cameras can see. All vectors are in the world.
@@ -73,13 +81,12 @@ def fit_shadow_maps(
     in_view        (n, P)
     frustum_edges  (n, 4, 3) the rays through the image's corners, at a depth of 1
     pixel_size     (n,) metres, at the distance of what the camera looks at
-    to_light       (n, 3) unit vectors
-    softness       (n,) the light's angular diameter, in radians
+    scene_size     (n,) the factor on FULLY_SOFT_DISTANCE
     side           of the whole map, in texels
     """
-    light_from_world = _light_frame(world_from_camera, to_light)
+    light_from_world = _light_frame(world_from_camera, lights)
     part_low, part_high = _bound(light_from_world, corners)
-    penumbra = FULLY_SOFT_DISTANCE * np.tan(softness)
+    penumbra = FULLY_SOFT_DISTANCE * scene_size * np.tan(lights.softness[:, 0])
 
     # Shadows are seen on the pieces of parts that lie within the frustum, and on the support.
     slab_low, slab_high = _bound(light_from_world, _frustum_slabs(corners, world_from_camera, frustum_edges))
@@ -110,24 +117,38 @@ def fit_shadow_maps(
         shadow_from_world=shadow_from_light @ light_from_world,
         size=np.minimum(np.ceil(extent / texel_size[:, None] + 2 * margin), side).astype(int),
         texel_size=texel_size,
+        depth_range=depth_range,
         blur=blur,
         spread=np.clip(penumbra / (_SPREADS_PER_PENUMBRA * texel_size), _MIN_SPREAD, _MAX_SPREAD),
         casts=casts,
     )
 
 
-def _light_frame(world_from_camera: np.ndarray, to_light: np.ndarray) -> np.ndarray:
+def _light_frame(world_from_camera: np.ndarray, lights: Lights) -> np.ndarray:
     """Return (n, 4, 4) `light_from_world`. With y along the view, a slanted camera's footprint fills the map best."""
+    to_light = lights.direction[:, 0]
     right = world_from_camera[:, :3, 0]
     forward = world_from_camera[:, :3, 2]
     # The trace of `right` decides where the camera looks exactly along the light.
     x_axis = unit(np.cross(forward, to_light) + 1e-6 * right)
-    return rigid_transform(np.stack([x_axis, np.cross(x_axis, to_light), -to_light], axis=1))
+    light_from_world = rigid_transform(np.stack([x_axis, np.cross(x_axis, to_light), -to_light], axis=1))
+    light_from_world[:, :3, 3] = -rotate(light_from_world, lights.focus[:, None])[:, 0]
+    distance = lights.distance[:, :1]  # It is 0 for a sun.
+    nearness = np.divide(1, distance, out=np.zeros_like(distance), where=distance > 0)
+    light_from_world[:, 3] += nearness * light_from_world[:, 2]
+    return light_from_world
 
 
 def _bound(light_from_world: np.ndarray, points: np.ndarray) -> _Box:
     """Return the (n, ..., 3) boxes around (n, ..., k, 3) points of the world."""
-    in_light = transform_points(light_from_world, points.reshape(len(points), -1, 3)).reshape(points.shape)
+    in_light = transform_points(light_from_world, points.reshape(len(points), -1, 3))
+    nearness = np.linalg.norm(light_from_world[:, None, 3:, :3], axis=-1)
+    if nearness.any():
+        distance = 1 / np.maximum(nearness, 1e-9)
+        in_light[..., 2:] = np.maximum(in_light[..., 2:], (_MIN_LAMP_SHARE - 1) * distance)
+        in_light /= 1 + nearness * in_light[..., 2:]
+        in_light[..., :2] = in_light[..., :2].clip(-_MAX_LAMP_SLOPE * distance, _MAX_LAMP_SLOPE * distance)
+    in_light = in_light.reshape(points.shape)
     return in_light.min(axis=-2), in_light.max(axis=-2)
 
 

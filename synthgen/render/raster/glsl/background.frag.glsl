@@ -1,5 +1,9 @@
-/* Stretches a photograph over the viewport. */
+/* Finishes the pixels that no panel has. A photograph is stretched over the viewport. */
 void main()
 {
-  out_color = vec4(texture(image, 0.5 * v_clip + 0.5).rgb, 1.0);
+#ifdef PHOTOGRAPH
+  out_color = compose(textureLod(image, v_uv, 0.0).rgb, v_uv);
+#else
+  out_color = compose(vec3(0.0), v_uv);
+#endif
 }

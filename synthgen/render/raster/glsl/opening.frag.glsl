@@ -1,5 +1,4 @@
-/* Hides what lies below the support, and leaves the support to be shaded later. */
+/* Hides what lies behind a panel, and leaves the panel to be shaded later. */
 void main()
 {
-  out_color = vec4(0.0);
 }

@@ -1,5 +1,5 @@
-/* The support, a hair lower than it is so that what lies flat on it stays in front. */
+/* A panel's interior, among the supersampled parts. */
 void main()
 {
-  gl_Position = view.clip_from_world * part.world_from_part * vec4(position * part.scale.xyz - vec3(0, 0, 2e-4), 1.0);
+  place_panel((part.world_from_part * vec4(position * part.scale.xyz, 1.0)).xyz);
 }

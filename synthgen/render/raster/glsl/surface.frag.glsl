@@ -1,37 +1,116 @@
-/* Shades one of a pixel's four samples of a part. */
+/* Shades one of a pixel's four samples of a part, or with INTERIOR a whole pixel of a panel. */
 
-const float MAX_TEXEL_SIZE = 1.25; /* Texels are from 0.6 to 1.25 samples wide. */
-
-/* The share of the first light that gets here. A pixel's four samples each look at another piece of that light. */
-float key_visibility()
+#ifdef SHADE_VERTICES
+void main()
 {
-#ifdef SHADOWED
-  if (v_key.x <= 0.0) {
-    return 0.0;
-  }
-  /* The sample's corner of its pixel, as -1 or 1 on each axis. The four lookups form a rotated square. */
-  vec2 corner = 4.0 * fract(v_pixel.xy / v_pixel.z) - 2.0;
-  vec2 lookup = v_shadow.xy + v_lookup.x * (corner + 0.4 * vec2(corner.y, -corner.x)) - 0.5;
-  /* Compare with the four nearest depths, and interpolate the results. */
-  vec2 cell = floor(lookup);
-  vec2 f = lookup - cell;
-  vec4 lit = step(v_shadow.z, textureGather(shadow_depth, (cell + 1.0) * v_lookup.y));
-  return mix(mix(lit.w, lit.z, f.x), mix(lit.x, lit.y, f.x), f.y);
-#else
-  return 1.0;
-#endif
+  out_color = vec4(v_color, 1.0);
 }
+#else
+
+/* In steps between fragments. */
+float max_texel_size()
+{
+#  ifdef INTERIOR
+  /* Neighbouring pixels change level at different places, which hides the step for half the cost of a blend. The
+     levels err on the fine side, which keeps a floor that is seen at a slant sharp. */
+  vec2 odd = fract(0.5 * gl_FragCoord.xy);
+  return 0.5 + 0.5 * fract(odd.x + 1.5 * odd.y);
+#  else
+  return 1.25; /* Four samples a pixel hide the step between levels. */
+#  endif
+}
+
+#  ifdef PART_SHADOWS
+/* The share of the key light that gets here. A pixel's four samples look at the corners of a rotated square, and
+   the square turns from one pixel to the next. */
+float sample_lit_share(vec4 position)
+{
+  vec2 corner = 4.0 * fract(0.5 * gl_FragCoord.xy) - 2.0;
+  vec2 pixel = floor(0.5 * gl_FragCoord.xy);
+  float turn = 1.8 * fract(0.5 * (pixel.x + pixel.y)) - 0.45;
+  return is_lit(shadow_texel(position), (0.15 + 0.6 * u_shadow.w) * (corner + turn * vec2(corner.y, -corner.x)));
+}
+#  endif
+
+#  ifdef LIGHT_FRAGMENTS
+/* The shares of the key light and of all other light that get here. */
+vec2 light_visibility(vec3 normal)
+{
+#    if defined(SUPPORT_SHADOWS)
+  return support_visibility(v_point);
+#    elif !defined(PART_SHADOWS)
+  return vec2(1.0);
+#    elif defined(INTERIOR)
+  return vec2(smooth_lit_share(v_point, normal), 1.0);
+#    else
+  return vec2(sample_lit_share(lifted_shadow_position(v_point, normal)), 1.0);
+#    endif
+}
+
+/* Tilts a normal by `slope`, along the directions in which u and v grow. */
+vec3 tilt(vec3 normal, vec2 slope)
+{
+  vec3 point_dx = dFdx(v_point);
+  vec3 point_dy = dFdy(v_point);
+  vec2 uv_dx = dFdx(v_uv);
+  vec2 uv_dy = dFdy(v_uv);
+  vec3 along_u = point_dx * uv_dy.y - point_dy * uv_dx.y;
+  vec3 along_v = point_dy * uv_dx.x - point_dx * uv_dy.x;
+  slope *= sign(uv_dx.x * uv_dy.y - uv_dx.y * uv_dy.x);
+  slope *= inversesqrt(vec2(dot(along_u, along_u), dot(along_v, along_v)) + 1e-36);
+  return normal + slope.x * along_u + slope.y * along_v;
+}
+
+vec3 shade(vec3 color, vec2 texel)
+{
+  vec2 visibility = light_visibility(v_normal);
+#    if defined(SURFACE_MAP)
+  vec4 surface = read_atlas(surface_map, texel);
+  vec3 normal = normalize(tilt(v_normal, (surface.xy * 255.0 - 128.0) * (u_finish.w / 127.0)));
+  return shade_reflective(color, v_point, normal, visibility, u_finish.x * surface.a, u_finish.y * surface.b);
+#    else
+#      ifdef PANEL
+  vec3 normal = v_normal;
+#      else
+  vec3 normal = normalize(v_normal);
+#      endif
+#      ifdef REFLECTIVE
+  return shade_reflective(color, v_point, normal, visibility, u_finish.x, u_finish.y);
+#      elif defined(EVEN_LIGHT)
+  return shade_matt(color, v_unshadowed * visibility.y, key_light(v_point, normal), visibility.x);
+#      else
+  return shade_matt(color, unshadowed_light(v_point, normal) * visibility.y, key_light(v_point, normal), visibility.x);
+#      endif
+#    endif
+}
+
+#  else
+vec3 shade(vec3 color, vec2 texel)
+{
+  float visibility = 1.0;
+#    ifdef PART_SHADOWS
+  visibility = sample_lit_share(v_shadow_position);
+#    endif
+  return shade_matt(color, v_unshadowed, v_key, visibility);
+}
+#  endif
 
 void main()
 {
-  /* Four samples a pixel hide the step between mip levels, and unless it is magnified, that between texels too. */
-#ifdef MAGNIFIED
-  vec3 texel = sample_bilinear(v_uv, MAX_TEXEL_SIZE);
-#else
-  vec3 texel = sample_nearest(v_uv, MAX_TEXEL_SIZE);
-#endif
-#ifdef MODEL_LOOK
-  texel *= v_color;
-#endif
-  out_color = vec4(shade(texel, v_unshadowed, key_visibility()), 1.0);
+  vec3 color = vec3(1.0);
+  vec2 texel = vec2(0.0);
+#  ifdef TEXTURED
+  texel = atlas_position(v_uv, max_texel_size());
+  color = read_atlas(image, texel).rgb;
+#  endif
+#  ifdef MODEL_LOOK
+  color *= v_color;
+#  endif
+  color = shade(tinted(color), texel);
+#  ifdef INTERIOR
+  out_color = compose(color, gl_FragCoord.xy * u_size.zw);
+#  else
+  out_color = vec4(color, 1.0);
+#  endif
 }
+#endif
