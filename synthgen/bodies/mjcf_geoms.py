@@ -9,7 +9,7 @@ from PIL import Image
 
 from synthgen.bodies import visuals
 from synthgen.bodies.mesh import Mesh
-from synthgen.bodies.mesh_materials import texture_array
+from synthgen.bodies.mesh_pictures import texture_array
 from synthgen.bodies.mjcf_compiler import geom_rgba
 from synthgen.errors import InputError
 from synthgen.geometry.transforms import rigid_transform

@@ -1,7 +1,6 @@
 """The built-in shapes. Each is made at unit size, and is stretched to its real size in a scene."""
 
 import numpy as np
-import trimesh
 
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.geometry.transforms import Z, rigid_transform, stack_components, unit
@@ -33,6 +32,8 @@ _STONE_TINT = (0, -6, -14)
 
 def solid(name: str) -> Mesh:
     """Return a box, a cylinder, a cone or a sphere that fills the unit cube around the origin."""
+    import trimesh  # It is slow to import, and workers make no shapes.
+
     makers = {
         "box": trimesh.creation.box,
         "cylinder": lambda: trimesh.creation.cylinder(0.5, 1.0, sections=_ROUND_SECTIONS),
@@ -57,6 +58,8 @@ def floor() -> Mesh:
 
 def walls() -> Mesh:
     """Return four walls and a ceiling, from z = 0 to z = 1."""
+    import trimesh  # It is slow to import, and workers make no shapes.
+
     box = trimesh.creation.box()
     is_bottom = box.face_normals[:, 2] <= -0.5
     return Mesh.plain(box.vertices + Z / 2, box.faces[~is_bottom])
@@ -64,6 +67,8 @@ def walls() -> Mesh:
 
 def table_frame() -> Mesh:
     """Return what lies below a table's top, from z = -1 to z = 0: the board's edges and underside, and four legs."""
+    import trimesh  # It is slow to import, and workers make no shapes.
+
     board = trimesh.creation.box(bounds=[[-0.5, -0.5, -_BOARD_THICKNESS], [0.5, 0.5, 0]])
     is_top = board.face_normals[:, 2] >= 0.5
     parts = [Mesh.plain(board.vertices, board.faces[~is_top])]

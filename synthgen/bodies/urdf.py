@@ -13,7 +13,7 @@ from synthgen.bodies.importers.model import MIN_VISIBLE_ALPHA
 from synthgen.bodies.kinematic_tree import build_kinematic_tree
 from synthgen.bodies.mesh import GREY, Mesh
 from synthgen.bodies.mesh_files import EmptyMeshError, read_meshes
-from synthgen.bodies.mesh_materials import MAX_TEXTURE_SIDE, texture_array
+from synthgen.bodies.mesh_pictures import MAX_TEXTURE_SIDE, texture_array
 from synthgen.bodies.packages import MissingFileError, find_file
 from synthgen.bodies.sources import record_file
 from synthgen.bodies.urdf_parser import Robot, Visual, parse_robot

@@ -6,7 +6,6 @@ for their looks. Datasets depend on them, and on the order of the calls to the g
 
 import colorsys
 import itertools
-from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -17,14 +16,6 @@ SIDE = 512  # Pixels.
 _Y, _X = (np.indices((SIDE, SIDE), dtype=np.float32) + 0.5) / SIDE  # The pixels' centres, from 0 to 1.
 _SMOOTHED_PIXELS = 4  # Anti-aliasing reaches less far than this beyond a polygon.
 _SUBPIXEL_BITS = 4  # OpenCV takes a polygon's corners as fixed-point numbers.
-
-
-def paint_texture(seed: int, index: int, families: str = "training") -> np.ndarray:
-    """Return texture number `index` as (SIDE, SIDE, 3) uint8. The painters in `FAMILIES[families]` take turns."""
-    rng = np.random.default_rng([seed, index])
-    painters = FAMILIES[families]
-    image = painters[index % len(painters)](rng)
-    return (np.clip(image, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def noise_field(rng: Generator, cycles: float, slope: float = 1.5, stretch: float = 1.0) -> np.ndarray:
@@ -52,7 +43,7 @@ def random_color(
     return np.array(colorsys.hsv_to_rgb(hue, saturation, value), np.float32)
 
 
-def random_palette(rng: Generator, count: int) -> np.ndarray:
+def _random_palette(rng: Generator, count: int) -> np.ndarray:
     return np.array([random_color(rng) for _ in range(count)])
 
 
@@ -106,7 +97,7 @@ def noise(rng: Generator) -> np.ndarray:
     """Paint clouds of two colours, with smaller patches of a third."""
     cycles = np.exp(rng.uniform(0.5, 3.8))
     slope = rng.uniform(1.1, 2.6)
-    first, second, third = random_palette(rng, 3)
+    first, second, third = _random_palette(rng, 3)
     contrast = rng.uniform(0.25, 1.5)
     image = mix(first, second, 0.5 + contrast * noise_field(rng, cycles, slope))
     patches = noise_field(rng, cycles * 2, slope) - 0.4
@@ -172,7 +163,7 @@ def tiles(rng: Generator) -> np.ndarray:
     """Paint square tiles in grout: a chequerboard, a mosaic of four colours, or all of one colour."""
     count = 2 * int(rng.integers(1, 9))
     cell, to_joint = _rectangular_cells(count, count, stagger=0.0)
-    palette = random_palette(rng, 4)
+    palette = _random_palette(rng, 4)
     row, column = np.divmod(np.arange(count**2), count)
     chequered = (row + column) % 2
     mosaic = rng.integers(0, 4, count**2)
@@ -188,7 +179,7 @@ def tiles(rng: Generator) -> np.ndarray:
 def cloth(rng: Generator) -> np.ndarray:
     """Paint a plain or twill weave, whose threads are dyed in 16 bands as in a tartan."""
     threads = int(rng.choice([48, 64, 96, 128]))
-    palette = random_palette(rng, int(rng.integers(1, 5)))
+    palette = _random_palette(rng, int(rng.integers(1, 5)))
     band_colors = palette[rng.integers(0, len(palette), 16)]
     thread_colors = np.repeat(band_colors, threads // 16, axis=0)
     column = (_X * threads).astype(int)
@@ -202,7 +193,7 @@ def cloth(rng: Generator) -> np.ndarray:
 
 def stripes(rng: Generator) -> np.ndarray:
     """Paint repeating bands of random widths, which are straight, zigzag or wavy."""
-    palette = random_palette(rng, int(rng.integers(2, 6)))
+    palette = _random_palette(rng, int(rng.integers(2, 6)))
     repeats = int(rng.integers(2, 14))
     zigzag = np.abs(_Y * 4 % 1 - 0.5)
     wavy = 0.25 * noise_field(rng, 3, 3.5)
@@ -216,7 +207,7 @@ def stripes(rng: Generator) -> np.ndarray:
 
 def dead_leaves(rng: Generator) -> np.ndarray:
     """Paint overlapping triangles, squares or discs, whose sizes follow a power law as in natural images."""
-    palette = random_palette(rng, int(rng.integers(3, 14)))
+    palette = _random_palette(rng, int(rng.integers(3, 14)))
     image = np.full((SIDE, SIDE, 3), palette[0] * 255, np.uint8)
     corner_count = int(rng.choice([3, 4, 20]))
     corner_angles = np.linspace(0, 2 * np.pi, corner_count, endpoint=False)
@@ -246,7 +237,7 @@ def dead_leaves(rng: Generator) -> np.ndarray:
 
 def gradient(rng: Generator) -> np.ndarray:
     """Paint one or two smooth waves between two colours, with a soft cloud of a third."""
-    first, second, third = random_palette(rng, 3)
+    first, second, third = _random_palette(rng, 3)
     wave = np.sin(2 * np.pi * _X * rng.integers(1, 3))
     image = mix(first, second, 0.5 + 0.5 * wave)
     return mix(image, third, 0.25 + 0.3 * noise_field(rng, 1.2, 5))
@@ -291,11 +282,3 @@ def dirt(rng: Generator) -> np.ndarray:
     grit = (noise_field(rng, 90, 3) - 1.6).clip(0, 1)
     shade = 1 + 0.2 * slope - 0.5 * grit
     return mix(sand, soil, 0.35 + 0.4 * noise_field(rng, 3, 1.6)) * shade[..., None]
-
-
-# The painters for each value of a preset's `textures.families`.
-FAMILIES: dict[str, tuple[Callable[[Generator], np.ndarray], ...]] = {
-    "training": (noise, wood, stone, gravel, brick, tiles, cloth, stripes, dead_leaves, gradient, near_plain, noise),
-    "indoor": (scuffed, chipboard),
-    "dirt": (dirt,),
-}

@@ -60,7 +60,9 @@ _AMBIENTCG_ASSET = re.compile(r"[A-Z][A-Za-z]+\d{3}[A-Z]?")  # As in Metal046B.
 
 
 @dataclass(frozen=True)
-class _ParsedName:
+class ParsedName:
+    """What a picture's name says about it."""
+
     path: Path
     plain_stem: str  # In lower case, without separators or a resolution.
     material: str
@@ -73,7 +75,7 @@ def color_pictures(paths: Sequence[Path]) -> list[Path]:
 
     The paths are relative to the user's folder.
     """
-    names = [_parse_name(path) for path in paths]
+    names = [parse_name(path) for path in paths]
     by_material = defaultdict(list)
     for name in names:
         by_material[name.material].append(name)
@@ -98,12 +100,13 @@ def color_pictures(paths: Sequence[Path]) -> list[Path]:
     return [path for path in paths if path not in left_out]
 
 
-def _parse_name(path: Path) -> _ParsedName:
+def parse_name(path: Path) -> ParsedName:
+    """Return the material and the role that a path names."""
     stem = _POLIIGON_WORKFLOW.sub(r"\1", path.stem)
     stem, resolution_count = _RESOLUTION.subn("", stem)
     words = [word.lower() for word in _WORD.findall(stem)]
     material, role = _split_material_and_role(path, words)
-    return _ParsedName(
+    return ParsedName(
         path=path, plain_stem="".join(words), material=material, role=role, has_resolution=resolution_count > 0
     )
 
@@ -125,7 +128,7 @@ def _split_material_and_role(path: Path, words: list[str]) -> tuple[str, str]:
     return plain_stem, ""
 
 
-def _is_pbr_set(members: list[_ParsedName]) -> bool:
+def _is_pbr_set(members: list[ParsedName]) -> bool:
     """Return whether files that share a material's name are its maps, and not photographs."""
     roles = {name.role for name in members}
     technical_roles = _CERTAIN_MAPS | (_COLOR - _PLAIN_COLOR)
@@ -143,7 +146,7 @@ def _is_pbr_set(members: list[_ParsedName]) -> bool:
     return has_color and (has_normal_map or has_unreal_prefix) and not is_lettered_series
 
 
-def _color_roles(members: list[_ParsedName]) -> frozenset[str]:
+def _color_roles(members: list[ParsedName]) -> frozenset[str]:
     """Return the roles that mean colour in this set."""
     roles = {name.role for name in members}
     if roles & _COLOR:
@@ -154,7 +157,7 @@ def _color_roles(members: list[_ParsedName]) -> frozenset[str]:
     return frozenset()
 
 
-def _is_preview(name: _ParsedName, color_maps: set[tuple[Path, str]], set_folders: set[Path]) -> bool:
+def _is_preview(name: ParsedName, color_maps: set[tuple[Path, str]], set_folders: set[Path]) -> bool:
     """Return whether a file is in a set's folder of previews, or beside a colour map under the material's bare name."""
     for folder in name.path.parents:
         if folder.name.lower() in _PREVIEW_FOLDERS and folder.parent in set_folders:

@@ -19,12 +19,14 @@ from synthgen.folders import files_below
 from synthgen.images import encode_image, read_rgb
 from synthgen.resources import map_in_threads
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.pbr import color_pictures
+from synthgen.sampling.pbr import color_pictures, parse_name
+from synthgen.sampling.pbr_maps import PbrMaps, find_maps
 
 TEXTURE_SIDE = 512  # Pixels.
 PICTURE_WINDOW = (
     128  # Neighbouring scenes draw from a window of this many pictures, so that a worker need hold no more.
 )
+_TEXTURE_CODE = [f"sampling/{name}.py" for name in ("families", "patterns", "pictures", "printed", "worktops")]
 _SURFACE_VARIANTS = 3  # Of each kind of microstructure.
 _SCENES_PER_NEW_PICTURE = 8  # A window that slides faster gives more variety, and makes workers load more often.
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
@@ -43,7 +45,7 @@ class SurfaceFile:
     """The surface map of a texture, as a PNG file in the cache. bodies/surface_maps.py says what it holds."""
 
     name: str
-    absolute: tuple[str, ...] = ()  # Of "roughness" and "metallic": those that it gives outright, and not as factors.
+    absolute: tuple[str, ...] = ()  # Such as "roughness": what it gives outright, and not as a factor.
 
 
 @dataclass(frozen=True)
@@ -118,11 +120,11 @@ def generated_textures(seed: int, count: int, families: str = "training") -> Pic
     """Return `count` procedural textures. Those that the cache lacks are painted."""
 
     def paint(index: int) -> np.ndarray:
-        from synthgen.sampling.patterns import paint_texture
+        from synthgen.sampling.families import paint_texture
 
         return paint_texture(seed, index, families)
 
-    version = digest(source_digest("sampling/patterns.py", "sampling/pictures.py"), np.__version__)
+    version = digest(source_digest(*_TEXTURE_CODE), np.__version__)
     names = _cache_paintings(f"patterns/{version[:_VERSION_DIGITS]}/{families}-{seed}", count, paint)
     return Pictures(names, digest(f"{families} {seed} {count}"))
 
@@ -162,13 +164,25 @@ def painted_rooms(seed: int, count: int, width: int, height: int) -> Pictures:
 
 
 def textures_from(folder: Path) -> Pictures:
-    """Return the photographs in and below a folder as square textures that tile."""
+    """Return the photographs and the PBR materials in and below a folder as square textures that tile."""
 
-    def convert(path: Path) -> bytes:
-        photo = read_rgb(path, TEXTURE_SIDE + _SEAM_WIDTH)
-        return _encode_jpeg(_make_tileable(photo))
+    def read(path: Path) -> np.ndarray:
+        return _make_tileable(read_rgb(folder / path, TEXTURE_SIDE + _SEAM_WIDTH))
 
-    return _import_folder(folder, _PHOTO_SUFFIXES, "textures", convert)
+    def store_maps(maps: PbrMaps) -> SurfaceFile:
+        files = [f"{name} {file.role} {digest((folder / file.path).read_bytes())}" for name, file in maps.found.items()]
+        code = source_digest("images.py", "sampling/pictures.py", "sampling/pbr_maps.py", "bodies/surface_maps.py")
+        name = f"surfaces/{digest(code, *files)[:_CONTENT_DIGITS]}.png"
+        cached_file(name, lambda: _encode_png(maps.pack(read, TEXTURE_SIDE)))
+        return SurfaceFile(name, absolute=tuple(maps.found))
+
+    used, others = _find_pictures(folder, _PHOTO_SUFFIXES)
+    maps = find_maps(used, others)
+    surfaces = dict(zip(maps, map_in_threads(store_maps, list(maps.values()), _MAX_THREADS), strict=True))
+    # A download of a PBR material always holds more than is needed, which is no cause for a warning.
+    materials = {parse_name(path).material for path in maps}
+    _warn_of_unused(folder, [path for path in others if parse_name(path).material not in materials])
+    return _import_files(folder, used, others, "textures", lambda path: _encode_jpeg(read(path)), surfaces=surfaces)
 
 
 def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
@@ -176,15 +190,18 @@ def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
     size = _background_size(width, height)
 
     def convert(path: Path) -> bytes:
-        photo = read_rgb(path, max(size))
-        return _encode_jpeg(ImageOps.fit(photo, size))
+        photo = read_rgb(folder / path, max(size))
+        return _encode_jpeg(np.asarray(ImageOps.fit(photo, size)))
 
-    return _import_folder(folder, _PHOTO_SUFFIXES, f"backgrounds/{size[0]}x{size[1]}", convert)
+    used, others = _find_pictures(folder, _PHOTO_SUFFIXES)
+    _warn_of_unused(folder, others)
+    return _import_files(folder, used, others, f"backgrounds/{size[0]}x{size[1]}", convert)
 
 
 def panoramas_from(folder: Path) -> Pictures:
     """Return unchanged copies of the HDR panoramas in and below a folder."""
-    return _import_folder(folder, _PANORAMA_SUFFIXES, "panoramas", Path.read_bytes, cached_suffix=None)
+    used, _ = _find_pictures(folder, _PANORAMA_SUFFIXES)
+    return _import_files(folder, used, [], "panoramas", lambda path: (folder / path).read_bytes(), cached_suffix=None)
 
 
 def _background_size(width: int, height: int) -> tuple[int, int]:
@@ -197,24 +214,25 @@ def _cache_paintings(prefix: str, count: int, paint: Callable[[int], np.ndarray]
 
     def store(index: int) -> str:
         name = f"{prefix}-{index}.jpg"
-        cached_file(name, lambda: _encode_jpeg(Image.fromarray(paint(index))))
+        cached_file(name, lambda: _encode_jpeg(paint(index)))
         return name
 
     return tuple(map_in_threads(store, range(count), _MAX_THREADS))
 
 
-def _import_folder(
+def _import_files(
     folder: Path,
-    suffixes: Sequence[str],
+    used: list[Path],
+    others: list[Path],
     cache_subfolder: str,
     convert: Callable[[Path], bytes],
     cached_suffix: str | None = ".jpg",
+    surfaces: dict[Path, SurfaceFile] | None = None,
 ) -> Pictures:
-    """Convert the pictures in and below `folder` into the cache. With no `cached_suffix`, each keeps its own.
+    """Convert the `used` pictures of a folder into the cache. With no `cached_suffix`, each keeps its own.
 
     They are ordered by their content's digest, so that the files' names do not matter.
     """
-    used, left_out = _find_pictures(folder, suffixes)
     version = source_digest("images.py", "sampling/pictures.py")[:_VERSION_DIGITS]
 
     def cached_name(path: Path) -> str:
@@ -223,18 +241,23 @@ def _import_folder(
 
     def store(path: Path) -> str:
         name = cached_name(path)
-        cached_file(name, lambda: convert(folder / path))
+        cached_file(name, lambda: convert(path))
         return name
 
-    names = set(map_in_threads(store, used, _MAX_THREADS))
-    # Manifests record the digest. It covers unused pictures too, so that it does not depend on which are chosen.
-    all_names = names.union(map_in_threads(cached_name, left_out, _MAX_THREADS))
-    content_digests = [Path(name).stem for name in sorted(all_names)]
-    return Pictures(tuple(sorted(names)), digest(*content_digests))
+    name_of_path = dict(zip(used, map_in_threads(store, used, _MAX_THREADS), strict=True))
+    names = sorted(set(name_of_path.values()))
+    surface_of_name = {name_of_path[path]: surface for path, surface in sorted((surfaces or {}).items())}
+    # Manifests record the digest. It covers all the pictures, so that it does not depend on how they are used.
+    all_names = set(names).union(map_in_threads(cached_name, others, _MAX_THREADS))
+    return Pictures(
+        names=tuple(names),
+        digest=digest(*(Path(name).stem for name in sorted(all_names))),
+        surfaces={index: surface_of_name[name] for index, name in enumerate(names) if name in surface_of_name},
+    )
 
 
 def _find_pictures(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], list[Path]]:
-    """Return the relative paths of the pictures to use, and of the PBR maps and previews that are left out."""
+    """Return the relative paths of the colour pictures, and of the previews and other maps of PBR materials."""
     paths = [path.relative_to(folder) for path in files_below(folder) if path.suffix.lower() in suffixes]
     if not 0 < len(paths) <= _MAX_PICTURES:
         raise InputError(
@@ -243,17 +266,19 @@ def _find_pictures(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], l
     used = color_pictures(paths) if suffixes == _PHOTO_SUFFIXES else paths
     if not used:
         raise InputError(f"{folder} holds no colour picture, only other maps of PBR materials, such as {paths[0]}.")
-    left_out = sorted(set(paths) - set(used))
-    if left_out:
+    return used, sorted(set(paths) - set(used))
+
+
+def _warn_of_unused(folder: Path, unused: list[Path]) -> None:
+    if unused:
         warnings.warn(
-            f"Left out {len(left_out):,} of the {len(paths):,} pictures in {folder}, such as {left_out[0]}: by their "
-            "names they are previews of PBR materials, or maps that hold no colour.",
+            f"Left out {len(unused):,} of the pictures in {folder}, such as {unused[0]}: by their names they are "
+            "previews of PBR materials, or maps that hold no colour.",
             stacklevel=3,
         )
-    return used, left_out
 
 
-def _make_tileable(photo: Image.Image) -> Image.Image:
+def _make_tileable(photo: Image.Image) -> np.ndarray:
     """Return the photograph's central square, with opposite borders faded into each other."""
     side = TEXTURE_SIDE + _SEAM_WIDTH
     pixels = np.asarray(ImageOps.fit(photo, (side, side)), np.float32)
@@ -261,11 +286,11 @@ def _make_tileable(photo: Image.Image) -> Image.Image:
     for _ in ("rows", "columns"):
         seam = pixels[:_SEAM_WIDTH] * fade + pixels[TEXTURE_SIDE:] * (1 - fade)
         pixels = np.concatenate([seam, pixels[_SEAM_WIDTH:TEXTURE_SIDE]]).swapaxes(0, 1)
-    return Image.fromarray(np.round(pixels).astype(np.uint8))
+    return np.round(pixels).astype(np.uint8)
 
 
-def _encode_jpeg(image: Image.Image) -> bytes:
-    return encode_image(image, "JPEG", quality=_JPEG_QUALITY, subsampling=0)
+def _encode_jpeg(pixels: np.ndarray) -> bytes:
+    return encode_image(Image.fromarray(pixels), "JPEG", quality=_JPEG_QUALITY, subsampling=0)
 
 
 def _encode_png(pixels: np.ndarray) -> bytes:

@@ -144,6 +144,7 @@ def _draw_once(world: World, draws: Draws, indices: np.ndarray, tally: Tally) ->
     rows = arrangement.place_everything()
     rows = place_cameras(world, scenes, draws, rows, tally)
     arrangement.count_distractors(rows)
+    appearance.fit_to_things(world, scenes, draws, rows)
     return scenes, rows
 
 

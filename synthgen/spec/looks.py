@@ -19,7 +19,7 @@ from synthgen.spec.values import (
 )
 
 Temperature = Annotated[Number, in_range(1500, 20000)]
-Families = Literal["training", "indoor", "dirt"]
+Families = Literal["training", "indoor", "dirt", "printed", "packaging", "worktops", "worn"]
 Finish = Literal["steel", "black_steel", "aluminium", "brass", "plastic", "rubber", "glass", "texture"]
 Surface = Literal["machined", "brushed", "cast", "smooth"]
 
@@ -135,7 +135,7 @@ class Raster(Section):
 class Cycles(Section):
     """Settings of the Cycles engine."""
 
-    samples: Whole = Field(4, ge=1, le=65536)
+    samples: Whole = Field(3, ge=1, le=65536)
     """Paths for each pixel, before denoising."""
 
 

@@ -16,7 +16,7 @@ from synthgen.spec.tree import where_typed
 from synthgen.spec.values import Section, Whole, brackets_optional, constant
 
 MAX_SCENES = 10**9 - 1  # A scene's index has nine digits in the names of a shard's members.
-_KEYS_WITHOUT_COLOR = {"specular", "roughness"}  # Of a material.
+_KEYS_WITHOUT_COLOR = {"specular", "roughness", "metallic", "relief"}  # Of a material.
 MAX_LIGHTS = 4  # The raster engine's shader has room for this many.
 
 

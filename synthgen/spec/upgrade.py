@@ -10,6 +10,8 @@ from synthgen.spec.model import Spec
 from synthgen.spec.tree import where_typed
 from synthgen.spec.values import Number, Section
 
+_FIRST_CYCLES_SAMPLES = 4  # The default of earlier releases, which needed that many for the same error.
+
 
 def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
     """Return `spec.resolved()` without the keys that did not yet exist when `recorded` was resolved.
@@ -21,6 +23,8 @@ def without_newer_keys(spec: Spec, recorded: dict[str, Any]) -> dict[str, Any]:
     robot = resolved["scene"]["robot"]
     if robot["approach"] == "auto" and recorded["scene"]["robot"]["approach"] == "z":
         robot["approach"] = "z"  # It was release 0.1.0's default. The tool's frame is compared by itself.
+    if "samples" not in spec.cycles.model_fields_set and recorded["cycles"]["samples"] == _FIRST_CYCLES_SAMPLES:
+        resolved["cycles"]["samples"] = _FIRST_CYCLES_SAMPLES
     return resolved
 
 

@@ -59,11 +59,10 @@ def test_photographs_are_kept_alone_and_among_sets():
     assert color_pictures(photographs + color_maps + rest) == photographs + color_maps
 
 
-def test_maps_that_are_left_out_are_counted_and_stay_in_the_digest(tmp_path):
+def test_the_digest_covers_every_map(tmp_path):
     for role, color in (("Color", (200, 40, 40)), ("NormalGL", (128, 128, 255)), ("Roughness", (90, 90, 90))):
         Image.new("RGB", (8, 8), color).save(tmp_path / f"Bricks076_1K-PNG_{role}.png")
-    with pytest.warns(UserWarning, match="Left out 2 of the 3"):
-        library = pictures.textures_from(tmp_path)
+    library = pictures.textures_from(tmp_path)
     assert len(library) == 1
     np.testing.assert_allclose(np.asarray(Image.open(library.path(0))).mean(axis=(0, 1)), (200, 40, 40), atol=3)
     hashes = sorted(hashlib.sha256(path.read_bytes()).hexdigest()[:32] for path in tmp_path.iterdir())

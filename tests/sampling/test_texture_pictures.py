@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from synthgen import InputError
 from synthgen.sampling import pictures
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.patterns import paint_texture
+from synthgen.sampling.families import paint_texture
 
 
 def pixels(library):

@@ -7,12 +7,14 @@ from synthgen.bodies.importers.model import CUTOUT_ALPHA, MIN_VISIBLE_ALPHA, Mat
 
 PICTURE_EXTENSIONS = ("EXT_texture_webp", "EXT_texture_avif", "MSFT_texture_dds")  # Pillow reads all of these.
 
+# glTF's default is a wholly rough metal. Exporters that know only colours, such as those of CAD, do not mean that.
+_MAX_METAL_ROUGHNESS = 0.9
 _WRAPS: dict[int, Wrap] = {33071: "clamp", 33648: "mirror"}
 _FLIP_V = np.array([[1.0, 0, 0], [0, -1, 1], [0, 0, 1]])  # glTF's v points down.
 
 
 def convert_material(document: Document, index: int) -> tuple[Material, int]:
-    """Return a material, and the number of the set of texture coordinates that its colour texture uses."""
+    """Return a material, and the number of the set of texture coordinates that its textures use."""
     material = document.json["materials"][index]
     pbr = material.get("pbrMetallicRoughness", {})
     if glossy := extension(material, "KHR_materials_pbrSpecularGlossiness"):
@@ -26,7 +28,14 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
     cutoffs = {"MASK": material.get("alphaCutoff", CUTOUT_ALPHA), "BLEND": MIN_VISIBLE_ALPHA}
     cutoff = cutoffs.get(material.get("alphaMode"))
     color_texture = pbr.get("baseColorTexture") or {}
-    packed_texture = _convert_texture(document, pbr.get("metallicRoughnessTexture"))
+    packed = pbr.get("metallicRoughnessTexture") or {}
+    normal = material.get("normalTexture") or {}
+    # A mesh keeps one set of texture coordinates, so a map that needs another is left out.
+    uv_set = _uv_set(color_texture or packed or normal)
+    packed_texture, normal_texture = (
+        _convert_texture(document, use) if _uv_set(use) == uv_set else None for use in (packed, normal)
+    )
+    metallic, roughness = _factors(pbr, packed_texture is not None)
     converted = Material(
         color=tuple(factor[:3]),
         is_linear=True,
@@ -34,14 +43,26 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
         multiplies_colors=True,
         alpha=factor[3] if cutoff and len(factor) > 3 else 1.0,
         alpha_cutoff=cutoff or None,
-        metallic=pbr.get("metallicFactor", 1.0),
-        roughness=pbr.get("roughnessFactor", 1.0),
+        metallic=metallic,
+        roughness=roughness,
         metallic_texture=packed_texture,
         roughness_texture=packed_texture,
-        normal_texture=_convert_texture(document, material.get("normalTexture")),
+        normal_texture=normal_texture,
+        normal_scale=normal.get("scale", 1.0),
     )
-    uv_set = extension(color_texture, "KHR_texture_transform").get("texCoord", color_texture.get("texCoord", 0))
     return converted, uv_set
+
+
+def _uv_set(use: Json) -> int:
+    return extension(use, "KHR_texture_transform").get("texCoord", use.get("texCoord", 0))
+
+
+def _factors(pbr: Json, has_map: bool) -> tuple[float | None, float | None]:
+    """Return a material's metallic value and roughness, or None for what its exporter evidently left open."""
+    roughness = pbr.get("roughnessFactor", 1.0)
+    if "metallicFactor" not in pbr and not has_map and roughness > _MAX_METAL_ROUGHNESS:
+        return None, pbr.get("roughnessFactor")
+    return pbr.get("metallicFactor", 1.0), roughness
 
 
 def _convert_texture(document: Document, use: Json | None) -> Texture | None:

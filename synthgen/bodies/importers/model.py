@@ -48,7 +48,8 @@ class Material:
     roughness: float | None = None
     metallic_texture: Texture | None = None  # Its blue channel counts.
     roughness_texture: Texture | None = None  # Its green channel counts.
-    normal_texture: Texture | None = None
+    normal_texture: Texture | None = None  # In OpenGL's convention, with y along v.
+    normal_scale: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Keeps one Blender scene, and poses it as any view of any Scene."""
 
-import functools
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import bpy
@@ -8,30 +9,41 @@ import numpy as np
 from mathutils import Matrix
 
 from synthgen.bodies.levels import Level
-from synthgen.bodies.outside import deduplicate_faces
 from synthgen.bodies.shape import Drawable
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import box_corners, invert, transform_points
+from synthgen.render.cycles.datablocks import Datablocks, Mipmap, make_image
 from synthgen.render.cycles.lighting import Lighting
-from synthgen.render.cycles.materials import CyclesMaterial, load_model_texture, load_texture
+from synthgen.render.cycles.materials import CyclesMaterial, MaterialKind
+from synthgen.render.cycles.meshes import make_mesh
 from synthgen.render.picture_cache import PictureCache
-from synthgen.sampling.scene import Scene
+from synthgen.sampling.pictures import TEXTURE_SIDE
+from synthgen.sampling.scene import Materials, Scene
 from synthgen.sampling.world import World
 
 _OPENCV_FROM_BLENDER = np.diag([1.0, -1.0, -1.0, 1.0])  # Blender's camera looks along -z, with y up.
-_SIDE_OFFSET = 0.37  # Metres. It is arbitrary, and keeps the textures of a box's sides from mirroring one another.
+# Pixels. A few samples cannot average finer texels than this, so a texture is shrunk until its texels are this large.
+_MIN_TEXEL_SIZE = 0.5
 
 
-class _ObjectKey(NamedTuple):
-    """A part has a Blender object for each of its looks, and another for when the near plane cuts it."""
+class _Piece(NamedTuple):
+    """What one Blender object shows: a part, or a piece of it that has one texture."""
 
     part: int
     look: Drawable
-    is_cut: bool
+    level: Level
+    kind: MaterialKind
 
 
 class BlenderScene:
-    """Objects are made when they are first needed. After that, only their poses and materials change."""
+    """It holds an object for each piece of the view that was posed last, and no others.
+
+    Materials are passed on from object to object. A mesh or an image stays for as long as the world holds its source.
+
+    Attributes:
+        has_metal: Whether anything in that view may be metallic.
+        has_glass: Whether anything in it is of glass.
+    """
 
     def __init__(self, world: World, size: tuple[int, int]) -> None:
         bpy.ops.wm.read_factory_settings(use_empty=True)
@@ -42,46 +54,75 @@ class BlenderScene:
         self._scene.camera = bpy.data.objects.new("camera", bpy.data.cameras.new("camera"))
         self._scene.collection.objects.link(self._scene.camera)
         self._lighting = Lighting(world)
-        self._textures = PictureCache(world.textures, load_texture, release=bpy.data.images.remove)
-        self._mesh = functools.cache(_make_mesh)
-        self._model_texture = functools.cache(load_model_texture)
-        self._objects: dict[_ObjectKey, tuple[Any, CyclesMaterial]] = {}
+        self._textures = PictureCache(world.textures, Mipmap, Mipmap.free)
+        self._surface_maps = PictureCache(world.textures, Mipmap, Mipmap.free, surface_maps=True)
+        self._meshes = Datablocks(make_mesh)
+        self._model_images = Datablocks(_make_model_image)
+        self._objects: dict[_Piece, tuple[Any, CyclesMaterial]] = {}
+        self._spare_materials: defaultdict[MaterialKind, list[CyclesMaterial]] = defaultdict(list)
+        self.has_metal = False
+        self.has_glass = False
 
     def pose(self, scene: Scene, view: int, K: np.ndarray) -> None:
         """Set up one view of a single scene, seen through the pinhole `K`."""
-        camera_from_world = scene.cameras.camera_from_world[view]
-        camera_from_part = camera_from_world @ scene.world_from_part[view]
-        corners = transform_points(
-            camera_from_part, box_corners(self._world.bounds[scene.shape] * scene.scale[:, None])
-        )
-        is_cut = self._world.cut_parts(corners[..., 2]).tolist()
+        pieces = self._pieces(scene, view)
+        self._remove_objects(keep=set(pieces))
+        self._meshes.free_orphans()
+        self._model_images.free_orphans()
 
-        in_use = set()
-        for part in np.flatnonzero(scene.shape >= 0).tolist():
-            in_use.update(self._pose_part(scene, view, part, is_cut[part]))
-        for key, (blender_object, _) in self._objects.items():
-            hidden = key not in in_use
-            if blender_object.hide_render != hidden:
-                blender_object.hide_render = blender_object.hide_viewport = hidden
+        pixel_sizes = self._distances(scene, view) / K[[0, 1], [0, 1]].max()
+        self.has_metal = False
+        self.has_glass = any(piece.kind.is_glass for piece in pieces)
+        for piece in pieces:
+            if piece not in self._objects:
+                self._objects[piece] = self._add_object(piece)
+            blender_object, material = self._objects[piece]
+            scale = scene.scale[piece.part]
+            blender_object.matrix_world = Matrix(scene.world_from_part[view, piece.part] @ np.diag([*scale, 1]))
+            values = scene.materials[piece.part]
+            metallic, roughness = piece.look.surface.factors(values.metallic, values.roughness)
+            images = self._images(piece, values, pixel_sizes[piece.part])
+            material.set(replace(values, metallic=metallic, roughness=roughness), scale, images)
+            self.has_metal |= bool(metallic)
         self._lighting.set(scene.lights)
-        self._pose_camera(camera_from_world, K)
+        self._pose_camera(scene.cameras.camera_from_world[view], K)
 
-    def _pose_part(self, scene: Scene, view: int, part: int, is_cut: bool) -> list[_ObjectKey]:
-        """Set the pose and the material of a part's objects, and return their keys."""
-        shape = self._world.shapes[scene.shape[part]]
-        values = scene.materials[part]
-        has_model_look = bool(values.own and shape.own)
-        looks = shape.own if has_model_look else (shape.plain,)
-        keys = [_ObjectKey(part, look, is_cut) for look in looks]
-        for key in keys:
-            if key not in self._objects:
-                level = self._world.outside(scene.shape[part]).level(key.look) if is_cut else key.look.levels[0]
-                self._objects[key] = self._add_object(part, level, has_model_look, is_cut)
-            blender_object, material = self._objects[key]
-            blender_object.matrix_world = Matrix(scene.world_from_part[view, part] @ np.diag([*scene.scale[part], 1]))
-            image = self._model_texture(key.look) if has_model_look else self._textures[int(values.texture)]
-            material.set(values, scene.scale[part], image)
-        return keys
+    def _pieces(self, scene: Scene, view: int) -> list[_Piece]:
+        """Return what a view of a scene needs objects for."""
+        world = self._world
+        camera_from_part = scene.cameras.camera_from_world[view] @ scene.world_from_part[view]
+        corners = transform_points(camera_from_part, box_corners(world.bounds[scene.shape] * scene.scale[:, None]))
+        is_cut = world.cut_parts(corners[..., 2]).tolist()
+
+        pieces = []
+        for part in np.flatnonzero(scene.shape >= 0).tolist():
+            shape = world.shapes[scene.shape[part]]
+            values = scene.materials[part]
+            has_model_look = bool(values.own and shape.own)
+            for look in shape.own if has_model_look else (shape.plain,):
+                level = world.outside(scene.shape[part]).level(look) if is_cut[part] else look.levels[0]
+                has_map = look.surface.map is not None if has_model_look else values.texture in world.textures.surfaces
+                kind = MaterialKind(has_model_look, has_map, bool(values.transmission), is_cut[part])
+                pieces.append(_Piece(part, look, level, kind))
+        return pieces
+
+    def _distances(self, scene: Scene, view: int) -> np.ndarray:
+        """Return (P,): the distance from the camera to each part's bounding box."""
+        part_from_camera = invert(scene.cameras.camera_from_world[view] @ scene.world_from_part[view])
+        cameras = part_from_camera[:, :3, 3]
+        bounds = self._world.bounds[scene.shape] * scene.scale[:, None]
+        return np.linalg.norm(cameras - cameras.clip(bounds[:, 0], bounds[:, 1]), axis=1)
+
+    def _images(self, piece: _Piece, values: Materials, pixel_size: float) -> list[Any]:
+        """Return the images of a piece's texture and of any surface map. A pixel is `pixel_size` metres wide on it."""
+        are_maps = (False, True) if piece.kind.has_surface_map else (False,)
+        if piece.kind.has_model_look:
+            return [self._model_images.get(piece.look, is_map) for is_map in are_maps]
+        side = TEXTURE_SIDE
+        while side > 1 and values.tile / side < _MIN_TEXEL_SIZE * pixel_size:
+            side //= 2
+        caches = [self._surface_maps if is_map else self._textures for is_map in are_maps]
+        return [cache[int(values.texture)].image(side) for cache in caches]
 
     def _pose_camera(self, camera_from_world: np.ndarray, K: np.ndarray) -> None:
         width, height = self._size
@@ -98,10 +139,12 @@ class BlenderScene:
         camera.shift_x = ((width - 1) / 2 - K[0, 2]) / width
         camera.shift_y = (K[1, 2] - (height - 1) / 2) * aspect / width
 
-    def _add_object(self, part: int, level: Level, has_model_look: bool, is_cut: bool) -> tuple[Any, CyclesMaterial]:
-        name = self._world.parts[part].name
-        blender_object = bpy.data.objects.new(name, self._mesh(level, has_model_look))
-        material = CyclesMaterial(name, has_model_look, is_cut)
+    def _add_object(self, piece: _Piece) -> tuple[Any, CyclesMaterial]:
+        name = self._world.parts[piece.part].name
+        blender_object = bpy.data.objects.new(name, self._meshes.get(piece.level, piece.kind.has_model_look))
+        spares = self._spare_materials[piece.kind]
+        material = spares.pop() if spares else CyclesMaterial(piece.kind)
+        material.material.name = name
         slot = blender_object.material_slots[0]
         slot.link = "OBJECT"  # Copies share a mesh, but not a material.
         slot.material = material.material
@@ -112,31 +155,13 @@ class BlenderScene:
         self._scene.collection.objects.link(blender_object)
         return blender_object, material
 
-
-def _make_mesh(level: Level, has_model_look: bool) -> Any:
-    """Return a Blender mesh with the attributes that a CyclesMaterial reads."""
-    # Rays see both sides of a face, and would be caught between the two copies of a doubled one.
-    faces, two_sided = deduplicate_faces(level)
-    mesh = bpy.data.meshes.new("mesh")
-    mesh.from_pydata(level.vertices, [], faces.tolist(), shade_flat=False)
-    mesh.normals_split_custom_set_from_vertices(level.normals.tolist())
-    mesh.materials.append(None)
-    one_sided = mesh.attributes.new("mesh_one_sided", "FLOAT", "FACE")
-    one_sided.data.foreach_set("value", (~two_sided).astype(np.float32))
-    for name, values in _vertex_attributes(level, has_model_look).items():
-        # The prefix keeps Cycles from taking `uv` and `color` for its own attributes.
-        attribute = mesh.attributes.new(f"mesh_{name}", "FLOAT_VECTOR", "POINT")
-        attribute.data.foreach_set("vector", values.astype(np.float32).ravel())
-    return mesh
+    def _remove_objects(self, keep: set[_Piece]) -> None:
+        removed = [self._objects.pop(piece) for piece in list(self._objects) if piece not in keep]
+        for _, material in removed:
+            self._spare_materials[material.kind].append(material)
+        bpy.data.batch_remove([blender_object for blender_object, _ in removed])
 
 
-def _vertex_attributes(level: Level, has_model_look: bool) -> dict[str, np.ndarray]:
-    """Return (n, 3) arrays by name: the file's own `uv` and `color`, or else what box mapping needs."""
-    if has_model_look:
-        return {"uv": np.pad(level.uv, ((0, 0), (0, 1))), "color": level.colors / 255}
-    # A face is textured along the two axes that it does not face. Here `uv` is an offset.
-    axes = np.eye(3)
-    x, y, z = axes
-    u_directions = np.array([y, x, x])
-    v_directions = np.array([z, z, y])
-    return {"u": u_directions[level.axes], "v": v_directions[level.axes], "uv": _SIDE_OFFSET * axes[level.axes]}
+def _make_model_image(look: Drawable, is_surface_map: bool) -> Any:
+    surface_map = look.surface.map
+    return make_image(surface_map if is_surface_map and surface_map is not None else look.pixels)

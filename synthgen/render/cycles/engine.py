@@ -12,6 +12,7 @@ import numpy as np
 from synthgen.bodies.outside import MAX_INNER_LAYERS
 from synthgen.render import lens
 from synthgen.render.cycles.blender_scene import BlenderScene
+from synthgen.render.cycles.datablocks import restore_full_size
 from synthgen.render.frame import Device, Frame, Sink
 from synthgen.render.sensor import develop
 from synthgen.render.traced import trace_buffers
@@ -19,6 +20,10 @@ from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World
 
 _GPU_BACKENDS = ("OPTIX", "CUDA", "HIP", "ONEAPI")  # in order of preference
+# Cycles counts a sample for one pixel only. A narrow filter and then a slight blur are as soft as its own wide one,
+# with less noise along edges.
+_FILTER_WIDTH = 1.0  # Pixels.
+_BLUR = np.array([0.04, 0.92, 0.04])
 _MAX_PATH_LENGTH = 1023  # Characters in Blender's buffer for a path.
 
 
@@ -56,10 +61,14 @@ class CyclesEngine:
 
     def _render(self, background: int) -> np.ndarray:
         """Return the posed view as (H, W, 4) uint8 RGBA, over a background photograph unless its index is -1."""
+        _limit_bounces(bpy.context.scene.cycles, self._blender_scene)
         bpy.ops.render.render(write_still=True)
         pixels = cv2.cvtColor(cv2.imread(self._frame_file, cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA)
-        if background < 0:
-            return pixels
+        if background >= 0:
+            pixels = self._over_background(pixels, background)
+        return cv2.sepFilter2D(pixels, -1, _BLUR, _BLUR)
+
+    def _over_background(self, pixels: np.ndarray, background: int) -> np.ndarray:
         height, width = pixels.shape[:2]
         photograph = cv2.imread(str(self._world.backgrounds.path(background)))
         photograph = cv2.cvtColor(cv2.resize(photograph, (width, height)), cv2.COLOR_BGR2RGBA)
@@ -69,12 +78,10 @@ class CyclesEngine:
 
 def save_blend(path: str) -> None:
     """Save the view that was last rendered, with its images inside the file."""
-    hidden = [blender_object for blender_object in bpy.data.objects if blender_object.hide_render]
-    for blender_object in hidden:
-        bpy.data.objects.remove(blender_object)
     bpy.data.orphans_purge(do_recursive=True)
     for image in bpy.data.images:
         if image.type != "RENDER_RESULT":
+            restore_full_size(image)
             image.pack()
             _replace_path(image, "filepath_raw", f"//{image.name}")
             for packed in image.packed_files:
@@ -111,15 +118,22 @@ def _configure_sampling(scene: Any, samples: int) -> None:
     cycles.samples = samples
     cycles.use_adaptive_sampling = False
     cycles.use_light_tree = False
-    cycles.max_bounces = 4
-    cycles.diffuse_bounces = 3
-    cycles.glossy_bounces = 2
+    cycles.sampling_pattern = "BLUE_NOISE"
+    cycles.filter_width = _FILTER_WIDTH
     cycles.transparent_max_bounces = MAX_INNER_LAYERS
     cycles.caustics_reflective = False
     cycles.caustics_refractive = False
     cycles.use_denoising = True
+    cycles.denoising_input_passes = "RGB_ALBEDO"
     cycles.denoising_prefilter = "FAST"
     cycles.denoising_quality = "FAST"
+
+
+def _limit_bounces(cycles: Any, posed: BlenderScene) -> None:
+    """Follow a path only as far as the view needs. Metals in a pile mirror each other, and glass has many faces."""
+    cycles.diffuse_bounces = 2
+    cycles.glossy_bounces = 5 if posed.has_metal or posed.has_glass else 2
+    cycles.max_bounces = cycles.transmission_bounces = 12 if posed.has_glass else cycles.glossy_bounces
 
 
 def _choose_device(scene: Any, requested: str) -> Device:

@@ -1,117 +1,135 @@
 """A part's material as Cycles nodes. The tree is built once, and each scene only sets its values."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
 
-from synthgen.bodies.shape import Drawable
+from synthgen.bodies.surface_maps import FLAT, NORMAL_STEPS
+from synthgen.render.cycles.nodes import NodeBuilder
 from synthgen.sampling.scene import Materials
 
 _GAMMA = 2.2  # The power law that is closest to sRGB.
-_NODE_SPACING = 200  # In the node editor's units, so that the nodes of a saved scene do not overlap.
+_GLASS_SHADOW = (0.75, 0.75, 0.75, 1)  # The share of light that passes each face of a piece of glass.
+_MIN_NORMAL_Z_SQUARED = 0.05  # A normal map tilts a surface by at most 77 degrees.
 
 
-def load_texture(path: Path) -> Any:
-    """Return a Blender image whose values stay as they are stored. The material mixes colours before decoding them."""
-    image = bpy.data.images.load(str(path))
-    image.colorspace_settings.name = "Non-Color"
-    return image
+class MaterialKind(NamedTuple):
+    """What decides the nodes of a material. Each kind has only those that it needs."""
 
-
-def load_model_texture(look: Drawable) -> Any:
-    """Return such an image of a texture from a model's file."""
-    height, width = look.pixels.shape[:2]
-    image = bpy.data.images.new("own", width, height, alpha=True)
-    image.colorspace_settings.name = "Non-Color"
-    rgba = np.pad(look.pixels[::-1], ((0, 0), (0, 0), (0, 1)), constant_values=255)  # Blender's rows run upward.
-    image.pixels.foreach_set((rgba / np.float32(255)).ravel())
-    return image
-
-
-class NodeBuilder:
-    """Empties a tree of shader nodes, and then adds nodes to it."""
-
-    def __init__(self, tree: Any) -> None:
-        self._tree = tree
-        tree.nodes.clear()
-
-    def add(self, kind: str, *inputs: Any, **settings: Any) -> Any:
-        """Add and return a `ShaderNode{kind}`. Each of its first inputs is given as a node, a socket or a value."""
-        node = self._tree.nodes.new(f"ShaderNode{kind}")
-        node.location = (_NODE_SPACING * len(self._tree.nodes), 0)
-        for name, value in settings.items():
-            setattr(node, name, value)
-        for socket, source in zip(node.inputs, inputs, strict=False):
-            if isinstance(source, bpy.types.Node):
-                self._tree.links.new(source.outputs[0], socket)
-            elif isinstance(source, bpy.types.NodeSocket):
-                self._tree.links.new(source, socket)
-            else:
-                socket.default_value = source
-        return node
-
-    def mesh_attribute(self, name: str, output: str = "Vector") -> Any:
-        """Add a node that reads one of the attributes that blender_scene.py gives a mesh, and return its socket."""
-        return self.add("Attribute", attribute_name=f"mesh_{name}").outputs[output]
+    has_model_look: bool  # The colours and texture coordinates are those of the model's file.
+    has_surface_map: bool
+    is_glass: bool
+    is_cut: bool  # The camera sees through the inner sides of faces. They still block and reflect light.
 
 
 class CyclesMaterial:
-    """The same colour model and box mapping as the raster engine's, on a Principled BSDF.
+    """The same colour model and box mapping as the raster engine's, on a Principled BSDF."""
 
-    With `has_model_look`, the colours and texture coordinates are those of the model's file.
-    With `is_cut`, the camera sees through the inner sides of faces. They still block and reflect light.
-    """
-
-    def __init__(self, name: str, has_model_look: bool, is_cut: bool) -> None:
-        self.material = bpy.data.materials.new(name)
-        self._has_model_look = has_model_look
+    def __init__(self, kind: MaterialKind) -> None:
+        self.kind = kind
+        self.material = bpy.data.materials.new("material")
+        self.material.cycles.emission_sampling = "NONE"
         nodes = NodeBuilder(self.material.node_tree)
 
-        uv = nodes.mesh_attribute("uv")
-        if not has_model_look:
-            uv = self._add_box_mapping(nodes, offset=uv)
-        self._texture = nodes.add("TexImage", uv)
-        self._gain_and_offset = nodes.add("VectorMath", self._texture, operation="MULTIPLY_ADD")
+        uv = nodes.mesh_attribute("uv") if kind.has_model_look else self._add_box_mapping(nodes)
+        self._textures = [nodes.add("TexImage", uv) for _ in range(1 + kind.has_surface_map)]
+        self._gain_and_offset = nodes.vector_math("MULTIPLY_ADD", self._textures[0])
         color = self._gain_and_offset
-        if has_model_look:
-            color = nodes.add("VectorMath", color, nodes.mesh_attribute("color"), operation="MULTIPLY")
-        color = nodes.add("VectorMath", color, (1, 1, 1), operation="MINIMUM")
+        if kind.has_model_look:
+            color = nodes.vector_math("MULTIPLY", color, nodes.mesh_attribute("color"))
+        color = nodes.vector_math("MINIMUM", color, (1, 1, 1))
         linear_color = nodes.add("Gamma", color, _GAMMA)
         self._bsdf = nodes.add("BsdfPrincipled", linear_color)
-        shader = _hide_inner_sides(nodes, self._bsdf) if is_cut else self._bsdf
+        self._roughness = self._bsdf.inputs["Roughness"]
+        self._metallic = self._bsdf.inputs["Metallic"]
+        if kind.has_surface_map:
+            self._add_surface_map(nodes, self._textures[1])
+
+        if kind.is_glass:
+            shader = _let_light_through(nodes, self._bsdf)
+        else:
+            shader = _matt_when_lighting(nodes, self._bsdf, linear_color)
+        if kind.is_cut:
+            shader = _hide_inner_sides(nodes, shader)
         nodes.add("OutputMaterial", shader)
 
-    def set(self, values: Materials, scale: np.ndarray, image: Any) -> None:
-        """Take one part's material values, its (3,) scale and the Blender image of its texture."""
-        contrast = 1.0 if self._has_model_look else values.contrast
-        self._texture.image = image
+    def set(self, values: Materials, scale: np.ndarray, images: list[Any]) -> None:
+        """Take one part's material values, its (3,) scale, and the images of its texture and any surface map."""
+        has_model_look = self.kind.has_model_look
+        contrast = 1.0 if has_model_look else values.contrast
+        rotation = 0.0 if has_model_look else float(values.rotation)
         self._gain_and_offset.inputs[1].default_value = values.tint * contrast
         self._gain_and_offset.inputs[2].default_value = values.tint * values.color * (1 - contrast)
-        self._bsdf.inputs["Roughness"].default_value = values.roughness
+        self._roughness.default_value = values.roughness
+        self._metallic.default_value = values.metallic
+        # Light that scatters several times within a rough surface is slow to account for, and shows only in metals.
+        self._bsdf.distribution = "MULTI_GGX" if values.metallic else "GGX"
         self._bsdf.inputs["Specular IOR Level"].default_value = values.specular
-        if not self._has_model_look:
-            self._scaled_position.inputs[1].default_value = scale / values.tile
-            self._mapping.inputs["Rotation"].default_value = (0, 0, values.rotation)
-            self._mapping.inputs["Location"].default_value = (*values.shift, 0)
+        self._bsdf.inputs["Transmission Weight"].default_value = values.transmission
+        for texture, image in zip(self._textures, images, strict=True):
+            texture.image = image
+            if not has_model_look:
+                texture.texture_mapping.rotation = (0, 0, rotation)
+                texture.texture_mapping.translation = (*values.shift, 0)
+        if not has_model_look:
+            x, y, z = scale / values.tile
+            self._u.inputs[1].default_value = (x, y, 1)
+            self._v.inputs[1].default_value = (z, y, 1)
+        if self.kind.has_surface_map:
+            # The map's normals are turned back by the texture's rotation, to lie along the mesh's tangents.
+            cosine, sine = values.relief * np.cos(rotation), values.relief * np.sin(rotation)
+            self._slope_along_u.inputs[1].default_value = (cosine, sine, 0)
+            self._slope_along_v.inputs[1].default_value = (-sine, cosine, 0)
 
-    def _add_box_mapping(self, nodes: NodeBuilder, offset: Any) -> Any:
+    def _add_box_mapping(self, nodes: NodeBuilder) -> Any:
         """Return the node that gives texture coordinates from a point's position along its face's two axes."""
-        position = nodes.add("TexCoord").outputs["Object"]
-        self._scaled_position = nodes.add("VectorMath", position, operation="MULTIPLY")
-        u = nodes.add("VectorMath", self._scaled_position, nodes.mesh_attribute("u"), operation="DOT_PRODUCT")
-        v = nodes.add("VectorMath", self._scaled_position, nodes.mesh_attribute("v"), operation="DOT_PRODUCT")
-        uv = nodes.add("CombineXYZ", u.outputs["Value"], v.outputs["Value"])
-        self._mapping = nodes.add("Mapping", nodes.add("VectorMath", uv, offset, operation="ADD"))
-        return self._mapping
+        self._u = nodes.vector_math("DOT_PRODUCT", nodes.mesh_attribute("u"))
+        self._v = nodes.vector_math("DOT_PRODUCT", nodes.mesh_attribute("v"))
+        return nodes.add("CombineXYZ", self._u.outputs["Value"], self._v.outputs["Value"])
+
+    def _add_surface_map(self, nodes: NodeBuilder, surface_map: Any) -> None:
+        """Let the map tilt the normal, and multiply the roughness and the metallic value."""
+        roughness = nodes.math("MULTIPLY", nodes.add("SeparateXYZ", surface_map).outputs["Z"])
+        metallic = nodes.math("MULTIPLY", surface_map.outputs["Alpha"])
+        nodes.feed(self._roughness, roughness)
+        nodes.feed(self._metallic, metallic)
+        self._roughness = roughness.inputs[1]
+        self._metallic = metallic.inputs[1]
+
+        gain = 255 / NORMAL_STEPS
+        offset = -FLAT / NORMAL_STEPS
+        xy = nodes.vector_math("MULTIPLY_ADD", surface_map, (gain, gain, 0), (offset, offset, 0))
+        z_squared = nodes.math("SUBTRACT", 1, nodes.vector_math("DOT_PRODUCT", xy, xy).outputs["Value"])
+        z = nodes.math("SQRT", nodes.math("MAXIMUM", z_squared, _MIN_NORMAL_Z_SQUARED))
+        normal = nodes.vector_math("MULTIPLY", nodes.add("NewGeometry").outputs["Normal"], z)
+        self._slope_along_u = nodes.vector_math("DOT_PRODUCT", xy)
+        self._slope_along_v = nodes.vector_math("DOT_PRODUCT", xy)
+        for name, slope in (("tangent", self._slope_along_u), ("bitangent", self._slope_along_v)):
+            in_world = nodes.add(
+                "VectorTransform", nodes.mesh_attribute(name), convert_from="OBJECT", convert_to="WORLD"
+            )
+            direction = nodes.vector_math("NORMALIZE", in_world)
+            normal = nodes.vector_math("MULTIPLY_ADD", direction, slope.outputs["Value"], normal)
+        nodes.feed(self._bsdf.inputs["Normal"], nodes.vector_math("NORMALIZE", normal))
+
+
+def _matt_when_lighting(nodes: NodeBuilder, shader: Any, color: Any) -> Any:
+    """Return a shader that is matt where it lights other surfaces. That is quicker, and lets metals light them too."""
+    is_lighting = nodes.add("LightPath").outputs["Is Diffuse Ray"]
+    return nodes.add("MixShader", is_lighting, shader, nodes.add("BsdfDiffuse", color))
+
+
+def _let_light_through(nodes: NodeBuilder, shader: Any) -> Any:
+    """Return a shader for glass that casts a light shadow. Without caustics, it would cast a black one."""
+    path = nodes.add("LightPath")
+    carries_light = nodes.math("MAXIMUM", path.outputs["Is Shadow Ray"], path.outputs["Is Diffuse Ray"])
+    return nodes.add("MixShader", carries_light, shader, nodes.add("BsdfTransparent", _GLASS_SHADOW))
 
 
 def _hide_inner_sides(nodes: NodeBuilder, shader: Any) -> Any:
     """Return a shader that is transparent where a camera ray meets the back of a one-sided face."""
     is_one_sided = nodes.mesh_attribute("one_sided", "Fac")
-    is_back = nodes.add("NewGeometry").outputs["Backfacing"]
-    is_inner = nodes.add("Math", is_back, is_one_sided, operation="MULTIPLY")
-    is_camera_ray = nodes.add("LightPath").outputs["Is Camera Ray"]
-    is_hidden = nodes.add("Math", is_inner, is_camera_ray, operation="MULTIPLY")
+    is_inner = nodes.math("MULTIPLY", nodes.add("NewGeometry").outputs["Backfacing"], is_one_sided)
+    is_hidden = nodes.math("MULTIPLY", is_inner, nodes.add("LightPath").outputs["Is Camera Ray"])
     return nodes.add("MixShader", is_hidden, shader, nodes.add("BsdfTransparent"))
