@@ -50,7 +50,10 @@ def compile_program(
         info.sampler(slot, "FLOAT_2D", name)
     for slot, declaration in enumerate(images):
         format, name = declaration.split()
-        info.image(slot, format, "FLOAT_2D", name, qualifiers={"READ"})
+        if format == "R32UI":  # For atomic operations.
+            info.image(slot, format, "UINT_2D", name, qualifiers={"READ", "WRITE"})
+        else:
+            info.image(slot, format, "FLOAT_2D", name, qualifiers={"READ"})
     for declaration in constants:
         info.push_constant(*declaration.split())
     for name, value in (defines or {}).items():
