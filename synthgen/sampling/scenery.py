@@ -166,11 +166,11 @@ def _points_to_see(world: World, scenes: Scene, rows: np.ndarray) -> tuple[np.nd
         parts = objects + links if aim in ("base", "robot") else objects or links
 
     points_per_part = max(_SIGHT_LINES // max(len(parts), 1), 4)
-    shapes = scenes.shape[np.ix_(rows, parts)]
+    shapes = scenes.shape[rows][:, parts]
     points = np.zeros((*shapes.shape, points_per_part, 3))
     for shape in np.unique(shapes[shapes >= 0]):
         surface = world.shapes[shape].points
         points[shapes == shape] = surface[np.linspace(0, len(surface) - 1, points_per_part).astype(int)]
-    points *= scenes.scale[np.ix_(rows, parts)][:, :, None]
+    points *= scenes.scale[rows][:, parts, None]
     points = transform_points(scenes.world_from_part[rows, -1][:, parts], points)
     return points.reshape(len(rows), -1, 3), np.repeat(shapes >= 0, points_per_part, axis=1)
