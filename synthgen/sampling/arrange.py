@@ -62,7 +62,7 @@ class Arrangement:
         rows = self._place_fixtures()
         rows = settle_piles(world, self._scenes, self._draws, self._choices, self._obstacles, rows, self._tally)
         if world.collider.fixed and (world.spec.scene.bin or world.dropped_slots):
-            rows = draw_until_accepted(rows, 1, "pile", self._tally, self._reject_piles_in_base)
+            rows = draw_until_accepted(rows, 1, "bin or heap", self._tally, self._reject_piles_in_base)
         for slot in self._order.before_arm:
             rows = self._place_thing(slot, rows, world.collider.fixed)
 

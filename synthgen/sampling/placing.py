@@ -103,6 +103,8 @@ class Placer:
 
         `resting` has a row for each scene of the batch. The two sets of draws have one for each candidate.
         """
+        if not len(candidates):
+            return
         world = self._world
         scenes = self._scenes
         place = slot.thing.place

@@ -4,9 +4,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from synthgen.spec.history import is_shipped
 from synthgen.spec.values import NonNegative, Number, Section, Whole, constant, in_range, uniform, validation_error
 
-_REGION_KEYS = {"radius_m", "x_mm", "y_mm", "around"}
+_REGION_KEYS = {"radius_m", "x_mm", "y_mm"}
+
+
+def _without_shipped(data: dict[str, Any], moved_by: str, keys: set[str]) -> dict[str, Any]:
+    """Drop those of the `keys` that come from a shipped preset, if the user has moved the thing with another key."""
+    shipped = {key for key in data if is_shipped(getattr(key, "where", ""))}
+    if moved_by in shipped:
+        return data
+    return {key: value for key, value in data.items() if key not in shipped & keys}
 
 
 class Place(Section):
@@ -58,10 +67,11 @@ class Place(Section):
         if not isinstance(data, dict):
             return data
         if data.get("around") == "hand":
-            return {"heading_deg": {"choice": [0, 180]}} | data
-        if data.get("on") and _REGION_KEYS.isdisjoint(data):
-            return {"anywhere": True} | data
-        return data
+            return {"heading_deg": {"choice": [0, 180]}} | _without_shipped(data, "around", set(data) - {"around"})
+        if not data.get("on") or data.get("around") == "tool":
+            return data
+        data = _without_shipped(data, "on", _REGION_KEYS | {"into", "drop"})
+        return {"anywhere": True} | data if _REGION_KEYS.isdisjoint(data) else data
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:

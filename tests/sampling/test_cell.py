@@ -8,10 +8,12 @@ import pytest
 import shapely
 from helpers import world_of
 
+import synthgen
 from synthgen.bodies.collision import NO_CONTACT
 from synthgen.errors import InputError
 from synthgen.sampling.sampler import run_pilot, sample
 from synthgen.sampling.scenery import find_link_in_part, is_camera_clear
+from synthgen.spec.model import Spec
 
 ROUNDING = 3e-5
 ANY_CAMERA = {"camera.keep": {"in_frame": [], "visible": []}}
@@ -170,6 +172,29 @@ def test_a_cell_file_keeps_its_colours_has_a_mask_id_and_counts_as_an_input(fold
     assert scenes.materials.own[:, scenes.part("tray")].all()
     assert "tray" in world.mask_ids
     assert "scene.cell.tray" in world.inputs
+
+
+def test_a_thing_that_the_user_moves_forgets_its_place_in_the_shipped_preset():
+    cell = {"scene.cell.bench": {"shape": "box", "size_mm": [100, 100, 100]}}
+    on_bench = synthgen.load_spec("coarse", cell | {"objects.block.place.on": "bench"}).objects["block"].place
+    assert on_bench.anywhere
+    in_hand = synthgen.load_spec("coarse", {"objects.block.place.around": "hand"})
+    assert in_hand.objects["block"].place.radius_m.constant == 0
+    assert Spec.model_validate(in_hand.resolved()).resolved() == in_hand.resolved()
+
+
+def test_the_arm_and_resting_things_keep_out_of_the_built_in_bin():
+    bin_ = {"length_mm": 400, "width_mm": 300, "height_mm": 120}
+    overrides = {"scene.bin": bin_ | {"x_mm": 420}, "objects.block.place.on": "bin", "robot.tool_down.height_mm": 80}
+    world = world_of("fine", overrides | ANY_CAMERA)
+    scenes = sample(world, 0, range(8))
+    assert_nothing_crosses(world, scenes)
+    judge = cells.Judge(world)
+    for scene in (scenes[row] for row in range(8)):
+        assert not judge.crosses(scene, scene.part("bin"), range(len(world.links)))
+        assert judge.distance(scene, scene.part("block"), [scene.part("bin")]) < 1e-4
+    with pytest.raises(InputError, match="the robot stands in bin"):
+        run_pilot(world_of("coarse", {"scene.bin": bin_}))
 
 
 @pytest.mark.parametrize(
