@@ -15,9 +15,6 @@ _MAX_LENS_ERROR_PX = 0.02
 _MIN_CELLS = 0.25  # Along an axis. Telling fewer apart would only multiply the meshes that are kept.
 _NEAR_PLANE_SHARE = 0.1  # Of the distance to the nearest thing. A far near plane keeps the depth test fine.
 _BEHIND_ALL = 1e6  # Metres. A sort key beyond the depth of any thing.
-# On a processor, casting rays at a part takes as long as drawing this many triangles, and more for each pixel.
-_FACES_PER_CAST = 4000
-_FACES_PER_PIXEL = 2
 
 
 @dataclass
@@ -28,7 +25,9 @@ class LabelPlan:
     order: list[list[int]]  # the parts in each view, nearest first and the room last
     camera_from_cube: np.ndarray  # (n, P, 16) column by column, from the unit cube that each mesh is stretched to fill
     near: list[float]  # (n,) metres to the near plane
-    break_even_faces: list[list[float]]  # (n, P) with more faces, rays are quicker than a processor's drawing
+    box_pixels: list[list[float]]  # (n, P) about how many pixels lie in the rectangle around each part
+    pixels_per_unit: list[list[float]]  # (n, P) the most pixels that a unit of its shape spans, before the lens
+    is_ahead: list[list[bool]]  # (n, P) whether the part lies wholly beyond the near plane
     follows_lens: list[list[bool]]  # (n, P) whether the part can be drawn through the lens
     cells: np.ndarray  # (n, P, 3) how many of the longest allowed edges lie along each side of the unit cube
 
@@ -53,11 +52,12 @@ def plan_labels(world: World, scenes: Scene, view: int, canvas_K: np.ndarray) ->
     bounds = world.bounds[scenes.shape]
     extent = bounds[:, :, 1] - bounds[:, :, 0]
     radius = (np.hypot(parts.corners[..., 0], parts.corners[..., 1]) / depths.clip(NEAR)).max(axis=2)
-    follows_lens = (min_depth > NEAR) & (radius < valid_radius(cameras.distortion))
+    is_ahead = min_depth > NEAR
+    follows_lens = is_ahead & (radius < valid_radius(cameras.distortion))
     follows_lens[:, world.room_parts] = False
-    # An edge is at most sqrt(1 + radius^2) / depth times as long at z = 1 as it is in metres.
+    foreshortening = np.sqrt(1 + radius**2) / min_depth  # The most that a metre spans at z = 1.
     curvature = max_lens_curvature(cameras.distortion, radius)
-    edges_per_metre = np.sqrt(focal * curvature / (8 * _MAX_LENS_ERROR_PX) * (1 + radius**2)) / min_depth
+    edges_per_metre = np.sqrt(focal * curvature / (8 * _MAX_LENS_ERROR_PX)) * foreshortening
     cells = extent * _power_of_two_above(scenes.scale * edges_per_metre[..., None])
 
     return LabelPlan(
@@ -65,7 +65,9 @@ def plan_labels(world: World, scenes: Scene, view: int, canvas_K: np.ndarray) ->
         order=[order[in_view[order]].tolist() for order, in_view in zip(orders, parts.in_view, strict=True)],
         camera_from_cube=_camera_from_cube(parts, bounds[:, :, 0], extent),
         near=np.maximum(_NEAR_PLANE_SHARE * clearance, NEAR).tolist(),
-        break_even_faces=(_FACES_PER_CAST + _FACES_PER_PIXEL * box_pixels).tolist(),
+        box_pixels=box_pixels.tolist(),
+        pixels_per_unit=(focal * foreshortening * scenes.scale.max(axis=2)).tolist(),
+        is_ahead=is_ahead.tolist(),
         follows_lens=follows_lens.tolist(),
         cells=cells.clip(_MIN_CELLS),
     )

@@ -1,17 +1,10 @@
-/* Places a part's exact mesh for the geometry buffers. The lens is OpenCV's. */
+/* Places a part's exact mesh for the geometry buffers. */
 void main()
 {
   vec3 in_camera = (camera_from_cube * vec4(position, 1.0)).xyz;
   float depth = in_camera.z;
-  vec2 xy = in_camera.xy;
-#ifdef DISTORTS
-  vec2 ray = xy / depth;
-  float r2 = dot(ray, ray);
-  float magnification = 1.0 + r2 * (radial.x + r2 * (radial.y + r2 * radial.z)) + 2.0 * dot(tangential.yx, ray);
-  xy = (ray * magnification + tangential.yx * r2) * depth;
-#endif
   /* The far plane lies at infinity. */
-  gl_Position = vec4(xy * intrinsics.xy + depth * intrinsics.zw, depth - 2.0 * near_plane, depth);
+  gl_Position = vec4(project(in_camera), depth - 2.0 * near_plane, depth);
 
 #ifdef COORDS
   v_coords = position;

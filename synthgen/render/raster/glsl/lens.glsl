@@ -1,0 +1,13 @@
+/* Projects a point in the camera's frame with `intrinsics`, and through OpenCV's lens. The result is homogeneous:
+   it is yet to be divided by the point's depth. */
+vec2 project(vec3 in_camera)
+{
+  vec2 xy = in_camera.xy;
+#ifdef DISTORTS
+  vec2 ray = xy / in_camera.z;
+  float r2 = dot(ray, ray);
+  float magnification = 1.0 + r2 * (radial.x + r2 * (radial.y + r2 * radial.z)) + 2.0 * dot(tangential.yx, ray);
+  xy = (ray * magnification + tangential.yx * r2) * in_camera.z;
+#endif
+  return xy * intrinsics.xy + in_camera.z * intrinsics.zw;
+}
