@@ -18,3 +18,10 @@ def test_libpng_and_pillow_read_the_pngs_that_are_written(height, width, channel
     Image.open(io.BytesIO(data)).verify()
     decoded = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     np.testing.assert_array_equal(decoded, pixels[..., 2::-1] if channels else pixels, strict=True)
+
+
+def test_a_large_image_that_repeats_its_first_bytes_is_read_back():
+    """The first byte is stored apart from the compressed rest, which may refer to it."""
+    rng = np.random.default_rng(0)
+    pixels = np.cumsum(rng.random((300, 400)) < 0.97, axis=1).astype(np.uint8)
+    np.testing.assert_array_equal(np.asarray(Image.open(io.BytesIO(png.encode(pixels)))), pixels, strict=True)

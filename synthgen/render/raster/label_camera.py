@@ -8,7 +8,7 @@ import numpy as np
 def camera_constants(distorts: bool) -> list[str]:
     """Return the declarations of the push constants."""
     constants = ["MAT4 camera_from_cube", "VEC4 intrinsics"]
-    return [*constants, "VEC2 tangential", "VEC3 radial"] if distorts else constants
+    return [*constants, "VEC4 distortion", "FLOAT k3"] if distorts else constants
 
 
 def bind_camera(shader: Any, K: np.ndarray, distortion: np.ndarray | None) -> None:
@@ -17,6 +17,5 @@ def bind_camera(shader: Any, K: np.ndarray, distortion: np.ndarray | None) -> No
     (fx, _, cx), (_, fy, cy), _ = K.tolist()
     shader.uniform_float("intrinsics", (fx, fy, cx, cy))
     if distortion is not None:
-        k1, k2, p1, p2, k3 = distortion.tolist()
-        shader.uniform_float("tangential", (p1, p2))
-        shader.uniform_float("radial", (k1, k2, k3))
+        shader.uniform_float("distortion", distortion[:4].tolist())
+        shader.uniform_float("k3", float(distortion[4]))

@@ -46,11 +46,11 @@ class SmallFacePainter:
         self._shader = _compile_small_faces(size, distorts)
 
     def clear(self) -> None:
-        """Prepare for `paint`. Pixels must be read back in between, or llvmpipe may put the clearing off until after."""
+        """Prepare for `paint`. Read any pixels back in between, or llvmpipe may put the clearing off too long."""
         self._keys.clear(format="UINT", value=(0,))
 
     def paint(self, plan: LabelPlan, row: int, camera: Cameras, meshes: dict[int, LabelMesh], hits: Hits) -> None:
-        """Write the parts with these meshes into the contiguous `hits` where they are nearest. A target must be bound."""
+        """Write these parts into the contiguous `hits` where they are nearest. A target must be bound."""
         shader = self._shader
         bind_camera(shader, camera.K, camera.distortion if self._distorts else None)
         shader.image("nearest", self._keys)
