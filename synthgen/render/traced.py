@@ -12,7 +12,7 @@ from synthgen.bodies.mesh import area_vectors
 from synthgen.geometry.camera import NEAR
 from synthgen.geometry.transforms import dot, invert, transform_points, unit
 from synthgen.render import lens
-from synthgen.render.hits import Hits
+from synthgen.render.hits import Hits, pack_vectors
 from synthgen.render.part_views import PartViews, view_parts
 from synthgen.sampling.scene import SUPPORT, Cameras, Scene
 from synthgen.sampling.world import World
@@ -149,8 +149,14 @@ class _Tracer:
         mesh_from_camera = self._mesh_from_camera[part]
         origin = mesh_from_camera[:, 3]
         if "coords" in hits.surface:
-            from_origin = _transform_rays(mesh_from_camera, x[is_hit], y[is_hit]) / hits.inverse_depth[is_hit][:, None]
-            hits.surface["coords"][is_hit] = (from_origin + (origin - shape.bounds[0])) * shape.inverse_extent
+            coords_from_camera = mesh_from_camera[:, :3] * shape.inverse_extent[:, None]
+            camera_coords = ((origin - shape.bounds[0]) * shape.inverse_extent).tolist()
+            hit_x = x[is_hit][None]
+            hit_y = y[is_hit][None]
+            depth = 1 / hits.inverse_depth[is_hit]
+            axes = zip(coords_from_camera, camera_coords, strict=True)
+            coords = cv2.merge([_linear(row, hit_x, hit_y) * depth + start for row, start in axes])
+            hits.surface["coords"][is_hit] = pack_vectors(coords[0])
         if "normals" in hits.surface:
             mesh = self._world.outside(index).mesh if self._parts.is_cut[part] else shape.mesh
             distinct, inverse = np.unique(faces, return_inverse=True)
@@ -158,7 +164,7 @@ class _Tracer:
             normals = area_vectors(triangles)
             normals[dot(normals, triangles[:, 0] - origin) > 0] *= -1
             # Normals transform with the inverse transpose.
-            hits.surface["normals"][is_hit] = unit(normals @ mesh_from_camera[:, :3])[inverse]
+            hits.surface["normals"][is_hit] = pack_vectors(unit(normals @ mesh_from_camera[:, :3]))[inverse]
 
 
 def _slice_around(flags: np.ndarray) -> slice:

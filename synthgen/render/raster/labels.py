@@ -15,7 +15,7 @@ import gpu
 import numpy as np
 
 from synthgen.render.frame import Device
-from synthgen.render.hits import Hits, surface_buffers
+from synthgen.render.hits import Hits, pack_vectors, surface_buffers
 from synthgen.render.raster.label_camera import bind_camera, camera_constants
 from synthgen.render.raster.label_meshes import LabelMesh, LabelMeshes
 from synthgen.render.raster.label_plan import LabelPlan
@@ -115,7 +115,9 @@ class LabelPainter:
 
     def _read(self) -> Hits:
         labels = self._target.read(0, 2, "FLOAT")
-        surface = {name: self._target.read(slot, 3, "FLOAT") for slot, name in enumerate(self._surface_buffers, 1)}
+        surface = {}
+        for slot, name in enumerate(self._surface_buffers, 1):
+            surface[name] = pack_vectors(self._target.read(slot, 3, "FLOAT"))
         return Hits(cv2.extractChannel(labels, 0), cv2.extractChannel(labels, 1), surface)
 
 
