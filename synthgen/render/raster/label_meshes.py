@@ -18,7 +18,7 @@ from synthgen.geometry.triangles import sort_for_vertex_cache, subdivide
 from synthgen.render.raster.resources import upload_triangles
 
 _MAX_ADDED_FACES = 40_000  # By subdivision. Casting rays is quicker than building and drawing more.
-_MAX_SUBDIVISIONS = 32  # Of one shape, that are kept. A shape that is stretched anew for each scene has many.
+_MAX_SUBDIVISIONS = 64  # Of one shape, that are kept. A shape that is stretched anew for each scene has many.
 
 Piece = tuple[np.ndarray, np.ndarray]  # (n, 3) vertices and (m, 3) faces
 

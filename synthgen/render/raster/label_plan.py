@@ -12,6 +12,7 @@ from synthgen.sampling.world import World
 # The lens moves vertices, and the edges between them stay straight. They are kept so short that none of their points
 # is further than this from its true place. Across an edge, which is what shows in a mask, it is about a third of this.
 _MAX_LENS_ERROR_PX = 0.02
+_IMAGE_MARGIN = 0.05  # At z = 1. A face that reaches into the image through a strong lens is smaller than this.
 _MIN_CELLS = 0.25  # Along an axis. Telling fewer apart would only multiply the meshes that are kept.
 _NEAR_PLANE_SHARE = 0.1  # Of the distance to the nearest thing. A far near plane keeps the depth test fine.
 _BEHIND_ALL = 1e6  # Metres. A sort key beyond the depth of any thing.
@@ -56,7 +57,9 @@ def plan_labels(world: World, scenes: Scene, view: int, canvas_K: np.ndarray) ->
     follows_lens = is_ahead & (radius < valid_radius(cameras.distortion))
     follows_lens[:, world.room_parts] = False
     foreshortening = np.sqrt(1 + radius**2) / min_depth  # The most that a metre spans at z = 1.
-    curvature = max_lens_curvature(cameras.distortion, radius)
+    # Faces outside the image need only stay there.
+    radius_in_image = np.linalg.norm(np.abs(parts.ray_bounds).max(axis=2), axis=2)
+    curvature = max_lens_curvature(cameras.distortion, np.minimum(radius, radius_in_image + _IMAGE_MARGIN))
     edges_per_metre = np.sqrt(focal * curvature / (8 * _MAX_LENS_ERROR_PX)) * foreshortening
     cells = extent * _power_of_two_above(scenes.scale * edges_per_metre[..., None])
 
