@@ -25,6 +25,10 @@ from synthgen.sampling.world import World
 
 _MAX_REFLECTANCE = 0.08  # Of a non-metal whose `specular` is 1, as in Cycles.
 _BIN_HORIZON = 0.35  # The sine of the elevation up to which a part in a bin mirrors the bin's walls.
+# Below the horizon a part also mirrors its neighbours, which count as grey. These are their albedo and their shares.
+_NEIGHBOUR_ALBEDO = 0.25
+_NEIGHBOUR_SHARE = 0.25
+_NEIGHBOUR_SHARE_IN_BIN = 0.65
 _MAX_SKIES = 64  # Kept on the GPU, at 0.7 MB each.
 
 
@@ -89,7 +93,9 @@ class Pieces:
         material = scenes.materials[row, self._world.scenery_parts["bin"] if has_bin else SUPPORT]
         texture_color = np.array(self._textures[int(material.texture)].mean[:3])
         color = material.tint * (material.color + material.contrast * (texture_color - material.color))
-        radiance = np.square(color.clip(0, 1)) * (lights.ambient + lights.direction[:, 2] @ lights.color)
+        share = _NEIGHBOUR_SHARE_IN_BIN if has_bin else _NEIGHBOUR_SHARE
+        albedo = (1 - share) * np.square(color.clip(0, 1)) + share * _NEIGHBOUR_ALBEDO
+        radiance = albedo * (lights.ambient + lights.direction[:, 2] @ lights.color)
         sky = self._sky(self._panorama_files[int(lights.panorama * len(self._panorama_files))])
         return Surroundings(sky, (*radiance.tolist(), _BIN_HORIZON if has_bin else 0.0))
 

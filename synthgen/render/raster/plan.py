@@ -74,7 +74,10 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
     extents = np.ptp(world.bounds, axis=1)[scenes.shape] * scenes.scale
     object_size = _object_size(world, extents, is_present)
     scene_size = np.ones(len(scenes)) if world.spec.scene.has_robot else object_size
-    is_subject = in_view & is_thing
+    # A bench or a conveyor can be far larger than what lies on it. It counts only where nothing else is in view.
+    is_scenery = np.isin(np.arange(len(world.parts)), list(world.scenery_parts.values()))
+    is_subject = in_view & is_thing & ~is_scenery
+    is_subject |= in_view & is_scenery & ~is_subject.any(axis=1, keepdims=True)
     min_depth = np.maximum(corner_depths.min(axis=2), NEAR)
     mean_depth = corner_depths.mean(axis=2)
     subject_distance = (mean_depth * is_subject).sum(axis=1) / np.maximum(is_subject.sum(axis=1), 1)
@@ -82,13 +85,14 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
 
     # A near plane as far out as it can be keeps depth fine enough to tell paper from the floor.
     camera_height = world_from_camera[:, 2, 3]
-    clearance = np.minimum(np.where(is_subject, min_depth, _FAR).min(axis=1), camera_height)
+    clearance = np.minimum(np.where(in_view & is_thing, min_depth, _FAR).min(axis=1), camera_height)
     near = np.maximum(_NEAR_PLANE_SHARE * clearance, NEAR)
 
     shadow_maps = fit_shadow_maps(
         corners=corners,
         can_cast=is_present & is_thing,
         in_view=in_view,
+        is_subject=is_subject if world.spec.scene.cell else None,
         world_from_camera=world_from_camera,
         frustum_edges=frustum_edges,
         pixel_size=subject_distance / focal,

@@ -44,10 +44,14 @@ class ShadowPainter:
     def paint(self, shapes: list[int], row: int, plan: DrawPlan) -> None:
         """Draw the maps for one of the plan's views, whose parts have these shapes."""
         width, height = plan.shadow_size[row]
+        blur = plan.shadow_blur[row]
         tolerances = plan.shadow_tolerance[row]
         with self._sharp.buffer.bind():
             self._sharp.buffer.clear(color=_TRANSPARENT, depth=1.0)
             gpu.state.viewport_set(0, 0, width, height)
+            # Lookups outside the map find its border, which must stay empty even where a caster reaches beyond it.
+            gpu.state.scissor_set(blur, blur, width - 2 * blur, height - 2 * blur)
+            gpu.state.scissor_test_set(True)
             # Only the faces turned from the light are drawn, so lit faces cannot shadow themselves.
             gpu.state.face_culling_set("BACK")
             gpu.state.depth_test_set("LESS")
@@ -58,8 +62,8 @@ class ShadowPainter:
                 gpu.state.color_mask_set(False, False, True, False)
                 self._paint_casters(plan.on_support[row], shapes, tolerances, contact=True)
                 gpu.state.color_mask_set(True, True, True, True)
+            gpu.state.scissor_test_set(False)
 
-        blur = plan.shadow_blur[row]
         blurred_size = (width // blur, height // blur)
         gpu.state.depth_test_set("NONE")
         gpu.state.face_culling_set("NONE")

@@ -67,6 +67,7 @@ def fit_shadow_maps(
     corners: np.ndarray,
     can_cast: np.ndarray,
     in_view: np.ndarray,
+    is_subject: np.ndarray | None,
     world_from_camera: np.ndarray,
     frustum_edges: np.ndarray,
     pixel_size: np.ndarray,
@@ -79,6 +80,7 @@ def fit_shadow_maps(
     corners        (n, P, 8, 3) of the parts' bounding boxes
     can_cast       (n, P) whether each part casts and receives shadows
     in_view        (n, P)
+    is_subject     (n, P) if given, the map stays sharp on these parts, and leaves out what is far from them
     frustum_edges  (n, 4, 3) the rays through the image's corners, at a depth of 1
     pixel_size     (n,) metres, at the distance of what the camera looks at
     scene_size     (n,) the factor on FULLY_SOFT_DISTANCE
@@ -101,10 +103,15 @@ def fit_shadow_maps(
     caster_low, caster_high = _union(casts, part_low, part_high)
     low = np.maximum(low, caster_low)
     high = np.minimum(high, caster_high)
+    usable_side = side - 2 * _MARGIN_BLURS * _WIDE_BLUR
+    if is_subject is not None:
+        subject_low, subject_high = _union(is_subject, part_low, part_high)
+        slack = np.maximum(usable_side * _MAX_TEXEL_PX * pixel_size[:, None] - (subject_high - subject_low), 0)
+        low = np.maximum(low, subject_low - slack)
+        high = np.minimum(high, subject_high + slack)
     extent = np.maximum(high - low, 0)[:, :2]
 
     texel_size = np.clip(penumbra / _TEXELS_PER_PENUMBRA, _MIN_TEXEL_PX * pixel_size, _MAX_TEXEL_PX * pixel_size)
-    usable_side = side - 2 * _MARGIN_BLURS * _WIDE_BLUR
     texel_size = np.maximum(texel_size, extent.max(axis=1) / usable_side)
     blur = np.where(penumbra > _WIDE_PENUMBRA_TEXELS * texel_size, _WIDE_BLUR, NARROW_BLUR)
     margin = _MARGIN_BLURS * blur[:, None]

@@ -3,6 +3,9 @@
    u_finish is the metallic share, the roughness, a non-metal's reflectance, and the strength of the normal map.
    u_ground is the radiance of what lies below the horizon, and in w the sine of that horizon's elevation. */
 
+/* Only the key light casts shadows, so a metal would mirror too much. This keeps its bright faces from burning out. */
+const float GLARE_LOSS = 0.35;
+
 /* The share of a light's colour that GGX's microfacets send toward the camera, with Kelemen's masking. */
 float glint(vec4 incident, float diameter, vec3 normal, vec3 to_camera, float alpha)
 {
@@ -24,8 +27,9 @@ vec3 surroundings(vec3 direction, float roughness)
   vec3 above = encoded * encoded * (SKY_WHITE * u_ambient.rgb);
   /* Steeply down, a surface mirrors the ground at its own foot, which is in its shade. */
   vec3 below = u_ground.rgb * (0.9 + 0.5 * min(direction.z, 0.0));
-  float horizon_width = 0.03 + 3.0 * roughness * roughness;
-  return mix(below, above, clamp(0.5 + (direction.z - u_ground.w) / horizon_width, 0.0, 1.0));
+  /* The lobe has a long tail, so a little of the sky shows far below the horizon. */
+  float elevation = direction.z - u_ground.w;
+  return mix(below, above, 0.5 + 0.5 * elevation / (abs(elevation) + 0.02 + 1.5 * roughness * roughness));
 }
 
 #define GLINT(kind, direction, color) \
@@ -56,7 +60,9 @@ vec3 shade_reflective(vec3 color, vec3 point, vec3 normal, vec2 visibility, floa
   float grazing = 1.0 - clamp(facing, 0.0, 1.0);
   float grazing_squared = grazing * grazing;
   float fresnel = grazing_squared * grazing_squared * grazing * (1.0 - roughness);
-  vec3 radiance = reflectance * (glints + mirrored) + (1.0 - reflectance) * mirrored * fresnel;
+  vec3 specular = glints + mirrored;
+  specular /= 1.0 + GLARE_LOSS * metallic * specular.g;
+  vec3 radiance = reflectance * specular + (1.0 - reflectance) * mirrored * fresnel;
 #ifndef ALL_METAL
   vec3 diffuse = unshadowed_light(point, normal) * visibility.y;
   diffuse += u_light_color_0.rgb * irradiance(incidence(LIGHT_0, u_light_direction_0, point), normal) * visibility.x;
