@@ -28,6 +28,7 @@ from .methods.train import train as train
 from .spec.camera_file import read_camera as read_camera
 from .spec.catalog import list_presets as list_presets
 from .spec.catalog import preset_text as preset_text
+from .spec.from_options import spec_from_options as spec_from_options
 from .spec.load import load_spec as load_spec
 from .training.loader import Loader as Loader
 from .viewing.preview import preview_spec as preview_spec

@@ -10,6 +10,8 @@ from synthgen.spec.load import Override, load_with_overrides, make_override, par
 from synthgen.spec.model import Spec
 from synthgen.spec.presets import read, shipped
 
+_Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 def spec_from_options(
     *,
@@ -20,14 +22,15 @@ def spec_from_options(
     tool_link: str | None = None,
     packages: Iterable[str] = (),
     textures: str | None = None,
-    objects: Iterable[str] = (),
+    objects: _Paths = (),
     unit: str | None = None,
-    cameras: Iterable[str] = (),
+    cameras: _Paths = (),
     rectified: bool = False,
 ) -> Spec:
     """Load the shipped preset `task` or the file `config`, and change it as the options of the same names do.
 
     `sets` are `KEY=VALUE` and `packages` are `NAME=DIR`, as they are typed. `sets` take precedence over the others.
+    `objects` and `cameras` are one path or several.
     """
     if (task is None) == (config is None):
         raise InputError(f"Give either --task ({', '.join(shipped())}) or --config FILE.")
@@ -45,9 +48,13 @@ def spec_from_options(
         overrides.append(make_override(f"scene.robot.packages.{name}", folder, "--package"))
     preset = config or str(task)
     assignments = [parse_assignment(typed) for typed in sets]
-    overrides += _object_overrides(preset, list(objects), unit)
-    overrides += camera_overrides(preset, list(cameras), rectified, assignments)
+    overrides += _object_overrides(preset, _as_list(objects), unit)
+    overrides += camera_overrides(preset, _as_list(cameras), rectified, assignments)
     return load_with_overrides(preset, overrides + assignments)
+
+
+def _as_list(paths: _Paths) -> list[str]:
+    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
 
 
 def _object_overrides(preset: str | Path, files: list[str], unit: str | None) -> list[Override]:

@@ -26,7 +26,7 @@ def write_box(path, size_mm, offset_mm=(0, 0, 0)):
 
 
 def world_for(*objects, sets=(), unit="mm"):
-    return build_world(spec_from_options(task="objects", objects=map(str, objects), unit=unit, sets=[*QUICK, *sets]))
+    return build_world(spec_from_options(task="objects", objects=objects, unit=unit, sets=[*QUICK, *sets]))
 
 
 def labels_for(world, indices, seed=0):
