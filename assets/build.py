@@ -5,6 +5,7 @@ Lengths are in millimetres. Joint frames and limits are those of ABB's product s
 
 from pathlib import Path
 
+import clutter
 import cv2
 import jointed
 import numpy as np
@@ -182,3 +183,4 @@ if __name__ == "__main__":
     build_marked_block(HERE / "marked_block.glb")
     jointed.build(HERE)
     parts.build(HERE / "parts")
+    clutter.build(HERE / "clutter")
