@@ -45,7 +45,12 @@ def solid(name: str) -> Mesh:
 
 
 def litter(name: str) -> list[Mesh]:
-    """Return several different sheets of paper, cables or patches of gravel, each filling the unit cube."""
+    """Return several different sheets of paper, cables or patches of gravel, each filling the unit cube.
+
+    Of `sheet` there is only one.
+    """
+    if name == "sheet":
+        return [_fit_unit_cube(_sheet())]
     make = {"paper": _paper, "cable": _cable, "gravel": _gravel}[name]
     return [_fit_unit_cube(make(np.random.default_rng(variant))) for variant in range(_LITTER_VARIANTS)]
 
@@ -86,6 +91,12 @@ def _fit_unit_cube(mesh: Mesh) -> Mesh:
     centring = rigid_transform(translation=-mesh.bounds.mean(axis=0))
     scales = 1 / np.ptp(mesh.bounds, axis=0)
     return mesh.moved(np.diag([*scales, 1.0]) @ centring)
+
+
+def _sheet() -> Mesh:
+    """Return a flat rectangle, on which print is not distorted. It slopes, so that it has a height to be stretched."""
+    x, y = np.meshgrid([0.0, 1.0], [0.0, 1.0], indexing="ij")
+    return Mesh.grid(stack_components(x, y, x + y), _PAPER_COLOR)
 
 
 def _paper(rng: np.random.Generator) -> Mesh:

@@ -12,7 +12,8 @@ from synthgen.spec.looks import USUAL_SURFACES, Material
 
 _MAX_TILE = 0.4  # Metres. The marks on a part grow with its size, up to this.
 _TILE_RANGE = (0.55, 1.0)  # In diagonals of the part.
-_RELIEF_RANGE = (0.5, 1.2)
+_RELIEF_RANGE = (0.35, 1.0)
+_BARE_METAL_RANGE = (0.72, 0.97)  # The rest of a metal is dulled by oxide and dirt, and scatters light.
 _SHADE_RANGE = (0.93, 1.03)  # Copies of one batch differ by this much in brightness.
 _NON_METAL_SPECULAR = 0.5  # A refractive index of 1.5, as most plastics and glass have.
 
@@ -106,7 +107,7 @@ def _draw_finish(
         specular=np.full(source.shape, _NON_METAL_SPECULAR),
         roughness=np.minimum(finish.roughness * shared("roughness", min_roughness, max_roughness), 1),
         own=np.zeros(source.shape, bool),
-        metallic=np.full(source.shape, float(finish.metallic)),
+        metallic=finish.metallic * shared("bare", *_BARE_METAL_RANGE),
         relief=draws.get(spec, "relief", count)[rows, source] * shared("relief", *_RELIEF_RANGE),
         transmission=np.full(source.shape, float(finish.transmission)),
     )

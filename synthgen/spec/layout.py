@@ -26,7 +26,8 @@ from synthgen.spec.values import (
 
 SOLIDS = ("box", "cylinder", "sphere", "cone")
 # These lie flat on the support, and other things may stand on them.
-LITTER = ("paper", "cable", "gravel")
+SHEETS = ("paper", "sheet")  # The first is curled, and the second is flat.
+LITTER = (*SHEETS, "cable", "gravel")
 _MAX_COPIES = 100  # Of one thing. Every copy that a scene may hold costs time and memory in all scenes.
 
 
@@ -140,7 +141,7 @@ class Thing(Section):
         brackets_optional(str),
         Field(min_length=1),
     ]
-    """box, cylinder, sphere, cone, paper, cable, gravel, a mesh file or a folder of them. Each copy draws one."""
+    """box, cylinder, sphere, cone, paper, sheet, cable, gravel, a mesh file or a folder. Each copy draws one."""
     class_per_file: bool = False
     """Make each file a class of its own, named by its stem. It is true for a folder unless you say otherwise."""
     different: Annotated[Number, in_range(1, _MAX_COPIES)] | None = None

@@ -61,7 +61,7 @@ class CyclesEngine:
 
     def _render(self, background: int) -> np.ndarray:
         """Return the posed view as (H, W, 4) uint8 RGBA, over a background photograph unless its index is -1."""
-        _limit_bounces(bpy.context.scene.cycles, self._blender_scene)
+        _fit_to_view(bpy.context.scene.cycles, self._blender_scene)
         bpy.ops.render.render(write_still=True)
         pixels = cv2.cvtColor(cv2.imread(self._frame_file, cv2.IMREAD_UNCHANGED), cv2.COLOR_BGRA2RGBA)
         if background >= 0:
@@ -124,16 +124,18 @@ def _configure_sampling(scene: Any, samples: int) -> None:
     cycles.caustics_reflective = False
     cycles.caustics_refractive = False
     cycles.use_denoising = True
-    cycles.denoising_input_passes = "RGB_ALBEDO"
     cycles.denoising_prefilter = "FAST"
     cycles.denoising_quality = "FAST"
 
 
-def _limit_bounces(cycles: Any, posed: BlenderScene) -> None:
-    """Follow a path only as far as the view needs. Metals in a pile mirror each other, and glass has many faces."""
+def _fit_to_view(cycles: Any, posed: BlenderScene) -> None:
+    """Do only the work that the view needs. Metals in a pile mirror each other, and glass has many faces."""
+    has_mirrors = posed.has_metal or posed.has_glass
     cycles.diffuse_bounces = 2
-    cycles.glossy_bounces = 5 if posed.has_metal or posed.has_glass else 2
+    cycles.glossy_bounces = 5 if has_mirrors else 2
     cycles.max_bounces = cycles.transmission_bounces = 12 if posed.has_glass else cycles.glossy_bounces
+    # Normals keep the edges of a mirror sharp. On matt surfaces, the denoiser does better without their noise.
+    cycles.denoising_input_passes = "RGB_ALBEDO_NORMAL" if has_mirrors else "RGB_ALBEDO"
 
 
 def _choose_device(scene: Any, requested: str) -> Device:
