@@ -165,7 +165,7 @@ def _upload_job(job: Job, timeout_s: float) -> JobBundle:
     import ray
 
     world = job.world
-    picture_names = world.textures.names + world.backgrounds.names + world.panoramas.names
+    picture_names = world.textures.files + world.backgrounds.names + world.panoramas.names
     pictures = {name: (cache_folder() / name).read_bytes() for name in picture_names}
     return JobBundle(
         job_id=uuid.uuid4().hex,

@@ -22,7 +22,7 @@ from synthgen.farm.tasks import (
     HEARTBEATS,
     map_counters,
 )
-from synthgen.render import engines
+from synthgen.render import engines, thread_pool
 from synthgen.sampling import randomizers
 
 
@@ -64,7 +64,8 @@ def main() -> None:
 
     failure: SynthgenError | None = None
     try:
-        engines.import_blender()  # Meanwhile the parent is still loading the robot.
+        with thread_pool.sized_for(int(threads)):
+            engines.import_blender()  # Meanwhile the parent is still loading the robot.
         job = _receive_job(parent)
         runner = TaskRunner(job, parent, counters)
         engine = engines.create(job.engine, job.world, job.buffers, job.device, int(threads))

@@ -146,7 +146,8 @@ def _run(
         if out:
             check_picture(out, inputs, default_picture)
         require_train_extra("torch")
-        answer = command(request)
+        # Starting a GPU takes longer than a CPU needs for one answer.
+        answer = command(replace(request, device="cpu") if request.device == "auto" else request)
         for message in [*answer.warnings, *answer.data.get("warnings", ())]:
             warnings.warn(message, stacklevel=3)
     answer = replace(answer, data=answer.data | {"warnings": messages}, warnings=messages)

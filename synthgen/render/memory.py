@@ -41,7 +41,7 @@ def peak_bytes(spec: Spec, passes: str | Iterable[str], engine: str, world: Worl
     if engine == "cycles":
         total += min(canvas_width * canvas_height, _TILE_PIXELS) * _TILE_PIXEL_BYTES
     if world is not None:
-        total += _mesh_bytes(world)
+        total += _mesh_bytes(world) + _further_texture_bytes(world)
         if engine == "cycles":
             total += _panorama_bytes(world)
     return max(total, MIN_WORKER_BYTES)
@@ -52,6 +52,14 @@ def _max_loaded(folder: object, generated: int) -> int:
     return MAX_LOADED if folder else min(generated, MAX_LOADED)
 
 
+def _further_texture_bytes(world: World) -> int:
+    """Return the bytes of what the spec alone does not show: the textures of single materials, and surface maps."""
+    textures = world.textures
+    counted = _max_loaded(world.spec.textures.folder, world.spec.textures.count)
+    surface_maps = min(len(textures.surfaces), textures.in_use)
+    return (max(textures.in_use - counted, 0) + surface_maps) * _TEXTURE_BYTES
+
+
 def _mesh_bytes(world: World) -> int:
     held = 0
     stored = []
@@ -60,7 +68,9 @@ def _mesh_bytes(world: World) -> int:
             stored.append(entry.face_count * _TRIANGLE_BYTES + entry.texel_count * _TEXEL_BYTES)
         else:
             held += len(entry.mesh.faces) * _TRIANGLE_BYTES
-            held += sum(look.pixels[..., 0].size for look in entry.own) * _TEXEL_BYTES
+            for look in entry.own:
+                layers = 1 if look.surface.map is None else 2
+                held += look.pixels[..., 0].size * layers * _TEXEL_BYTES
     return held + sum(heapq.nlargest(world.shapes.capacity, stored))
 
 

@@ -23,7 +23,8 @@ class Loader:
 
     `batch_size` is for each rank. `rank` and `ranks` are torch.distributed's unless given. With `drop_last`
     the samples that do not fill a batch on every rank are left out; without, the epoch's first ones fill it up.
-    Decoding is done by `threads` threads, one for each core by default, since it releases the GIL.
+    Decoding is done by `threads` threads, one for each core by default, since it releases the GIL. With
+    `pin_memory` the images are page-locked, so that `to(device, non_blocking=True)` does not wait for the GPU.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Loader:
         threads: int | None = None,
         rank: int | None = None,
         ranks: int | None = None,
+        pin_memory: bool = False,
     ) -> None:
         default_rank, default_world_size = _rank_and_world_size()
         self._rank = default_rank if rank is None else rank
@@ -51,6 +53,8 @@ class Loader:
         self._shuffle = shuffle
         self._drop_last = drop_last
         self._threads = threads or cores()
+        # A thread that pins memory opens its current GPU, which in a new thread is the first and not this rank's.
+        self._pinning_gpu = torch.cuda.current_device() if pin_memory and torch.cuda.is_available() else None
         if not len(self):
             raise InputError(
                 f"{dataset} cannot fill a batch of {batch_size} on {self._world_size} rank(s). Lower batch_size."
@@ -117,12 +121,15 @@ class Loader:
 
     def _load_batch(self, indices: np.ndarray) -> Sample:
         size = self.dataset.manifest["spec"]["image"]
-        images = np.empty((len(indices), size["height"], size["width"], 3), np.uint8)
+        is_pinned = self._pinning_gpu is not None
+        if is_pinned:
+            torch.cuda.set_device(self._pinning_gpu)
+        images = torch.empty((len(indices), size["height"], size["width"], 3), dtype=torch.uint8, pin_memory=is_pinned)
         samples = []
-        for index, image in zip(indices.tolist(), images, strict=True):
+        for index, image in zip(indices.tolist(), images.numpy(), strict=True):
             samples.append(decode(self.dataset.files(index), image))  # It decodes straight into the batch's image.
 
-        batch = Sample(image=torch.from_numpy(images), index=torch.from_numpy(indices.astype(np.int64)))
+        batch = Sample(image=images, index=torch.from_numpy(indices.astype(np.int64)))
         for name in self.dataset.passes:
             batch[name] = torch.from_numpy(np.stack([sample[name] for sample in samples]))
         labels = [sample["label"] for sample in samples]

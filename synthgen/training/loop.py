@@ -15,7 +15,7 @@ from synthgen.dataset.sample import Sample
 from synthgen.errors import SynthgenError
 from synthgen.progress import progress_bar
 from synthgen.training.curves import CurvePoint, Curves
-from synthgen.training.devices import has_bf16, keep_freed_memory
+from synthgen.training.devices import has_bf16, keep_freed_memory, to_device
 from synthgen.training.loader import Loader
 from synthgen.training.ranks import Ranks
 from synthgen.training.run_folder import Budget, Checkpoint, TrainingState
@@ -27,6 +27,8 @@ _CHECKPOINT_INTERVAL_S = 30  # A kill loses at most this much work.
 _IMAGES_PER_VALIDATION_SAMPLE = 2000
 _MIN_VALIDATION_SAMPLES = 50
 _MAX_VALIDATION_SAMPLES = 2000
+# Reading a loss waits for the GPU, which then idles while the next step is prepared.
+_STEPS_BETWEEN_READS = {"cpu": 1, "cuda": 16}
 _LOSS_SMOOTHING = 0.98  # The reported losses are running means over about 50 steps.
 
 
@@ -44,7 +46,9 @@ class TrainingLoop:
         self._state = checkpoint.restore() or TrainingState()
         precision = self._recipe.precision
         self._bf16 = precision == "bf16" or (precision == "auto" and has_bf16(ranks.device))
-        self._previous_step_time = 0.0
+        self._previous_read_time = 0.0
+        self._loss_names: list[str] = []
+        self._unread_losses: list[Tensor] = []  # For each of the last steps. They are still on the device.
 
     def run(self) -> CurvePoint:
         """Train to the end. Returns the last point of the curves on the first rank, and an empty one on the others."""
@@ -66,16 +70,20 @@ class TrainingLoop:
     def _train(self) -> None:
         state = self._state
         keep_freed_memory()
+        steps_between_reads = _STEPS_BETWEEN_READS[self._ranks.device.type]
         loss_function = self._ranks.loss_function(self._model.network)
         if self._ranks.is_first:
             self._checkpoint.save(state)
             curves = Curves(self._checkpoint.folder, state.points, self._model.card.title)
         with self._progress_bar() as bar, contextlib.closing(_endless(self._checkpoint.loader)) as batches:
             saved_at = time.monotonic()
-            self._previous_step_time = saved_at
+            self._previous_read_time = saved_at
             while self._progress < 1:
                 milestone = self._milestone()
                 self._step(loss_function, next(batches))
+                if len(self._unread_losses) < steps_between_reads and self._milestone() == milestone:
+                    continue
+                self._read_losses()
                 bar.set_postfix_str(self._status(), refresh=False)
                 bar.update(min(self._progress, 1) - bar.n)
                 if not self._ranks.is_first:
@@ -100,25 +108,34 @@ class TrainingLoop:
         # Seeding every step leaves no random state to save.
         step_seed = np.random.SeedSequence([self._seed, state.steps, self._ranks.rank]).generate_state(1)[0]
         torch.manual_seed(int(step_seed))
-        batch["image"] = batch["image"].to(device, non_blocking=True)
+        if not self._model.crops_on_cpu:
+            batch["image"] = to_device(batch["image"], device)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._bf16):
             losses = loss_function(batch)
         torch.stack([*losses.values()]).sum().backward()
+        self._checkpoint.optimizer.step(self._progress)
+        self._loss_names = list(losses)
+        self._unread_losses.append(torch.stack([*losses.values()]).detach().float())
+        state.steps += 1
+
+    def _read_losses(self) -> None:
+        """Add the losses and the time of the last few steps to the state. This waits for a GPU, and for all ranks."""
+        state = self._state
+        step_count = len(self._unread_losses)
+        losses = self._ranks.mean(torch.stack(self._unread_losses)).tolist()
+        self._unread_losses.clear()
+        for step, values in enumerate(losses, state.steps - step_count):
+            if not np.isfinite(values).all():
+                raise SynthgenError(
+                    f"The loss is not finite at step {step}. Try a lower optimizer.rate, in a new --out."
+                )
+            for name, value in zip(self._loss_names, values, strict=True):
+                state.losses[name] = value + _LOSS_SMOOTHING * (state.losses.get(name, value) - value)
 
         # The ranks share one clock, so that they all stop at the same step.
         now = time.monotonic()
-        elapsed = torch.tensor(now - self._previous_step_time, device=device)
-        self._previous_step_time = now
-        *values, seconds = self._ranks.mean(torch.stack([*losses.values(), elapsed]).detach().float()).tolist()
-        if not np.isfinite(values).all():
-            raise SynthgenError(
-                f"The loss is not finite at step {state.steps}. Try a lower optimizer.rate, in a new --out."
-            )
-        self._checkpoint.optimizer.step(self._progress)
-        for name, value in zip(losses, values, strict=True):
-            state.losses[name] = value + _LOSS_SMOOTHING * (state.losses.get(name, value) - value)
-        state.steps += 1
-        state.seconds += seconds
+        state.seconds += self._ranks.mean(to_device(now - self._previous_read_time, self._ranks.device)).item()
+        self._previous_read_time = now
 
     def _validate(self) -> CurvePoint:
         point: CurvePoint = {"images": self._images_seen, "seconds": self._state.seconds}

@@ -5,16 +5,19 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
-from pydantic import ValidationError
-from torch import nn
+from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.training.card import ModelCard
-from synthgen.training.devices import choose_device
+from synthgen.training.devices import choose_device, reproducible_kernels, to_device
 from synthgen.training.recipe import Recipe
-from synthgen.training.weights import design_of, read_card, read_tensors, weights_file, write_tensors
+from synthgen.training.weights import load_card, read_tensors, write_tensors
+
+_INFERENCE_BATCH = 16  # Inputs in one pass of the network. More need more memory.
+_TRIAL_PATCH_PX = 16
 
 
 class TrainableModel(ABC):
@@ -23,6 +26,7 @@ class TrainableModel(ABC):
     card_type: ClassVar[type[ModelCard]]
     designs: ClassVar[tuple[str, ...]]  # the values of a recipe's `network.design` that it builds
     passes: ClassVar[tuple[str, ...]] = ()  # those that it learns from, where a dataset has them
+    crops_on_cpu: ClassVar[bool] = False  # whether `losses` takes a batch's images on the CPU, and not on the device
 
     def __init__(self, card: Any, device: torch.device, fresh: bool = False) -> None:
         """Build the network in evaluation mode. Only a `fresh` one downloads the pretrained weights of its recipe."""
@@ -46,6 +50,24 @@ class TrainableModel(ABC):
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
         """Return rates under `success/...` and errors under `median/...`, on the first `count` samples."""
 
+    def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
+        """Return the outputs of one of the computations that the method's answers need, by name, for a batch."""
+        raise NotImplementedError
+
+    def trial_inputs(self, graph: str) -> list[tuple[np.ndarray, ...]]:
+        """Return two batches of one, on which `infer` is converted to ONNX. They differ in each axis that may vary."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def run(self, graph: str, *inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Return what `infer` does, for arrays and for a batch of any size."""
+        batches = []
+        with reproducible_kernels(self.device):
+            for first in range(0, len(inputs[0]), _INFERENCE_BATCH):
+                tensors = [to_device(values[first : first + _INFERENCE_BATCH], self.device) for values in inputs]
+                batches.append({name: values.cpu().numpy() for name, values in self.infer(graph, *tensors).items()})
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
     def finish(self, data: Dataset) -> bool:
         """Put on the card whatever is fitted to `data` once training has ended. Returns whether the card changed."""
         return False
@@ -53,15 +75,8 @@ class TrainableModel(ABC):
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str = "auto") -> Self:
         """Load a run's folder, a .safetensors file, or `shipped:` and a name such as `fine`."""
-        file = weights_file(path)
-        stored_card = read_card(file)
-        design = design_of(stored_card)
-        if design not in cls.designs:
-            raise InputError(f"{path} holds a {design} network, and this needs a {' or '.join(cls.designs)} one.")
-        try:
-            model = cls(cls.card_type.model_validate(stored_card), choose_device(device))
-        except ValidationError as error:
-            raise InputError(f"{file} has a damaged description: {error}") from None
+        file, card = load_card(path, cls.card_type, cls.designs)
+        model = cls(card, choose_device(device))
         try:
             model.network.load_state_dict(read_tensors(file))
         except RuntimeError as error:
@@ -75,3 +90,11 @@ class TrainableModel(ABC):
             # Vectors keep their precision, since a batch norm's variances may not fit in 16 bits.
             tensors = {name: tensor.half() if tensor.ndim > 1 else tensor for name, tensor in tensors.items()}
         write_tensors(path, tensors, {"card": self.card.model_dump(mode="json")})
+
+
+def trial_images(count: int, width: int, height: int) -> np.ndarray:
+    """Return (count, height, width, 3) uint8 squares of random colours, which unlike noise survive being shrunk."""
+    shape = (count, height // _TRIAL_PATCH_PX + 1, width // _TRIAL_PATCH_PX + 1, 3)
+    colors = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    images = colors.repeat(_TRIAL_PATCH_PX, axis=1).repeat(_TRIAL_PATCH_PX, axis=2)
+    return images[:, :height, :width].copy()

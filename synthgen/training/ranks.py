@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 
 import torch
 from torch import Tensor, distributed, nn
@@ -11,7 +12,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from synthgen.dataset.sample import Sample
 from synthgen.resources import cores
-from synthgen.training.devices import choose_device
+from synthgen.training.devices import choose_device, reproducible_kernels
+
+_TIMEOUT = timedelta(hours=1)  # The other ranks wait while the first validates. NCCL's default is ten minutes.
 
 
 @dataclass(frozen=True)
@@ -73,9 +76,13 @@ def join_ranks(device: str) -> Iterator[Ranks]:
         torch.set_num_threads(threads)
     starts_group = world_size > 1 and not distributed.is_initialized()
     if starts_group:
-        distributed.init_process_group("nccl" if own_device.type == "cuda" else "gloo")
+        if own_device.type == "cuda":
+            distributed.init_process_group("nccl", timeout=_TIMEOUT, device_id=own_device)
+        else:
+            distributed.init_process_group("gloo", timeout=_TIMEOUT)
     try:
-        yield Ranks(own_device, int(os.environ.get("RANK", 0)), world_size, threads)
+        with reproducible_kernels(own_device):
+            yield Ranks(own_device, int(os.environ.get("RANK", 0)), world_size, threads)
     finally:
         if starts_group:
             distributed.destroy_process_group()

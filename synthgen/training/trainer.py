@@ -64,8 +64,10 @@ def train_model(
             raise InputError(f"{data} has no finished shard yet.")
         training = Dataset(data, "train", passes=passes, shards=shards)
         validation = Dataset(data, "validation", passes=passes, shards=shards)
-        # On a CPU, the network needs the cores more than decoding does.
-        loader = Loader(training, batch_size, seed=seed, threads=ranks.threads if ranks.device.type == "cuda" else 1)
+        is_on_gpu = ranks.device.type == "cuda"
+        threads = ranks.threads if is_on_gpu else 1  # On a CPU, the network needs the cores more than decoding does.
+        pin_memory = is_on_gpu and not model_class.crops_on_cpu
+        loader = Loader(training, batch_size, seed=seed, threads=threads, pin_memory=pin_memory)
         budget = _budget(recipe, epochs, len(training), minutes, images)
 
         torch.manual_seed(seed)

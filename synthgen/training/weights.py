@@ -2,15 +2,20 @@
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import ValidationError
 
 from synthgen.errors import InputError, require_train_extra, suggest
 from synthgen.files import SHIPPED_ROOT, write_atomically
-from synthgen.training.card import FORMAT_VERSION
+from synthgen.training.card import FORMAT_VERSION, ModelCard
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Card = TypeVar("Card", bound=ModelCard)
 
 WEIGHTS = "model.safetensors"
 _METADATA_KEY = "synthgen"
@@ -47,6 +52,19 @@ def read_card(file: Path) -> dict[str, Any]:
         case {"card": {"format_version": int(), "recipe": {"network": {"design": str()}}} as card}:
             return card
     raise InputError(f"{file} does not describe a network. Give the --out folder of `synthgen train`.")
+
+
+def load_card(source: str | os.PathLike[str], card_type: type[Card], designs: Sequence[str]) -> tuple[Path, Card]:
+    """Return the file that `source` stands for, and its card. Raise unless that is of one of the `designs`."""
+    file = weights_file(source)
+    stored_card = read_card(file)
+    design = design_of(stored_card)
+    if design not in designs:
+        raise InputError(f"{source} holds a {design} network, and this needs a {' or '.join(designs)} one.")
+    try:
+        return file, card_type.model_validate(stored_card)
+    except ValidationError as error:
+        raise InputError(f"{file} has a damaged description: {error}") from None
 
 
 def design_of(card: dict[str, Any]) -> str:

@@ -10,8 +10,14 @@ from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
 from synthgen.fitting.peaks import Peaks
 from synthgen.methods.dense.robot_geometry import RobotGeometry
 from synthgen.methods.dense.windows import BLOCK_WINDOW_PX
+from synthgen.training.inference import RunGraph
 
 NetworkName = Literal["robot", "block"]
+
+# For each heat map. A robot's keypoint gets a spare peak, and a block's four corners get two.
+_PEAK_COUNTS = {"robot": 2, "block": 6}
+_PEAK_RADII = {"robot": 2, "block": 1}  # Cells of a heat map. A small block's corners are only a few apart.
+_WINDOWS_AT_ONCE = 16  # It bounds the memory that the heat maps of a large photograph's scan take.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +73,14 @@ class KeypointDetector:
             crop_origin = crop.image_from_crop()[:, 2]
             detections.append(peaks.transform(float(crop.step), crop_origin))
         return detections
+
+
+def find_peaks(run: RunGraph, name: NetworkName, windows: Sequence[np.ndarray] | np.ndarray) -> list[Peaks]:
+    """Return the peaks that one network finds in each of some (H, W, 3) windows of one size, from 0 to 255."""
+    peaks = []
+    for first in range(0, len(windows), _WINDOWS_AT_ONCE):
+        batch = np.array(windows[first : first + _WINDOWS_AT_ONCE])
+        for heatmaps in run(name, batch)["heatmaps"]:
+            stride = batch.shape[1] // heatmaps.shape[1]
+            peaks.append(Peaks.from_heatmaps(heatmaps, stride, _PEAK_COUNTS[name], _PEAK_RADII[name]))
+    return peaks

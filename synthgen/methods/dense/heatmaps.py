@@ -6,6 +6,7 @@ class, which means that the keypoint is absent.
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from synthgen.fitting.peaks import TARGET_STD
 from synthgen.methods.dense import box
@@ -22,8 +23,6 @@ _ROBOT_DECODER_CHANNELS = [48, 64, 128]  # At those three strides. The finest ar
 
 class RobotNet(nn.Module):
     """Finds the robot's keypoints, with a ResNet from timm and a small decoder."""
-
-    stride = 4  # pixels for each cell of a heat map
 
     def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoint_count: int) -> None:
         """A `pretrained` backbone is frozen down to a stride of 4. Only a `fresh` network downloads its weights."""
@@ -59,8 +58,6 @@ class RobotNet(nn.Module):
 class BlockNet(nn.Module):
     """Finds a box's centre, its upper corners and its lower corners, with one heat map for each of the three."""
 
-    stride = 2  # pixels for each cell of a heat map
-
     def __init__(self, width: int) -> None:
         """`width` is the number of channels in the first layer."""
         super().__init__()
@@ -85,7 +82,8 @@ class BlockNet(nn.Module):
 
 def heatmap_log_probabilities(logits: Tensor) -> tuple[Tensor, Tensor]:
     """Return the log-probabilities of (n, K, rows, columns) cells, and the (n, K) ones of the keypoints' absence."""
-    log_total = torch.logaddexp(logits.flatten(2).logsumexp(dim=2), logits.new_tensor(_ABSENT_LOGIT))
+    log_cells_total = logits.flatten(2).logsumexp(dim=2)
+    log_total = _ABSENT_LOGIT + functional.softplus(log_cells_total - _ABSENT_LOGIT)  # ONNX has no logaddexp.
     return logits - log_total[..., None, None], _ABSENT_LOGIT - log_total
 
 

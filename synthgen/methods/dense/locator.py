@@ -1,5 +1,6 @@
 """The dense method's Python interface: finds the cameras and the block from photographs with joint values."""
 
+import functools
 import os
 import warnings
 from collections import defaultdict
@@ -23,8 +24,9 @@ from synthgen.methods.dense.block_location import BlockLocation, locate_block
 from synthgen.methods.dense.box import BlockPrior
 from synthgen.methods.dense.calibration import Calibration
 from synthgen.methods.dense.cameras import CameraSearch, calibrate_cameras
-from synthgen.methods.dense.detector import KeypointDetector, RobotView
-from synthgen.methods.dense.model import DenseModel
+from synthgen.methods.dense.card import DenseCard
+from synthgen.methods.dense.detector import KeypointDetector, RobotView, find_peaks
+from synthgen.training.inference import SavedModel
 
 _MIN_IMAGE_SIDE = 64  # Pixels. A smaller image cannot show a robot large enough to fit.
 _MAX_IMAGE_SIDE = 16384  # Pixels. It stays well within the 16-bit coordinates with which OpenCV samples an image.
@@ -42,9 +44,9 @@ class DenseLocator:
 
     def __init__(self, model: str | os.PathLike[str] | None = None, device: str = "auto") -> None:
         self.source = os.fspath(model or "shipped:dense")
-        self.model = DenseModel.load(self.source, device)
+        self.model = SavedModel(self.source, device, DenseCard, ["dense"], "synthgen.methods.dense.model:DenseModel")
         card = self.model.card
-        self.detector = KeypointDetector(card.rig, card.settings.side, self.model.find_peaks)
+        self.detector = KeypointDetector(card.rig, card.settings.side, functools.partial(find_peaks, self.model.run))
 
     def calibrate(self, frames: FramesSource) -> list[Calibration]:
         """Return a calibration for each camera. Frames that name none are taken to be from one that has not moved."""

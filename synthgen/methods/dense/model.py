@@ -1,7 +1,6 @@
-"""A trained model of the dense method: it turns windows into peaks, and validates itself."""
+"""A trained model of the dense method: it turns windows into heat maps, and validates itself."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,21 +8,16 @@ import torch
 from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
-from synthgen.fitting.peaks import Peaks
 from synthgen.methods.dense.card import DenseCard
-from synthgen.methods.dense.detector import NetworkName
+from synthgen.methods.dense.detector import NetworkName, find_peaks
 from synthgen.methods.dense.heatmaps import heatmap_log_probabilities
 from synthgen.methods.dense.network import DenseNetworks
 from synthgen.methods.dense.training_windows import TrainingWindows, draw_training_windows
 from synthgen.training.augment import normalize_images
-from synthgen.training.model import TrainableModel
+from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.recipe import Recipe
 
-# For each heat map. A robot's keypoint gets a spare peak, and a block's four corners get two.
-_PEAK_COUNTS = {"robot": 2, "block": 6}
-_PEAK_RADII = {"robot": 2, "block": 1}  # Cells of a heat map. A small block's corners are only a few apart.
 _MIN_LOG_PROBABILITY = -30  # Keeps probabilities from becoming denormal numbers, which are slow.
-_INFERENCE_BATCH = 16  # Windows. It bounds the memory that a scan of a large photograph takes.
 _VALIDATION_BATCH = 64  # Images, roughly.
 _MAX_SUCCESS_ERROR = 0.03  # Of a window's side, which is about one cell of a heat map.
 
@@ -44,10 +38,16 @@ class DenseModel(TrainableModel):
         """Return the networks that the card describes."""
         return DenseNetworks(self.card, fresh)
 
-    def find_peaks(self, name: NetworkName, windows: Sequence[np.ndarray]) -> list[Peaks]:
-        """Return the peaks that one network finds in each of some (H, W, 3) uint8 windows of one size."""
-        pixels = torch.from_numpy(np.stack(windows)).to(self.device)
-        return self._find_peaks(name, pixels.permute(0, 3, 1, 2))
+    def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
+        """Return the `robot` or `block` network's (n, K, rows, columns) probabilities, for (n, H, W, 3) windows."""
+        (windows,) = inputs
+        logits = getattr(self.network, graph)(normalize_images(windows.float().permute(0, 3, 1, 2)))
+        log_probabilities, _ = heatmap_log_probabilities(logits)
+        return {"heatmaps": log_probabilities.clamp(min=_MIN_LOG_PROBABILITY).exp()}
+
+    def trial_inputs(self, graph: str) -> list[tuple[np.ndarray, ...]]:
+        """Return windows of two sizes."""
+        return [(trial_images(1, 96, 64),), (trial_images(1, 128, 160),)]
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
         """Measure how near each keypoint's most probable peak is to the truth, in windows like training's.
@@ -75,21 +75,11 @@ class DenseModel(TrainableModel):
 
         Heat maps with a target out of view are left out.
         """
-        best_pixels = np.array([peaks.pixels[:, :1] for peaks in self._find_peaks(name, windows.pixels)])
+        pixels = windows.pixels.permute(0, 2, 3, 1).cpu().numpy()
+        best_pixels = np.array([peaks.pixels[:, :1] for peaks in find_peaks(self.run, name, pixels)])
         estimates = (best_pixels + 0.5) / windows.pixels.shape[-1]
-        targets = windows.targets.cpu().numpy()
+        targets = windows.targets
         errors = np.linalg.norm(estimates - targets, axis=-1).min(axis=-1)
         in_window = (np.abs(targets - 0.5) < 0.5).all(axis=-1)
-        in_view = windows.in_image.cpu().numpy() & in_window
+        in_view = windows.in_image & in_window
         return errors[in_view.all(axis=-1)]
-
-    @torch.no_grad()
-    def _find_peaks(self, name: NetworkName, windows: Tensor) -> list[Peaks]:
-        network = getattr(self.network, name)
-        peaks = []
-        for batch in windows.split(_INFERENCE_BATCH):
-            log_probabilities, _ = heatmap_log_probabilities(network(normalize_images(batch.float())))
-            probabilities = log_probabilities.clamp(min=_MIN_LOG_PROBABILITY).exp().cpu().numpy()
-            for heatmaps in probabilities:
-                peaks.append(Peaks.from_heatmaps(heatmaps, network.stride, _PEAK_COUNTS[name], _PEAK_RADII[name]))
-        return peaks

@@ -9,6 +9,7 @@ from synthgen.methods.dense.card import DenseCard
 from synthgen.methods.dense.heatmaps import BlockNet, RobotNet, heatmap_cross_entropy
 from synthgen.methods.dense.training_windows import draw_training_windows
 from synthgen.training.augment import normalize_images
+from synthgen.training.devices import to_device
 
 
 class DenseNetworks(nn.Module):
@@ -29,6 +30,8 @@ class DenseNetworks(nn.Module):
         for name, windows in draw_training_windows(self.card, batch.image, batch.label, rng).items():
             network = getattr(self, name)
             logits = network(normalize_images(windows.pixels, self.card.recipe.augmentation))
+            targets = to_device(windows.targets, logits.device)
+            in_image = to_device(windows.in_image, logits.device)
             with torch.autocast(logits.device.type, enabled=False):
-                losses[name] = heatmap_cross_entropy(logits, windows.targets, windows.in_image).mean()
+                losses[name] = heatmap_cross_entropy(logits, targets, in_image).mean()
         return losses

@@ -4,18 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ValidationError
-
 from synthgen.bodies.models import load_model_kinematics
 from synthgen.bodies.urdf import model_file
-from synthgen.errors import InputError
 from synthgen.formats.frames import FramesFile, read_frames
 from synthgen.formats.ros.bag_frames import read_bag_frames
 from synthgen.formats.ros.exports import commands_text, exports_of, origin_of
 from synthgen.methods.dense.card import DenseCard
 from synthgen.methods.dense.robot_geometry import RobotGeometry
 from synthgen.methods.interface import DEFAULT_BAG_FRAMES, Answer, Request
-from synthgen.training.weights import read_card, weights_file
+from synthgen.training.weights import load_card
 
 
 def read_request(request: Request, model: str | None) -> FramesFile:
@@ -56,8 +53,5 @@ def _with_camera_keys(answer: Answer, keys_of: Callable[[dict[str, Any]], dict[s
 
 
 def _robot_of(model: str | None) -> RobotGeometry:
-    file = weights_file(model or "shipped:dense")
-    try:
-        return DenseCard.model_validate(read_card(file)).rig
-    except ValidationError as error:
-        raise InputError(f"{file} has a damaged description: {error}") from None
+    _, card = load_card(model or "shipped:dense", DenseCard, ["dense"])
+    return card.rig

@@ -13,6 +13,7 @@ from synthgen.methods.dense.card import BlockDescription, DenseCard
 from synthgen.methods.dense.detector import NetworkName
 from synthgen.methods.dense.windows import BLOCK_WINDOW_PX, MAX_ROBOT_WINDOW, block_window_side, robot_window
 from synthgen.training.crops import crop_batch
+from synthgen.training.devices import to_device
 
 # Windows vary as they do in use, where only rough poses place them. Wider ranges would take longer to learn.
 _ROBOT_LOG_SCALES = (-0.2, 0.6)  # From 0.8 to 1.8 times the tightest window, which bridges two zooms of the search.
@@ -35,8 +36,8 @@ class TrainingWindows(NamedTuple):
     """The inputs of a network with K heat maps, and the M targets of each heat map."""
 
     pixels: Tensor  # (n, 3, side, side), from 0 to 255
-    targets: Tensor  # (n, K, M, 2) x and y, from 0 to 1 inside the window
-    in_image: Tensor  # (n, K, M): whether a target lies inside the image that the window was cut from
+    targets: np.ndarray  # (n, K, M, 2) x and y, from 0 to 1 inside the window
+    in_image: np.ndarray  # (n, K, M): whether a target lies inside the image that the window was cut from
 
 
 class _BatchCameras(NamedTuple):
@@ -100,7 +101,7 @@ def _paste_patches(windows: TrainingWindows, rng: np.random.Generator) -> None:
     """Hide a keypoint in some of the windows behind a patch of another window, as a cable or a bracket would."""
     count, _, side, _ = windows.pixels.shape
     sources = windows.pixels.roll(1, dims=0).flip(2)
-    keypoints = windows.targets[:, :, 0].cpu().numpy()
+    keypoints = windows.targets[:, :, 0]
     for index in np.flatnonzero(rng.random(count) < _PATCH_SHARE):
         extent = np.rint(side * rng.uniform(*_PATCH_SIDES, 2)).astype(int)
         corner = side * rng.choice(keypoints[index]) - extent * rng.random(2)
@@ -139,8 +140,8 @@ def _draw_block_windows(
     background = _cut_windows(images, centres, sides[:background_count], BLOCK_WINDOW_PX, targets, in_image)
     return TrainingWindows(
         pixels=torch.cat([on_block.pixels, background.pixels]),
-        targets=torch.cat([on_block.targets, background.targets]),
-        in_image=torch.cat([on_block.in_image, background.in_image]),
+        targets=np.concatenate([on_block.targets, background.targets]),
+        in_image=np.concatenate([on_block.in_image, background.in_image]),
     )
 
 
@@ -159,7 +160,7 @@ def _cut_windows(
     windows = np.column_stack([offsets, np.log(sides / image_size.min())])
     targets_in_window = (targets[:count] - centres[:, None, None]) / sides[:, None, None, None] + 0.5
     return TrainingWindows(
-        pixels=crop_batch(images[:count], images.new_tensor(windows)[:, None], output_px),
-        targets=images.new_tensor(targets_in_window.clip(*_TARGET_RANGE)),
-        in_image=torch.from_numpy(in_image[:count]).to(images.device),
+        pixels=crop_batch(images[:count], to_device(windows, images.device)[:, None], output_px),
+        targets=targets_in_window.clip(*_TARGET_RANGE).astype(np.float32),
+        in_image=in_image[:count],
     )

@@ -4,6 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
+import numpy as np
+
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.fitting.simplified_body import SimplifiedBody, simplify_body
@@ -30,6 +32,16 @@ class PartsCard(ModelCard):
     def title(self) -> str:
         """The network's name in the progress bar and above its curves."""
         return self.name
+
+    @cached_property
+    def part_centres(self) -> np.ndarray:
+        """(P, 3) metres: the origin of each part's normalized coordinates."""
+        return np.array([np.mean(mesh.bounds, axis=0) for mesh in self.figure.meshes.values()])
+
+    @cached_property
+    def part_scales(self) -> np.ndarray:
+        """(P,) metres: their unit, which is half of the part's longest side."""
+        return np.array([np.ptp(mesh.bounds, axis=0).max() / 2 for mesh in self.figure.meshes.values()])
 
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe, robot: Path | None = None) -> Self:

@@ -1,5 +1,6 @@
 """Finds a jointed object's parts and joint values in one RGB-D image."""
 
+import functools
 import os
 
 from numpy.typing import ArrayLike
@@ -8,16 +9,18 @@ from PIL import Image
 from synthgen.errors import InputError, suggest
 from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.estimators import Articulation
+from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.fit import answer_from_copies, fit_chain, fit_parts
 from synthgen.methods.jointed.inputs import DepthInput, load_rgbd, parse_lens
 from synthgen.methods.jointed.instances import InstanceSearch
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.methods.jointed.method import JointedMethod
-from synthgen.methods.jointed.model import PartsModel
 from synthgen.methods.jointed.picture import draw_parts
+from synthgen.methods.jointed.prediction import predict_parts
 from synthgen.methods.jointed.rgbd import RgbdImage
 from synthgen.methods.jointed.search import PredictMaps, search_windows
+from synthgen.training.inference import SavedModel
 
 
 class PartsLocator:
@@ -28,7 +31,8 @@ class PartsLocator:
 
     def __init__(self, model: str | os.PathLike[str], device: str = "auto") -> None:
         self.source = os.fspath(model)
-        self.model = PartsModel.load(model, device)
+        self.model = SavedModel(model, device, PartsCard, ["parts"], "synthgen.methods.jointed.model:PartsModel")
+        self.predict: PredictMaps = functools.partial(predict_parts, self.model.card, self.model.run)
         self.linkage = Linkage(self.model.card.figure.body)
 
     def locate(
@@ -51,14 +55,14 @@ class PartsLocator:
             raise InputError(f"No method is called '{method}'. {suggest(method, JointedMethod.estimators)}")
         rgbd = load_rgbd(image, depth, K, distortion)
         if method == "chain" and not present:
-            search = InstanceSearch(self.linkage, rgbd, self.model.predict, lambda predict: self.search(rgbd, predict))
+            search = InstanceSearch(self.linkage, rgbd, self.predict, lambda predict: self.search(rgbd, predict))
             return answer_from_copies(self.linkage, search.find_all())
         return self.fit(rgbd, self.search(rgbd), method, present)
 
     def search(self, image: RgbdImage, predict: PredictMaps | None = None) -> list[PartMaps]:
         """Return the predictions, by default the network's own, for the windows that may hold the object."""
         card = self.model.card
-        return search_windows(image, predict or self.model.predict, card.figure.length, card.settings.side)
+        return search_windows(image, predict or self.predict, card.figure.length, card.settings.side)
 
     def fit(self, image: RgbdImage, windows: list[PartMaps], method: str, present: bool) -> Articulation:
         """Return one object as fitted to the windows from `search`. The chain takes it to be present."""

@@ -1,4 +1,4 @@
-"""The parts network with its card: it predicts for a window in metres, and validates itself in training.
+"""The parts network with its card: it predicts for windows, and validates itself in training.
 
 A cell is a small square of a window's pixels, for which the network makes one prediction.
 """
@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.methods.jointed.card import PartsCard
-from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.network import PartsNetwork
-from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow
-from synthgen.training.model import TrainableModel
+from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.recipe import Recipe
 
 _SUCCESS_ERROR = 0.2  # In normalized coordinates, which makes it a tenth of a part's longest side.
@@ -27,6 +25,7 @@ class PartsModel(TrainableModel):
     card_type = PartsCard
     designs = ("parts",)
     passes = ("mask", "depth", "sensor_depth")
+    crops_on_cpu = True
     card: PartsCard
 
     @classmethod
@@ -38,22 +37,19 @@ class PartsModel(TrainableModel):
         """Return an untrained network. No part of it is pretrained."""
         return PartsNetwork(self.card)
 
-    @torch.no_grad()
-    def predict(self, image: RgbdImage, window: RgbdWindow) -> PartMaps:
-        """Return each cell's foreground probability, its most probable part, and its coordinates on that in metres."""
-        output = self.network([(image, window)])
-        probabilities = output.logits.softmax(dim=1)
-        best_parts = probabilities[:, 1:].max(dim=1).indices
-        part = best_parts[0].cpu().numpy()
-        normalized_coords = output.coords_for(best_parts + 1)[0].cpu().numpy()
-        scales = self.network.part_scales[part]
-        return PartMaps(
-            pixels=window.cell_pixels(),
-            foreground=1 - probabilities[0, 0].cpu().numpy(),
-            part=part,
-            coords=normalized_coords * scales[..., None] + self.network.part_centres[part],
-            std=output.log_std[0].exp().cpu().numpy() * scales,
-        )
+    def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
+        """Return a `PartsOutput`'s probabilities, normalized coordinates and expected errors, for `crop_inputs`."""
+        output = self.network(*inputs)
+        return {"probabilities": output.logits.softmax(dim=1), "coords": output.coords, "std": output.log_std.exp()}
+
+    def trial_inputs(self, graph: str) -> list[tuple[np.ndarray, ...]]:
+        """Return windows of two sizes, whose depths are steps with some holes."""
+        inputs: list[tuple[np.ndarray, ...]] = []
+        for width, height in ((96, 64), (128, 160)):
+            color = trial_images(1, width, height)
+            depth = (color[..., 0] > color[..., 1] // 4) * (1 + color[..., 2] / np.float32(1000))
+            inputs.append((color, depth, np.ones(1, np.float32)))
+        return inputs
 
     @torch.no_grad()
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
@@ -67,8 +63,8 @@ class PartsModel(TrainableModel):
         label_is_right = []
         errors = []
         for indices in np.array_split(np.arange(count), batch_count):
-            output, labels, batch_errors = self.network.compare([data[index] for index in indices], rng)
-            predicted_labels = output.logits.max(dim=1).indices
+            output, labels, _, batch_errors = self.network.compare([data[index] for index in indices], rng)
+            predicted_labels = output.logits.max(dim=1).indices.cpu()
             label_is_right += (predicted_labels == labels)[labels > 0].tolist()
             errors += batch_errors.tolist()
         if not errors:

@@ -3,7 +3,6 @@
 A cell is a small square of a window's pixels, for which the network makes one prediction.
 """
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,9 +13,11 @@ from torch.nn import functional
 
 from synthgen.dataset.sample import Sample
 from synthgen.methods.jointed.card import PartsCard
-from synthgen.methods.jointed.rgbd import WINDOW_SPAN, RgbdImage, RgbdWindow
+from synthgen.methods.jointed.prediction import crop_inputs
+from synthgen.methods.jointed.rgbd import WINDOW_SPAN
 from synthgen.methods.jointed.training_windows import LabelledWindow, sample_windows
 from synthgen.training.augment import normalize_images
+from synthgen.training.devices import to_device
 from synthgen.training.layers import Decoder, conv, stage
 
 # Trained weights depend on the constants of the input and the output.
@@ -56,7 +57,8 @@ class PartsComparison(NamedTuple):
     """A prediction beside the truth. The m cells are those that truly show the object, in the order of `labels`."""
 
     output: PartsOutput
-    labels: Tensor  # (n, rows, columns): 0 for the background, or one more than the true part's index
+    labels: Tensor  # (n, rows, columns): 0 for the background, or 1 + the true part's index; on the CPU
+    object_cells: Tensor  # (m,) indices into the flattened labels. Selecting by a mask would wait for a GPU.
     errors: Tensor  # (m,) the distance from the true coordinates to those predicted for the true part, normalized
 
 
@@ -66,23 +68,19 @@ class PartsNetwork(nn.Module):
     def __init__(self, card: PartsCard) -> None:
         super().__init__()
         self.card = card
-        bounds = np.array([mesh.bounds for mesh in card.figure.meshes.values()])
-        self.part_centres = bounds.mean(axis=1)  # (P, 3) metres: the origin of the normalized coordinates
-        self.part_scales = np.ptp(bounds, axis=1).max(axis=1) / 2  # (P,) metres: their unit
-
         width = card.settings.width
         channels = [2 * width, 4 * width, 6 * width, 8 * width]
         stem = conv(_INPUT_CHANNELS, width, stride=2, kernel=4)
         stages = [nn.Sequential(stem, stage(width, channels[0], depth=1))]
         stages += [stage(inputs, outputs, depth=2) for inputs, outputs in pairwise(channels)]
         self.stages = nn.ModuleList(stages)
-        part_count = len(bounds)
+        part_count = len(card.part_scales)
         self._output_channels = [1 + part_count, 3 * part_count, 1]  # logits, coordinates and log std
         self.head = Decoder(channels, channels[:-1], sum(self._output_channels), 2)
 
-    def forward(self, windows: Sequence[tuple[RgbdImage, RgbdWindow]]) -> PartsOutput:
-        """Crop windows of one size from their images, and return the prediction for their cells."""
-        x = self._input(windows)
+    def forward(self, color: Tensor, depth: Tensor, distances: Tensor) -> PartsOutput:
+        """Return the prediction for the cells of some windows, which are given as `crop_inputs` returns them."""
+        x = self._input(color, depth, distances)
         features = []
         for layers in self.stages:
             x = layers(x)
@@ -90,19 +88,14 @@ class PartsNetwork(nn.Module):
         logits, coords, log_std = self.head(features).split(self._output_channels, dim=1)
         return PartsOutput(
             logits=logits,
-            coords=_COORDS_GAIN * coords.unflatten(1, (-1, 3)),
+            coords=_COORDS_GAIN * coords.view(coords.shape[0], -1, 3, *coords.shape[2:]),
             log_std=_LOG_STD_GAIN * log_std[:, 0] + _INITIAL_LOG_STD,
         )
 
-    def _input(self, windows: Sequence[tuple[RgbdImage, RgbdWindow]]) -> Tensor:
+    def _input(self, color: Tensor, depth: Tensor, distances: Tensor) -> Tensor:
         """Return (n, 8, H, W), with the channels last in memory."""
-        device = self.head.output.weight.device
-        crops = [image.crop(window) for image, window in windows]
-        color = torch.from_numpy(np.stack([color for color, _ in crops])).to(device)
-        depth = torch.from_numpy(np.stack([depth for _, depth in crops])).to(device)
         augmentation = self.card.recipe.augmentation if self.training else None
         color = normalize_images(color.permute(0, 3, 1, 2).float(), augmentation)
-        distances = depth.new_tensor([window.distance for _, window in windows])
         depth_features = self._depth_features(depth, distances).to(color.dtype)
         return torch.cat([color.permute(0, 2, 3, 1), depth_features], dim=3).permute(0, 3, 1, 2)
 
@@ -111,9 +104,11 @@ class PartsNetwork(nn.Module):
         has_depth = (depth > 0).float()
         relative_depth = (depth - distances[:, None, None]) / (WINDOW_SPAN * self.card.figure.length)  # in sides
         side = self.card.settings.side
+        change_x = functional.pad(relative_depth[:, :, 1:] - relative_depth[:, :, :-1], (0, 1))
+        change_y = functional.pad(relative_depth[:, 1:] - relative_depth[:, :-1], (0, 0, 0, 1))
         # A slope is zero unless the pixel and the next one both have a depth.
-        slope_x = functional.pad(relative_depth.diff(dim=2) * side, (0, 1)) * has_depth * has_depth.roll(-1, 2)
-        slope_y = functional.pad(relative_depth.diff(dim=1) * side, (0, 0, 0, 1)) * has_depth * has_depth.roll(-1, 1)
+        slope_x = change_x * side * has_depth * has_depth.roll(-1, 2)
+        slope_y = change_y * side * has_depth * has_depth.roll(-1, 1)
         normal_z = (1 + slope_x**2 + slope_y**2).rsqrt()
         steps = (1 - _STEP_SLOPE * normal_z).clamp(min=0)
         channels = [
@@ -131,15 +126,16 @@ class PartsNetwork(nn.Module):
         The last is called `doubt`, which is its key in the curves of every run.
         """
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
-        output, labels, errors = self.compare(_split_batch(batch), rng)
-        weights = _cell_weights(labels, class_count=output.logits.shape[1])
-        cross_entropy = functional.cross_entropy(output.logits, labels, reduction="none")
-        is_object = labels > 0
-        object_weights = weights[is_object] / weights[is_object].sum().clamp(min=1e-6)
+        output, labels, object_cells, errors = self.compare(_split_batch(batch), rng)
+        device = errors.device
+        weights = to_device(_cell_weights(labels, class_count=output.logits.shape[1]), device)
+        cross_entropy = functional.cross_entropy(output.logits, to_device(labels, device), reduction="none")
+        object_weights = weights.flatten()[object_cells]
+        object_weights = object_weights / object_weights.sum().clamp(min=1e-6)
         label_loss = (weights * cross_entropy).sum() / weights.sum()
         coords_loss = (object_weights * errors).sum()
         log_errors = (errors.detach() + _ERROR_OFFSET).log()
-        std_loss = (object_weights * (output.log_std[is_object] - log_errors).abs()).sum()
+        std_loss = (object_weights * (output.log_std.flatten()[object_cells] - log_errors).abs()).sum()
         return {
             "labels": label_loss,
             "coords": _COORDS_LOSS_WEIGHT * coords_loss,
@@ -149,21 +145,24 @@ class PartsNetwork(nn.Module):
     def compare(self, samples: list[Sample], rng: np.random.Generator) -> PartsComparison:
         """Predict for random windows of rendered samples, and return that with the true labels and the errors."""
         windows = [window for sample in samples for window in sample_windows(sample, self.card, rng)]
-        output = self([(labelled.image, labelled.window) for labelled in windows])
-        labels = torch.from_numpy(np.stack([window.labels for window in windows])).to(output.logits.device)
-        true_coords = output.logits.new_tensor(np.concatenate([self._normalized_coords(window) for window in windows]))
-        offsets = output.coords_for(labels)[labels > 0] - true_coords
+        device = self.head.output.weight.device
+        inputs = crop_inputs([(labelled.image, labelled.window) for labelled in windows])
+        output = self(*(to_device(values, device) for values in inputs))
+        labels = torch.from_numpy(np.stack([window.labels for window in windows]))
+        object_cells = to_device(np.flatnonzero(labels), device)
+        true_coords = to_device(np.concatenate([self._normalized_coords(window) for window in windows]), device)
+        offsets = output.coords_for(to_device(labels, device)).flatten(0, 2)[object_cells] - true_coords
         errors = (offsets.square().sum(dim=1) + _SQUARED_ERROR_OFFSET).sqrt()
-        return PartsComparison(output, labels, errors)
+        return PartsComparison(output, labels, object_cells, errors)
 
     def _normalized_coords(self, window: LabelledWindow) -> np.ndarray:
         part = window.labels[window.labels > 0] - 1
-        return (window.coords - self.part_centres[part]) / self.part_scales[part, None]
+        return (window.coords - self.card.part_centres[part]) / self.card.part_scales[part, None]
 
 
 def _split_batch(batch: Sample) -> list[Sample]:
     """Return a batch's samples, with NumPy arrays."""
-    arrays = {name: value.cpu().numpy() for name, value in batch.items() if isinstance(value, Tensor)}
+    arrays = {name: value.numpy() for name, value in batch.items() if isinstance(value, Tensor)}
     samples = []
     for row, label in enumerate(batch.label):
         samples.append(Sample({name: array[row] for name, array in arrays.items()}, label=label))

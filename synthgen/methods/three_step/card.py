@@ -16,6 +16,8 @@ from synthgen.methods.three_step.verifier import Verifier
 from synthgen.training.card import ModelCard, refuse_unless_block_training_set, typical_values
 from synthgen.training.recipe import BinnedTarget, Recipe
 
+DESIGNS = ("factored", "classifier")
+
 
 class ToolFrame(BaseModel):
     """How the tool and the robot were mounted in training, as in the dataset's manifest. The poses are 4x4."""

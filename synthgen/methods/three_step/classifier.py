@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from synthgen.dataset.sample import Sample
 from synthgen.methods.three_step.card import ThreeStepCard
 from synthgen.training.augment import normalize_images
+from synthgen.training.devices import to_device
 from synthgen.training.layers import OutputLayer, create_timm_model, soft_targets
 
 # Of ImageNet's red, green and blue, from 0 to 1. Pretrained backbones expect images that are normalized with these.
@@ -40,8 +41,8 @@ class BinClassifier(nn.Module):
         softness = self.card.recipe.bins.softness
         targets = {}
         for name, (low, step, count) in self.card.axes.items():
-            true_bins = (batch.target[name] - low) / step
-            targets[name] = soft_targets(true_bins, count, softness, circular=name == "theta").to(batch.image.device)
+            true_bins = to_device((batch.target[name] - low) / step, batch.image.device)
+            targets[name] = soft_targets(true_bins, count, softness, circular=name == "theta")
         if "xy" in heads:
             targets["xy"] = (targets["x"][:, :, None] * targets["y"][:, None]).flatten(1)
         return {name: nn.functional.cross_entropy(logits, targets[name]) for name, logits in heads.items()}

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from synthgen.methods.three_step.windows import WINDOW_VALUES
+from synthgen.training.devices import to_device
 from synthgen.training.layers import OutputLayer, Residual, conv, stage
 
 _STRIDE = 8  # Input pixels to one cell of the heat map.
@@ -109,7 +110,7 @@ class WindowDetector(nn.Module):
         target_logits = -offsets_in_cells.square().sum(dim=-1) / (2 * _TARGET_STD_CELLS**2)
         targets = target_logits.clamp(min=_MIN_TARGET_LOGIT).softmax(dim=2)
 
-        output_units = windows.new_tensor([self.cell_side, self.cell_side, _LOG_SIDE_UNIT])
+        output_units = to_device([self.cell_side, self.cell_side, _LOG_SIDE_UNIT], windows.device)
         errors = (windows - true_windows[:, :, None]).abs() / output_units
         cell_losses = _WINDOW_LOSS_WEIGHT * errors.sum(dim=-1) - log_probabilities
         return (targets * cell_losses).sum(dim=(1, 2)).mean()

@@ -30,6 +30,7 @@ from synthgen.methods.three_step.regressor import ANGLE_BINS, CropPrediction, Cr
 from synthgen.methods.three_step.relation import TYPICAL_VIEWPOINT, RelationHead
 from synthgen.methods.three_step.targets import factor_targets, reference_window_side
 from synthgen.training.augment import normalize_images
+from synthgen.training.devices import to_device
 from synthgen.training.layers import soft_targets
 
 # The detector's classes.
@@ -121,7 +122,8 @@ class FactoredNetwork(nn.Module):
     def losses(self, batch: Sample) -> dict[str, Tensor]:
         """Return each term of the loss, as a scalar. The regressors learn from crops near the true windows."""
         pixels = batch.image.float().permute(0, 3, 1, 2)
-        targets = {name: pixels.new_tensor(values) for name, values in factor_targets(self.card, batch.label).items()}
+        arrays = factor_targets(self.card, batch.label)
+        targets = {name: to_device(values, pixels.device) for name, values in arrays.items()}
         losses = {"finder": self._detector_loss(pixels, targets)}
         if self.has_reference:
             return losses | self._pose_losses(pixels, targets)

@@ -14,8 +14,10 @@ from synthgen.fitting.same_robot import differing_part
 from synthgen.geometry.planar import Pose
 from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.three_step import steps
-from synthgen.methods.three_step.model import Model
+from synthgen.methods.three_step.card import DESIGNS, ThreeStepCard
+from synthgen.methods.three_step.predictor import Predictor
 from synthgen.methods.three_step.steps import Estimate, View
+from synthgen.training.inference import SavedModel
 
 _MAX_TOOL_DISTANCE = 10  # Metres from the base, on each axis. A larger value was most likely given in millimetres.
 
@@ -28,16 +30,15 @@ class Locator:
 
     def __init__(self, *models: str | os.PathLike[str], device: str = "auto") -> None:
         self._device = device
-        self.models: dict[str, Model] = {}  # those loaded so far, by step
+        self.models: dict[str, Predictor] = {}  # those loaded so far, by step
         self.sources: dict[str, str] = {}  # where each was loaded from
         for path in models:
-            self._add(Model.load(path, device), os.fspath(path))
+            self._add(os.fspath(path))
 
-    def model(self, step: str) -> Model:
+    def model(self, step: str) -> Predictor:
         """Return the `coarse`, `tool` or `fine` network. A shipped one is loaded when it is first needed."""
         if step not in self.models:
-            source = f"shipped:{step}"
-            self._add(Model.load(source, self._device), source)
+            self._add(f"shipped:{step}")
         return self.models[step]
 
     def coarse(self, images: Sequence[Photo], *, present: bool = False) -> Estimate:
@@ -98,8 +99,10 @@ class Locator:
                 "Render and train all the networks with the same scene, and give each run with --model."
             )
 
-    def _add(self, model: Model, source: str) -> None:
-        """Keep a network, unless its step has one already or it is for another robot than the first."""
+    def _add(self, source: str) -> None:
+        """Load a network, unless its step has one already or it is for another robot than the first."""
+        saved = SavedModel(source, self._device, ThreeStepCard, DESIGNS, "synthgen.methods.three_step.model:Model")
+        model = Predictor(saved.card, saved.run)
         step = model.card.name
         if step in self.models:
             raise InputError(f"{self.sources[step]} and {source} are both {step} networks. Give one of each kind.")

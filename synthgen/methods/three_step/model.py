@@ -4,23 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.fitting.tolerances import TOLERANCES, planar_errors, successes
 from synthgen.methods.three_step.belief import Belief
-from synthgen.methods.three_step.card import ThreeStepCard
+from synthgen.methods.three_step.card import DESIGNS, ThreeStepCard
 from synthgen.methods.three_step.classifier import BinClassifier
-from synthgen.methods.three_step.detections import gather_evidence
-from synthgen.methods.three_step.evidence import Evidence
 from synthgen.methods.three_step.factored import FactoredNetwork
+from synthgen.methods.three_step.predictor import Predictor
 from synthgen.methods.three_step.verifier_fit import fit_verifier
-from synthgen.training.model import TrainableModel
+from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.recipe import Recipe
 
-_INFERENCE_BATCH = 16  # Images in one pass of the network. More need more memory.
 _VALIDATION_CHUNK = 64  # Samples that are decoded and held in memory at a time.
 # The verifier takes one sample for this many of the run's training images, which adds about a tenth to a short run.
 _IMAGES_PER_VERIFIER_SAMPLE = 30
@@ -32,7 +29,7 @@ class Model(TrainableModel):
     """One trained network. Call it with images of its size to get a `Belief` about each."""
 
     card_type = ThreeStepCard
-    designs = ("factored", "classifier")
+    designs = DESIGNS
     card: ThreeStepCard
 
     @classmethod
@@ -53,19 +50,22 @@ class Model(TrainableModel):
         """The width and height of the images that it takes, in pixels."""
         return self.card.width, self.card.height
 
-    @torch.no_grad()
     def __call__(self, images: Sequence[np.ndarray]) -> list[Belief]:
         """Return a belief for each (height, width, 3) uint8 RGB image."""
-        for image in images:
-            self._check_image(np.asarray(image))
-        beliefs = []
-        for first in range(0, len(images), _INFERENCE_BATCH):
-            batch = torch.from_numpy(np.stack(images[first : first + _INFERENCE_BATCH])).to(self.device)
-            batch_heads, batch_evidence = self._predict(batch)
-            for index, evidence in enumerate(batch_evidence):
-                heads = {name: values[index].cpu().numpy() for name, values in batch_heads.items()}
-                beliefs.append(Belief.of(self.card.bins, heads, evidence))
-        return beliefs
+        return Predictor(self.card, self.run)(images)
+
+    def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
+        """Return the heads for (n, H, W, 3) uint8 images, and with a verifier also what the evidence is made of."""
+        network = self.network
+        if not self.card.verifier or not isinstance(network, FactoredNetwork):
+            return network(*inputs)
+        heads, detections = network.predict(*inputs)
+        assert detections, "Only a network with a reference has a verifier."
+        return heads | detections.summary(network.relation.grid_radius, self.card.bins.period)
+
+    def trial_inputs(self, graph: str) -> list[tuple[np.ndarray, ...]]:
+        """Return two images of the network's size."""
+        return [(image[None],) for image in trial_images(2, *self.size)]
 
     def finish(self, data: Dataset) -> bool:
         """Fit the verifier of a factored coarse or fine network that has none. Returns whether it got one."""
@@ -90,25 +90,6 @@ class Model(TrainableModel):
             if np.isfinite(median):
                 metrics[f"median/{axis}"] = median
         return metrics
-
-    def _predict(self, images: Tensor) -> tuple[dict[str, Tensor], Sequence[Evidence | None]]:
-        """Return the heads for a batch of images, and each image's evidence if the network has a verifier."""
-        network = self.network
-        if not self.card.verifier or not isinstance(network, FactoredNetwork):
-            return network(images), [None] * len(images)
-        heads, detections = network.predict(images)
-        assert detections, "Only a network with a reference has a verifier."
-        return heads, gather_evidence(
-            detections, self.card.verifier, network.relation.grid_radius, self.card.bins.period
-        )
-
-    def _check_image(self, image: np.ndarray) -> None:
-        shape = (self.card.height, self.card.width, 3)
-        if image.shape != shape or image.dtype != np.uint8:
-            raise InputError(
-                f"This network takes uint8 images of shape {shape}, not {image.dtype} {image.shape}. "
-                "synthgen.Locator takes photographs of any size."
-            )
 
     def _errors(self, data: Dataset, count: int) -> np.ndarray:
         """Return the (count, 3) errors in x, y and theta on the first samples. A missing answer gives NaN."""

@@ -14,12 +14,12 @@ from synthgen.errors import SynthgenError, require_train_extra
 from synthgen.formats.interrupts import raise_if_interrupted
 from synthgen.formats.output import ExportDestination
 from synthgen.methods.three_step.model import Model
+from synthgen.training.model import trial_images
 
 _MAX_PROBABILITY_ERROR = 1e-3  # In any bin, between onnxruntime and PyTorch. It leaves room for rounding alone.
 # The export is traced with fewer images than it is checked with, which shows that the batch's size is not fixed.
 _TRACED_IMAGES = 2  # torch.export would take a dimension of one for a constant.
 _CHECKED_IMAGES = 3
-_PATCH_PX = 16  # The test images are squares of random colours, which unlike noise survive being shrunk.
 
 
 def export_onnx(model: Model, out: Path) -> None:
@@ -30,20 +30,12 @@ def export_onnx(model: Model, out: Path) -> None:
     require_train_extra("onnxscript", "onnxruntime")
     with ExportDestination(out, is_folder=False).draft() as draft:
         raise_if_interrupted()
-        images = _test_images(*model.size)
+        images = torch.from_numpy(trial_images(_CHECKED_IMAGES, *model.size))
         with torch.no_grad():
             heads = model.network(images)
         content = _convert(model, images[:_TRACED_IMAGES], list(heads))
         _check_agreement(content, images, heads)
         draft.write_bytes(content)
-
-
-def _test_images(width: int, height: int) -> Tensor:
-    """Return a few (n, height, width, 3) uint8 images, which are always the same."""
-    shape = (_CHECKED_IMAGES, height // _PATCH_PX + 1, width // _PATCH_PX + 1, 3)
-    colours = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
-    images = colours.repeat(_PATCH_PX, axis=1).repeat(_PATCH_PX, axis=2)
-    return torch.from_numpy(images[:, :height, :width].copy())
 
 
 def _convert(model: Model, images: Tensor, head_names: list[str]) -> bytes:

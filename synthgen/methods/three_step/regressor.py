@@ -12,6 +12,7 @@ from torch.nn import functional
 from synthgen.methods.three_step.windows import WINDOW_VALUES, apply_offsets, offsets_between
 from synthgen.training.augment import normalize_images
 from synthgen.training.crops import crop_batch
+from synthgen.training.devices import to_device
 from synthgen.training.layers import OutputLayer, conv, soft_targets, stage
 from synthgen.training.recipe import Augmentation
 
@@ -120,7 +121,7 @@ class CropRegressor(nn.Module):
 
         The loss leaves out the angle, which is the only part of the prediction that keeps its gradient.
         """
-        jitter_stds = torch.rand_like(true_windows[:, :1]) * pixels.new_tensor(_MAX_JITTER_STD)
+        jitter_stds = torch.rand_like(true_windows[:, :1]) * to_device(_MAX_JITTER_STD, pixels.device)
         windows = apply_offsets(true_windows, torch.randn_like(jitter_stds) * jitter_stds)
         crops = crop_batch(pixels, windows[:, None], self.side, self.rise)
         outputs, log_errors, angle_logits, features = self(normalize_images(crops, augmentation), hints)

@@ -93,10 +93,10 @@ def _examples(
 
     originals = images[:_SPOILT_PER_BATCH].float().permute(0, 3, 1, 2)
     spoilt = torch.cat([originals.flip(2), _warp(originals, generator)])
-    subject_features = subjects.features()
+    subject_features = subjects.features().cpu().numpy()
     return {
-        "true references": reference.features()[is_true_reference],
-        "false references": network.detect(spoilt).reference.features()[:, 0],
+        "true references": reference.features().cpu().numpy()[is_true_reference],
+        "false references": network.detect(spoilt).reference.features()[:, 0].cpu().numpy(),
         "true subjects": subject_features[is_true_subject],
         "false subjects": subject_features[is_false_subject],
     }
