@@ -1,6 +1,8 @@
 """The cores and the memory that this process was given, which may be less than the machine has."""
 
+import atexit
 import contextlib
+import gc
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +13,7 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 MIN_WORKER_BYTES = 1 << 30  # The memory that is set aside for a render worker, however small its images are.
+_ALLOCATIONS_PER_COLLECTION = 20_000  # Python's default is 700.
 _MEBIBYTE = 1 << 20  # Slurm's unit of memory.
 
 
@@ -28,6 +31,12 @@ def cores(root: Path = Path("/")) -> int:
     if slurm_cpus := _slurm_cpus():
         limits.append(slurm_cpus)
     return min(limits)
+
+
+def collect_garbage_less_often() -> None:
+    """Save a fifth of a second in a process of our own, which Python would spend searching its imports for cycles."""
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def map_in_threads(function: Callable[[Any], Result], items: Iterable[Any], max_threads: int) -> Iterator[Result]:

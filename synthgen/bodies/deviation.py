@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.spatial import cKDTree
-from trimesh.triangles import closest_point, points_to_barycentric
 
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_faces
 from synthgen.bodies.simplify import COLOR_TOLERANCE
@@ -67,6 +66,8 @@ class ProbedSurface:
 
     def appearance_at(self, points: np.ndarray, faces: np.ndarray) -> np.ndarray:
         """Return (n, 5): the interpolated colour and uv at (n, 3) points that lie on the (n,) faces."""
+        from trimesh.triangles import points_to_barycentric  # It is slow to import, and cached results do without.
+
         with np.errstate(invalid="ignore", divide="ignore"):
             barycentric = points_to_barycentric(self.triangles[faces], points)
         weights = np.nan_to_num(barycentric, nan=1 / 3).clip(0, 1)
@@ -88,6 +89,8 @@ class ProbedSurface:
 
         The candidates are the faces of nearby samples, and `hit_faces`, since rays find slivers that samples miss.
         """
+        from trimesh.triangles import closest_point  # It is slow to import, and cached results do without.
+
         _, neighbours = self._sample_tree.query(points, k=_NEIGHBOURS)
         faces = np.column_stack([self._sample_faces[neighbours], hit_faces.clip(0)])
         with np.errstate(invalid="ignore", divide="ignore"):

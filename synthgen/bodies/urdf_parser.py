@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from trimesh.transformations import compose_matrix, quaternion_matrix
 
 from synthgen.bodies.kinematic_tree import JointDescription, Mimic
 from synthgen.bodies.urdf_attributes import children, number, numbers, only_child, refuse_geometric, refuse_others, text
@@ -104,6 +103,8 @@ def _naming(element: Any) -> Iterator[None]:
 
 
 def _parse_origin(parent: Any, version: str) -> np.ndarray:
+    from trimesh.transformations import compose_matrix, quaternion_matrix  # trimesh is slow to import.
+
     origin = only_child(parent, "origin")
     if origin is None:
         return np.eye(4)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import trimesh
 
 from synthgen.bodies.body import Body
 from synthgen.bodies.mesh import Mesh, area_vectors, merge_by_texture
@@ -26,17 +25,17 @@ _SIDE_UP = np.array([Y, Y, -Z, Z, Y, Y])
 
 def box(size: np.ndarray) -> Mesh:
     """Return a box around the origin."""
-    return _as_mesh(trimesh.creation.box(size))
+    return _create("box", size)
 
 
 def cylinder(radius: float, length: float) -> Mesh:
     """Return a cylinder around the origin, along z."""
-    return _as_mesh(trimesh.creation.cylinder(radius, length, sections=_CYLINDER_SECTIONS))
+    return _create("cylinder", radius, length, sections=_CYLINDER_SECTIONS)
 
 
 def sphere(radius: float) -> Mesh:
     """Return a sphere around the origin."""
-    return _as_mesh(trimesh.creation.icosphere(_SPHERE_SUBDIVISIONS, radius))
+    return _create("icosphere", _SPHERE_SUBDIVISIONS, radius)
 
 
 def ellipsoid(radii: np.ndarray) -> Mesh:
@@ -54,7 +53,11 @@ def capsule(radius: float, length: float) -> Mesh:
     return Mesh.grid(outward[:, None] * profile[:, :1] + Z * profile[:, 1:]).welded()
 
 
-def _as_mesh(solid: trimesh.Trimesh) -> Mesh:
+def _create(name: str, *arguments: object, **options: object) -> Mesh:
+    """Return what the function of this name in `trimesh.creation` makes."""
+    from trimesh import creation  # It is slow to import, and reading a robot's joints does not need it.
+
+    solid = getattr(creation, name)(*arguments, **options)
     return Mesh.plain(solid.vertices, solid.faces)
 
 

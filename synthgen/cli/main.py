@@ -23,6 +23,7 @@ from synthgen.cli.score import score
 from synthgen.cli.status import status
 from synthgen.cli.train import train
 from synthgen.cli.verify import verify
+from synthgen.resources import collect_garbage_less_often
 
 
 class _Commands(click.Group):
@@ -49,6 +50,7 @@ class _Commands(click.Group):
 @click.version_option(synthgen.__version__)
 def main() -> None:
     """Exactly labelled, domain-randomized robot images from a URDF, through headless Blender."""
+    collect_garbage_less_often()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The cores are for the workers.
     if click.get_current_context().invoked_subcommand != "train":
         # PyTorch's threads spin between small operations, and on a busy machine that makes them several times slower.

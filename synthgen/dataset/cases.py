@@ -102,7 +102,7 @@ def _read_shot(data: Dataset, index: int, label: dict[str, Any]) -> CaseImage:
         image=functools.partial(_decode_image, data, index),
         tool=Pose.of(support_from_base @ tool["base_from_tool"]) if tool else None,
         tool_box=tool.get("box"),
-        joints=label["objects"]["robot"]["joints"],
+        joints=label["objects"].get("robot", {}).get("joints", {}),
     )
 
 

@@ -32,7 +32,7 @@ _LIBRARIES = (
     "embreex",
     "pillow",
     "simplejpeg",
-    "deflate",
+    "isal",
     "opencv-python-headless",
 )
 
@@ -122,11 +122,12 @@ def make_job(
     device: str,
     few_images: bool = False,
     format_version: int = FORMAT_VERSION,
+    pilot: bool = True,
 ) -> Job:
     """Check the options, load the spec's files, try it on a few scenes, and return the job.
 
     `passes` are names, or one string of them with commas between. The spec's own passes are added. For
-    `few_images`, heavy meshes are not simplified first.
+    `few_images`, heavy meshes are not simplified first. Without `pilot`, the caller must try the scenes.
     """
     from synthgen.sampling.build import build_world
     from synthgen.sampling.sampler import run_pilot
@@ -142,7 +143,8 @@ def make_job(
 
     world = build_world(spec, few_images, first_release=format_version == 1)
     _check_depth_range(world, ordered_passes)
-    run_pilot(world)
+    if pilot:
+        run_pilot(world)
     return Job(
         world=world, seed=int(seed), passes=ordered_passes, engine=engine, device=device, format_version=format_version
     )

@@ -70,6 +70,7 @@ class RenderRequest:
         """Return the same request for every `part_count`-th shard, beginning with shard `part_index`."""
         return replace(self, part=(part_index, part_count))
 
-    def load_job(self) -> Job:
-        """Load the spec's files, and return the job that the workers need."""
-        return make_job(self.spec, self.seed, self.passes, self.engine, self.device, format_version=self.format_version)
+    def load_job(self, pilot: bool = True) -> Job:
+        """Load the spec's files, and return the job that the workers need. `make_job` explains `pilot`."""
+        options = (self.seed, self.passes, self.engine, self.device)
+        return make_job(self.spec, *options, format_version=self.format_version, pilot=pilot)

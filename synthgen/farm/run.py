@@ -111,11 +111,11 @@ def render_locally(request: RenderRequest) -> Outcome:
     layout = request.layout
     workload = request.workload
     with workload.start_pool(_scenes_without_receipts(request), request.timeout_s) as pool:
-        job = request.load_job()
+        job = request.load_job(pilot=False)
         done_shards = prepare_store(request, job) - request.shards_to_repair
         pending_shards = [shard for shard in request.shards if shard not in done_shards]
         queue = ShardQueue(request.store, layout, pending_shards, workload.pace, MIN_PIECE_S)
-        workload.resize_pool(pool, queue.uncut_scenes, job.world)
+        workload.prepare_pool(pool, queue.uncut_scenes, job)
         total_images = layout.images(request.shards)
         pending_images = layout.images(pending_shards)
         done_images = total_images - pending_images

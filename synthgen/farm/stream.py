@@ -52,13 +52,13 @@ def generate(
     workload = Workload(spec, passes, engine, device, workers)
     timeout_s = FRAME_TIMEOUT_S.get(engine, 0)  # The workers start before `make_job` refuses an unknown engine.
     with workload.start_pool(len(indices), timeout_s) as pool:
-        job = make_job(spec, seed, passes, engine, device, few_images=quick_start)
-        workload.resize_pool(pool, len(indices), job.world)
+        job = make_job(spec, seed, passes, engine, device, few_images=quick_start, pilot=False)
+        workload.prepare_pool(pool, len(indices), job)
         yield from stream(pool, job, indices)
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:
-    """Yield the samples of the scenes `indices`, in order. The pool's workers must not have been sent a job yet."""
+    """Yield the samples of the scenes `indices`, in order. The pool's workers must be new."""
     return _SampleStream(pool, job, indices).samples()
 
 

@@ -96,7 +96,9 @@ class Worker:
         return int(self._counters[TASK_MICROSECONDS]) / 1e6
 
     def send_job(self, pickled_job: bytes) -> None:
-        """Send the job, without waiting. The worker answers with its `Device`, and is then ready for tasks."""
+        """Send the job once, without waiting. The worker answers with its `Device`, and is then ready for tasks."""
+        if self._job_sender:
+            return
 
         def send_in_background() -> None:
             self.send(sys.path)

@@ -15,24 +15,31 @@ from multiprocessing.connection import Connection
 import numpy as np
 
 from synthgen.errors import InputError, RenderError, SynthgenError
-from synthgen.farm.job import Job
-from synthgen.farm.task_runner import TaskRunner
 from synthgen.farm.tasks import (
     CURRENT_SCENE,
     HEARTBEATS,
     map_counters,
 )
 from synthgen.render import engines, thread_pool
-from synthgen.sampling import randomizers
+from synthgen.resources import collect_garbage_less_often
 
 
-def _receive_job(parent: Connection) -> Job:
+def _run(parent: Connection, counters: np.ndarray, threads: int) -> None:
+    """Load Blender and the job, and run the parent's tasks for ever."""
+    # These are slow to import, and so wait until the process is set up to be quick and to end with its parent.
+    from synthgen.farm.task_runner import TaskRunner
+    from synthgen.sampling import randomizers
+
+    with thread_pool.sized_for(threads):
+        engines.import_blender()  # Meanwhile the parent is still loading the robot.
     sys.path += parent.recv()  # That is where the parent found the randomizers.
-    job: Job = parent.recv()
+    job = parent.recv()
     for key, digest in randomizers.digests(job.world.spec).items():
         if job.world.inputs.get(key) != digest:
             raise InputError("A randomizer's file is not what it was when the job began.")
-    return job
+    runner = TaskRunner(job, parent, counters)
+    engine = engines.create(job.engine, job.world, job.buffers, job.device, threads)
+    engine.run(runner.scene_batches, runner.on_frame)
 
 
 def _unexpected_error(counters: np.ndarray) -> RenderError:
@@ -58,18 +65,14 @@ def main() -> None:
     """Run the worker process. It never returns."""
     socket_descriptor, counters_descriptor, threads, scratch_folder = sys.argv[1:]
     faulthandler.enable()
+    collect_garbage_less_often()
     threading.Thread(target=_exit_when_parent_ends, args=(scratch_folder,), daemon=True).start()
     parent = Connection(int(socket_descriptor))
     counters = map_counters(int(counters_descriptor))
 
     failure: SynthgenError | None = None
     try:
-        with thread_pool.sized_for(int(threads)):
-            engines.import_blender()  # Meanwhile the parent is still loading the robot.
-        job = _receive_job(parent)
-        runner = TaskRunner(job, parent, counters)
-        engine = engines.create(job.engine, job.world, job.buffers, job.device, int(threads))
-        engine.run(runner.scene_batches, runner.on_frame)
+        _run(parent, counters, int(threads))
     except (EOFError, ConnectionError):
         pass  # The parent has gone, so there is nobody to tell.
     except SynthgenError as error:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 
+from synthgen.farm.job import Job
 from synthgen.farm.local import Pool
 from synthgen.farm.pace import Pace
 from synthgen.farm.placement import Machine, Placement, place_workers
@@ -34,9 +35,14 @@ class Workload:
         """Start the workers that this many scenes are worth, before the job's files are loaded."""
         return Pool(self._worker_count(scene_count), self.placement(), timeout_s)
 
-    def resize_pool(self, pool: Pool, scene_count: int, world: World) -> None:
-        """Correct a pool's size, now that the job's files are loaded and its number of scenes is certain."""
-        pool.resize(self._worker_count(scene_count), self.placement(world))
+    def prepare_pool(self, pool: Pool, scene_count: int, job: Job) -> None:
+        """Correct a pool's size for the loaded job, and run the job's pilot while the workers set up their engines."""
+        from synthgen.sampling.sampler import run_pilot  # It is slow to import, and the workers are to start first.
+
+        pool.resize(self._worker_count(scene_count), self.placement(job.world))
+        for worker in pool.workers:
+            pool.send_job(worker, job)
+        run_pilot(job.world)
 
     @cached_property
     def _machine(self) -> Machine:

@@ -1,6 +1,7 @@
 """`synthgen.train`: chooses the method and the recipe for a dataset, and trains its network."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from synthgen.dataset.store import open_store
 from synthgen.errors import InputError, require_train_extra
 from synthgen.methods.recipes import load_recipe
 from synthgen.methods.registry import method_of_design, method_to_train
+from synthgen.recorded.classes import has_robot
 from synthgen.spec.load import Override, make_override
 from synthgen.training.recipe import Recipe
 
@@ -39,7 +41,13 @@ def train(
 
     Returns the last point of the validation curve, with `images`, `seconds`, `loss/...` and `success/...`.
     """
-    target = read_manifest(open_store(data))["spec"]["labels"]["target"]
+    manifest = read_manifest(open_store(data))
+    if not has_robot(manifest):
+        raise InputError(
+            f"{data} has no robot, and the methods that `train` offers need one. "
+            f"To train a detector on it: synthgen export {shlex.quote(os.fspath(data))} --format yolo --out OUT"
+        )
+    target = manifest["spec"]["labels"]["target"]
     if isinstance(overrides, Mapping):
         overrides = [make_override(key, value, "overrides") for key, value in overrides.items()]
     if not isinstance(recipe, Recipe):

@@ -13,7 +13,6 @@ from synthgen.errors import InputError
 from synthgen.methods.dense.box import BlockPrior
 from synthgen.methods.dense.robot_geometry import RobotGeometry
 from synthgen.methods.dense.settings import DenseSettings
-from synthgen.recorded.models import recorded_arm
 from synthgen.training.card import ModelCard, refuse_unless_block_training_set, typical_values
 from synthgen.training.recipe import Recipe
 
@@ -65,6 +64,8 @@ class DenseCard(ModelCard):
     @classmethod
     def from_dataset(cls, data: Dataset, recipe: Recipe, robot: Path | None = None, tool: Path | None = None) -> Self:
         """Return the card of new networks for a dataset. `robot` and `tool` say where its files are now."""
+        from synthgen.recorded.models import recorded_arm  # It is slow to import, and only training needs it.
+
         manifest = data.manifest
         refuse_unless_block_training_set(manifest, "dense")
         spec = manifest["spec"]

@@ -10,7 +10,6 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.fitting.simplified_body import SimplifiedBody, simplify_body
 from synthgen.methods.jointed.settings import PartsSettings
-from synthgen.recorded.models import object_name, recorded_arm
 from synthgen.training.card import ModelCard
 from synthgen.training.recipe import Recipe
 
@@ -46,6 +45,8 @@ class PartsCard(ModelCard):
     @classmethod
     def of(cls, data: Dataset, recipe: Recipe, robot: Path | None = None) -> Self:
         """Return the card for a dataset's object, or raise if it has none. `robot` says where its URDF is now."""
+        from synthgen.recorded.models import object_name, recorded_arm  # It is slow, and only training needs it.
+
         manifest = data.manifest
         spec = manifest["spec"]
         if spec["labels"]["target"] != "parts":

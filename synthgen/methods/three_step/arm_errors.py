@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, special, stats
+from scipy import linalg, special
 
 from synthgen.methods.three_step.evidence import Sighting
 
@@ -56,7 +56,10 @@ def _log_likelihood(measurements: Sequence[Measurement], arm: _Arm) -> float:
     jacobian = np.concatenate([_jacobian(each) for each in measurements])
     stds = np.array([_POSITION_STD, _POSITION_STD, arm.sideways, arm.sideways, arm.upward])
     covariance = noise + (jacobian * stds**2) @ jacobian.T
-    return float(stats.multivariate_normal.logpdf((places - places.mean(axis=0)).ravel(), cov=covariance))
+    # This is a Gaussian's log density. scipy.stats has it, but takes longer to import than an answer takes.
+    residuals = (places - places.mean(axis=0)).ravel()
+    _, log_determinant = np.linalg.slogdet(2 * np.pi * covariance)
+    return float(-0.5 * (residuals @ np.linalg.solve(covariance, residuals) + log_determinant))
 
 
 def _jacobian(measurement: Measurement) -> np.ndarray:

@@ -87,7 +87,7 @@ def test_the_blocks_network_learns_where_the_centre_and_the_corners_are(overfitt
 
 def test_validation_tells_trained_networks_from_untrained_ones(overfitted):
     data, locator = overfitted
-    model = locator.model
+    model = locator.model.trainable
     trained = model.validate(data, len(data))
     untrained = type(model)(model.card, model.device).validate(data, len(data))
     for name in ("robot", "block"):

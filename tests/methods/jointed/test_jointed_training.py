@@ -11,6 +11,7 @@ from helpers import world_of
 
 import synthgen
 from synthgen.errors import InputError
+from synthgen.methods.jointed.prediction import predict_parts
 from synthgen.methods.jointed.rgbd import RgbdImage, centre_and_distance, sample_pixels
 
 pytestmark = pytest.mark.slow
@@ -43,7 +44,7 @@ def concatenate(answers):
 def predicted_cells(model, windows):
     answers = []
     for image, window in windows:
-        maps = model.predict(image, window)
+        maps = predict_parts(model.card, model.run, image, window)
         answers.append(Cells(np.where(maps.foreground > 0.5, maps.part, -1), maps.coords))
     return concatenate(answers)
 
@@ -60,7 +61,7 @@ def median_error(coords, true_coords):
 def trained(cabinets, tmp_path_factory):
     run = tmp_path_factory.mktemp("parts") / "run"
     synthgen.train(cabinets, run, overrides=TINY, images=IMAGES)
-    return synthgen.PartsLocator(run, "cpu").model
+    return synthgen.PartsLocator(run, "cpu").model.trainable
 
 
 @pytest.fixture(scope="module")

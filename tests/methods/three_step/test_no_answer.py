@@ -84,7 +84,7 @@ def test_training_ends_with_a_verifier_and_a_finished_run_without_one_gets_it(em
     validation = synthgen.Dataset(tmp_path / "data", "validation")
     assert sum(trained.coarse(sample.image).found for sample in validation) > len(validation) / 2
 
-    model = trained.model("coarse")
+    model = synthgen.Model.load(weights, "cpu")
     verifier = read_card(weights)["verifier"]
     model.card = model.card.model_copy(update={"verifier": None})
     model.save(weights)
