@@ -12,6 +12,10 @@ _DELAY_S = 0.5  # Work that ends sooner shows no bar.
 _SMOOTHING = 0.02  # The weight of the latest rate. A low one keeps the estimate of the remaining time steady.
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # tqdm's monitor is a thread that outlives its bar, and keeps a process from forking safely.
+
+
 def progress_bar(*iterable: Any, **options: Any) -> tqdm:
     """Return a tqdm bar with these arguments. Unless standard error is a terminal, it is redrawn twice a minute."""
     defaults: dict[str, Any] = {
@@ -21,4 +25,4 @@ def progress_bar(*iterable: Any, **options: Any) -> tqdm:
         "delay": _DELAY_S,
         "smoothing": _SMOOTHING,
     }
-    return tqdm(*iterable, **(defaults | options))
+    return _Bar(*iterable, **(defaults | options))

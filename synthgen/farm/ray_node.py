@@ -6,6 +6,7 @@ import os
 import pickle
 import socket
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
@@ -142,7 +143,7 @@ def _run_assignment(
         return replace(result, files={str(path.relative_to(folder)): path.read_bytes() for path in paths}), b""
 
 
-def _try_task(loaded: _LoadedJob, task: ShardTask, piece_files: list[IO[bytes]], expected: Device) -> NodeResult:
+def _try_task(loaded: _LoadedJob, task: ShardTask, piece_files: Sequence[IO[bytes]], expected: Device) -> NodeResult:
     """Give the worker a task, and replace it if it is lost."""
     pool = loaded.pool
     for _ in range(MAX_ATTEMPTS):

@@ -30,8 +30,12 @@ _MAX_DEVICES = 256
 
 _ELF_SYMBOL_TABLE = 2  # A section's type.
 _ELF_SECTION = np.dtype(
-    {"names": ["type", "offset", "size", "link"], "formats": ["<u4", "<u8", "<u8", "<u4"], "offsets": [4, 24, 32, 40]}
-    | {"itemsize": 64}
+    {
+        "names": ["type", "offset", "size", "link"],
+        "formats": ["<u4", "<u8", "<u8", "<u4"],
+        "offsets": [4, 24, 32, 40],
+        "itemsize": 64,
+    }
 )
 _ELF_SYMBOL = np.dtype({"names": ["name", "address"], "formats": ["<u4", "<u8"], "offsets": [0, 8], "itemsize": 24})
 
@@ -39,7 +43,7 @@ _EPOXY_VARIABLE = "epoxy_eglGetDisplay"
 _EXPORTED_SYMBOL = "PyInit_bpy"  # Its address tells where Blender's library was loaded.
 _BLENDER = find_spec("bpy")  # Once bpy is imported, this would find the scripts that take its place.
 
-_callbacks = []  # C keeps their addresses, so they must never be freed.
+_callbacks: list[Any] = []  # C keeps their addresses, so they must never be freed.
 
 
 def variables_for(render_node: str) -> dict[str, str]:
@@ -85,7 +89,7 @@ class _Egl:
         count = c_int()
         query = self._function("eglQueryDevicesEXT", c_uint, c_int, c_void_p, POINTER(c_int))
         query(_MAX_DEVICES, handles, byref(count))
-        return handles[: count.value]
+        return [handle for handle in handles if handle]
 
     def is_device(self, device: int, wanted: str) -> bool:
         """Return whether a device is the one that a value of `DEVICE_VARIABLE` names."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from synthgen.errors import InputError, RenderError
 from synthgen.files import SHIPPED_ROOT
-from synthgen.render import egl
 
 if TYPE_CHECKING:
     from synthgen.render.frame import Engine
@@ -50,6 +49,8 @@ def require_blender() -> None:
 
 def import_blender() -> None:
     """Import bpy, or raise a RenderError that names the libraries that it needs. Call it only in a worker."""
+    from synthgen.render import egl  # It needs NumPy, which `--help` does not import. It must come before bpy.
+
     try:
         import bpy  # noqa: F401
     except ImportError as error:
@@ -63,7 +64,6 @@ def environment(device: str, threads: int, scratch: str) -> dict[str, str]:
     The worker has `threads` cores to itself, and `scratch` is a folder that is removed after it.
     """
     variables = dict(os.environ)
-    variables.pop(egl.DEVICE_VARIABLE, None)
     variables |= dict.fromkeys(_THREAD_COUNTS, "1")  # Idle BLAS threads spin.
     # With no threads of its own, llvmpipe draws on the caller's.
     variables["LP_NUM_THREADS"] = str(min(threads, _MAX_LLVMPIPE_THREADS) if threads > 1 else 0)

@@ -15,6 +15,7 @@ CurvePoint = dict[str, float]  # `images`, `seconds`, `loss/...`, `success/...` 
 
 _COLUMN_SIZE = (6.0, 6.0)  # Inches, of one run's two plots with their legends.
 _DPI = 90
+_REDRAW_INTERVAL_S = 30  # Drawing takes a third of a second, which would be much of a short run.
 
 
 class Curves:
@@ -27,6 +28,7 @@ class Curves:
         self._folder = folder
         self.points = points
         self._title = title
+        self._drawn_at = time.monotonic()
         # TensorBoard reads the files with `tfevents` in their names, in the order of those names.
         self._events_file = folder / "tensorboard" / f"events.out.tfevents.{time.time():.6f}"
         self._events_file.parent.mkdir(exist_ok=True)
@@ -34,15 +36,17 @@ class Curves:
         self._append_event(next_step, file_version="brain.Event:2")
         self._append_event(next_step, session_log=SessionLog(status=SessionLog.START))
 
-    def add(self, point: CurvePoint) -> None:
-        """Append a point, and write it to all three."""
+    def add(self, point: CurvePoint, is_last: bool) -> None:
+        """Append a point, and write it to all three. The picture may wait for a later point."""
         from tensorboard.compat.proto.summary_pb2 import Summary
 
         self.points.append(point)
         values = [Summary.Value(tag=name, simple_value=value) for name, value in point.items()]
         self._append_event(int(point["images"]), summary=Summary(value=values))
         write_atomically(self._folder / "curves.json", json.dumps(self.points, indent=1).encode())
-        write_atomically(self._folder / "curves.png", draw_curves({self._title: self.points}))
+        if is_last or time.monotonic() - self._drawn_at > _REDRAW_INTERVAL_S:
+            write_atomically(self._folder / "curves.png", draw_curves({self._title: self.points}))
+            self._drawn_at = time.monotonic()
 
     def _append_event(self, step: int, **content: Any) -> None:
         """SummaryWriter would do this on a thread, which dies with a traceback on a full disk."""

@@ -3,10 +3,12 @@
 On a CPU, a network is converted to ONNX when it is first used, and the cache keeps the result for onnxruntime.
 """
 
+import contextlib
+import fcntl
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
@@ -78,7 +80,8 @@ class SavedModel(Generic[Card]):
             return convert_graph(self.trainable, graph)
 
         try:
-            return cached_file(f"networks/{self._digest[:32]}-{graph}.onnx", convert).read_bytes()
+            with _lock(self._file):  # Of several processes that start together, only one need convert it.
+                return cached_file(f"networks/{self._digest[:32]}-{graph}.onnx", convert).read_bytes()
         except SynthgenError:  # An answer needs no cache. If the weights are at fault, this raises again.
             return convert()
 
@@ -90,7 +93,7 @@ class OnnxGraph:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = cores()
+        options.intra_op_num_threads = _thread_count()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The fits need the cores too.
         options.log_severity_level = 4  # Failures are raised, and need not be printed too.
         self._session: Any = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
@@ -105,6 +108,21 @@ class OnnxGraph:
             rows.append(self._session.run(None, feed))
         columns = map(np.concatenate, zip(*rows, strict=True))
         return dict(zip(self._output_names, columns, strict=True))
+
+
+def _thread_count() -> int:
+    """Like PyTorch, take every core unless OMP_NUM_THREADS says otherwise."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(limit) if limit.isdigit() else cores()
+
+
+@contextlib.contextmanager
+def _lock(file: Path) -> Iterator[None]:
+    """Wait for other processes that hold a lock on this file."""
+    with file.open("rb") as opened:
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(opened, fcntl.LOCK_EX)
+        yield
 
 
 def _should_use_onnx(device: str) -> bool:

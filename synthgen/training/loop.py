@@ -27,6 +27,7 @@ _CHECKPOINT_INTERVAL_S = 30  # A kill loses at most this much work.
 _IMAGES_PER_VALIDATION_SAMPLE = 2000
 _MIN_VALIDATION_SAMPLES = 50
 _MAX_VALIDATION_SAMPLES = 2000
+_MIN_IMAGES_PER_EARLY_SAMPLE = 200  # For all validations but the last, or a short run would mostly validate.
 # Reading a loss waits for the GPU, which then idles while the next step is prepared.
 _STEPS_BETWEEN_READS = {"cpu": 1, "cuda": 16}
 _LOSS_SMOOTHING = 0.98  # The reported losses are running means over about 50 steps.
@@ -90,7 +91,7 @@ class TrainingLoop:
                     continue
                 validation_is_due = self._milestone() > milestone
                 if validation_is_due:
-                    curves.add(self._validate())
+                    curves.add(self._validate(), is_last=self._progress >= 1)
                     self._save_weights()
                 if validation_is_due or time.monotonic() - saved_at > _CHECKPOINT_INTERVAL_S:
                     self._checkpoint.save(state)
@@ -142,10 +143,15 @@ class TrainingLoop:
         point |= {f"loss/{name}": value for name, value in self._state.losses.items()}
         self._model.network.eval()
         if len(self._validation):
-            count = self._images_seen / self._progress / _IMAGES_PER_VALIDATION_SAMPLE
-            count = np.clip(count, _MIN_VALIDATION_SAMPLES, _MAX_VALIDATION_SAMPLES)
-            point |= self._model.validate(self._validation, int(count))
+            point |= self._model.validate(self._validation, self._validation_samples())
         return point
+
+    def _validation_samples(self) -> int:
+        run_images = self._images_seen / self._progress
+        count = np.clip(run_images / _IMAGES_PER_VALIDATION_SAMPLE, _MIN_VALIDATION_SAMPLES, _MAX_VALIDATION_SAMPLES)
+        if self._progress < 1:
+            count = min(count, run_images / _MIN_IMAGES_PER_EARLY_SAMPLE + 1)
+        return int(count)
 
     def _save_weights(self) -> None:
         training = {

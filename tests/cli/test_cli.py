@@ -7,7 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, SMALL, invoke, refuse, succeed
+from helpers import ROOT, SMALL, invoke, succeed
 from PIL import Image
 
 from synthgen import load_spec
@@ -66,16 +66,25 @@ def test_a_mistake_exits_with_2_before_anything_is_written(tmp_path, arguments, 
 
 
 @pytest.mark.slow
-def test_asking_for_a_gpu_that_is_not_there_is_an_error(tmp_path):
-    software = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": "/usr/share/glvnd/egl_vendor.d/50_mesa.json"}
-    software["LIBGL_ALWAYS_SOFTWARE"] = "1"
-    assert "no GPU" in refuse("render", *SMALL, "--n", 1, "--device", "gpu", cwd=tmp_path, env=software)
+def test_asking_for_a_gpu_that_is_not_there_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "/usr/share/glvnd/egl_vendor.d/50_mesa.json")
+    monkeypatch.setenv("LIBGL_ALWAYS_SOFTWARE", "1")
+    assert "no GPU" in invoke("render", *SMALL, "--n", 1, "--device", "gpu", cwd=tmp_path, status=2)
 
 
 @pytest.mark.slow
-def test_without_egl_the_parent_survives_and_names_the_packages(tmp_path):
-    broken = os.environ | {"__EGL_VENDOR_LIBRARY_FILENAMES": str(tmp_path / "absent.json")}
-    assert "libegl-mesa0" in refuse("render", *SMALL, "--n", 1, cwd=tmp_path, env=broken, status=1)
+def test_without_egl_the_parent_survives_and_names_the_packages(tmp_path, monkeypatch):
+    monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "absent.json"))
+    monkeypatch.setattr("synthgen.farm.scheduler.MAX_ATTEMPTS", 2)
+    assert "libegl-mesa0" in invoke("render", *SMALL, "--n", 1, cwd=tmp_path, status=1)
+
+
+@pytest.mark.slow
+def test_workers_and_locators_import_nothing_slow_that_they_do_not_use():
+    modules = ["farm.task_runner", "methods.three_step.answer", "methods.dense.answer", "methods.jointed.answer"]
+    code = "".join(f"import synthgen.{module}; " for module in modules) + "import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "trimesh", "matplotlib", "scipy.stats"} & set(loaded)
 
 
 @pytest.mark.slow

@@ -42,16 +42,13 @@ def test_two_ranks_end_with_the_weights_of_one_rank_with_the_same_whole_batch(re
     assert weights_of(tmp_path / "first_step") != pytest.approx(weights_of(tmp_path / "one"), abs=0.01)
 
 
-@pytest.mark.parametrize("task", ["fine", "tool"])
-def test_the_factored_network_trains_on_two_ranks(reference, tmp_path, task):
+def test_the_factored_network_trains_on_two_ranks(tmp_path):
     """The tool's network never uses its angle head. DistributedDataParallel would notice that at the second step."""
-    dataset = reference
-    if task == "tool":
-        dataset = tmp_path / "data"
-        invoke("render", *SMALL, "--task", "tool", "--n", 10, "--workers", 1, "--out", dataset)
+    dataset = tmp_path / "data"
+    invoke("render", *SMALL, "--task", "tool", "--n", 10, "--workers", 1, "--out", dataset)
     settings = ["--set", "network.factored.width=4", "--set", "batch_size=8", "--device", "cpu"]
     printed = torchrun("-m", "synthgen", "train", dataset, "--out", tmp_path / "run", "--images", 24, *settings)
     assert printed.count("Trained on 24 images") == 1
     card = synthgen.Model.load(tmp_path / "run", "cpu").card
-    assert card.name == task
+    assert card.name == "tool"
     assert card.training["on"].startswith("2 x")

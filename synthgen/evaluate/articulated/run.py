@@ -10,11 +10,11 @@ import numpy as np
 from synthgen.errors import InputError
 from synthgen.evaluate.articulated.criteria import CRITERIA, judge_estimates, summarize_verdicts
 from synthgen.evaluate.articulated.model_frames import ModelFrames
+from synthgen.evaluate.parallel import map_in_processes
 from synthgen.formats.challenge import Info, Key
 from synthgen.formats.sequences import PoseSequence, SequenceFrame, challenge_title
 from synthgen.geometry.transforms import wrap_around_zero
 from synthgen.methods.estimators import ArticulatedEstimator, Articulation
-from synthgen.progress import progress_bar
 
 
 @dataclass
@@ -86,15 +86,23 @@ def run_estimators(
     frames = [(sequence, shot) for sequence in sequences for shot in sequence.shots]
     runs = {name: EstimatorRun() for name in names}
 
-    for sequence, shot in progress_bar(frames, desc="Evaluating", unit=" images", leave=False):
+    def estimate(index: int) -> list[tuple[Articulation, float]]:
+        """Return each estimator's answer for one frame, and the seconds that it took."""
+        sequence, shot = frames[index]
         pictures = shot.pictures()
         start = time.perf_counter()
         fit = model_by_sequence[sequence].detect(**pictures)
         shared_seconds = time.perf_counter() - start
-        for name, run in runs.items():
+        answers = []
+        for name in runs:
             start = time.perf_counter()
             articulation = fit(name)
-            run.seconds.append(shared_seconds + time.perf_counter() - start)
+            answers.append((articulation, shared_seconds + time.perf_counter() - start))
+        return answers
+
+    for (sequence, shot), answers in zip(frames, map_in_processes(estimate, len(frames), "images"), strict=True):
+        for run, (articulation, seconds) in zip(runs.values(), answers, strict=True):
+            run.seconds.append(seconds)
             run.articulations[shot] = articulation
             run.estimates.update(model_frames[sequence].to_infos(shot, articulation))
 

@@ -16,9 +16,9 @@ from synthgen.evaluate.block.results import (
     ScoredEstimate,
     ScoreKey,
 )
+from synthgen.evaluate.parallel import map_in_processes
 from synthgen.fitting.tolerances import COARSE, planar_errors, successes
 from synthgen.geometry.planar import ORIGIN, Pose
-from synthgen.progress import progress_bar
 
 
 class _Query(NamedTuple):
@@ -30,21 +30,36 @@ class _Query(NamedTuple):
     shots: list[CaseImage]
 
 
+class _Score(NamedTuple):
+    """An estimate's errors in x, y and theta, and a row of the tables that they count in."""
+
+    row: ScoreKey
+    errors: np.ndarray
+    confidence: float
+
+
 def run_evaluation(evaluated: EvaluatedMethod) -> BlockResults:
     """Return the method's errors on all its cases."""
     results = BlockResults(evaluated)
     is_multi_camera = any(len(_cameras_of(case)) > 1 for case in evaluated.cases)
-    for case in progress_bar(evaluated.cases, desc="Evaluating", unit=" poses", leave=False):
-        _add_pose_errors(results, case, is_multi_camera)
-        if "fine" in evaluated.stages:
-            _add_clamp_hits(results, case)
+
+    def score_case(index: int) -> tuple[list[_Score], list[bool]]:
+        case = evaluated.cases[index]
+        scores = list(_score_poses(evaluated, case, is_multi_camera))
+        clamp_hits = list(_clamp_hits(evaluated, case)) if "fine" in evaluated.stages else []
+        return scores, clamp_hits
+
+    answers = map_in_processes(score_case, len(evaluated.cases), "poses")
+    for case, (scores, clamp_hits) in zip(evaluated.cases, answers, strict=True):
+        for score in scores:
+            results.estimates[score.row].append(ScoredEstimate(case, score.errors, score.confidence))
+        results.clamp_hits += clamp_hits
     if not results.estimates:
         raise InputError(f"Nothing to score: {evaluated.test_set.name} has no images, or no answers, for that step.")
     return results
 
 
-def _add_pose_errors(results: BlockResults, case: Case, is_multi_camera: bool) -> None:
-    evaluated = results.evaluated
+def _score_poses(evaluated: EvaluatedMethod, case: Case, is_multi_camera: bool) -> Iterator[_Score]:
     period = evaluated.test_set.period_of(case)
     coarse_succeeded: dict[int | None, bool] = {}  # By camera.
     for query in _list_queries(evaluated, case, is_multi_camera):
@@ -52,7 +67,7 @@ def _add_pose_errors(results: BlockResults, case: Case, is_multi_camera: bool) -
         frame = _error_frame(case, query.stage)
         errors = planar_errors(estimate.pose.relative_to(frame), case.truth.relative_to(frame), period)
         for row in _rows_of(query, is_multi_camera):
-            results.estimates[row].append(ScoredEstimate(case, errors[0], estimate.confidence))
+            yield _Score(row, errors[0], estimate.confidence)
 
         if query.stage == "coarse":
             coarse_succeeded[query.camera] = bool(successes(errors, COARSE)["position"][0])
@@ -60,18 +75,18 @@ def _add_pose_errors(results: BlockResults, case: Case, is_multi_camera: bool) -
         if three_step_row is not None and query.camera in coarse_succeeded:
             # The clamp in the images is above the block. After a failed coarse step it would not have got there.
             error = errors[0] if coarse_succeeded[query.camera] else np.full(3, np.nan)
-            results.estimates[three_step_row].append(ScoredEstimate(case, error, confidence=np.nan))
+            yield _Score(three_step_row, error, confidence=np.nan)
 
 
-def _add_clamp_hits(results: BlockResults, case: Case) -> None:
+def _clamp_hits(evaluated: EvaluatedMethod, case: Case) -> Iterator[bool]:
     for shot in case.select_shots(STEPS_BY_CLAMP["both"]):
         if not shot.tool_box:
             continue
-        pixel = results.evaluated.find_clamp(case.scene, shot)
+        pixel = evaluated.find_clamp(case.scene, shot)
         if pixel is not None:
             u, v = pixel
             left, top, right, bottom = shot.tool_box
-            results.clamp_hits.append(left <= u <= right and top <= v <= bottom)
+            yield left <= u <= right and top <= v <= bottom
 
 
 def _list_queries(evaluated: EvaluatedMethod, case: Case, is_multi_camera: bool) -> Iterator[_Query]:

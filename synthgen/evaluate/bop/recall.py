@@ -15,10 +15,10 @@ from scipy.spatial import cKDTree
 from synthgen.errors import DatasetError, InputError
 from synthgen.evaluate import pose_errors
 from synthgen.evaluate.bop.splits import choose_split
+from synthgen.evaluate.parallel import map_in_processes
 from synthgen.evaluate.table import TextTable
 from synthgen.formats.bop import BopImage, read_bop, read_models_info, read_vertices
 from synthgen.formats.bop_results import BopTarget, model_symmetries, read_image_width, read_results, read_targets
-from synthgen.progress import progress_bar
 
 MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}  # JSON keys, and titles.
 # BOP's thresholds, over which a measure's recall is averaged. They are shares of the object's diameter, except for
@@ -67,9 +67,10 @@ def score_results(results: Path, root: Path, split: str | None = None) -> dict[s
         return _ObjectModel(vertex_tree, model_symmetries(info), diameter=info["diameter"] / 1000)
 
     width_of_scene = functools.cache(functools.partial(read_image_width, root))
-    counts_by_object = defaultdict(list)
     sorted_targets = sorted(targets, key=lambda target: target.obj_id)
-    for target in progress_bar(sorted_targets, unit=" targets", leave=False):
+
+    def score_target(index: int) -> _TargetCounts:
+        target = sorted_targets[index]
         image = images.get((target.scene_id, target.im_id))
         if image is None or target.obj_id not in models_info:
             raise DatasetError(f"{root / split} lacks the true poses or the model for {target}.")
@@ -82,7 +83,10 @@ def score_results(results: Path, root: Path, split: str | None = None) -> dict[s
         for row, estimate in enumerate(best_estimates):
             for column, truth in enumerate(truths):
                 errors[row, column] = _normalized_errors(estimate, truth, load_model(target.obj_id), image.K, width)
-        counts = _TargetCounts(_count_correct(errors), instances, missing=instances - len(best_estimates))
+        return _TargetCounts(_count_correct(errors), instances, missing=instances - len(best_estimates))
+
+    counts_by_object = defaultdict(list)
+    for target, counts in zip(sorted_targets, map_in_processes(score_target, len(targets), "targets"), strict=True):
         counts_by_object[target.obj_id].append(counts)
 
     summary = _recalls([counts for of_object in counts_by_object.values() for counts in of_object])

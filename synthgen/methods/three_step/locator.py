@@ -15,6 +15,7 @@ from synthgen.geometry.planar import Pose
 from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.three_step import steps
 from synthgen.methods.three_step.card import DESIGNS, ThreeStepCard
+from synthgen.methods.three_step.picture import draw_estimate
 from synthgen.methods.three_step.predictor import Predictor
 from synthgen.methods.three_step.steps import Estimate, View
 from synthgen.training.inference import SavedModel
@@ -83,8 +84,6 @@ class Locator:
     @staticmethod
     def draw(estimate: Estimate) -> Image.Image:
         """Return a picture of the views, their close-ups, and the belief from above."""
-        from synthgen.methods.three_step.picture import draw_estimate  # matplotlib is slow to import.
-
         return draw_estimate(estimate)
 
     def check_robot(self, step: str, tool_frame: Mapping[str, Any], whose: str) -> None:

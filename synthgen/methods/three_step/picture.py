@@ -4,15 +4,10 @@ import math
 from collections.abc import Sequence
 
 import cv2
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D
 from PIL import Image, ImageDraw
 
 from synthgen.geometry.planar import Pose
-from synthgen.methods.three_step.belief import Belief
+from synthgen.methods.three_step.belief_map import draw_map
 from synthgen.methods.three_step.steps import Estimate, View
 
 _TILE_PX = 256
@@ -22,10 +17,6 @@ _MAX_COLUMNS = 6  # Of tiles. It is even, so that a photograph and its close-up 
 _MAX_VIEWS = 24  # Of overviews, and of close-ups. It bounds the picture's size.
 _TIP_RADIUS_PX = 2.5
 _YELLOW = (255, 230, 0)
-
-_MAP_DPI = 90
-_MAP_AXES = (0.14, 0.1, 0.82, 0.82)  # Left, bottom, width and height, as shares of the map. The rest holds the labels.
-_HEADING_LENGTH = 0.08  # Of the line that shows a heading, as a share of the map's width.
 
 
 def draw_estimate(estimate: Estimate, truth: Pose | None = None) -> Image.Image:
@@ -40,7 +31,7 @@ def draw_estimate(estimate: Estimate, truth: Pose | None = None) -> Image.Image:
 
     rows = max(_MAP_TILES, math.ceil(len(cells) / columns))
     sheet = Image.new("RGB", ((_MAP_TILES + columns) * _TILE_PX, rows * _TILE_PX), "white")
-    sheet.paste(_draw_map(estimate, truth))
+    sheet.paste(draw_map(estimate, truth, _MAP_TILES * _TILE_PX))
     for index, tile in enumerate(cells):
         if tile is not None:
             row, column = divmod(index, columns)
@@ -88,60 +79,3 @@ def _photograph_tile(view: View) -> Image.Image:
 def _close_up_tile(view: View) -> Image.Image:
     window = view.window
     return Image.fromarray(window.crop(view.image, _size_in_tile(window.width, window.height)))
-
-
-def _draw_map(estimate: Estimate, truth: Pose | None) -> Image.Image:
-    """Return the belief and the poses from above, in the base frame and in millimetres."""
-    side_inches = _MAP_TILES * _TILE_PX / _MAP_DPI
-    figure = Figure((side_inches, side_inches), dpi=_MAP_DPI)
-    axes = figure.add_axes(_MAP_AXES)
-    if estimate.belief:
-        _draw_belief(axes, estimate.belief, estimate.frame)
-
-    length = _HEADING_LENGTH * np.ptp(axes.get_xlim())
-    frame_name = "tool" if estimate.step == "fine" else "base"
-    _draw_pose(axes, estimate.frame, (0, length), "black", frame_name)
-    if estimate.found:
-        _draw_pose(axes, estimate.pose, (-length, length), "tab:orange", "estimate")
-    for candidate in estimate.candidates:
-        if candidate != estimate.pose:
-            _draw_pose(axes, candidate, (-length, length), "tab:red", "candidate")
-    if truth:
-        _draw_pose(axes, truth, (-length, length), "tab:green", "truth")
-    outcome = f"confidence {estimate.confidence:.0%}" if estimate.found else "no answer"
-    axes.set(xlabel="x (mm)", ylabel="y (mm)", title=f"{estimate.step}, {outcome}")
-    axes.legend(fontsize="small", loc="upper right")
-
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-
-
-def _draw_belief(axes: Axes, belief: Belief, frame: Pose) -> None:
-    """Shade the bins of a belief that is in `frame`, and fit the axes' limits to them."""
-    x_edges = _outer_edges_mm(belief, "x")
-    y_edges = _outer_edges_mm(belief, "y")
-    base_from_frame = Affine2D().rotate(frame.theta).translate(1000 * frame.x, 1000 * frame.y)
-    # The square root of the probabilities lets the lesser peaks show.
-    shades = np.exp((belief.place - belief.place.max()).T / 2)
-    extent = (*x_edges, *y_edges)
-    axes.imshow(shades, "Blues", origin="lower", extent=extent, transform=base_from_frame + axes.transData)
-
-    corners = base_from_frame.transform([(x, y) for x in x_edges for y in y_edges])
-    low = corners.min(axis=0)
-    high = corners.max(axis=0)
-    axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-
-
-def _outer_edges_mm(belief: Belief, axis: str) -> np.ndarray:
-    low, step, count = belief.bins.axes[axis]
-    return 1000 * (low + step * np.array([0, count]))
-
-
-def _draw_pose(axes: Axes, pose: Pose, line_ends_mm: tuple[float, float], color: str, label: str) -> None:
-    """Draw a dot, and a line along the pose's heading between two distances from it."""
-    x, y = 1000 * pose.x, 1000 * pose.y
-    line_x = x + np.multiply(line_ends_mm, np.cos(pose.theta))
-    line_y = y + np.multiply(line_ends_mm, np.sin(pose.theta))
-    axes.plot(line_x, line_y, color=color)
-    axes.plot(x, y, "o", color=color, label=label, markersize=4)
