@@ -14,6 +14,7 @@ from synthgen.geometry.transforms import dot, transform_points
 
 _BRANCHES = 4
 _MAX_PAIRS = 20_000  # Of a query and a node, tested at a time. This bounds the memory.
+_MAX_UNTRIED_NODES = 8  # A query that is near more nodes of one depth tries a triangle before it goes deeper.
 _CODE = ("bodies/triangle_tree.py",)
 _TINY = 1e-30
 
@@ -73,6 +74,11 @@ class TriangleTree:
     def _search(self, scale: np.ndarray, may_touch: _BoxTest, touches: _TriangleTest) -> np.ndarray:
         """Return (n,): whether each query touches any triangle."""
         is_hit = np.zeros(len(scale), bool)
+
+        def test(queries: np.ndarray, faces: np.ndarray) -> None:
+            triangles = self._vertices[self._faces[faces]] * scale[queries, None]
+            is_hit[queries[touches(queries, triangles)]] = True
+
         leaf_depth = len(self._boxes) - 1
         pending = [(0, np.arange(len(scale)), np.zeros(len(scale), int))]
         while pending:
@@ -87,19 +93,19 @@ class TriangleTree:
             if not len(queries):
                 continue
 
+            if depth == leaf_depth:
+                test(queries, nodes)
+                continue
             # One triangle often settles a query, which then need not visit all the others within its reach.
-            tried = np.arange(len(queries))
-            if depth < leaf_depth:
-                _, tried = np.unique(queries, return_index=True)
-            triangles = self._vertices[self._faces[nodes[tried] * _BRANCHES ** (leaf_depth - depth)]]
-            tried_queries = queries[tried]
-            is_hit[tried_queries[touches(tried_queries, triangles * scale[tried_queries, None])]] = True
-            if depth < leaf_depth:
-                children = (nodes[:, None] * _BRANCHES + np.arange(_BRANCHES)).ravel()
-                queries = np.repeat(queries, _BRANCHES)
-                for start in range(0, len(queries), _MAX_PAIRS):
-                    chunk = slice(start, start + _MAX_PAIRS)
-                    pending.append((depth + 1, queries[chunk], children[chunk]))
+            _, firsts, counts = np.unique(queries, return_index=True, return_counts=True)
+            crowded = firsts[counts > _MAX_UNTRIED_NODES]
+            if len(crowded):
+                test(queries[crowded], nodes[crowded] * _BRANCHES ** (leaf_depth - depth))
+            children = (nodes[:, None] * _BRANCHES + np.arange(_BRANCHES)).ravel()
+            queries = np.repeat(queries, _BRANCHES)
+            for start in range(0, len(queries), _MAX_PAIRS):
+                chunk = slice(start, start + _MAX_PAIRS)
+                pending.append((depth + 1, queries[chunk], children[chunk]))
         return is_hit
 
 

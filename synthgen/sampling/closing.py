@@ -9,7 +9,7 @@ from synthgen.sampling.world import World
 # Metres that the two fingers together stay away from the thing. The least allows for bumps between the points tested.
 MIN_PLAY = 3e-4
 MAX_PLAY = 9e-4
-_MAX_CLOSING_STEPS = 8
+_MAX_CLOSING_STEPS = 12
 _MAX_RETREAT = 0.3  # Of the hand's depth. The thing follows fingers that draw back as they open, but no further.
 _RAY_START = 4.0  # Metres before a point of the tool, and so outside any thing.
 _CORNER_RAY_START = 0.002  # Metres before a corner of the thing. It reaches no further between the tool's points.
@@ -128,11 +128,14 @@ def close_fingers(gripper: Gripper, thing: HeldThing) -> tuple[np.ndarray, np.nd
     rows = rows[plays[:, 1] > MAX_PLAY]
     plays[rows, 0] = measure(rows, openings[rows, 0])
     rows = rows[plays[rows, 0] < MIN_PLAY]
-    for _ in range(_MAX_CLOSING_STEPS):
+    for step in range(_MAX_CLOSING_STEPS):
         if not len(rows):
             break
         narrow, wide = plays[rows].T
-        share = np.where(np.isfinite(wide), ((MIN_PLAY + MAX_PLAY) / 2 - narrow) / (wide - narrow), 0.5)
+        # Every other step halves the range, in case the play jumps where a finger passes an edge of the thing.
+        share = np.where(
+            np.isfinite(wide) & (step % 2 == 0), ((MIN_PLAY + MAX_PLAY) / 2 - narrow) / (wide - narrow), 0.5
+        )
         tried = openings[rows, 0] + share * (openings[rows, 1] - openings[rows, 0])
         measured = measure(rows, tried)
         end = (measured > MAX_PLAY).astype(int)

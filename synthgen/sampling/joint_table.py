@@ -22,6 +22,7 @@ _POSITIONS = {"position", "pos", "angle"}
 _JOINT_WORDS = {"q", "j", "joint", "a", "axis", "theta"}
 _UNITS = {"deg": "deg", "degree": "deg", "degrees": "deg", "rad": "rad", "radian": "rad", "radians": "rad"}
 _NEUTRAL_WORDS = {"actual", "measured", "mm", "m", *_POSITIONS, *_UNITS, *_COMMANDS}
+_SUMMARIES = {"total", "sum", "mean", "average", "min", "max"}  # A spreadsheet's rows that are no poses.
 _FIRST_NAME = re.compile(r"(.*_)?name_?0")  # The heading of the first of a JointState message's names.
 _ROS2_NAME_COLUMN = 3  # `ros2 topic echo --csv` writes no headings. The stamp's two numbers and the frame come first.
 
@@ -58,11 +59,16 @@ def read_joint_table(
     unit = ""
     if header and not any(map(_FIRST_NAME.fullmatch, header.names)):
         columns = _find_columns(header, joints, wanted, arm_joints, headings)
-        readings: _Readings = ((row, columns) for row in table.rows_below(header))
-        units = {_UNITS.get(word) for column in columns.values() for word in _words(header.names[column])} - {None}
+        rows = [row for row in table.rows_below(header) if row.cells[0].lower().rstrip(":") not in _SUMMARIES]
+        heading_rows = [header]
+        if rows and not any(map(is_number, rows[0].cells)):  # The units may have a row of their own.
+            heading_rows.append(rows.pop(0))
+        readings: _Readings = ((row, columns) for row in rows)
+        cells = [cell for row in heading_rows for column, cell in enumerate(row.cells) if column in columns.values()]
+        units = {_UNITS[word] for word in _words(" ".join(cells)) if word in _UNITS}
         if len(units) > 1:
             raise InputError(f"{header.where}: some joints are in degrees and others in radians. Use one unit.")
-        unit = "".join(map(str, units))
+        unit = "".join(units)
     elif header:
         first_name = next(column for column, name in enumerate(header.names) if _FIRST_NAME.fullmatch(name))
         readings = _joint_states(table.rows_below(header), first_name, wanted, headings)

@@ -20,7 +20,7 @@ from synthgen.spec.place import Place
 _MIN_NUMBERED_SHARE = 0.2
 _MIN_NUMBERED_WIDTH = 0.05
 _PROBES_PER_SIDE = 9  # Of the grid of points below a thing at which it must find support.
-_LIFTS = FLATNESS * np.array([0.0, 0.1, 0.25, 0.5])  # A thing is raised by the least of these that clears any bumps.
+_LIFTS = FLATNESS * np.array([0.1, 0.25, 0.5])  # A thing is raised by the least of these that clears any bumps.
 
 _log = logging.getLogger(__name__)
 
@@ -198,9 +198,12 @@ def clear_bumps(
         lifted = world_from_box[among] @ rigid_transform(None, Z * lift)
         return find_part_in_prisms(world, scenes, rows[among], lifted, half_size[among], outline[among])
 
-    lifts = np.full(len(rows), FLATNESS)
-    found = find_part(np.arange(len(rows)), FLATNESS)
-    pending = np.flatnonzero(found == NO_CONTACT)
+    found = find_part(np.arange(len(rows)), 0.0)
+    pending = np.flatnonzero(found != NO_CONTACT)
+    found[pending] = find_part(pending, FLATNESS)
+    pending = pending[found[pending] == NO_CONTACT]
+    lifts = np.zeros(len(rows))
+    lifts[pending] = FLATNESS
     for lift in _LIFTS:
         if not len(pending):
             break

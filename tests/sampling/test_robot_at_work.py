@@ -104,6 +104,9 @@ FILES = {
         [[0.5, *SPEEDS, *pose, *SPEEDS] for pose in POSES],
         " ",
     ),
+    "units": table(
+        ["t", *NAMES], [["s", *["deg"] * 6], *([0, *pose] for pose in np.degrees(POSES)), ["Mean", *SPEEDS]]
+    ),
     "spreadsheet": "Taught poses\n\n"
     + table([f"J{i} (°)" for i in range(1, 7)], np.degrees(POSES).tolist(), ";").replace(".", ","),
 }
