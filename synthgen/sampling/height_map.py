@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from synthgen.geometry.transforms import X, Z, rigid_transform, rotation_about
@@ -11,6 +12,8 @@ from synthgen.sampling.loads import Solid
 _CANDIDATES = 8  # A part takes the lowest of this many random poses. With more, it would nearly always lie flat.
 _ROTATIONS = 200  # That are drawn for a pile's copies of one part to choose from.
 _FLAT_ROTATIONS = 200  # They are added for a part that hardly fits, unless it lies flat along a side.
+_MIN_DEPTH_SHARE = 0.2  # Of the depth that makes a hollow. Its edge is where it gets shallower.
+_WALL_BIAS = 0.5  # A zone is drawn this share of its range beyond the walls and pushed back, as piles lean on walls.
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,24 @@ class HeightMap:
         points = points[(np.abs(points[:, :2]) <= self.half_size).all(axis=1)]
         np.maximum.at(self.heights.reshape(-1), self.cells(points), points[:, 2])
 
+    def bridge(self, width: float) -> None:
+        """Fill the grooves and holes that are narrower than `width`, such as those between a conveyor's rollers."""
+        self.heights[:] = ndimage.grey_closing(self.heights, max(round(width / self.cell), 1), mode="nearest")
+
     def hollow(self, floor: float, min_depth: float) -> np.ndarray:
-        """Return a mask of the cells that have higher ones on all four sides. None counts as lower than `floor`."""
+        """Return a mask of the hollows that reach `min_depth`. Their cells have higher ones on all four sides."""
         heights = self.heights.clip(min=floor)
         rims = []
         for axis in range(2):
             rims.append(np.maximum.accumulate(heights, axis))
             rims.append(np.flip(np.maximum.accumulate(np.flip(heights, axis), axis), axis))
-        return np.min(rims, axis=0) > heights + min_depth
+        depths = np.min(rims, axis=0) - heights
+        return ndimage.binary_propagation(depths > min_depth, mask=depths > _MIN_DEPTH_SHARE * min_depth)
+
+    @property
+    def open_area(self) -> float:
+        """The area of the cells whose heights are finite."""
+        return float(np.isfinite(self.heights).sum()) * self.cell**2
 
     def draw_zone(self, area: float, rng: np.random.Generator) -> np.ndarray:
         """Return the (2, 2) bounds of a random rectangle with up to this area, where the heights are finite."""
@@ -63,7 +76,7 @@ class HeightMap:
         room = np.ptp(centres, axis=0) + self.cell
         area *= room.prod() / (len(centres) * self.cell**2)  # Only a share of the room may be open.
         size = np.minimum(room, area / np.minimum(room[::-1], np.sqrt(area)))
-        corner = low + rng.random(2) * (room - size)
+        corner = low + rng.uniform(-_WALL_BIAS, 1 + _WALL_BIAS, 2).clip(0, 1) * (room - size)
         return np.array([corner, corner + size])
 
 

@@ -15,6 +15,7 @@ from synthgen.sampling.world import Slot, ThingModel, World
 # since thin things prop one another up, and the hulls then fill this share of the pile.
 _LOOSENESS = 0.06
 _PACKING = 0.65
+MAX_FULLNESS = 1.3  # A container is full when the middles of its top parts, and not their tips, reach its rim.
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,11 @@ def solid_of(world: World, slot: Slot, shape: int, scale: np.ndarray) -> Solid:
     loaded = world.shapes[shape]
     model = slot.models[world.model_of_shape[shape]]
     return Solid(shape, scale, loaded.mesh, rigid_body(loaded, max_scale_of(world, slot, model)).scaled(scale))
+
+
+def fullness(solids: Sequence[Solid], area: float, depth: float) -> float:
+    """Return the share of a container's room that the solids take. A shallow one holds a layer of them all the same."""
+    return sum(solid.bulk / (area * max(depth, solid.bulk / solid.footprint)) for solid in solids)
 
 
 def typical_diagonal(solids: Sequence[Solid]) -> float:

@@ -31,7 +31,8 @@ _LAST_FALL = 0.25
 _MIN_MARGIN = 0.004  # A part's contacts are found at this distance, plus as far as it can move in a step.
 _SKIN = 0.1  # Share of a step's fall. Contacts start this early, so that a thin part does not sag through another.
 _RECOVERY = 0.5  # The share of an overlap that one step undoes. More would throw the parts apart.
-_IMPEDANCE = 0.97  # Nearer to 1, contacts are harder and the solver is slower.
+_IMPEDANCE = 0.98  # Nearer to 1, contacts are harder and the solver is slower.
+_MEMORY_PER_PART = 4 * 2**20  # Bytes for contacts and the solver. They are only reserved, and few are used.
 _MIN_INERTIA_SHARE = 0.3  # Of the largest. A rod that spun as easily as a real one would need shorter steps.
 _RAY_OFFSETS = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]) / 2  # In tolerances, across a contact's normal.
 _TOLERANCE = 4e-4  # Metres, or the share below of a small part's diagonal.
@@ -149,6 +150,7 @@ class Simulation:
     def _compile(self, friction: float) -> mujoco.MjModel:
         spec = mujoco.MjSpec()
         spec.compiler.usethread = False
+        spec.memory = _MEMORY_PER_PART * (len(self._solids) + 4)
         option = spec.option
         option.gravity = [0, 0, -1]
         option.iterations = 10

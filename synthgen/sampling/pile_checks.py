@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from synthgen.bodies.rigid_body import has_cached_body, rigid_body
-from synthgen.bodies.shape import Shape
+from synthgen.bodies.shape import MAX_MESH_THREADS, Shape
 from synthgen.progress import progress_bar
+from synthgen.resources import map_in_threads
 from synthgen.sampling.bins import LARGEST_BIN, bin_designs
 from synthgen.sampling.draws import Draws
-from synthgen.sampling.loads import Solid, max_scale_of, solid_of
+from synthgen.sampling.loads import MAX_FULLNESS, Solid, fullness, max_scale_of, solid_of
 from synthgen.sampling.things import draw_shape_and_scale
 from synthgen.sampling.world import Slot, ThingModel, World
 from synthgen.spec.layout import LITTER
@@ -40,8 +41,8 @@ def prepare_bodies(world: World) -> None:
     missing = [arguments for arguments in wanted if not has_cached_body(*arguments)]
     if missing:
         _log.info("Cutting the meshes into convex pieces for the physics. This is done once.")
-    for arguments in progress_bar(missing, "Convex pieces", leave=False):
-        rigid_body(*arguments)
+        bodies = map_in_threads(lambda arguments: rigid_body(*arguments), missing, MAX_MESH_THREADS)
+        list(progress_bar(bodies, "Convex pieces", len(missing), leave=False))
 
 
 def check_piles(world: World) -> None:
@@ -52,26 +53,33 @@ def check_piles(world: World) -> None:
             by_container[slot.thing.place.into].append(slot)
     for name, slots in by_container.items():
         size, label, advice = _container(world, name)
-        bulks = {}
+        loads = {}
         for slot in slots:
             solids = _largest_solids(world, slot)
             for model, solid in solids.items():
                 if not _fits(solid, size):
-                    message = f"{Path(model.name).name} is {_in_mm(solid.extents)}, which is larger than {label}."
+                    message = f"{Path(model.name).name} is {_in_mm(solid.extents)}, which is larger than the floor of {label}."
                     raise world.spec.error(f"{_key_of(world, slot)}.shape", f"{message} Check its unit, or {advice}.")
-            bulks[slot] = float(np.mean([solid.bulk for solid in solids.values()]))
+            loads[slot] = _bulkiest_load(slot, list(solids.values()))
         if name == "bin":
-            _check_count(world, bulks, size, label, advice)
+            _check_count(world, loads, size, label, advice)
 
 
-def _check_count(world: World, bulks: dict[Slot, float], size: np.ndarray, label: str, advice: str) -> None:
-    """Check that the most copies that a scene can have, each with its mean bulk, fit below the rim."""
-    total = sum(bulk * slot.thing.max_copies for slot, bulk in bulks.items())
-    if total > size.prod():
-        slot = max(bulks, key=lambda slot: bulks[slot] * slot.thing.max_copies)
-        asked = sum(slot.thing.max_copies for slot in bulks)
-        key = f"{_key_of(world, slot)}.count"
-        message = f"a scene can have {asked} parts, but only about {int(asked * size.prod() / total)} fit in {label}."
+def _bulkiest_load(slot: Slot, solids: list[Solid]) -> list[Solid]:
+    """Return the most copies that a scene can have, dealt to the fewest and the bulkiest of a thing's models."""
+    different = slot.thing.different
+    solids = sorted(solids, key=lambda solid: -solid.bulk)[: round(different.support[0]) if different else None]
+    return [solids[copy % len(solids)] for copy in range(slot.thing.max_copies)]
+
+
+def _check_count(world: World, loads: dict[Slot, list[Solid]], size: np.ndarray, label: str, advice: str) -> None:
+    """Check that the loads fit below the rim together."""
+    shares = {slot: fullness(load, size[0] * size[1], size[2]) for slot, load in loads.items()}
+    total = sum(shares.values())
+    asked = sum(map(len, loads.values()))
+    if total > MAX_FULLNESS and asked > 1:
+        key = f"{_key_of(world, max(shares, key=shares.__getitem__))}.count"
+        message = f"a scene can have {asked} parts, but only about {max(int(asked * MAX_FULLNESS / total), 1)} fit in {label}."
         raise world.spec.error(key, f"{message} Ask for fewer with --set {key}=N, or {advice}.")
 
 

@@ -16,7 +16,7 @@ from synthgen.sampling.bins import PlacedBin, draw_bin, with_bin_shapes
 from synthgen.sampling.choices import Choices
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_over_support
-from synthgen.sampling.loads import Solid, solid_of
+from synthgen.sampling.loads import MAX_FULLNESS, Solid, fullness, solid_of
 from synthgen.sampling.obstacles import Obstacles
 from synthgen.sampling.pile_checks import check_piles, prepare_bodies
 from synthgen.sampling.rejection import NO_SCENE, Candidates, Tally, draw_until_accepted
@@ -117,6 +117,8 @@ class _ScenePiles:
 
         solids = list(load.values())
         site, zones = self._heap_site(load) if into is None else self._container_site(into, solids)
+        if into in self._world.spec.scene.cell and fullness(solids, site.ground.open_area, site.depth) > MAX_FULLNESS:
+            return f"there are more parts than fit in {into} (count)"
         drops = [Drop(solid, zone, into is None) for solid, zone in zip(solids, zones, strict=True)]
         friction = float(self._draws.get(self._world.spec.physics, "friction")[0])
 

@@ -29,7 +29,7 @@ from synthgen.sampling.world import World
 _CELLS_PER_PART = 12  # Of a height map, along a typical part's diagonal.
 _CELLS_PER_LARGEST_PART = 24  # The points on a part would not cover more.
 _MAX_CELLS = 300  # Along a side.
-_CLEARANCE = 1e-3  # Metres. A part that is lower lies on the support, and a hollow that is shallower is none.
+_CLEARANCE = 1e-3  # Metres. A part that is lower lies on the support, and one that is nearer to a wall leans on it.
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,9 @@ def container_site(world: World, scene: Scene, name: str, reach: float, solids: 
 
     ground = _flat_ground(half_size, -np.inf, solids)
     _raise_to_meshes(ground, _meshes_within(world, scene, [part], world_from_site, bounds), high[2])
-    hollow = ground.hollow(low[2], _CLEARANCE)
+    _, width, thickness = np.median([solid.extents for solid in solids], axis=0)
+    ground.bridge(width)
+    hollow = ground.hollow(low[2], thickness / 4)
     has_hollow = hollow.any()
     is_allowed = hollow if has_hollow else np.isfinite(ground.heights)
     ground.heights[:] = np.where(is_allowed, ground.heights.clip(min=low[2]), np.inf)

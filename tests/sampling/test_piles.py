@@ -161,7 +161,7 @@ def test_a_large_folder_is_cut_into_pieces_only_as_scenes_need_it(tmp_path, monk
     ("sets", "message"),
     [
         ({"scene.bin": {"length_mm": 45, "width_mm": 30}}, r"bracket.stl is \d+ x \d+ x \d+ mm, .* the bin \(45 x 30"),
-        ({"objects.parts.scale": 30}, r"larger than the largest automatic bin \(1,200 x 1,000 x 800 mm\)"),
+        ({"objects.parts.scale": 30}, r"floor of the largest automatic bin \(1,200 x 1,000 x 800 mm\)"),
         ({"scene.bin": {"length_mm": 120, "width_mm": 100, "height_mm": 60}}, r"can have 12 parts, but only about \d "),
         ({"objects.parts.scale": 8, "objects.parts.count": 60}, "fit in the largest automatic bin"),
         ({"objects.parts.place.into": "box"}, "nothing is called 'box'"),
