@@ -34,7 +34,7 @@ camera:
   roll_deg: {uniform: [-30, 30]}
   focal_length_mm: {uniform: [28, 50]}
   effects:
-    exposure_ev: {uniform: [-0.7, 0.4]}
+    exposure_ev: {uniform: [-0.4, 0.6]}
     white_balance_k: {uniform: [5500, 7500]}
     vignetting: {uniform: [0, 0.3]}
     blur_px: {uniform: [0.3, 1.0]}
@@ -59,7 +59,7 @@ materials:
     finish: [plastic, plastic, plastic, plastic, plastic, plastic, steel, texture]
     hue_deg: {choice: [0, 25, 48, 135, 205, 215, 225], weights: [2, 1, 1, 1, 2, 3, 2]}
     saturation: {choice: [0.03, 0.1, 0.65, 0.8, 0.92], weights: [2, 1, 1, 2, 2]}
-    value: {uniform: [0.15, 0.85]}
+    value: {uniform: [0.2, 0.9]}
     contrast: {uniform: [0.1, 0.6]}
   floor: {tile_m: {log_uniform: [0.15, 0.8], times: object_size}}
   walls: {tile_m: {log_uniform: [1, 5]}}
@@ -72,7 +72,7 @@ lights:
     distance_m: {uniform: [0.5, 1.5], times: object_size}
     elevation_deg: {uniform: [50, 88]}
     temperature_k: {uniform: [4000, 8000]}
-    strength: {uniform: [0.35, 0.9]}
+    strength: {uniform: [0.45, 1.0]}
     softness_deg: {log_uniform: [3, 25]}
   fill:
     elevation_deg: {uniform: [30, 80]}
@@ -81,5 +81,5 @@ lights:
     softness_deg: 30
 
 ambient:
-  strength: {uniform: [0.3, 0.7]}
+  strength: {uniform: [0.4, 0.85]}
   temperature_k: {uniform: [5000, 8000]}

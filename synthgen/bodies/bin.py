@@ -12,7 +12,7 @@ import trimesh
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.geometry.transforms import dot, unit
 
-_CORNER_SEGMENTS = 2  # Each is a plane for the physics engine. Two meet their neighbours gently enough to shade round.
+_CORNER_SEGMENTS = 4  # An even number. Each is a plane for the physics engine.
 _RIB_SPACING = 0.2  # Share of the length.
 
 
@@ -132,8 +132,3 @@ class BinDesign:
 def _fan(ring: np.ndarray) -> Mesh:
     """Return the triangles that fill a convex (k, 3) outline."""
     return Mesh.plain(ring, np.array([[0, corner, corner + 1] for corner in range(1, len(ring) - 1)]))
-
-
-def bin_mesh() -> Mesh:
-    """Return a bin of a middling size."""
-    return BinDesign("tote", (0.4, 0.3, 0.15)).mesh()

@@ -58,7 +58,8 @@ def check_piles(world: World) -> None:
             solids = _largest_solids(world, slot)
             for model, solid in solids.items():
                 if not _fits(solid, size):
-                    message = f"{Path(model.name).name} is {_in_mm(solid.extents)}, which is larger than the floor of {label}."
+                    part = f"{Path(model.name).name} is {_in_mm(solid.extents)}"
+                    message = f"{part}, which is larger than the floor of {label}."
                     raise world.spec.error(f"{_key_of(world, slot)}.shape", f"{message} Check its unit, or {advice}.")
             loads[slot] = _bulkiest_load(slot, list(solids.values()))
         if name == "bin":
@@ -79,7 +80,8 @@ def _check_count(world: World, loads: dict[Slot, list[Solid]], size: np.ndarray,
     asked = sum(map(len, loads.values()))
     if total > MAX_FULLNESS and asked > 1:
         key = f"{_key_of(world, max(shares, key=shares.__getitem__))}.count"
-        message = f"a scene can have {asked} parts, but only about {max(int(asked * MAX_FULLNESS / total), 1)} fit in {label}."
+        fitting = max(int(asked * MAX_FULLNESS / total), 1)
+        message = f"a scene can have {asked} parts, but only about {fitting} fit in {label}."
         raise world.spec.error(key, f"{message} Ask for fewer with --set {key}=N, or {advice}.")
 
 
