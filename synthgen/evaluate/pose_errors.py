@@ -3,13 +3,15 @@
 Poses are (4, 4) `camera_from_model`, and vertices are (n, 3) in the model's frame. Both are in metres.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.spatial import cKDTree
 
 from synthgen.geometry.camera import project
 from synthgen.geometry.transforms import length, transform_points
 
-_MAX_POINTS_PER_BATCH = 1 << 20  # Vertices times symmetries. It keeps each temporary array to about 25 MB.
+_BOUND_VERTICES = 32  # The error at so few bounds the error under each symmetry from below, and rules out most.
 _MIN_AREA = 1e-30  # Avoids dividing by zero when both boxes are empty.
 
 
@@ -18,10 +20,19 @@ def average_distance(estimate: np.ndarray, truth: np.ndarray, vertices: np.ndarr
     return float(length(transform_points(estimate - truth, vertices)).mean())
 
 
-def average_nearest_distance(estimate: np.ndarray, truth: np.ndarray, vertex_tree: cKDTree) -> float:
-    """Return ADD-S: the mean distance from each vertex in the true pose to the nearest in the estimated one."""
+def average_nearest_distance(
+    estimate: np.ndarray, truth: np.ndarray, vertex_tree: cKDTree, limit: float = np.inf
+) -> float:
+    """Return ADD-S: the mean distance from each vertex in the true pose to the nearest in the estimated one.
+
+    Where that is clearly above `limit`, a lower bound is returned that is above it too.
+    """
     estimated_from_true = np.linalg.solve(estimate, truth)
-    distances, _ = vertex_tree.query(transform_points(estimated_from_true, vertex_tree.data), workers=-1)
+    points = transform_points(estimated_from_true, vertex_tree.data)
+    distance_to_bounds = float(length(points - points.clip(vertex_tree.mins, vertex_tree.maxes)).mean())
+    if distance_to_bounds > limit:
+        return distance_to_bounds
+    distances, _ = vertex_tree.query(points, workers=-1)
     return float(distances.mean())
 
 
@@ -32,19 +43,33 @@ def max_symmetric_distances(
 
     Each is the largest error of any vertex, under that one of the (s, 4, 4) `symmetries` which makes it smallest.
     """
-    estimated_pixels, _ = project(vertices, estimate, K)
-    batch_count = min(1 + len(symmetries) * len(vertices) // _MAX_POINTS_PER_BATCH, len(symmetries))
-    mssd = np.inf
-    mspd = np.inf
-    for batch in np.array_split(symmetries, batch_count):
-        equivalent_truths = truth @ batch
-        distances = length(transform_points(equivalent_truths - estimate, vertices))
-        mssd = min(mssd, distances.max(axis=1).min())
+    equivalent_truths = truth @ symmetries
 
-        offsets = project(vertices, equivalent_truths, K)[0] - estimated_pixels
-        squared_distances = offsets[..., 0] ** 2 + offsets[..., 1] ** 2
-        mspd = min(mspd, np.sqrt(squared_distances.max(axis=1).min()))
-    return float(mssd), float(mspd)
+    def surface_errors(truths: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return length(transform_points(truths - estimate, points)).max(axis=1)
+
+    def projection_errors(truths: np.ndarray, points: np.ndarray) -> np.ndarray:
+        offsets = project(points, truths, K)[0] - project(points, estimate, K)[0]
+        return np.sqrt((offsets[..., 0] ** 2 + offsets[..., 1] ** 2).max(axis=1))
+
+    mssd = _smallest_error(surface_errors, equivalent_truths, vertices)
+    mspd = _smallest_error(projection_errors, equivalent_truths, vertices)
+    return mssd, mspd
+
+
+def _smallest_error(
+    errors: Callable[[np.ndarray, np.ndarray], np.ndarray], truths: np.ndarray, vertices: np.ndarray
+) -> float:
+    """Return the least of `errors(truths, vertices)`, each a maximum over the vertices, without computing them all."""
+    directions = np.random.default_rng(0).normal(size=(_BOUND_VERTICES, 3))
+    outermost = vertices[(directions @ vertices.T).argmax(axis=1)] if len(truths) > 1 else vertices[:1]
+    lower_bounds = errors(truths, outermost)
+    smallest = np.inf
+    for index in np.argsort(lower_bounds):
+        if lower_bounds[index] >= smallest:
+            break
+        smallest = min(smallest, float(errors(truths[index, None], vertices)[0]))
+    return smallest
 
 
 def translation_error(estimate: np.ndarray, truth: np.ndarray) -> float:

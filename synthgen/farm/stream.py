@@ -1,5 +1,6 @@
 """Renders samples into memory, without writing a dataset."""
 
+import contextlib
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,6 +47,22 @@ def generate(
     Their colours then differ from a dataset's by up to `raster.mesh_error_px`, and their labels do not.
     """
     indices = range(scenes) if isinstance(scenes, int | np.integer) else scenes
+    with start_rendering(spec, indices, seed, passes, engine, device, workers, quick_start) as (_, samples):
+        yield from samples
+
+
+@contextlib.contextmanager
+def start_rendering(
+    spec: Spec,
+    indices: Sequence[int],
+    seed: int,
+    passes: str | Iterable[str],
+    engine: str,
+    device: str,
+    workers: int | None = None,
+    quick_start: bool = False,
+) -> Iterator[tuple[Job, Iterator[Sample]]]:
+    """Yield the job, and the samples that `generate` gives. The workers end with the block."""
     _check_scene_indices(indices)
     passes = passes if isinstance(passes, str) else tuple(passes)
 
@@ -54,7 +71,7 @@ def generate(
     with workload.start_pool(len(indices), timeout_s) as pool:
         job = make_job(spec, seed, passes, engine, device, few_images=quick_start, pilot=False)
         workload.prepare_pool(pool, len(indices), job)
-        yield from stream(pool, job, indices)
+        yield job, stream(pool, job, indices)
 
 
 def stream(pool: Pool, job: Job, indices: Sequence[int]) -> Iterator[Sample]:

@@ -123,7 +123,8 @@ def _normalized_errors(
     """Return the error of each of `MEASURES`, in the unit of its thresholds."""
     vertices = model.vertex_tree.data
     add = pose_errors.average_distance(estimate, truth, vertices)
-    add_s = pose_errors.average_nearest_distance(estimate, truth, model.vertex_tree)
+    add_s_limit = max(_THRESHOLDS["add_s"]) * model.diameter
+    add_s = pose_errors.average_nearest_distance(estimate, truth, model.vertex_tree, add_s_limit)
     mssd, mspd = pose_errors.max_symmetric_distances(estimate, truth, vertices, model.symmetries, K)
     image_scale = width / _REFERENCE_WIDTH
     return [add / model.diameter, add_s / model.diameter, mssd / model.diameter, mspd / image_scale]
