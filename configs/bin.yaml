@@ -50,13 +50,13 @@ materials:
     specular: {uniform: [0, 0.6]}
     roughness: {uniform: [0.2, 0.7]}
   parts:   # a file that has colours keeps them; any other gets one of these finishes
-    finish: [steel, steel, steel, aluminium, aluminium, black_steel, brass, plastic, plastic, texture]
+    finish: [steel, steel, steel, steel, aluminium, aluminium, aluminium, black_steel, brass, plastic, plastic, texture]
     keep: 0.85
     jitter: 0.15
     tint: {uniform: [0, 0.15]}
     saturation: {uniform: [0, 0.85]}
   bin:
-    finish: [plastic, plastic, plastic, plastic, plastic, plastic, steel, texture]
+    finish: [plastic, plastic, plastic, plastic, plastic, plastic, aluminium, texture]
     hue_deg: {choice: [0, 25, 48, 135, 205, 215, 225], weights: [2, 1, 1, 1, 2, 3, 2]}
     saturation: {choice: [0.03, 0.1, 0.65, 0.8, 0.92], weights: [2, 1, 1, 2, 2]}
     value: {uniform: [0.2, 0.9]}
@@ -69,7 +69,7 @@ raster: {contact_shading: 1}
 lights:
   key:
     kind: area
-    distance_m: {uniform: [0.5, 1.5], times: object_size}
+    distance_m: {uniform: [0.5, 1.5], times: object_size, at_least: 0.4}
     elevation_deg: {uniform: [50, 88]}
     temperature_k: {uniform: [4000, 8000]}
     strength: {uniform: [0.45, 1.0]}

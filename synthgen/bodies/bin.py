@@ -36,7 +36,8 @@ _STYLES = {
 }
 _MAX_TAPER = 0.2  # The floor of a deep, narrow bin is still no more than this share smaller than its opening.
 _MAX_RADIUS_SHARE = 0.12  # Of the width.
-_MAX_RIM_SHARE = 0.25  # Of the height.
+_MAX_RIM_WIDTH = 0.075  # Share of the width.
+_MAX_RIM_HEIGHT = 0.25  # Share of the height.
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class BinDesign:
         style = self._style
         height = self.size[2]
         wall = self._grown(style.wall)
-        rim = self._grown(style.rim_width)
-        under_rim = height - min(self._grown(style.rim_height), _MAX_RIM_SHARE * height)
+        rim = max(min(self._grown(style.rim_width), _MAX_RIM_WIDTH * self._width), 2 * wall)
+        under_rim = height - min(self._grown(style.rim_height), _MAX_RIM_HEIGHT * height)
         bevel = min(wall / 2, (height - under_rim) / 2)
         # Each is an offset from the inside and a height above its floor. They run up the inside and down the outside.
         profile = [(0, 0), (0, height), (rim - bevel, height), (rim, height - bevel), (rim, under_rim)]
