@@ -11,7 +11,7 @@ _TILES = 10
 _TILE_SIDE = 128  # Texels.
 _EXTENT = 1.05  # From a tile's centre to its side. The horizon is at 1, so no lookup reaches into the next tile.
 _WHITE = 6.0  # The radiance of a full texel. Texels hold the square root of their share of it.
-DEFINES = {"SKY_TILES": float(_TILES), "SKY_EXTENT": _EXTENT, "SKY_WHITE": _WHITE}
+DEFINES = {"SKY_TILES": float(_TILES), "SKY_SIDE": float(_TILE_SIDE), "SKY_EXTENT": _EXTENT, "SKY_WHITE": _WHITE}
 
 # These Gaussians stand for GGX's long-tailed lobe: their weights, and their widths in radians for an alpha of 1.
 _LOBE = ((0.7, 1.1), (0.3, 3.5))

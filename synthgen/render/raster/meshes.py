@@ -79,7 +79,8 @@ class ShadedMesh:
             corners = self.panels.corners[panels]
             interior = self._upload_quadrilaterals(corners)
             # The rim has a copy for each edge, which is clipped to a strip along the edge from corner 0 to corner 1.
-            rim = self._upload_quadrilaterals(np.concatenate([np.roll(corners, turn, axis=1) for turn in range(4)]))
+            turned = np.concatenate([np.roll(corners, turn, axis=1) for turn in range(4)])
+            rim = self._upload_quadrilaterals(turned[turned[:, 0] != turned[:, 1]])
         is_small = is_left & (False if step is None else self._longest_edges <= _LIMIT_STEP**step)
         is_small &= is_small.sum() >= _MIN_SMALL_FACES
         return Batches(self._upload_faces(is_small), self._upload_faces(is_left & ~is_small), rim, interior)

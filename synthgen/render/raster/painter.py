@@ -147,7 +147,8 @@ class Painter:
         if piece.surface_map:
             bind_atlas("surface_map", piece.surface_map.texture)
         if style.reflective:
-            shader.uniform_sampler("sky", self._surroundings.sky)
+            bind_sky = shader.image if style.surface_map else shader.uniform_sampler
+            bind_sky("sky", self._surroundings.sky)
             shader.uniform_float("ground", self._surroundings.ground)
             shader.uniform_float("finish", piece.finish)
         if faces == "interior":

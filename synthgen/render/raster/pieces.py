@@ -102,7 +102,7 @@ class Pieces:
     def _choose_panels(self, mesh: ShadedMesh, scenes: Scene, row: int, part: int, plan: DrawPlan) -> tuple[int, ...]:
         if part in self._world.room_parts:
             return tuple(range(len(mesh.panels.faces)))
-        if plan.may_have_panels[row][part] and len(mesh.panels.faces):
+        if plan.may_have_panels[row][part]:
             return mesh.panels.select(scenes.scale[row, part], plan.middle_pixel_size[row][part])
         return ()
 

@@ -133,7 +133,7 @@ def plan(world: World, scenes: Scene, view: int, K: np.ndarray, size: tuple[int,
     return DrawPlan(
         view_blocks=view_blocks,
         part_blocks=pack_part_blocks(scenes, world_from_part, shadow_maps),
-        in_view=_drawing_order(in_view, is_thing, mean_depth),
+        in_view=_drawing_order(in_view, is_thing & ~is_scenery, is_scenery, mean_depth),
         casters=_true_indices(shadow_maps.casts),
         on_support=_true_indices(shadow_maps.casts & touches_support),
         receives_shadows=is_thing.tolist(),
@@ -182,10 +182,13 @@ def _cull(corners: np.ndarray, clip_from_world: np.ndarray) -> tuple[np.ndarray,
     return ~beyond_a_side.any(axis=-1) & (depths.max(axis=2) > NEAR), depths
 
 
-def _drawing_order(in_view: np.ndarray, is_thing: np.ndarray, depth: np.ndarray) -> list[list[int]]:
-    """Return each view's things from near to far, then its support and room, so that hidden pixels go unshaded."""
+def _drawing_order(
+    in_view: np.ndarray, is_thing: np.ndarray, is_scenery: np.ndarray, depth: np.ndarray
+) -> list[list[int]]:
+    """Return each view's things from near to far, then its scenery and its room, so that hidden pixels go unshaded."""
     # The world lists walls, floor and table from the outside in. Subtracting the index draws them from the inside out.
     keys = np.where(is_thing, depth, _BEHIND_ALL - np.arange(len(is_thing)))
+    keys = np.where(is_scenery, _BEHIND_ALL / 2 + depth, keys)
     orders = np.argsort(keys, axis=1, kind="stable")
     return [order[is_in_view[order]].tolist() for order, is_in_view in zip(orders, in_view, strict=True)]
 

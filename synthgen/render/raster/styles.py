@@ -30,13 +30,14 @@ class Style(NamedTuple):
 
     def is_filtered(self, faces: Faces) -> bool:
         """Return whether texels are interpolated. Otherwise a pixel's four samples each take the nearest."""
-        return self.magnified or faces in ("rim", "interior")
+        return self.magnified or faces == "interior"
 
 
 def compile_surface(spec: Spec, style: Style, faces: Faces) -> Any:
     """Return the GPUShader that shades such faces in this style."""
     kinds = [light.kind for light in spec.lights.values()]
     is_panel = faces in ("rim", "interior")
+    is_flat = is_panel and style.shadows != "part"  # The room's panels are. A bin's may be shaded round.
     has_lamps = set(kinds) != {"distant"}
     lights_fragments = is_panel or style.reflective or has_lamps
     defines = {
@@ -48,7 +49,8 @@ def compile_surface(spec: Spec, style: Style, faces: Faces) -> Any:
         "INSET": panels.RIM_WIDTH_PX if faces == "rim" else panels.INTERIOR_INSET_PX,
         "SHADE_VERTICES": faces == "small",
         "LIGHT_FRAGMENTS": lights_fragments,
-        "EVEN_LIGHT": is_panel and not has_lamps,
+        "FLAT": is_flat,
+        "EVEN_LIGHT": is_flat and not has_lamps,
         "MODEL_LOOK": style.model_look,
         "TEXTURED": style.textured,
         "BILINEAR": style.is_filtered(faces),
@@ -69,14 +71,16 @@ def compile_surface(spec: Spec, style: Style, faces: Faces) -> Any:
     varyings = ["VEC3 v_color", "VEC2 v_uv"]
     if lights_fragments:
         varyings += ["flat VEC3 v_unshadowed"]
-        varyings += ["VEC3 v_point", "flat VEC3 v_normal" if is_panel else "VEC3 v_normal"]
+        varyings += ["VEC3 v_point", "flat VEC3 v_normal" if is_flat else "VEC3 v_normal"]
     else:
         varyings += ["VEC3 v_unshadowed", "VEC2 v_key", "VEC4 v_shadow_position"]
 
     images = ["nearness"]
-    samplers = ["shadow_depth", "blurred", "sharp", "sky", "supersampled", "contact_shade"]
+    samplers = ["shadow_depth", "blurred", "sharp", "supersampled", "contact_shade"]
     atlases = samplers if style.is_filtered(faces) else images
     atlases += ["image", "surface_map"]
+    sky = images if style.surface_map else samplers
+    sky += ["sky"]
     lighting = ["light", "shadow_lookup", "reflection"]
     return compile_program(
         "surface",

@@ -24,13 +24,14 @@ void place_panel(vec3 point)
   vec3 a = pixel_of(corner_0);
   vec3 b = pixel_of(corner_1);
   vec3 c = pixel_of(corner_2);
-#ifdef RIM
-  gl_ClipDistance[0] = -beyond_inset(pixel, a, b, c);
-#else
   vec3 d = pixel_of(corner_3);
-  gl_ClipDistance[0] = beyond_inset(pixel, a, b, c);
-  gl_ClipDistance[1] = beyond_inset(pixel, b, c, d);
-  gl_ClipDistance[2] = beyond_inset(pixel, c, d, a);
-  gl_ClipDistance[3] = beyond_inset(pixel, d, a, b);
+  vec3 middle = a + b + c + d;
+#ifdef RIM
+  gl_ClipDistance[0] = -beyond_inset(pixel, a, b, middle);
+#else
+  gl_ClipDistance[0] = beyond_inset(pixel, a, b, middle);
+  gl_ClipDistance[1] = beyond_inset(pixel, b, c, middle);
+  gl_ClipDistance[2] = corner_2 == corner_3 ? 1.0 : beyond_inset(pixel, c, d, middle);
+  gl_ClipDistance[3] = beyond_inset(pixel, d, a, middle);
 #endif
 }

@@ -4,7 +4,7 @@
    u_ground is the radiance of what lies below the horizon, and in w the sine of that horizon's elevation. */
 
 /* Only the key light casts shadows, so a metal would mirror too much. This keeps its bright faces from burning out. */
-const float GLARE_LOSS = 0.35;
+const float GLARE_LOSS = 0.15;
 
 /* The share of a light's colour that GGX's microfacets send toward the camera, with Kelemen's masking. */
 float glint(vec4 incident, float diameter, vec3 normal, vec3 to_camera, float alpha)
@@ -23,7 +23,12 @@ vec3 surroundings(vec3 direction, float roughness)
   vec2 turned = direction.xy * mat2(u_ambient.w, -u_ambient_direction.w, u_ambient_direction.w, u_ambient.w);
   vec2 in_tile = 0.5 + turned * (0.5 / (SKY_EXTENT * (1.0 + abs(direction.z))));
   float tile = floor(clamp(roughness, 0.0, 0.999) * SKY_TILES);
+#ifdef SURFACE_MAP
+  /* A map's grain hides the steps between texels. */
+  vec3 encoded = imageLoad(sky, ivec2(vec2(in_tile.x, in_tile.y + tile) * SKY_SIDE)).rgb;
+#else
   vec3 encoded = textureLod(sky, vec2(in_tile.x, (in_tile.y + tile) / SKY_TILES), 0.0).rgb;
+#endif
   vec3 above = encoded * encoded * (SKY_WHITE * u_ambient.rgb);
   /* Steeply down, a surface mirrors the ground at its own foot, which is in its shade. */
   vec3 below = u_ground.rgb * (0.9 + 0.5 * min(direction.z, 0.0));

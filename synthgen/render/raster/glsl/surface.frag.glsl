@@ -69,7 +69,7 @@ vec3 shade(vec3 color, vec2 texel)
   vec3 normal = normalize(tilt(v_normal, (surface.xy * 255.0 - 128.0) * (u_finish.w / 127.0)));
   return shade_reflective(color, v_point, normal, visibility, u_finish.x * surface.a, u_finish.y * surface.b);
 #    else
-#      ifdef PANEL
+#      ifdef FLAT
   vec3 normal = v_normal;
 #      else
   vec3 normal = normalize(v_normal);
