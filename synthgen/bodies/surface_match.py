@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from synthgen.bodies.facets import measure_facets
 from synthgen.bodies.mesh import Mesh, area_vectors, concatenate_meshes
+from synthgen.bodies.texels import texels_at
 from synthgen.geometry.transforms import dot, length, rigid_transform, unit
 
 # These lengths are shares of the mesh's size. To a tolerance comes whatever the tessellation explains.
@@ -205,13 +206,6 @@ class SurfaceMatcher:
                 uv = np.einsum("nc,ncx->nx", weights[rows], self._mesh.uv[corners[rows]])
                 colors[rows] *= texels_at(mesh.image, uv) / 255
         return colors
-
-
-def texels_at(image: np.ndarray, uv: np.ndarray) -> np.ndarray:
-    """Return the (n, 3) nearest texels of a repeating texture at (n, 2) coordinates, with v up."""
-    size = np.array(image.shape[1::-1])
-    columns, rows = np.minimum(uv % 1 * size, size - 1).astype(int).T
-    return image[::-1][rows, columns]
 
 
 def _sunflower(count: int) -> np.ndarray:

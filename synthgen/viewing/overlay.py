@@ -25,7 +25,8 @@ _BASE_AXIS_M = 0.15
 _LINK_AXIS_M = 0.05
 _TOOL_AXIS_M = 0.035
 _OBJECT_AXIS_SHARE = 0.3  # Of the object's longest side.
-_MAX_WHOLE_BOXES = 6
+_MAX_BOXES_WITH_MASK = 3
+_MAX_WHOLE_BOXES = 10
 _OUTLINE_PX = 2
 _CORNER_SHARE = 0.2  # Of an edge.
 _MIN_VISIBLE = 0.1  # Of a class' instance that is drawn. A pile's buried parts would only confuse.
@@ -48,13 +49,12 @@ def draw_label(sample: Sample, mask_ids: Mapping[str, int] | None = None) -> np.
     camera = sample.label["camera"]
     objects = {name: entry for name, entry in sample.label["objects"].items() if "size" in entry}
     objects = {name: each for name, each in objects.items() if "class" not in each or each["visible"] >= _MIN_VISIBLE}
-    is_crowded = len(objects) > _MAX_WHOLE_BOXES
     for name, entry in objects.items():
         color = class_color(entry["model"]) if "class" in entry else _BOX_COLOR
-        if is_crowded and mask_ids and "mask" in sample:
+        if len(objects) > _MAX_BOXES_WITH_MASK and mask_ids and "mask" in sample:
             _draw_outline(image, sample.mask == mask_ids[name], color)
         else:
-            _draw_lines(image, camera, _box_lines(entry, only_corners=is_crowded), color)
+            _draw_lines(image, camera, _box_lines(entry, only_corners=len(objects) > _MAX_WHOLE_BOXES), color)
 
     classed = [entry for entry in objects.values() if "class" in entry]
     frames = [*_marked_frames(sample.label), *map(_centred_frame, classed)]

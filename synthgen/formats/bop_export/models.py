@@ -23,6 +23,11 @@ from synthgen.progress import progress_bar
 from synthgen.recorded.classes import DatasetClasses, ObjectClass
 
 _FOLDERS = ("models", "models_eval")  # The first is for rendering, and the second for measuring pose errors.
+# Of an evaluation model's grid, along its diagonal. BOP's own are about as dense as the first. The second has a
+# quarter of the vertices.
+_EVALUATION_CELLS = 64
+_EVALUATION_CELLS_OF_MANY = 32
+MANY_MODELS = 100  # More than BOP's datasets have objects.
 _SCALE_DECIMALS = 9  # Scales that agree to this many decimals differ only by rounding, and share a model.
 
 
@@ -123,7 +128,9 @@ class BopModelWriter:
         if published := _find_published_evaluation_model(model):
             shutil.copyfile(published, path)
         elif shape.has_one_size:
-            uniform = remesh_uniformly(Mesh.plain(model.to_model_frame(geometry.mesh.vertices), geometry.mesh.faces))
+            cells = _EVALUATION_CELLS_OF_MANY if len(self._shapes) > MANY_MODELS else _EVALUATION_CELLS
+            mesh = Mesh.plain(model.to_model_frame(geometry.mesh.vertices), geometry.mesh.faces)
+            uniform = remesh_uniformly(mesh, cells)
             path.write_bytes(encode_ply(uniform.vertices * MM_PER_METRE, uniform.faces))
         # Otherwise there may be a model for every image, and remeshing each would take most of the export's time.
         elif geometry.coloured_mesh.image is None:

@@ -5,14 +5,13 @@ import numpy as np
 from synthgen.bodies.mesh import Mesh, distinct_faces
 from synthgen.geometry.transforms import length
 
-_CELLS_ALONG_DIAGONAL = 64  # Of the bounding box. BOP's own evaluation models are about as dense.
 _THINNING_SUBDIVISIONS = 4  # Of a cell's side, for the first pass. A finer grid loses less detail, and thins less.
 
 
-def remesh_uniformly(mesh: Mesh) -> Mesh:
+def remesh_uniformly(mesh: Mesh, cells_along_diagonal: int) -> Mesh:
     """Return the geometry with about one vertex in each cell of a grid. Every vertex lies on the surface."""
     diagonal = float(length(np.ptp(mesh.bounds, axis=0)))
-    spacing = diagonal / _CELLS_ALONG_DIAGONAL
+    spacing = diagonal / cells_along_diagonal
     # Thinning first, on a finer grid, spares us from splitting thousands of slivers.
     thinned = _cluster_vertices(mesh.vertices, mesh.faces, spacing / _THINNING_SUBDIVISIONS)
     vertices = _bisect_triangles(thinned.triangles, spacing).reshape(-1, 3)
@@ -41,18 +40,23 @@ def _bisect_triangles(triangles: np.ndarray, max_edge: float) -> np.ndarray:
 
 def _cluster_vertices(vertices: np.ndarray, faces: np.ndarray, spacing: float) -> Mesh:
     """Merge each cell's vertices into the one farthest from the mesh's centre, which keeps outer corners and edges."""
-    centre = (vertices.min(axis=0) + vertices.max(axis=0)) / 2
-    offsets = vertices - centre
+    coordinates = np.ascontiguousarray(vertices.T)  # NumPy is slow along short axes.
+    offsets = coordinates - (coordinates.min(axis=1) + coordinates.max(axis=1))[:, None] / 2
     # The centre is a corner of the grid, so the two faces of a thin plate stay apart.
     cells = np.floor(offsets / spacing).astype(np.int64)
-    cells -= cells.min(axis=0)
-    cell_ids = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)
-    outermost_first = np.argsort(-length(offsets), kind="stable")
-    occupied_ids, first_in_cell = np.unique(cell_ids[outermost_first], return_index=True)
-    kept_vertices = vertices[outermost_first[first_in_cell]]
+    cells -= cells.min(axis=1, keepdims=True)
+    cell_ids = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
+    occupied_ids, cell_of_vertex = np.unique(cell_ids, return_inverse=True)
+    radii = (offsets**2).sum(axis=0)
+    largest_radii = np.zeros(len(occupied_ids))
+    np.maximum.at(largest_radii, cell_of_vertex, radii)
+    is_outermost = radii == largest_radii[cell_of_vertex]
+    kept_vertices = np.zeros((len(occupied_ids), 3))
+    kept_vertices[cell_of_vertex[is_outermost]] = vertices[is_outermost]
 
-    merged_faces = np.searchsorted(occupied_ids, cell_ids)[faces]
-    has_three_corners = (merged_faces != np.roll(merged_faces, 1, axis=1)).all(axis=1)
+    merged_faces = cell_of_vertex[faces]
+    first, second, third = merged_faces.T
+    has_three_corners = (first != second) & (second != third) & (third != first)
     merged_faces = merged_faces[has_three_corners]
     if not len(merged_faces):
         return Mesh.plain(vertices, faces)

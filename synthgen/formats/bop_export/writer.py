@@ -18,7 +18,7 @@ from synthgen.files import write_json
 from synthgen.formats.bop import read_json
 from synthgen.formats.bop_export.image import ImageRecords, PendingImage, write_image
 from synthgen.formats.bop_export.masks import Instance
-from synthgen.formats.bop_export.models import BopModelWriter
+from synthgen.formats.bop_export.models import MANY_MODELS, BopModelWriter
 from synthgen.formats.bop_export.shapes import load_shapes
 from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION
 from synthgen.formats.json_stream import stream_json_list
@@ -30,7 +30,6 @@ from synthgen.progress import progress_bar
 from synthgen.recorded.classes import DatasetClasses
 
 _IMAGES_IN_SCENE = 1000  # As in BOP's own synthetic training sets.
-_MANY_MODELS = 100  # More than BOP's datasets have objects, so such a count is probably not intended.
 
 
 def export_bop(
@@ -61,7 +60,7 @@ def export_bop(
         for year in ("bop19", "bop24"):
             shutil.copyfile(root / f"{held_out}_targets_{year}.json", root / f"test_targets_{year}.json")
         _write_description(splits, root, len(models))
-    if len(models) > _MANY_MODELS and len(models) > len(shapes):
+    if len(models) > MANY_MODELS and len(models) > len(shapes):
         message = f"Sizes vary, so there are {len(models):,} BOP models. For one, use size_mm: {{x: 80, y: 50, z: 40}}."
         warnings.warn(message, stacklevel=2)
     return count_samples(splits)
