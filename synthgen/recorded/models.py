@@ -17,10 +17,8 @@ from synthgen.errors import InputError
 from synthgen.recorded.classes import has_robot
 from synthgen.recorded.geometry import kinematics_conflict, object_conflict
 from synthgen.recorded.spec import resolve_shipped_mesh
-from synthgen.sampling.build import load_arm
 from synthgen.sampling.thing_models import shape_key
 from synthgen.spec.layout import LITTER, SOLIDS
-from synthgen.spec.load import load_spec
 from synthgen.spec.scene_file import METRES_PER_UNIT
 
 
@@ -34,6 +32,10 @@ def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = N
 
     `robot` and `tool` say where their files are now. A xacro runs code, so only the user may name one.
     """
+    # These are slow to import, and an export of rigid objects does without them.
+    from synthgen.sampling.build import load_arm
+    from synthgen.spec.load import load_spec
+
     manifest = data.manifest
     if not has_robot(manifest):
         raise InputError("This needs a dataset with a robot, and this one's scenes have none.")
