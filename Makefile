@@ -36,6 +36,7 @@ lint: .venv/.installed-dev
 # The first misses its target on the machines tried, and must not stop the others.
 bench: .venv/.installed-dev
 	-$(BIN)/python benchmarks/render.py --robot "$(ROBOT)"
+	-$(BIN)/python benchmarks/parts.py
 	$(BIN)/python benchmarks/stages.py --robot "$(ROBOT)" --task fine
 	$(BIN)/python benchmarks/stages.py --robot "$(ROBOT)" --task coarse
 	$(BIN)/python benchmarks/workloads.py --robot "$(ROBOT)"

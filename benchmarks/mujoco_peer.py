@@ -51,7 +51,7 @@ data = mujoco.MjData(model)
 renderer = mujoco.Renderer(model, height, width)
 
 
-def draw(i: int) -> bytes:
+def draw(i: int) -> dict[str, bytes]:
     """Return view `i` as a JPEG."""
     for part, pose in enumerate(views["poses"][i]):
         data.mocap_pos[part] = pose[:3, 3]
@@ -66,7 +66,7 @@ def draw(i: int) -> bytes:
     mujoco.mj_kinematics(model, data)
     mujoco.mj_camlight(model, data)
     renderer.update_scene(data, "camera")
-    return simplejpeg.encode_jpeg(np.ascontiguousarray(renderer.render()), 90, "RGB", "444")
+    return {"jpg": simplejpeg.encode_jpeg(np.ascontiguousarray(renderer.render()), 90, "RGB", "444")}
 
 
 peer.run(views, draw)

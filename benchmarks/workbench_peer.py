@@ -34,7 +34,7 @@ frame = Path(sys.argv[2], f"{sys.argv[3]}.jpg")
 scene.render.filepath = str(frame)
 
 
-def draw(i: int) -> bytes:
+def draw(i: int) -> dict[str, bytes]:
     """Return view `i` as a JPEG."""
     for part, pose in zip(parts, views["poses"][i], strict=True):
         part.matrix_world = Matrix(pose.tolist())
@@ -43,7 +43,7 @@ def draw(i: int) -> bytes:
     scene.camera.data.lens = views["focal"][i] * scene.camera.data.sensor_width / scene.render.resolution_x
     scene.display.light_direction = (views["light"][i][[0, 2, 1]] * [1, 1, -1]).tolist()
     bpy.ops.render.render(write_still=True)
-    return frame.read_bytes()
+    return {"jpg": frame.read_bytes()}
 
 
 peer.run(views, draw)

@@ -16,6 +16,7 @@ from synthgen.render.raster.uniforms import pack_part_blocks, pack_view_blocks
 from synthgen.sampling.pictures import TEXTURE_SIDE
 from synthgen.sampling.scene import Scene
 from synthgen.sampling.world import World, object_size_of
+from synthgen.spec.layout import SHEETS
 
 _FAR = 200.0  # Metres to the far plane, which lies beyond any room.
 _NEAR_PLANE_SHARE = 0.1  # Of the distance to the nearest thing. The rest is a margin, so that nothing is clipped.
@@ -196,7 +197,7 @@ def _drawing_order(
 def _can_stand(world: World) -> np.ndarray:
     """Return (P,): the parts that can stand on the support. Moving links cannot, nor can sheets that lie flat on it."""
     can_stand = np.array([part.link not in world.collider.moving for part in world.parts])
-    can_stand[[slot.part for slot in world.slots if "paper" in slot.thing.shape]] = False
+    can_stand[[slot.part for slot in world.slots if not set(SHEETS).isdisjoint(slot.thing.shape)]] = False
     return can_stand
 
 
