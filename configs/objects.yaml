@@ -24,17 +24,28 @@ objects:
 
 distractors:
   clutter:
-    shape: [box, box, cylinder, cone, sphere]   # a folder of meshes works here too
-    count: {uniform: [6, 14]}
-    size_mm: {x: {uniform: [12, 70]}, y: {uniform: [12, 40]}, z: {log_uniform: [10, 90]}}
-    scale: {constant: 1, times: object_size}
+    shape: ../assets/clutter/household   # your own folder of meshes works here too
+    count: {uniform: [7, 16]}
+    scale: {log_uniform: [0.35, 0.7], times: object_size}
+    upright_share: 0.7
+    place: {radius_m: {constant: 0.36, times: object_size}, footprint: hull}
+  tools:
+    shape: ../assets/clutter/tools
+    count: {uniform: [0, 5]}
+    scale: {log_uniform: [0.3, 0.55], times: object_size}
     place: {radius_m: {constant: 0.3, times: object_size}, footprint: hull}
   paper:
-    shape: paper
-    count: {uniform: [2, 8]}
-    size_mm: {x: {uniform: [50, 160]}, y: {uniform: [40, 110]}, z: 0.5}
+    shape: sheet
+    count: {uniform: [2, 14]}
+    size_mm: {x: {uniform: [80, 170]}, y: {uniform: [60, 120]}, z: 0.02}
     scale: {constant: 1, times: object_size}
-    place: {radius_m: {constant: 0.24, times: object_size}, lift_mm: {uniform: [0, 0.4], times: object_size}}
+    place: {radius_m: {constant: 0.27, times: object_size}, lift_mm: {uniform: [0.1, 0.7], times: object_size}}
+  cables:
+    shape: cable
+    count: {uniform: [0, 3]}
+    size_mm: {x: {uniform: [200, 320]}, y: {uniform: [70, 130]}, z: 3}
+    scale: {constant: 1, times: object_size}
+    place: {radius_m: {constant: 0.24, times: object_size}}
 
 camera:
   shell:
@@ -44,7 +55,7 @@ camera:
   roll_deg: {uniform: [-30, 30]}
   focal_length_mm: {uniform: [26, 34]}
   effects:
-    exposure_ev: {uniform: [-0.7, 0.4]}
+    exposure_ev: {uniform: [-0.6, 0.5]}
     white_balance_k: {uniform: [5500, 7500]}
     vignetting: {uniform: [0, 0.3]}
     blur_px: {uniform: [0.3, 1.0]}
@@ -52,34 +63,64 @@ camera:
 
 backgrounds: {painted: 256, share: 0.8}
 
-textures: {plain_scenes: 0.1}
+textures: {count: 48}
 
 materials:
   default:
     tile_m: {log_uniform: [0.05, 0.4], times: object_size}
-    contrast: {choice: [1, 0.6, 0.15], weights: [5, 2, 3]}
-    tint: {uniform: [0, 0.35]}
-    specular: {uniform: [0, 0.6]}
-    roughness: {uniform: [0.2, 0.7]}
-  parts: {keep: 0.85, jitter: 0.15, tint: {uniform: [0, 0.15]}, each_link: 1}
-  clutter: {each_link: 1}
-  paper: {each_link: 1}
-  table: {tile_m: {log_uniform: [0.15, 0.8], times: object_size}}
-  floor: {tile_m: {log_uniform: [0.5, 3]}}
+    tint: {uniform: [0, 0.1]}
+    specular: {uniform: [0.1, 0.6]}
+    roughness: {uniform: [0.2, 0.6]}
+  parts:   # a file that has colours keeps them; any other gets one of these finishes
+    finish: [steel, steel, steel, aluminium, aluminium, black_steel, brass, plastic, plastic, plastic]
+    keep: 0.85
+    jitter: 0.15
+    saturation: {uniform: [0, 0.9]}
+    value: {uniform: [0.12, 0.95]}
+  clutter:
+    families: packaging
+    each_link: 1
+    tile_m: {log_uniform: [0.04, 0.1], times: object_size}
+    rotation_deg: {choice: [0, 90]}
+    contrast: {choice: [1, 0.02]}   # printed, or plain plastic
+    saturation: {choice: [0.03, 0.6, 0.8, 0.92], weights: [3, 1, 2, 2]}
+    value: {choice: [0.1, 0.3, 0.55, 0.8, 0.95]}
+  tools:
+    finish: [steel, aluminium, black_steel, plastic, rubber]
+    saturation: {uniform: [0.6, 0.95]}
+  paper:
+    families: printed
+    each_link: 1
+    tile_m: {uniform: [0.09, 0.17], times: object_size}
+    rotation_deg: {choice: [0, 90, 180, 270]}
+    brightness: {uniform: [0.7, 1]}
+    specular: {uniform: [0, 0.3]}
+  cables: {keep: 0.8, contrast: 0}
+  table:
+    families: worktops
+    tile_m: {log_uniform: [0.25, 0.6], times: object_size}
+    specular: {uniform: [0, 0.4]}
+    roughness: {uniform: [0.3, 0.7]}
+  floor: {tile_m: {log_uniform: [0.5, 3]}, brightness: {uniform: [0.3, 0.9]}}
   walls: {tile_m: {log_uniform: [1, 5]}}
+
+raster: {contact_shading: 1}
+cycles: {samples: 6}
 
 lights:
   key:
+    kind: area
+    distance_m: {log_uniform: [0.5, 1.5], times: object_size}
     elevation_deg: {uniform: [30, 85]}
-    temperature_k: {uniform: [4000, 8000]}
-    strength: {uniform: [0.3, 0.9]}
-    softness_deg: {log_uniform: [3, 25]}
+    temperature_k: {uniform: [4500, 7500]}
+    strength: {uniform: [0.45, 1.15]}
+    softness_deg: {log_uniform: [4, 30]}
   fill:
     elevation_deg: {uniform: [10, 70]}
     temperature_k: {uniform: [3500, 8000]}
-    strength: {uniform: [0, 0.4]}
+    strength: {uniform: [0, 0.3]}
     softness_deg: 30
 
 ambient:
-  strength: {uniform: [0.25, 0.6]}
+  strength: {uniform: [0.2, 0.65]}
   temperature_k: {uniform: [5000, 8000]}
