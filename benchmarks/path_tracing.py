@@ -3,14 +3,19 @@
 The plain script poses the very same Blender scene, so it is spared the rebuilding that most scripts do, and then
 renders with Blender's defaults. Its sample count is raised until its error is ours. Both run one process a
 core. Exits with 1 if synthgen is less than twice as fast.
+
+With --baseline and --config, it times whole commands against another checkout instead. Both are compared with that
+checkout's converged images of the same scenes. Exits with 1 if this one has more error, or a lead below 1.5.
 """
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
@@ -28,6 +33,15 @@ SCENES_PER_CORE = 4
 REFERENCE_SAMPLES = 256
 MAX_PLAIN_RUNS = 8  # Each doubles the samples, so the last has half of the reference's.
 MIN_LEAD = 2
+
+MIN_LEAD_OVER_BASELINE = 1.5
+CONVERGED_SAMPLES = 128  # The denoiser takes away what noise is left.
+# The error is measured in the middle of each image, which is rendered alone with a lens this many times as long. The
+# pixels are then as large as in the whole image, and a converged one takes a twenty-fifth of the time.
+WINDOW_ZOOM = 5
+WINDOW_SCENES = 12
+HERE = Path(__file__).resolve().parent
+EXISTING_PATH = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 
 def plain_script(task: str, samples: int, denoise: bool, indices: list[int], out: Path) -> None:
@@ -93,6 +107,69 @@ def psnr(images: np.ndarray, reference: np.ndarray) -> float:
     return float(np.mean(10 * np.log10(255**2 / mean_squared_errors)))
 
 
+@dataclass(frozen=True)
+class Checkout:
+    """A folder with the `synthgen` package, which renders one preset with this Python."""
+
+    folder: Path
+    cache: Path
+    config: Path
+    scratch: Path
+
+    def render(self, count: int, changes: dict[str, object]) -> tuple[Path, float, float]:
+        """Run `synthgen render` on all cores. Returns the dataset, the command's seconds, and its CPU seconds."""
+        out = Path(tempfile.mkdtemp(dir=self.scratch), "dataset")
+        command = [sys.executable, "-m", "synthgen", "render", "--config", str(self.config), "--out", str(out)]
+        command += ["--engine", "cycles", "--device", "cpu", "--n", str(count)]
+        command += ["--shard-size", str(max(count // cores(), 1))]  # b1a5494 gives each shard to one core.
+        for key, value in changes.items():
+            command += ["--set", f"{key}={value}"]
+        variables = {"PYTHONPATH": self.folder, "SYNTHGEN_CACHE": self.cache, "SAME_SCENES": self.scratch}
+        variables = os.environ | {name: str(path) for name, path in variables.items()}
+        started = time.perf_counter()
+        cpu_before = children_cpu_seconds()
+        result = subprocess.run(command, cwd=self.scratch, env=variables, capture_output=True, text=True)
+        if result.returncode:
+            raise click.ClickException(f"{self.folder} failed:\n{result.stderr[-2000:]}")
+        return out, time.perf_counter() - started, children_cpu_seconds() - cpu_before
+
+    def render_windows(self, randomizer: str, changes: dict[str, object]) -> np.ndarray:
+        """Return the (N, h, w, 3) middles of the first images, without the flaws that the preset gives its camera."""
+        spec = synthgen.load_spec(self.config)
+        window = {
+            "image": f"{{width: {spec.image.width // WINDOW_ZOOM}, height: {spec.image.height // WINDOW_ZOOM}}}",
+            "image.format": "png",
+            "camera.focal_length_mm": spec.camera.focal_length_mm.mean() * WINDOW_ZOOM,
+            "camera.effects": "null",
+            "randomizers": f"{HERE / 'same_scenes.py'}:{randomizer}",
+        }
+        dataset, _, _ = self.render(WINDOW_SCENES, window | changes)
+        return np.array([each.image for each in synthgen.Dataset(dataset, "all")])
+
+
+def children_cpu_seconds() -> float:
+    """Return the time that all ended child processes have spent on a processor."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare_with_baseline(baseline: Checkout, ours: Checkout, count: int) -> bool:
+    """Print the error and the speed of both checkouts, and return whether the target is met."""
+    converged = baseline.render_windows("record", {"cycles.samples": CONVERGED_SAMPLES})
+    psnrs = []
+    seconds = []
+    for name, checkout in (("baseline", baseline), ("this", ours)):
+        psnrs.append(psnr(checkout.render_windows("replay", {}), converged))
+        checkout.render(1, {"cycles.samples": 1})  # It paints the backgrounds of this size into the cache.
+        _, wall_seconds, cpu_seconds = checkout.render(count, {})
+        seconds.append(wall_seconds)
+        timing = f"{count} images in {wall_seconds:.1f} s, and {cpu_seconds:.1f} CPU seconds"
+        print(f"{name:8}  {psnrs[-1]:.2f} dB  {timing}", flush=True)
+    lead = seconds[0] / seconds[1]
+    print(f"{lead:.2f}x as fast, at {psnrs[1] - psnrs[0]:+.2f} dB")
+    return lead >= MIN_LEAD_OVER_BASELINE and psnrs[1] >= psnrs[0]
+
+
 @click.command(help=__doc__)
 @click.option("--task", default="fine")
 @click.option("--samples", multiple=True, help="Ours, if not the default.")
@@ -100,7 +177,34 @@ def psnr(images: np.ndarray, reference: np.ndarray) -> float:
     "--reference", "reference_file", type=click.Path(path_type=Path), help="A .npy file to keep the reference in."
 )
 @click.option("--plain", "child", hidden=True)
-def main(task: str, samples: tuple[str, ...], reference_file: Path | None, child: str | None) -> None:
+@click.option("--baseline", type=EXISTING_PATH, help="The folder of the other checkout.")
+@click.option("--config", type=EXISTING_PATH, help="With --baseline: the preset that both render.")
+@click.option("--scenes-per-core", default=12, show_default=True, help="With --baseline: how many are timed.")
+@click.option(
+    "--caches",
+    nargs=2,
+    type=click.Path(resolve_path=True, path_type=Path),
+    help="With --baseline: the cache folders of that checkout and of this one.  [default: temporary ones]",
+)
+def main(
+    task: str,
+    samples: tuple[str, ...],
+    reference_file: Path | None,
+    child: str | None,
+    baseline: Path | None,
+    config: Path | None,
+    scenes_per_core: int,
+    caches: tuple[Path, Path] | None,
+) -> None:
+    if bool(baseline) != bool(config):
+        raise click.UsageError("--baseline and --config go together.")
+    if baseline and config:
+        with tempfile.TemporaryDirectory() as folder:
+            scratch = Path(folder)
+            their_cache, our_cache = caches or (scratch / "baseline", scratch / "this")
+            theirs = Checkout(baseline, their_cache, config, scratch)
+            ours = Checkout(HERE.parent, our_cache, config, scratch)
+            sys.exit(int(not compare_with_baseline(theirs, ours, scenes_per_core * cores())))
     if child:
         task, child_samples, denoise, indices, out = json.loads(child)
         plain_script(task, child_samples, denoise, indices, Path(out))
