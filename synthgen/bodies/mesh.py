@@ -29,6 +29,7 @@ class Surface:
     metallic: float | None = None
     roughness: float | None = None
     map: np.ndarray | None = None  # (h, w, 4) uint8, as large as the mesh's image. See surface_maps.py.
+    is_glass: bool = False
 
     def factors(self, metallic: float, roughness: float) -> tuple[float, float]:
         """Return the file's metallic value and roughness, or the given ones where it has none."""
@@ -248,7 +249,7 @@ def merge_by_texture(meshes: Sequence[Mesh]) -> tuple[Mesh, ...]:
     digests = {identity: "" if image is None else digest(image.tobytes()) for identity, image in images.items()}
     for mesh in meshes:
         surface = mesh.surface
-        key = (digests[id(mesh.image)], digests[id(surface.map)], surface.metallic, surface.roughness)
+        key = (digests[id(mesh.image)], digests[id(surface.map)], surface.metallic, surface.roughness, surface.is_glass)
         groups.setdefault(key, []).append(mesh)
     return tuple(concatenate_meshes(group) for group in groups.values())
 

@@ -92,6 +92,7 @@ class MaterialPainter:
             metallic=factor(material.metallic, material.metallic_texture),
             roughness=factor(material.roughness, material.roughness_texture),
             map=picture.surface_map if picture else None,
+            is_glass=material.is_glass,
         )
 
     def _picture(self, texture: Texture) -> Picture | None:

@@ -17,6 +17,8 @@ from synthgen.resources import map_in_threads
 _VISIBILITY_POINTS = 240  # Each costs a ray for every camera. More measure the visible share more finely.
 MAX_MESH_THREADS = 4  # More would mostly wait for the interpreter's lock, and each can take 1.5 GB.
 _HEAVY_MODEL_FACES = 10_000  # A model with fewer triangles is simplified within a few seconds.
+# What is written for a part that nobody has coloured: ours, SolidWorks', and a grey of 0.8 as sRGB and as linear light.
+_DEFAULT_COLORS = (GREY, (202, 209, 238), (204, 204, 204), (231, 231, 231))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class Shape:
     hull: np.ndarray  # (n, 3) The convex hull's vertices.
     points: np.ndarray  # (s, 3) Spread evenly over the outside, to measure how much of it is visible.
     areas: np.ndarray  # (s, 3) The normal at each point, as long as the area that the point stands for.
-    has_colors: bool  # Whether its file states a colour, a texture or a metal.
+    has_colors: bool  # Whether its file says more of its looks than an exporter's default colour.
 
     @property
     def bounds(self) -> np.ndarray:
@@ -81,9 +83,9 @@ def build_shape(
     geometry = weld_geometry(meshes)
     make_levels = functools.partial(levels_of_detail, quick=quick, finest_only=finest_only)
     plain = Drawable(make_levels(geometry))
-    has_colors = any(_has_colors(mesh) for mesh in meshes)
+    color = _only_color(meshes)
     pieces = []
-    if own_looks and has_colors:
+    if own_looks and color != GREY:
         welded = [mesh.welded() for mesh in meshes]
         for mesh in separate_twin_faces([mesh for mesh in welded if len(mesh.faces)]):
             pieces.append(Drawable(make_levels(mesh, keep_appearance=True), mesh.image, mesh.surface))
@@ -103,12 +105,17 @@ def build_shape(
         hull=geometry.hull,
         points=points,
         areas=point_areas,
-        has_colors=has_colors,
+        has_colors=color not in _DEFAULT_COLORS,
     )
 
 
-def _has_colors(mesh: Mesh) -> bool:
-    return mesh.image is not None or bool(mesh.surface.metallic) or bool((mesh.colors != GREY).any())
+def _only_color(meshes: Sequence[Mesh]) -> tuple[int, ...] | None:
+    """Return the one plain colour that the meshes have. None if they have several, a texture, a metal or glass."""
+    color = meshes[0].colors[0]
+    for mesh in meshes:
+        if mesh.image is not None or mesh.surface.metallic or mesh.surface.is_glass or (mesh.colors != color).any():
+            return None
+    return tuple(color.tolist())
 
 
 def build_shapes(parts: Sequence[Sequence[Mesh]], own_looks: bool, few_images: bool) -> list[Shape]:

@@ -49,6 +49,7 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
         roughness_texture=packed_texture,
         normal_texture=normal_texture,
         normal_scale=normal.get("scale", 1.0),
+        is_glass=extension(material, "KHR_materials_transmission").get("transmissionFactor", 0) > 0.5,
     )
     return converted, uv_set
 

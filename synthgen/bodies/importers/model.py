@@ -50,6 +50,7 @@ class Material:
     roughness_texture: Texture | None = None  # Its green channel counts.
     normal_texture: Texture | None = None  # In OpenGL's convention, with y along v.
     normal_scale: float = 1.0
+    is_glass: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,7 +102,8 @@ class BlenderScene:
             for look in shape.own if has_model_look else (shape.plain,):
                 level = world.outside(scene.shape[part]).level(look) if is_cut[part] else look.levels[0]
                 has_map = look.surface.map is not None if has_model_look else values.texture in world.textures.surfaces
-                kind = MaterialKind(has_model_look, has_map, bool(values.transmission), is_cut[part])
+                is_glass = look.surface.is_glass or bool(values.transmission)
+                kind = MaterialKind(has_model_look, has_map, is_glass, is_cut[part])
                 pieces.append(_Piece(part, look, level, kind))
         return pieces
 

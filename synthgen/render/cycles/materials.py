@@ -66,7 +66,7 @@ class CyclesMaterial:
         # Light that scatters several times within a rough surface is slow to account for, and shows only in metals.
         self._bsdf.distribution = "MULTI_GGX" if values.metallic else "GGX"
         self._bsdf.inputs["Specular IOR Level"].default_value = values.specular
-        self._bsdf.inputs["Transmission Weight"].default_value = values.transmission
+        self._bsdf.inputs["Transmission Weight"].default_value = values.transmission or float(self.kind.is_glass)
         for texture, image in zip(self._textures, images, strict=True):
             texture.image = image
             if not has_model_look:
