@@ -2,12 +2,16 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import psutil
-from helpers import COMMAND, SMALL, SMALL_JOB, invoke, start, wait_for
+from helpers import COMMAND, ROOT, SMALL, SMALL_JOB, contents, invoke, start, wait_for
+
+from synthgen.farm.pace import Pace
 
 # A randomizer that writes down what Slurm gave the process that runs it.
 _RECORDER = """
@@ -102,6 +106,17 @@ def slurm_inside_a_job(folder):
     assert seen["SLURM_MEM_PER_NODE"] == "3072"
     assert seen["SLURM_JOB_ACCOUNT"] == "lab"
     assert not {"SLURM_MEM_PER_CPU", "CUDA_VISIBLE_DEVICES"} & seen.keys()
+
+
+def in_pieces_without_a_robot(folder):
+    """One shard of bins comes out as on one machine. Ray cuts it into single scenes."""
+    parts = shutil.copytree(ROOT / "assets/parts", folder / "parts", dirs_exist_ok=True)
+    job = ["render", "--task", "bin", "--objects", min(parts.iterdir()), "--n", 3, *SMALL[2:]]
+    invoke(*job, "--out", folder / "bins", "--workers", 1)
+    farm = ["--on", "ray"] if "RAY_ADDRESS" in os.environ else ["--on", "slurm", "--cpus", 1, "--logs", folder / "logs"]
+    with mock.patch.object(Pace, "scenes_in", return_value=1):
+        invoke(*job, "--out", folder / "cut", *farm)
+    assert contents(folder / "cut") == contents(folder / "bins")
 
 
 def ray(folder):

@@ -27,6 +27,7 @@ from synthgen.farm.worker import WorkerLost
 from synthgen.files import cached_file
 from synthgen.render.frame import Device
 from synthgen.resources import MIN_WORKER_BYTES
+from synthgen.sampling.shape_library import MODEL_WINDOW, StoredShape
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,12 @@ def _load_job(bundle: JobBundle) -> _LoadedJob:
     if bundle.versions != installed:
         raise InputError(f"it has {installed}, and the command has {bundle.versions}. Install the same on all.")
     job = pickle.loads(ray.get(bundle.pickled_job_ref))
+    for entry in job.world.shapes.entries:
+        if isinstance(entry, StoredShape) and not os.path.exists(entry.file):
+            raise InputError(
+                f"it cannot see {entry.file}. A folder of more than {MODEL_WINDOW} meshes is not sent to the nodes, "
+                "so put it where all of them can read it."
+            )
     for name, data in ray.get(bundle.pictures_ref).items():
         cached_file(name, functools.partial(bytes, data))
 

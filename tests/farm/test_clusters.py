@@ -44,7 +44,7 @@ def run_scenarios(names, kind, folder):
 @pytest.mark.parametrize("kind", ["slurm", "ray"])
 def test_a_cluster_that_loses_work_makes_the_same_bytes_as_one_machine(folder, kind):
     shutil.rmtree(folder / "out", ignore_errors=True)
-    run_scenarios([kind], kind, folder)
+    run_scenarios(["in_pieces_without_a_robot", "ray"] if kind == "ray" else ["slurm"], kind, folder)
     assert contents(folder / "out") == contents(folder / "expected")
 
 

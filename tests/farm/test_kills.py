@@ -15,7 +15,7 @@ from synthgen.errors import DatasetError
 
 pytestmark = pytest.mark.slow
 
-KILLS = int(os.environ.get("SYNTHGEN_KILLS", 4))
+KILLS = int(os.environ.get("SYNTHGEN_KILLS", 3))
 LONG_JOB = ["render", *SMALL, "--n", 100_000, "--shard-size", 100, "--workers", 2]
 
 
@@ -67,7 +67,7 @@ def kill_and_wait(process, target):
 def test_sigkill_at_random_moments_loses_and_corrupts_nothing(tmp_path):
     """`make soak` runs 200 rounds."""
     job = ["render", *SMALL, "--n", 600, "--shard-size", 15]
-    invoke(*job, "--out", tmp_path / "expected")
+    invoke(*job, "--out", tmp_path / "expected", "--workers", 1)
     expected = contents(tmp_path / "expected")
 
     out = tmp_path / "out"

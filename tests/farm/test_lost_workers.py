@@ -34,7 +34,7 @@ def raises(scene, rng):
 
 def test_workers_that_crash_or_hang_are_replaced(reference, tmp_path):
     (tmp_path / "saboteur.py").write_text(SABOTEUR)
-    sabotage = ["--set", "randomizers=saboteur:once", "--timeout", 8, "--out", "out"]
+    sabotage = ["--set", "randomizers=saboteur:once", "--timeout", 8, "--workers", 1, "--out", "out"]
     succeed(*SMALL_JOB, *sabotage, cwd=tmp_path, env=os.environ | {"MARKS": str(tmp_path)})
     assert (tmp_path / "25").exists()
     assert (tmp_path / "70").exists()

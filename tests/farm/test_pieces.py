@@ -3,6 +3,7 @@
 import heapq
 import random
 
+import psutil
 import pytest
 from helpers import ROOT, contents, invoke
 from hypothesis import given
@@ -15,6 +16,7 @@ from synthgen.farm.sampling_notes import SamplingNotes
 from synthgen.farm.shard_queue import ShardQueue
 from synthgen.farm.tasks import JoinPieces, Piece, RenderPiece, WriteShard
 
+WORKER = "synthgen.farm.worker_main"
 SPEC = synthgen.load_spec("fine")
 
 
@@ -76,17 +78,23 @@ def test_a_dataset_without_a_robot_grows_and_is_repaired_in_pieces(tmp_path, mon
     invoke(*job, "--n", 12, "--workers", 1, "--out", tmp_path / "whole")
 
     joins = []
+    killed = []  # Both workers, once the first piece is rendered.
     finish = ShardQueue.finish
 
-    def record_joins(queue, task, answer):
+    def watch_and_kill(queue, task, answer):
         joins.append(isinstance(task, JoinPieces))
+        if isinstance(task, RenderPiece) and not killed:
+            killed.extend(child for child in psutil.Process().children() if WORKER in child.cmdline())
+            for worker in killed:
+                worker.kill()
         finish(queue, task, answer)
 
-    monkeypatch.setattr(ShardQueue, "finish", record_joins)
+    monkeypatch.setattr(ShardQueue, "finish", watch_and_kill)
     monkeypatch.setattr(Pace, "scenes_in", lambda pace, seconds: 1)
     invoke(*job, "--n", 5, "--workers", 1, "--out", tmp_path / "cut")
     invoke(*job, "--n", 12, "--workers", 2, "--out", tmp_path / "cut")
     assert any(joins)
+    assert len(killed) == 2
     assert contents(tmp_path / "cut") == contents(tmp_path / "whole")
 
     (tmp_path / "cut/train/000000.tar").write_bytes(b"")
