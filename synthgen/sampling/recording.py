@@ -49,8 +49,9 @@ def load_recording(spec: Spec, arm: Arm, digests: dict[str, str]) -> RecordedJoi
         raise spec.error(f"{_KEY}.columns.{name}", f"no such joint. {suggest(name, names)}")
     with recording_sources(_KEY, digests):
         record_file(Path(recording.file))
-    # A joint that the spec gives a distribution is drawn from that.
-    columns = recording.columns | dict.fromkeys(spec.robot.joints_deg | spec.robot.joints_mm)
+    # A joint that the spec gives a distribution is drawn from that. Wheels and legs stay as the robot stands on them.
+    not_recorded = [*spec.robot.joints_deg, *spec.robot.joints_mm, *(names[joint] for joint in arm.parked)]
+    columns = recording.columns | dict.fromkeys(not_recorded)
 
     def read() -> dict[str, np.ndarray]:
         table = read_joint_table(Path(recording.file), names, arm_joints, columns)

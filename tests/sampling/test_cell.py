@@ -24,6 +24,11 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("cell")
 
 
+@pytest.fixture(autouse=True)
+def short_pilots(monkeypatch):
+    monkeypatch.setattr("synthgen.sampling.sampler._PILOT_SCENES", 4)
+
+
 def boxes(count, size_mm, **place):
     return {"shape": "box", "count": count, "size_mm": size_mm, "place": place}
 
@@ -112,6 +117,20 @@ def test_with_hulls_round_things_stand_within_each_others_boxes(footprint):
     assert overlapping_boxes > 30 if footprint == "hull" else overlapping_boxes == 0
 
 
+def test_a_share_of_the_meshes_stands_as_it_was_modelled(folder):
+    post = cells.entry(folder, cells.block((0, 20), (0, 30), (0, 100)), place={"radius_m": 0.1})
+    scenes = sample(parts_world({}, {"post": post | {"upright_share": 0.5}}), 0, range(200))
+    assert 0.42 < (scenes.world_from_part[:, 0, 0, 2, 2] > 0.999).mean() < 0.62
+
+
+def test_the_targets_range_holds_for_small_and_large_objects(folder):
+    files = [cells.entry(folder, cells.block((0, side), (0, side), (0, side)))["shape"] for side in (30, 120)]
+    thing = {"shape": files, "unit": "mm", "place": {"x_mm": {"uniform": [100, 110], "times": "object_size"}}}
+    overrides = {"objects": {"block": None, "cube": thing}, "scene.robot.model": "none", "camera.keep": None}
+    world = world_of("coarse", overrides)
+    assert world.target_ranges["x"] == pytest.approx([0.03 * 3**0.5, 0.132 * 3**0.5])
+
+
 def test_the_arm_is_refused_only_where_it_is_within_a_centimetre_of_a_long_conveyor(folder):
     world = world_of("coarse", {"scene.cell.conveyor": cells.entry(folder, cells.conveyor(), x_mm=400)} | ANY_CAMERA)
     part = world.scenery_parts["conveyor"]
@@ -183,8 +202,9 @@ def test_a_thing_that_the_user_moves_forgets_its_place_in_the_shipped_preset():
     assert Spec.model_validate(in_hand.resolved()).resolved() == in_hand.resolved()
 
 
+@pytest.mark.slow
 def test_the_arm_and_resting_things_keep_out_of_the_built_in_bin():
-    bin_ = {"length_mm": 400, "width_mm": 300, "height_mm": 120}
+    bin_ = {"length_mm": 400, "width_mm": 300, "height_mm": 120, "style": ["tote", "pan"]}
     overrides = {"scene.bin": bin_ | {"x_mm": 420}, "objects.block.place.on": "bin", "robot.tool_down.height_mm": 80}
     world = world_of("fine", overrides | ANY_CAMERA)
     scenes = sample(world, 0, range(8))

@@ -7,7 +7,7 @@ from helpers import world_of
 
 import synthgen
 from synthgen.errors import InputError
-from synthgen.sampling.build import load_arm
+from synthgen.sampling.build import build_world, load_arm
 from synthgen.sampling.editing import EditableScene
 from synthgen.sampling.recording import load_recording
 from synthgen.sampling.sampler import run_pilot, sample
@@ -21,6 +21,11 @@ HELD = {
 ROBOTIQ = "robotiq_2f85/robotiq_2f_85_gripper_visualization/urdf/robotiq_arg2f_85_model.urdf"
 NAMES = [f"joint_{number}" for number in range(1, 7)]
 POSES = np.array([[0.5, 0.25, -0.5, 1.5, 0.75, -2], [-1, 0.125, 0.25, -0.5, 1.25, 3], [2, -0.25, 0, 0.5, -1, 0.5]])
+
+
+@pytest.fixture(autouse=True)
+def short_pilots(monkeypatch):
+    monkeypatch.setattr("synthgen.sampling.sampler._PILOT_SCENES", 9)
 
 
 def assert_held(world, scenes, finger_count):
@@ -74,7 +79,8 @@ def test_the_clamp_opens_as_drawn_and_refuses_what_is_wider_than_its_opening():
     ],
 )
 def test_real_grippers_open_the_right_way_and_hold_things(data, key, urdf, closed, opened):
-    world = world_of("coarse", {key: data / "robots" / urdf, "objects.part": HELD | {"scale": 0.6}} | ANY_CAMERA)
+    overrides = {key: str(data / "robots" / urdf), "objects.part": HELD | {"scale": 0.6}, "textures.count": 4}
+    world = build_world(synthgen.load_spec("coarse", overrides | ANY_CAMERA), few_images=True)
     assert world.gripper.fingers.at(np.array([0, 1])).ravel() == pytest.approx([closed, opened], abs=1e-3)
     assert_held(world, sample(world, 0, range(6)), finger_count=2)
 
