@@ -14,7 +14,7 @@ from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
-from synthgen.spec.layout import LITTER, SOLIDS, Size
+from synthgen.spec.layout import LITTER, SHEETS, SOLIDS, Size
 from synthgen.spec.place import Place
 
 _MAX_PRODUCTS = 3_000_000  # Of a direction and a vertex, computed at a time. This bounds the memory.
@@ -84,7 +84,7 @@ def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws:
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
     low, high = rotated_bounds(world, shape, scale, rotation)
     is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
-    lift = draws.get(thing.place, "lift_mm") + np.where((model_names == "paper") | is_flat_mesh, _PAPER_LIFT, 0.0)
+    lift = draws.get(thing.place, "lift_mm") + np.where(np.isin(model_names, SHEETS) | is_flat_mesh, _PAPER_LIFT, 0.0)
     translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
     half_size = (high - low) / 2
     outline = outlines.of_box(half_size)
