@@ -20,7 +20,7 @@ from synthgen.resources import cores
 
 ROOT = Path(__file__).parent.parent
 MAX_SHARD_SCENES = 1000
-WARM_UP_SHARE = 0.1  # Of a timed run. It prepares the meshes, and meets most of the pictures.
+WARM_UP_SHARE = 0.05  # Of a timed run. It fills the caches of meshes, pictures and compiled shaders.
 
 
 @dataclass(frozen=True)
