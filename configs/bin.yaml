@@ -40,31 +40,27 @@ camera:
     blur_px: {uniform: [0.3, 1.0]}
     noise: {log_uniform: [0.002, 0.02]}
 
-textures: {plain_scenes: 0.1}
+textures: {count: 30}
 
 materials:
   default:
-    tile_m: {log_uniform: [0.05, 0.4], times: object_size}
-    contrast: {choice: [1, 0.6, 0.15], weights: [5, 2, 3]}
-    tint: {uniform: [0, 0.35]}
-    specular: {uniform: [0, 0.6]}
-    roughness: {uniform: [0.2, 0.7]}
+    tile_m: {log_uniform: [0.15, 0.5], times: object_size}
+    tint: {uniform: [0, 0.1]}
+    specular: {uniform: [0.1, 0.5]}
+    roughness: {uniform: [0.3, 0.7]}
   parts:   # a file that has colours keeps them; any other gets one of these finishes
-    finish: [steel, steel, steel, steel, aluminium, aluminium, aluminium, black_steel, brass, plastic, plastic, texture]
+    finish: [steel, steel, steel, aluminium, aluminium, black_steel, brass, plastic, plastic, plastic]
     keep: 0.85
     jitter: 0.15
-    tint: {uniform: [0, 0.15]}
-    saturation: {uniform: [0, 0.85]}
-  bin:
-    finish: [plastic, plastic, plastic, plastic, plastic, plastic, aluminium, texture]
-    hue_deg: {choice: [0, 25, 48, 135, 205, 215, 225], weights: [2, 1, 1, 1, 2, 3, 2]}
-    saturation: {choice: [0.03, 0.1, 0.65, 0.8, 0.92], weights: [2, 1, 1, 2, 2]}
-    value: {uniform: [0.2, 0.9]}
-    contrast: {uniform: [0.1, 0.6]}
-  floor: {tile_m: {log_uniform: [0.15, 0.8], times: object_size}}
+    each_link: 0.05   # otherwise the copies of a file are of one batch
+    saturation: {uniform: [0, 0.9]}
+    value: {uniform: [0.15, 0.95]}
+  bin: {families: worn, brightness: {uniform: [0.8, 1.1]}}
+  floor: {families: worktops, tile_m: {log_uniform: [0.3, 0.8], times: object_size}}
   walls: {tile_m: {log_uniform: [1, 5]}}
 
 raster: {contact_shading: 1}
+cycles: {samples: 8}
 
 lights:
   key:
@@ -72,7 +68,7 @@ lights:
     distance_m: {uniform: [0.5, 1.5], times: object_size, at_least: 0.4}
     elevation_deg: {uniform: [50, 88]}
     temperature_k: {uniform: [4000, 8000]}
-    strength: {uniform: [0.45, 1.0]}
+    strength: {uniform: [0.45, 1.05]}
     softness_deg: {log_uniform: [3, 25]}
   fill:
     elevation_deg: {uniform: [30, 80]}
@@ -81,5 +77,5 @@ lights:
     softness_deg: 30
 
 ambient:
-  strength: {uniform: [0.4, 0.85]}
+  strength: {uniform: [0.35, 0.8]}
   temperature_k: {uniform: [5000, 8000]}

@@ -14,7 +14,6 @@ from pile_oracle import measure_pile
 from synthgen.errors import InputError
 from synthgen.geometry.transforms import invert, transform_points
 from synthgen.sampling.build import build_world
-from synthgen.sampling.rejection import Tally
 from synthgen.sampling.sampler import sample
 from synthgen.spec.from_options import spec_from_options
 
@@ -139,8 +138,7 @@ def test_a_heap_lies_around_its_place_and_on_what_stands_there():
 def test_the_arm_keeps_out_of_a_bin_beside_it_and_of_the_pile():
     sets = {"scene.robot.model": "irb120", "scene.bin.x_mm": 350, "robot.pose": "tool_down"}
     world = world_for(count=6, sets=sets | {"robot.tool_down": {"reach_m": 0.5, "height_mm": 60}})
-    tally = Tally()
-    scenes = sample(world, 0, range(6), tally)
+    scenes = sample(world, 0, range(6))
     judge = cells.Judge(world)
     others = [scenes.part("bin"), *(slot.part for slot in world.dropped_slots)]
     assert not any(judge.crosses(scenes[row], link, others) for row in range(6) for link in range(len(world.links)))
