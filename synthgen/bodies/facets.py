@@ -18,6 +18,7 @@ _NARROW_HALF_WIDTH = 0.015  # Share of the mesh's size.
 _SAGITTA_MARGIN = 1.5  # The estimate is exact for a sphere of equal triangles, and twice the truth for a cylinder.
 _MAX_SAGITTA = 0.02  # Share of the mesh's size.
 _MAX_FILLET_FACE_HEIGHT = 0.01  # The same.
+_MAX_FILLET_SAGITTA = 0.004  # The same.
 
 
 class Facets(NamedTuple):
@@ -68,11 +69,11 @@ def measure_facets(mesh: Mesh, size: float) -> Facets:
 
     heights = 2 * face_areas / length(triangles - np.roll(triangles, 1, axis=1)).max(axis=1)
     is_alone = np.bincount(facet_of_face)[facet_of_face] == 1
-    _loosen_fillets(found, welded_faces, heights < _MAX_FILLET_FACE_HEIGHT * size, is_alone)
+    _loosen_fillets(found, welded_faces, heights < _MAX_FILLET_FACE_HEIGHT * size, is_alone, size)
     return found
 
 
-def _loosen_fillets(facets: Facets, faces: np.ndarray, is_small: np.ndarray, is_alone: np.ndarray) -> None:
+def _loosen_fillets(facets: Facets, faces: np.ndarray, is_small: np.ndarray, is_alone: np.ndarray, size: float) -> None:
     """Give a curved patch of small faces the largest sagitta in or beside it, and its lone triangles any normal.
 
     CAD programs often crumple a fillet: its vertices are exact, but its triangles cut across it, with normals that are
@@ -87,7 +88,8 @@ def _loosen_fillets(facets: Facets, faces: np.ndarray, is_small: np.ndarray, is_
     patches = patch_of_vertex[first]
     patch_sagittas = np.zeros(count)
     np.maximum.at(patch_sagittas, patches, nearby_sagittas[is_curved])
-    facets.sagitta[is_curved] = patch_sagittas[patches]
+    borrowed = np.minimum(patch_sagittas[patches], _MAX_FILLET_SAGITTA * size)
+    facets.sagitta[is_curved] = np.maximum(facets.sagitta[is_curved], borrowed)
     facets.bend[is_curved & is_alone] = np.pi / 2
 
 

@@ -24,6 +24,8 @@ _CUBATURE_WEIGHTS = np.array([-27, 25, 25, 25]) / 48
 _CLEAR_GAP = 0.05  # Between two eigenvalues, as a share of the larger. No tessellation explains as much.
 _CLEAR_SKEW = 0.1  # The same for a third moment, in standard deviations.
 _MIN_DEVIATION = 0.05  # Share of the largest. It keeps the thickness of a sheet from being magnified.
+# Tolerances follow a part's size. A shaft counts as at most nine times as long as it is thick, or a flat would pass.
+_MAX_SIZE_IN_DEVIATIONS = 25
 _SPIN_ANGLES = 2 * np.pi * (np.arange(1, 98) * 0.6180339887498949 % 1)  # They fill the circle, and repeat at no order.
 _MAX_WITNESS_COST = 0.6  # A rotation that matches the witnesses against another so badly is not tested.
 _FLIP_STEP = 0.005  # Radians between the directions that are tried for a flip's axis.
@@ -92,8 +94,10 @@ class _Moments:
         points = np.tensordot(_CUBATURE_POINTS, triangles, axes=(1, 1)).reshape(-1, 3)
         self.centroid = self._weights @ points
         self._points = points - self.centroid
-        self.size = 2 * float(length(mesh.vertices - self.centroid).max())
         self._covariance = self._second_moment(self._weights)
+        _, middle_variance, _ = np.linalg.eigvalsh(self._covariance)
+        across = 2 * length(mesh.vertices - self.centroid).max()
+        self.size = float(min(across, _MAX_SIZE_IN_DEVIATIONS * np.sqrt(middle_variance)))
 
     def rule_out_symmetry(self) -> bool:
         """Return whether only half turns about the principal axes are possible, and the third moments forbid each."""
@@ -152,10 +156,11 @@ class _AxialSearch:
         return _AxialGroup(self._axis, order, flip)
 
     def _find_order(self) -> float:
-        axis = self._refine(self._axis, _SPIN_ANGLES[0]) or self._axis
-        if self._holds(axis.turns(_SPIN_ANGLES)) and self._holds(axis.turns(_SPIN_ANGLES[::-1] / 2)):
-            self._axis = axis
-            return np.inf
+        for _ in range(2):  # The first try's witnesses may be what fixes the axis, as a small hole in a ball does.
+            axis = self._refine(self._axis, _SPIN_ANGLES[0]) or self._axis
+            if self._holds(axis.turns(_SPIN_ANGLES)) and self._holds(axis.turns(_SPIN_ANGLES[::-1] / 2)):
+                self._axis = axis
+                return np.inf
         orders = self._screen(np.arange(2, MAX_ORDER + 1))
         found = 1
         failures = 0

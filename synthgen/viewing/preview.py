@@ -1,14 +1,13 @@
 """Shows what a spec would render, without writing a dataset."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from synthgen.dataset.sample import Sample
 from synthgen.errors import InputError
-from synthgen.farm.stream import generate, save_blend
+from synthgen.farm.stream import save_blend, start_rendering
 from synthgen.outputs import PICTURE_FORMATS, check_output, check_picture, write_picture
 from synthgen.spec.model import Spec
 from synthgen.viewing import PREVIEW_PICTURE
@@ -48,13 +47,12 @@ def preview_spec(
     check_picture(out, default_name=PREVIEW_PICTURE)
     scenes = range(first, first + n)
     quick_start = n <= _MAX_QUICK_SCENES
-    samples = generate(spec, scenes, seed=seed, passes=passes, engine=engine, device=device, quick_start=quick_start)
-    with contextlib.closing(samples):  # type: ignore[type-var]
-        # All of the spec's files are read before the first sample comes.
-        with record_opened_files() as inputs:
-            first_sample = next(samples)
+    rendering = start_rendering(spec, scenes, seed, passes, engine, device, quick_start=quick_start)
+    with contextlib.ExitStack() as stack:
+        with record_opened_files() as inputs:  # All of the spec's files are read to make the job.
+            job, samples = stack.enter_context(rendering)
         check_picture(out, inputs, PREVIEW_PICTURE)
-        sheet = contact_sheet(_shown_views(spec, itertools.chain([first_sample], samples), n), labels)
+        sheet = contact_sheet(_shown_views(spec, samples, n), labels, job.world.mask_ids)
     write_picture(out, sheet, PREVIEW_PICTURE)
 
 

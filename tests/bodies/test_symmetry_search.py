@@ -55,6 +55,17 @@ def badly_wound(mesh):
     return trimesh.Trimesh(mesh.vertices, faces, process=False)
 
 
+def crumpled_ring():
+    """Its vertices lie on a torus, and are staggered so that the long triangles between them slant."""
+    around, across = np.meshgrid(np.arange(40), np.arange(48), indexing="ij")
+    spin = 2 * np.pi * (around + across % 2 / 2) / 40
+    tube = 2 * np.pi * across / 48
+    radii = 30 + 4 * np.cos(tube)
+    vertices = np.dstack([radii * np.cos(spin), radii * np.sin(spin), 4 * np.sin(tube)])
+    closed = Mesh.grid(np.pad(vertices, [(0, 1), (0, 1), (0, 0)], mode="wrap"))
+    return trimesh.Trimesh(closed.vertices, closed.faces)
+
+
 def bolt():
     return rod(9, 6, 6).union(rod(5, 40, 25, at=(0, 0, 20)))
 
@@ -75,6 +86,7 @@ PARTS = {
     "blind hole in one end": (lambda: cut(rod(20, 50), rod(1, 4, at=(0, 0, 25))), "continuous"),
     "oval": (lambda: rod(20, 30, 24).apply_scale([1.04, 1, 1]), "2-fold, with a flip"),
     "sphere": (lambda: trimesh.creation.icosphere(2, 20), "spherical"),
+    "crumpled ring": (crumpled_ring, "continuous, with a flip"),
     "bead": (lambda: cut(trimesh.creation.icosphere(3, 20), rod(3, 50, 24)), "continuous, with a flip"),
     "bolt": (bolt, "6-fold"),
     "nut": (lambda: cut(rod(9, 6, 6), rod(5, 10, 23)), "6-fold, with a flip"),
@@ -87,6 +99,7 @@ PARTS = {
     "keyway at one end": (lambda: cut(rod(10, 100, 24), box((2, 2, 10), at=(10, 0, 48))), "none"),
     "keyway all along": (lambda: cut(rod(10, 100, 24), box((2, 2, 200), at=(10, 0, 0))), "2-fold"),
     "flat on a shaft": (lambda: cut(rod(10, 60, 64), box((2, 20, 200), at=(10.5, 0, 0))), "2-fold"),
+    "flat on a long shaft": (lambda: cut(rod(5, 400, 32), box((2, 20, 900), at=(5.5, 0, 0))), "2-fold"),
     "cross hole": (lambda: cut(rod(10, 80, 25), rod(1.5, 40, 17, (0, 0, 25), along=(1, 0.3, 0))), "2-fold"),
     "gear": (lambda: gear(24, 3), "24-fold, with a flip"),
     "knurl": (lambda: gear(90, 0.4), "90-fold, with a flip"),

@@ -94,7 +94,7 @@ def _given_ids(
     """Return the numbers that the options or the spec give. A name in `bop_ids` is that of an object or of a class."""
     members = {name: list(group) for name, group in itertools.groupby(classes, key=lambda each: each.object)}
     members = {each.name: [each] for each in classes if each.info is not None} | members
-    given = {}
+    given: dict[ObjectClass, int] = {}
     for name, object_spec in objects.items():
         given.update(zip(members[name], object_spec.get("bop_id") or (), strict=False))
     for name, obj_ids in bop_ids.items():
