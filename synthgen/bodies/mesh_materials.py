@@ -69,11 +69,11 @@ class MaterialPainter:
         if material.mask and (mask := self._picture(material.mask)):
             picture = with_mask(picture, mask)
         picture = picture or Picture(np.full((1, 1, 3), 255, np.uint8), None)
-        maps = [self._map(texture, leading) for texture in _maps_of(material)]
+        normals, roughness, metallic = (self._map(texture, leading) for texture in _maps_of(material))
         if any(texture and not _is_aligned(texture, leading) for texture in _maps_of(material)):
             message = f"{self._path}: a map is left out, since it is not scaled and placed as its colour texture is."
             warnings.warn(message, stacklevel=2)
-        return with_maps(picture, *maps, material.normal_scale)
+        return with_maps(picture, normals, roughness, metallic, material.normal_scale)
 
     def _map(self, texture: Texture | None, leading: Texture | None) -> np.ndarray | None:
         """Return the pixels of a map, if it can be read and shares the texture coordinates of `leading`."""

@@ -80,10 +80,10 @@ class BlenderScene:
             scale = scene.scale[piece.part]
             blender_object.matrix_world = Matrix(scene.world_from_part[view, piece.part] @ np.diag([*scale, 1]))
             values = scene.materials[piece.part]
-            metallic, roughness = piece.look.surface.factors(values.metallic, values.roughness)
-            images = self._images(piece, values, pixel_sizes[piece.part])
-            material.set(replace(values, metallic=metallic, roughness=roughness), scale, images)
-            self.has_metal |= bool(metallic)
+            metallic, roughness = piece.look.surface.factors(float(values.metallic), float(values.roughness))
+            values = replace(values, metallic=np.array(metallic), roughness=np.array(roughness))
+            material.set(values, scale, self._images(piece, values, pixel_sizes[piece.part]))
+            self.has_metal |= metallic > 0
         self._lighting.set(scene.lights)
         self._pose_camera(scene.cameras.camera_from_world[view], K)
 

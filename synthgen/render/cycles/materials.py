@@ -61,8 +61,8 @@ class CyclesMaterial:
         rotation = 0.0 if has_model_look else float(values.rotation)
         self._gain_and_offset.inputs[1].default_value = values.tint * contrast
         self._gain_and_offset.inputs[2].default_value = values.tint * values.color * (1 - contrast)
-        self._roughness.default_value = values.roughness
-        self._metallic.default_value = values.metallic
+        self._roughness.default_value = float(values.roughness)
+        self._metallic.default_value = float(values.metallic)
         # Light that scatters several times within a rough surface is slow to account for, and shows only in metals.
         self._bsdf.distribution = "MULTI_GGX" if values.metallic else "GGX"
         self._bsdf.inputs["Specular IOR Level"].default_value = values.specular
