@@ -136,7 +136,7 @@ class Painter:
         shader.bind()
         shader.uniform_block("view", self._view_block)
         shader.uniform_block("part", self._part_blocks[piece.part])
-        if style.shadows == "part" and faces in ("large", "rim"):
+        if style.shadows == "part" and faces != "small":
             shader.image("nearness", self._shadows.nearness)
         else:
             _bind_samplers(shader, self._shadows.textures[style.shadows])

@@ -14,7 +14,8 @@ void main()
 #elif defined(OCCLUSION)
 const int PAIRS = 4;
 const float FLATNESS = 0.08; /* A hollow that is shallower than this is taken for the facets of a mesh. */
-const float GAIN = 0.95;     /* From the mean hollowness to the share of the light that is lost. */
+const float GAIN = 1.15;     /* From the mean hollowness to the share of the light that is lost. */
+const mat2 SIXTEENTH_TURN = mat2(0.9239, 0.3827, -0.3827, 0.9239);
 
 /* The sine of the angle by which the surface rises toward the camera, from the texel at `depth` to the one at `offset`
    from it, and in y the square of the distance between the two. */
@@ -37,7 +38,7 @@ void main()
   /* Each texel of a 2 x 2 block looks in other directions and to other distances. */
   vec2 odd = 2.0 * fract(0.5 * texel);
   vec2 direction = mix(vec2(1.0, 0.0), vec2(0.7071), odd.x);
-  direction = mix(direction, vec2(0.9239 * direction.x - 0.3827 * direction.y, dot(direction, vec2(0.3827, 0.9239))), odd.y);
+  direction = mix(direction, SIXTEENTH_TURN * direction, odd.y);
   float radius = reach * (1.0 - 0.15 * odd.x - 0.25 * odd.y);
 
   float hollowness = 0.0;

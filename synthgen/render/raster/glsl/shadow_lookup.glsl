@@ -20,7 +20,7 @@ vec4 lifted_shadow_position(vec3 point, vec3 normal)
   return shadow_position(point + normal * (u_shadow.x * (1.0 + u_shadow.w)));
 }
 
-/* Whether the key light reaches the texel at `offset`, as 0 or 1. It takes a sixth of the time of `lit_share`. */
+/* Whether the key light reaches the texel at `offset`, as 0 or 1. It is far quicker than `lit_share`. */
 float is_lit(vec3 texel, vec2 offset)
 {
   vec4 caster = imageLoad(nearness, ivec2(texel.xy + offset));
@@ -37,7 +37,7 @@ float lit_share(vec3 texel, vec2 offset)
   return mix(mix(lit.w, lit.z, f.x), mix(lit.x, lit.y, f.x), f.y);
 }
 
-/* The share of the key light that arrives, for a point that is not averaged with its neighbours. */
+/* The share of the key light that reaches a vertex. */
 float smooth_lit_share(vec3 point, vec3 normal)
 {
   vec3 texel = shadow_texel(lifted_shadow_position(point, normal));

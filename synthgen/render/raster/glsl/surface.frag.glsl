@@ -21,14 +21,28 @@ float max_texel_size()
 }
 
 #  ifdef PART_SHADOWS
-/* The share of the key light that gets here. A pixel's four samples look at the corners of a rotated square, and
-   the square turns from one pixel to the next. */
+/* Whether the key light reaches one corner of a small square around a pixel. The square is turned one way or the other
+   from each pixel to the next, which hides the map's texels. */
+float is_corner_lit(vec3 texel, vec2 pixel, vec2 corner)
+{
+  float turn = 1.8 * fract(0.5 * (pixel.x + pixel.y)) - 0.45;
+  return is_lit(texel, (0.15 + 0.6 * u_shadow.w) * (corner + turn * vec2(corner.y, -corner.x)));
+}
+
+/* Each of a pixel's four samples looks at its own corner. */
 float sample_lit_share(vec4 position)
 {
-  vec2 corner = 4.0 * fract(0.5 * gl_FragCoord.xy) - 2.0;
-  vec2 pixel = floor(0.5 * gl_FragCoord.xy);
-  float turn = 1.8 * fract(0.5 * (pixel.x + pixel.y)) - 0.45;
-  return is_lit(shadow_texel(position), (0.15 + 0.6 * u_shadow.w) * (corner + turn * vec2(corner.y, -corner.x)));
+  vec2 in_pixels = 0.5 * gl_FragCoord.xy;
+  return is_corner_lit(shadow_texel(position), floor(in_pixels), 4.0 * fract(in_pixels) - 2.0);
+}
+
+float pixel_lit_share(vec4 position)
+{
+  vec3 texel = shadow_texel(position);
+  vec2 pixel = floor(gl_FragCoord.xy);
+  float sum = is_corner_lit(texel, pixel, vec2(-1.0, -1.0)) + is_corner_lit(texel, pixel, vec2(1.0, -1.0));
+  sum += is_corner_lit(texel, pixel, vec2(-1.0, 1.0)) + is_corner_lit(texel, pixel, vec2(1.0, 1.0));
+  return 0.25 * sum;
 }
 #  endif
 
@@ -41,7 +55,7 @@ vec2 light_visibility(vec3 normal)
 #    elif !defined(PART_SHADOWS)
   return vec2(1.0);
 #    elif defined(INTERIOR)
-  return vec2(smooth_lit_share(v_point, normal), 1.0);
+  return vec2(pixel_lit_share(lifted_shadow_position(v_point, normal)), 1.0);
 #    else
   return vec2(sample_lit_share(lifted_shadow_position(v_point, normal)), 1.0);
 #    endif
