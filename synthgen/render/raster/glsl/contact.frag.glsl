@@ -14,7 +14,7 @@ void main()
 #elif defined(OCCLUSION)
 const int PAIRS = 4;
 const float FLATNESS = 0.08; /* A hollow that is shallower than this is taken for the facets of a mesh. */
-const float GAIN = 1.15;     /* From the mean hollowness to the share of the light that is lost. */
+const float GAIN = 1.25;     /* From the mean hollowness to the share of the light that is lost. */
 const mat2 SIXTEENTH_TURN = mat2(0.9239, 0.3827, -0.3827, 0.9239);
 
 /* The sine of the angle by which the surface rises toward the camera, from the texel at `depth` to the one at `offset`
@@ -49,7 +49,9 @@ void main()
     vec2 behind = rise(texel, -offset, depth, dot(angle, angle));
     /* On any plane the two cancel, so no normal is needed. What is far in front of a surface does not shade it. */
     float squared_distance = ahead.x > behind.x ? ahead.y : behind.y;
-    float weight = clamp(1.25 - squared_distance / (4.0 * u_contact.z * u_contact.z), 0.0, 1.0);
+    float squared_reach = u_contact.z * u_contact.z;
+    float squared_limit = min(4.0 * squared_reach, 0.05 * squared_reach + 14.0 * depth * depth * dot(angle, angle));
+    float weight = clamp(1.3 - squared_distance / squared_limit, 0.0, 1.0);
     hollowness += weight * clamp(ahead.x + behind.x - FLATNESS, 0.0, 1.2);
     direction = vec2(-direction.y, direction.x);
     radius *= 0.5;
