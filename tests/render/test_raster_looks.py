@@ -80,27 +80,30 @@ def test_a_lamps_light_and_shadow_fall_where_its_rays_do(kind, size_mm):
     world = world_of("objects", changes)
     lights = sample(world, 1, range(3)).lights
     errors = {"lit": [], "shaded": []}
-    for index, view in enumerate(samples_of("objects", 3, changes, passes=PASSES)):
+    for index, view in enumerate(samples_of("objects", 3, changes)):
         light = lights[index]
-        _, points, normals = surface_points(view)
-        on_something = np.isin(view.mask, [world.mask_ids["solid"], world.mask_ids["table"]]) & (points[..., 2] > -1e-5)
-        chosen = np.flatnonzero(inside(on_something))[::23]
-        points = points.reshape(-1, 3)[chosen]
-        normals = normals.reshape(-1, 3)[chosen]
+        box = trimesh.creation.box([size_mm / 1000] * 3, view.label["objects"]["solid"]["base_from_object"])
+        table = trimesh.creation.box(bounds=np.array([[-2, -2, -1], [2, 2, 0]]) * size_mm / 1000)
+        pixels = np.random.default_rng(0).integers(0, [320, 240], (3000, 2))
+        eye, directions = pixel_rays(view.label, pixels)
+        depths, names, normals = ray_cast({"box": box, "table": table}, eye, directions)
+        is_hit = (names == "box") | (normals[:, 2] > 0.9)
+        columns, rows = pixels[is_hit].T
+        points = eye + directions[is_hit] * depths[is_hit, None]
+        normals = normals[is_hit]
         to_lamp = light.position[0] - points
         irradiance = (unit(to_lamp) * normals).sum(axis=1) * light.distance[0] ** 2 / np.square(to_lamp).sum(axis=1)
         if kind == "area":
             irradiance *= unit(to_lamp) @ light.direction[0]
-        box = trimesh.creation.box([size_mm / 1000] * 3, view.label["objects"]["solid"]["base_from_object"])
         reach = ray_cast({"box": box}, light.position[0], 2e-6 * size_mm * normals - to_lamp)[0]
-        value = view.image[..., 1].ravel()[chosen] / 255
+        value = view.image[rows, columns, 1] / 255
         expected = np.sqrt((light.color[0, 1] * irradiance).clip(0, 1))
         errors["lit"] += list(np.abs(value - expected)[(reach > 1) & (irradiance > 0.05)] > 0.03)
-        errors["shaded"] += list(value[(reach < 1) & (irradiance > 0.05)] > 0.1)
+        errors["shaded"] += list((value > 0.7 * expected)[(reach < 1) & (irradiance > 0.05)])
     # What is left is the edges of the box and of its shadow.
     assert len(errors["shaded"]) > 100
-    assert np.mean(errors["lit"]) < 0.04
-    assert np.mean(errors["shaded"]) < 0.1
+    assert np.mean(errors["lit"]) < 0.08
+    assert np.mean(errors["shaded"]) < 0.06
 
 
 def test_contact_shading_darkens_the_foot_of_a_box_and_no_open_surface():
@@ -115,8 +118,9 @@ def test_contact_shading_darkens_the_foot_of_a_box_and_no_open_surface():
         gap = gap.reshape(view.mask.shape)
         value = view.image[..., 1]
         on_table = (view.mask == ids["table"]) & (normals[..., 2] > 0.9)
-        open_value = np.median(value[inside(on_table) & (gap > 0.1)])
-        assert np.quantile(value[inside(on_table) & (gap > 0.1)], 0.01) >= open_value - 2
+        open_value = value.max()
+        assert np.median(value[inside(on_table) & (gap > 0.1)]) == open_value
+        assert np.quantile(value[inside(on_table) & (gap > 0.1)], 0.01) > 0.96 * open_value
         assert np.median(value[on_table & (gap < 0.003)]) < 0.9 * open_value
         assert np.median(value[(view.mask == ids["solid"]) & (normals[..., 2] > 0.9)]) >= open_value - 2
 

@@ -80,7 +80,8 @@ vec3 shade(vec3 color, vec2 texel)
   vec2 visibility = light_visibility(v_normal);
 #    if defined(SURFACE_MAP)
   vec4 surface = read_atlas(surface_map, texel);
-  vec3 normal = normalize(tilt(v_normal, (surface.xy * 255.0 - 128.0) * (u_finish.w / 127.0)));
+  vec2 lean = surface.xy * (255.0 / 127.0) - 128.0 / 127.0;
+  vec3 normal = normalize(tilt(v_normal * sqrt(max(1.0 - dot(lean, lean), 0.05)), lean * u_finish.w));
   return shade_reflective(color, v_point, normal, visibility, u_finish.x * surface.a, u_finish.y * surface.b);
 #    else
 #      ifdef FLAT
