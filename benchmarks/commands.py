@@ -177,7 +177,7 @@ def print_command(bench: Bench, name: str, scale: int) -> None:
     """Print a row of the first table. A command that prepares anything in the cache runs once beforehand."""
     words, sizes = COMMANDS[name]
     if words[0] in ("locate", "calibrate", "evaluate", "preview"):
-        bench.time_command(words, sizes[0])
+        bench.time_command(words, sizes[-1] if words[0] == "locate" else sizes[0])  # Nine frames need more networks.
     elif words[0] == "render":
         bench.time_command([*words[:-1], f"warm-up-{list(COMMANDS).index(name)}"], 1)
     if len(sizes) == 1:
