@@ -64,8 +64,8 @@ class SurfaceMatcher:
         self._mesh = concatenate_meshes(meshes)
         self._size = size
         self._face_starts = np.cumsum([0] + [len(mesh.faces) for mesh in meshes])
-        is_textured = any(mesh.image is not None for mesh in meshes)
-        self._is_plain = not is_textured and bool((self._mesh.colors == self._mesh.colors[0]).all())
+        is_textured = any(mesh.image is not None or mesh.surface.map is not None for mesh in meshes)
+        is_plain = len(meshes) == 1 and not is_textured and (self._mesh.colors == self._mesh.colors[0]).all()
         self.facets = measure_facets(self._mesh, size)
         self._sideways = _MIN_SIDEWAYS_TOLERANCE * size + self.facets.sagitta.max()
 
@@ -81,7 +81,7 @@ class SurfaceMatcher:
         self.points = points[is_reliable]
         self._faces = faces[is_reliable]
         self.probes = np.arange(is_reliable[:_PROBE_POINTS].sum())
-        self._colors = None if self._is_plain else self._colors_at(self.points, self._faces)
+        self._colors = None if is_plain else self._colors_at(self.points, self._faces)
 
     def witnesses(self, motions: np.ndarray, suspects: np.ndarray) -> np.ndarray:
         """Return some points that find no match, or none if all do.
@@ -193,18 +193,23 @@ class SurfaceMatcher:
         return is_blocked.reshape(-1, _ESCAPE_RAYS).all(axis=1)
 
     def _colors_at(self, points: np.ndarray, faces: np.ndarray) -> np.ndarray:
-        """Return the (n, 3) colours at points that lie on these faces."""
+        """Return (n, 10) at points on these faces: the colour, the finish, and the texel of the surface map."""
         corners = self._mesh.faces[faces]
         spokes = self._mesh.vertices[corners] - points[:, None]
         opposite_areas = length(np.cross(np.roll(spokes, 1, axis=1), np.roll(spokes, 2, axis=1)))
         weights = opposite_areas / opposite_areas.sum(axis=1, keepdims=True)
-        colors = np.einsum("nc,ncx->nx", weights, self._mesh.colors[corners])
+        colors = np.zeros((len(points), 10))
+        colors[:, :3] = np.einsum("nc,ncx->nx", weights, self._mesh.colors[corners])
         owners = np.searchsorted(self._face_starts, faces, side="right") - 1
         for owner, mesh in enumerate(self._meshes):
+            rows = np.flatnonzero(owners == owner)
+            surface = mesh.surface
+            colors[rows, 3:6] = 255 * np.array([surface.metallic or 0, surface.roughness or 0, surface.is_glass])
+            uv = np.einsum("nc,ncx->nx", weights[rows], self._mesh.uv[corners[rows]])
             if mesh.image is not None:
-                rows = np.flatnonzero(owners == owner)
-                uv = np.einsum("nc,ncx->nx", weights[rows], self._mesh.uv[corners[rows]])
-                colors[rows] *= texels_at(mesh.image, uv) / 255
+                colors[rows, :3] *= texels_at(mesh.image, uv) / 255
+            if surface.map is not None:
+                colors[rows, 6:] = texels_at(surface.map, uv)
         return colors
 
 

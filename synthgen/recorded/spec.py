@@ -1,6 +1,5 @@
 """The spec in a dataset's manifest."""
 
-import re
 from pathlib import Path
 
 from synthgen.bodies.urdf_xml import runs_code
@@ -34,7 +33,6 @@ def resolve_shipped_mesh(shape: str) -> str:
     """
     if Path(shape).is_file():
         return shape
-    asset = re.search(r"/(assets/(parts/)?[^/]+)$", shape)
-    if asset and (SHIPPED_ROOT / asset[1]).is_file():
-        return str(SHIPPED_ROOT / asset[1])
-    return shape
+    _, separator, below_assets = shape.rpartition("/assets/")
+    shipped = SHIPPED_ROOT / "assets" / below_assets
+    return str(shipped) if separator and shipped.is_file() else shape

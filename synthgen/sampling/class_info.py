@@ -14,7 +14,7 @@ from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.bodies.symmetry import Symmetries, expand_symmetries, rounded_list, surface_centroid
 from synthgen.errors import InputError
-from synthgen.files import source_digest
+from synthgen.files import digest, source_digest
 from synthgen.geometry.points import diameter
 from synthgen.spec.layout import Thing
 from synthgen.spec.mesh_folders import BOP_MODELS_INFO
@@ -102,7 +102,7 @@ class ClassDescriber:
         """Return what `measure` does, from the cache if that has seen these meshes."""
         if not self._has_classes:
             return {}
-        key = " ".join([self.cache_key(index), *(mesh.digest for mesh in meshes)])
+        key = " ".join([self.cache_key(index), *map(_digest_with_finish, meshes)])
         return cached_arrays("classes", key, lambda: self.measure(index, meshes))
 
     def add(self, index: int, measures: Mapping[str, np.ndarray]) -> None:
@@ -120,6 +120,12 @@ class ClassDescriber:
         if self._classes:
             _log.info(class_table(self._classes, scale))
         return self._classes
+
+
+def _digest_with_finish(mesh: Mesh) -> str:
+    surface = mesh.surface
+    surface_map = b"" if surface.map is None else surface.map.tobytes()
+    return digest(mesh.digest, f"{surface.metallic} {surface.roughness} {surface.is_glass}", surface_map)
 
 
 def class_table(classes: Mapping[str, ClassInfo], scale: float = 1.0) -> str:

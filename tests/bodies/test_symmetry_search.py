@@ -7,7 +7,7 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from synthgen.bodies.mesh import Mesh
+from synthgen.bodies.mesh import Mesh, Surface
 from synthgen.bodies.symmetry_search import find_symmetries
 
 
@@ -150,10 +150,13 @@ def test_the_motions_put_the_part_onto_itself_wherever_it_lies():
     assert np.linalg.norm(np.cross(cone.points[0] - origin, axis)) < 5e-5
 
 
-def test_colours_count():
+def test_colours_and_finishes_count():
     red = (200, 30, 30)
     halves = [posed(rod(10, 20, 24, at=(0, 0, 10))), posed(rod(10, 20, 31, at=(0, 0, -10)), color=red)]
     assert find_symmetries(halves).in_words() == "continuous"
+
+    finishes = [replace(halves[0], surface=Surface(metallic=1.0)), posed(rod(10, 20, 31, at=(0, 0, -10)))]
+    assert find_symmetries(finishes).in_words() == "continuous"
 
     cube = box((20, 20, 20))
     is_top = cube.face_normals[:, 2] > 0.5

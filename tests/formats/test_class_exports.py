@@ -41,6 +41,7 @@ def folder(tmp_path_factory):
         "textures.count=4",
         "backgrounds.painted=0",
         "validation_every=4",
+        "distractors=null",
         "objects.parts.count=16",
         "objects.parts.different={uniform: [2, 16]}",
         "objects.parts.place.radius_m=0.2",

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import orjson
 
-from synthgen.bodies.mesh import Mesh, area_vectors, concatenate_meshes
+from synthgen.bodies.mesh import Mesh, Surface, area_vectors, concatenate_meshes, merge_by_texture
 from synthgen.bodies.texels import texels_at
 from synthgen.geometry.transforms import unit
 
@@ -15,6 +15,7 @@ _NORMAL_DECIMALS = 4
 
 def merge_for_ply(meshes: tuple[Mesh, ...]) -> Mesh:
     """Return one mesh. A PLY file names at most one texture, so meshes that need more get colours at their vertices."""
+    meshes = merge_by_texture([replace(mesh, surface=Surface()) for mesh in meshes])  # A PLY file has no finishes.
     first = meshes[0]
     if len(meshes) == 1 and first.image is not None and (first.colors == first.colors[0]).all():
         tinted = np.rint(first.colors[0] / 255 * first.image).astype(np.uint8)
