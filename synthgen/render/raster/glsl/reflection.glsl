@@ -61,10 +61,10 @@ vec3 shade_reflective(vec3 color, vec3 point, vec3 normal, vec2 visibility, floa
 
   vec3 albedo = min(color * color, 1.0);
   vec3 reflectance = mix(vec3(u_finish.z), albedo, metallic);
-  /* Schlick's rise toward grazing angles, which roughness dulls. */
+  /* Schlick's rise toward grazing angles, which roughness dulls. A surface that reflects nothing has none. */
   float grazing = 1.0 - clamp(facing, 0.0, 1.0);
   float grazing_squared = grazing * grazing;
-  float fresnel = grazing_squared * grazing_squared * grazing * (1.0 - roughness);
+  float fresnel = grazing_squared * grazing_squared * grazing * (1.0 - roughness) * min(50.0 * reflectance.g, 1.0);
   vec3 specular = glints + mirrored;
   specular /= 1.0 + GLARE_LOSS * metallic * specular.g;
   vec3 radiance = reflectance * specular + (1.0 - reflectance) * mirrored * fresnel;
