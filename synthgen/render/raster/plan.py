@@ -22,7 +22,7 @@ _FAR = 200.0  # Metres to the far plane, which lies beyond any room.
 _NEAR_PLANE_SHARE = 0.1  # Of the distance to the nearest thing. The rest is a margin, so that nothing is clipped.
 _MIN_SUBJECT_DISTANCE = 0.1  # Metres, times the scene's size. It stands in where no thing is in view.
 _BEHIND_ALL = 1e6  # Metres. A sort key beyond the depth of any thing.
-_SHADOW_ERROR_TEXELS = 2.4  # The error of a shadow's mesh, for each pixel of error that the image's mesh may have.
+_SHADOW_ERROR_TEXELS = 1.8  # The error of a shadow's mesh, for each pixel of error that the image's mesh may have.
 # A face that is no longer than a shadow's edge is wide looks its shadows up at its vertices.
 _SHARP_SMALL_EDGE_PX = 7
 _SOFT_SMALL_EDGE_PX = 12

@@ -14,7 +14,7 @@ float max_texel_size()
   /* Neighbouring pixels change level at different places, which hides the step for half the cost of a blend. The
      levels err on the fine side, which keeps a floor that is seen at a slant sharp. */
   vec2 odd = fract(0.5 * gl_FragCoord.xy);
-  return 0.45 + 0.45 * fract(odd.x + 1.5 * odd.y);
+  return 0.62 + 0.35 * fract(odd.x + 1.5 * odd.y);
 #  else
   return 1.25; /* Four samples a pixel hide the step between levels. */
 #  endif
