@@ -71,7 +71,7 @@ class BlenderScene:
         self._model_images.free_orphans()
 
         pixel_sizes = self._distances(scene, view) / K[[0, 1], [0, 1]].max()
-        self.has_metal = False
+        self.has_metal = any(piece.kind.is_metal for piece in pieces)
         self.has_glass = any(piece.kind.is_glass for piece in pieces)
         for piece in pieces:
             if piece not in self._objects:
@@ -83,7 +83,6 @@ class BlenderScene:
             metallic, roughness = piece.look.surface.factors(float(values.metallic), float(values.roughness))
             values = replace(values, metallic=np.array(metallic), roughness=np.array(roughness))
             material.set(values, scale, self._images(piece, values, pixel_sizes[piece.part]))
-            self.has_metal |= metallic > 0
         self._lighting.set(scene.lights)
         self._pose_camera(scene.cameras.camera_from_world[view], K)
 
@@ -103,7 +102,8 @@ class BlenderScene:
                 level = world.outside(scene.shape[part]).level(look) if is_cut[part] else look.levels[0]
                 has_map = look.surface.map is not None if has_model_look else values.texture in world.textures.surfaces
                 is_glass = look.surface.is_glass or bool(values.transmission)
-                kind = MaterialKind(has_model_look, has_map, is_glass, is_cut[part])
+                metallic, _ = look.surface.factors(float(values.metallic), float(values.roughness))
+                kind = MaterialKind(has_model_look, has_map, metallic > 0, is_glass, is_cut[part])
                 pieces.append(_Piece(part, look, level, kind))
         return pieces
 

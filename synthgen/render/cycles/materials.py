@@ -19,6 +19,7 @@ class MaterialKind(NamedTuple):
 
     has_model_look: bool  # The colours and texture coordinates are those of the model's file.
     has_surface_map: bool
+    is_metal: bool
     is_glass: bool
     is_cut: bool  # The camera sees through the inner sides of faces. They still block and reflect light.
 
@@ -41,14 +42,17 @@ class CyclesMaterial:
         color = nodes.vector_math("MINIMUM", color, (1, 1, 1))
         linear_color = nodes.add("Gamma", color, _GAMMA)
         self._bsdf = nodes.add("BsdfPrincipled", linear_color)
+        # Light that scatters several times within a rough surface is slow to account for, and shows only in metals.
+        self._bsdf.distribution = "MULTI_GGX" if kind.is_metal else "GGX"
         self._roughness = self._bsdf.inputs["Roughness"]
         self._metallic = self._bsdf.inputs["Metallic"]
         if kind.has_surface_map:
             self._add_surface_map(nodes, self._textures[1])
 
+        shader = self._bsdf
         if kind.is_glass:
             shader = _let_light_through(nodes, self._bsdf)
-        else:
+        elif kind.is_metal:
             shader = _matt_when_lighting(nodes, self._bsdf, linear_color)
         if kind.is_cut:
             shader = _hide_inner_sides(nodes, shader)
@@ -63,8 +67,6 @@ class CyclesMaterial:
         self._gain_and_offset.inputs[2].default_value = values.tint * values.color * (1 - contrast)
         self._roughness.default_value = float(values.roughness)
         self._metallic.default_value = float(values.metallic)
-        # Light that scatters several times within a rough surface is slow to account for, and shows only in metals.
-        self._bsdf.distribution = "MULTI_GGX" if values.metallic else "GGX"
         self._bsdf.inputs["Specular IOR Level"].default_value = values.specular
         self._bsdf.inputs["Transmission Weight"].default_value = values.transmission or float(self.kind.is_glass)
         for texture, image in zip(self._textures, images, strict=True):
@@ -115,7 +117,7 @@ class CyclesMaterial:
 
 
 def _matt_when_lighting(nodes: NodeBuilder, shader: Any, color: Any) -> Any:
-    """Return a shader that is matt where it lights other surfaces. That is quicker, and lets metals light them too."""
+    """Return a shader that is matt where it lights other surfaces. Without caustics, a metal would light none."""
     is_lighting = nodes.add("LightPath").outputs["Is Diffuse Ray"]
     return nodes.add("MixShader", is_lighting, shader, nodes.add("BsdfDiffuse", color))
 
