@@ -49,7 +49,7 @@ def compare_rates(cases: dict[str, list[str]], images: int, workers: int | None,
             seconds[task] = render(task, images, options, folder / f"{task}-{index}")
         rows[name] = [f"{images / clock:.1f} ({1000 * cpu / images:.0f})" for clock, cpu in seconds.values()]
         rows[name].append("{:.2f} ({:.2f})".format(*seconds["objects"] / seconds["bin"]))
-    return markdown(["Parts", "`objects`, images/s (CPU ms each)", "`bin` of 20", "Ratio (by CPU time)"], rows)
+    return markdown(["`objects`, images/s (CPU ms each)", "`bin` of 20", "Ratio (by CPU time)"], rows)
 
 
 def measure_piles(files: list[str], unit: str | None, count: int) -> list[str]:
@@ -81,7 +81,7 @@ def main(objects: tuple[str, ...], images: int, piles: int, workers: int | None)
         if piles:
             rows = {name: measure_piles(files, None, piles) for name, files in cases.items()}
             rows |= {name: measure_piles([write_part(Path(scratch), name)], "mm", piles) for name in PARTS}
-            header = ["Parts", "CPU ms to sample a scene", "Deepest overlap, mm", "Widest gap, mm", "On other parts"]
+            header = ["CPU ms to sample a scene", "Deepest overlap, mm", "Widest gap, mm", "On other parts"]
             click.echo(markdown(header, rows))
 
 

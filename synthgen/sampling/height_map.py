@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from synthgen.geometry.transforms import X, Z, rigid_transform, rotation_about
 from synthgen.sampling.loads import Solid
@@ -51,10 +49,14 @@ class HeightMap:
 
     def bridge(self, width: float) -> None:
         """Fill the grooves and holes that are narrower than `width`, such as those between a conveyor's rollers."""
+        from scipy import ndimage
+
         self.heights[:] = ndimage.grey_closing(self.heights, max(round(width / self.cell), 1), mode="nearest")
 
     def hollow(self, floor: float, min_depth: float) -> np.ndarray:
         """Return a mask of the hollows that reach `min_depth`. Their cells have higher ones on all four sides."""
+        from scipy import ndimage
+
         heights = self.heights.clip(min=floor)
         rims = []
         for axis in range(2):
@@ -84,6 +86,8 @@ class Pourer:
     """Finds poses for the copies of one solid over a rectangle with a (2,) `half_size`."""
 
     def __init__(self, solid: Solid, half_size: np.ndarray, rng: np.random.Generator) -> None:
+        from scipy.spatial.transform import Rotation
+
         self._solid = solid
         self._half_size = half_size
         self._rng = rng
