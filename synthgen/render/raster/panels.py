@@ -67,7 +67,7 @@ def find_panels(level: Level) -> Panels:
     large = large[np.argsort(-sizes[large], kind="stable")[:_MAX_CANDIDATES]].tolist()
     normals = unit(areas)
 
-    beside_edge = {}
+    beside_edge: dict[tuple[int, int], tuple[int, int]] = {}  # The face on its left, and the third corner of that.
     for face in large:
         a, b, c = level.faces[face].tolist()
         beside_edge |= {(a, b): (face, c), (b, c): (face, a), (c, a): (face, b)}
