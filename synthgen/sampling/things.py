@@ -14,12 +14,13 @@ from synthgen.sampling.draws import Draws
 from synthgen.sampling.fixtures import is_over_support
 from synthgen.sampling.scene import Arrays, Scene
 from synthgen.sampling.world import Slot, World
-from synthgen.spec.layout import LITTER, SHEETS, SOLIDS, Size
+from synthgen.spec.layout import LITTER, SOLIDS, Size
 from synthgen.spec.place import Place
 
 _MAX_PRODUCTS = 3_000_000  # Of a direction and a vertex, computed at a time. This bounds the memory.
 _MIN_UPRIGHT_COSINE = np.cos(np.radians(30))  # A mesh that rests this near to upright stands as it was modelled.
 _PAPER_LIFT = 3e-4  # Metres. Flat things lie this far above the support, so that a depth buffer tells them apart.
+_SHEET_LIFT = 1e-4  # The same for a flat sheet. Things stand through it, so more would bury those of sheet metal.
 
 
 @dataclass
@@ -84,7 +85,8 @@ def draw_resting_thing(world: World, slot: Slot, model_index: np.ndarray, draws:
     centre = (rotation @ (world.shape_centres[shape] * scale)[..., None])[..., 0]
     low, high = rotated_bounds(world, shape, scale, rotation)
     is_flat_mesh = ~np.isin(model_names, SOLIDS + LITTER) & (high[:, 2] - low[:, 2] < _PAPER_LIFT)
-    lift = draws.get(thing.place, "lift_mm") + np.where(np.isin(model_names, SHEETS) | is_flat_mesh, _PAPER_LIFT, 0.0)
+    min_lift = np.select([model_names == "sheet", (model_names == "paper") | is_flat_mesh], [_SHEET_LIFT, _PAPER_LIFT])
+    lift = draws.get(thing.place, "lift_mm") + min_lift
     translation = stack_components(-centre[:, 0], -centre[:, 1], lift - low[:, 2])
     half_size = (high - low) / 2
     outline = outlines.of_box(half_size)
