@@ -7,7 +7,6 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-import trimesh
 
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.geometry.transforms import dot, unit
@@ -114,6 +113,8 @@ class BinDesign:
 
     def _ribs(self, wall: float, depth: float, under_rim: float) -> list[Mesh]:
         """Return upright ribs on the outside of the four walls, between the flange and the rim."""
+        import trimesh  # It is slow to import, and workers seldom need it.
+
         bottom = self._ring(wall / 2, 0.0)
         top = self._ring(wall / 2, under_rim + wall / 2)
         box = trimesh.creation.box(bounds=[[-0.5, 0, 0], [0.5, 1, 1]])

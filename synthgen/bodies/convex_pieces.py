@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import ConvexHull, cKDTree
-from trimesh.triangles import closest_point
 
 from synthgen.bodies.mesh import Mesh, area_vectors, distinct_rows
 from synthgen.geometry.transforms import dot, length, unit
@@ -57,6 +56,8 @@ def convex_pieces(mesh: Mesh, tolerance: float, max_pieces: int) -> list[np.ndar
 
 def thinned_hull(vertices: np.ndarray, tolerance: float) -> np.ndarray:
     """Return few of a hull's (k, 3) vertices, such that none of the others is over `tolerance` outside their hull."""
+    from trimesh.triangles import closest_point  # It is slow to import, and workers seldom need it.
+
     centred = (vertices - vertices.mean(axis=0)) / tolerance
     whitened, _, _ = np.linalg.svd(centred, full_matrices=False)  # However flat the hull, these points are round.
     directions = np.array(list(itertools.product((-1, 0, 1), repeat=3)))
