@@ -1,7 +1,11 @@
 """The built-in shapes. Each is made at unit size, and is stretched to its real size in a scene."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
+from synthgen.bodies.cache import cached_arrays
 from synthgen.bodies.mesh import Mesh, concatenate_meshes
 from synthgen.geometry.transforms import Z, rigid_transform, stack_components, unit
 
@@ -30,9 +34,25 @@ _STONE_SHADE_RANGE = (90, 200)
 _STONE_TINT = (0, -6, -14)
 
 
+def _cached(make: Callable[..., Mesh]) -> Callable[..., Mesh]:
+    """Keep a grey mesh in the cache folder. Making it takes trimesh, which is slow to import."""
+
+    @functools.wraps(make)
+    def cached(*names: str) -> Mesh:
+        def make_arrays() -> dict[str, np.ndarray]:
+            mesh = make(*names)
+            return {"vertices": mesh.vertices, "faces": mesh.faces}
+
+        arrays = cached_arrays("primitives", f"{make.__name__} {names}", make_arrays, ["bodies/primitives.py"])
+        return Mesh.plain(arrays["vertices"], arrays["faces"])
+
+    return cached
+
+
+@_cached
 def solid(name: str) -> Mesh:
     """Return a box, a cylinder, a cone or a sphere that fills the unit cube around the origin."""
-    import trimesh  # It is slow to import, and workers make no shapes.
+    import trimesh
 
     makers = {
         "box": trimesh.creation.box,
@@ -61,18 +81,20 @@ def floor() -> Mesh:
     return Mesh.plain(corners, np.array([[0, 1, 2], [0, 2, 3]]))
 
 
+@_cached
 def walls() -> Mesh:
     """Return four walls and a ceiling, from z = 0 to z = 1."""
-    import trimesh  # It is slow to import, and workers make no shapes.
+    import trimesh
 
     box = trimesh.creation.box()
     is_bottom = box.face_normals[:, 2] <= -0.5
     return Mesh.plain(box.vertices + Z / 2, box.faces[~is_bottom])
 
 
+@_cached
 def table_frame() -> Mesh:
     """Return what lies below a table's top, from z = -1 to z = 0: the board's edges and underside, and four legs."""
-    import trimesh  # It is slow to import, and workers make no shapes.
+    import trimesh
 
     board = trimesh.creation.box(bounds=[[-0.5, -0.5, -_BOARD_THICKNESS], [0.5, 0.5, 0]])
     is_top = board.face_normals[:, 2] >= 0.5

@@ -10,6 +10,7 @@ import numpy as np
 from synthgen.bodies.kinematic_tree import JointDescription, Mimic
 from synthgen.bodies.urdf_attributes import children, number, numbers, only_child, refuse_geometric, refuse_others, text
 from synthgen.errors import InputError, suggest
+from synthgen.geometry.transforms import rigid_transform, rotation_from_rpy
 
 _VERSIONS = ("1.0", "1.1", "1.2")
 # For each shape, its attributes and how many numbers each has.
@@ -103,18 +104,14 @@ def _naming(element: Any) -> Iterator[None]:
 
 
 def _parse_origin(parent: Any, version: str) -> np.ndarray:
-    from trimesh.transformations import compose_matrix, quaternion_matrix  # trimesh is slow to import.
-
     origin = only_child(parent, "origin")
     if origin is None:
         return np.eye(4)
     refuse_others(origin, ("xyz", "rpy", "quat_xyzw"))
-    pose = compose_matrix(
-        translate=numbers(origin, "xyz", [3], default=[0, 0, 0]),
-        angles=numbers(origin, "rpy", [3], default=[0, 0, 0]),
-    )
+    translation = numbers(origin, "xyz", [3], default=[0, 0, 0])
+    rpy = np.array(numbers(origin, "rpy", [3], default=[0, 0, 0]))
     if not origin.hasAttribute("quat_xyzw"):
-        return pose
+        return rigid_transform(rotation_from_rpy(rpy), translation)
     if origin.hasAttribute("rpy"):
         raise InputError("<origin> has both `rpy` and `quat_xyzw`. Keep one.")
     if version == "1.0":
@@ -122,7 +119,9 @@ def _parse_origin(parent: Any, version: str) -> np.ndarray:
     x, y, z, w = numbers(origin, "quat_xyzw", [4])
     if not any([x, y, z, w]):
         raise InputError("`quat_xyzw` is all zeros. No rotation is 0 0 0 1.")
-    return pose @ quaternion_matrix([w, x, y, z])
+    from scipy.spatial.transform import Rotation  # It is slow to import, and few files need it.
+
+    return rigid_transform(Rotation.from_quat([x, y, z, w]).as_matrix(), translation)
 
 
 def _parse_joint(element: Any, version: str) -> JointDescription:

@@ -8,8 +8,9 @@ from synthgen.geometry.camera import NEAR, centred_intrinsics, look_at
 from synthgen.geometry.transforms import Z, invert, rigid_transform, rotation_from_rpy, stack_components
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.landmarks import Landmark
+from synthgen.spec.known_cameras import Intrinsics
 from synthgen.spec.model import Spec
-from synthgen.spec.optics import Camera, Intrinsics, Shell
+from synthgen.spec.optics import Camera, Shell
 
 _MIN_SHELL_RADIUS = 0.02  # Metres. It stands for the size of what is aimed at, in a scene that lacks it.
 

@@ -14,6 +14,7 @@ _LISTS_OF_ONE = (
     ("Thing", "shape"),
     ("Thing", "bop_id"),
     ("Camera", "calibrated"),
+    ("Camera", "rig"),
     ("Labels", "extras"),
     ("Labels", "passes"),
     ("Keep", "in_frame"),
