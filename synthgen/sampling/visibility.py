@@ -42,6 +42,12 @@ class Visibility:
         # The room hides nothing, unless a randomizer has moved something through it.
         self._can_hide = np.ones(len(world.parts), bool)
         self._can_hide[[] if world.spec.randomizers else world.room_parts] = False
+        # A mesh may be sheet metal, and a dropped thing may lie under one, so whatever is in front of those hides them.
+        # A robot's links overlap where they meet. They keep the wide tolerance, and so do the benchmarks' blocks.
+        self._tolerances = np.full(len(world.parts), _SURFACE_TOLERANCE)
+        for slot in world.slots:
+            if slot.thing.place.is_dropped or not all(model.is_built_in for model in slot.models):
+                self._tolerances[slot.part] = _DEPTH_TOLERANCE
 
     def project(self, rows: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (b, k, 2) pixels and the (b, k) depths of (b, k, 3) world points."""
@@ -101,11 +107,16 @@ class Visibility:
         return flags
 
     def _is_hidden_by(
-        self, rows: np.ndarray, points: np.ndarray, active: np.ndarray, targets: np.ndarray
+        self,
+        rows: np.ndarray,
+        points: np.ndarray,
+        active: np.ndarray,
+        targets: np.ndarray,
+        tolerance: np.ndarray | float = _SURFACE_TOLERANCE,
     ) -> np.ndarray:
         directions = points - self._caster.origins[rows, None]  # A point itself lies at 1 times its direction.
         distances = self._caster.nearest_hits(rows, directions, active, targets, reach=1.0)
-        return distances < 1 - _SURFACE_TOLERANCE / length(directions)
+        return distances < 1 - tolerance / length(directions)
 
     def _share_at_surface_points(self, rows: np.ndarray, parts: np.ndarray, stride: int) -> np.ndarray:
         """Estimate `share` at the shapes' fixed surface points, each weighted by the pixels that it stands for."""
@@ -116,9 +127,11 @@ class Visibility:
         depth_cubed = np.maximum(depth, _MIN_WEIGHT_DEPTH) * depth * depth
         weight = np.maximum(dot(area_vectors, to_camera), 0) / np.maximum(depth_cubed, _MIN_DEPTH_CUBED)
         # Where the subject hides one of its own points, another already stands for that piece of the silhouette.
-        weight[self._is_hidden_by(rows, points, weight > 0, self._as_flags(parts))] = 0
+        is_own = self._as_flags(parts)
+        weight[self._is_hidden_by(rows, points, weight > 0, is_own)] = 0
         is_visible = self.is_in_frame(pixels, depth) & (weight > 0)
-        is_visible &= ~self.is_hidden(rows, points, is_visible, ignored=parts)
+        others = self._can_hide & ~is_own
+        is_visible &= ~self._is_hidden_by(rows, points, is_visible, others, self._tolerances[parts[:, :1]])
         return (weight * is_visible).sum(axis=1) / np.maximum(weight.sum(axis=1), _TINY)
 
     def _surface_points(self, rows: np.ndarray, parts: np.ndarray, stride: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,8 +1,9 @@
-"""Labels of parts that are very near the camera, or far outside its image."""
+"""Labels of parts that are very near the camera, far outside its image, or very thin."""
 
 import cv2
 import numpy as np
 import pytest
+import trimesh
 from helpers import labels_of, samples_of, world_of
 
 from synthgen.geometry.camera import make_intrinsics, project
@@ -49,6 +50,21 @@ def test_a_box_through_the_near_plane_is_as_visible_as_its_outline_says():
     top = 5**2 - 0.125**2
     framed = 0.6**2 - 0.125**2
     assert label["objects"]["block"]["visible"] == pytest.approx(framed / top, rel=0.1)
+
+
+def test_a_thin_plate_hides_the_one_that_it_lies_on(tmp_path):
+    trimesh.creation.box([100, 100, 0.35]).export(tmp_path / "shim.stl")
+    shim = {"shape": tmp_path / "shim.stl", "unit": "mm", "upright": True}
+    objects = {
+        "block": None,
+        "lower": shim | {"place": {"heading_deg": 0}},
+        "upper": shim | {"place": {"heading_deg": 0, "x_mm": 25, "lift_mm": 0.36}},
+    }
+    from_above = [[1, 0, 0, 0], [0, -1, 0, 0], [0, 0, -1, 0.5], [0, 0, 0, 1]]
+    changes = wrist_camera(0, 0) | {"camera.calibrated": {"K": K, "link_from_camera": from_above}, "labels.extras": []}
+    (label,) = labels_of("coarse", 1, changes | {"objects": objects, "scene.robot.model": "none"})
+    assert label["objects"]["upper"]["visible"] == pytest.approx(1)
+    assert label["objects"]["lower"]["visible"] == pytest.approx(0.25, abs=0.05)
 
 
 @pytest.mark.parametrize(
