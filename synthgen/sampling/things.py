@@ -19,6 +19,7 @@ from synthgen.spec.place import Place
 
 _MAX_PRODUCTS = 3_000_000  # Of a direction and a vertex, computed at a time. This bounds the memory.
 _MIN_UPRIGHT_COSINE = np.cos(np.radians(30))  # A mesh that rests this near to upright stands as it was modelled.
+_MIN_UPRIGHT_PROBABILITY = 0.01  # Of landing so in a drop. A rod on its end has less, and a bottle has 0.03.
 _PAPER_LIFT = 3e-4  # Metres. Flat things lie this far above the support, so that a depth buffer tells them apart.
 _SHEET_LIFT = 1e-4  # The same for a flat sheet. Things stand through it, so more would bury those of sheet metal.
 
@@ -66,7 +67,7 @@ def draw_resting_rotation(world: World, slot: Slot, model_index: np.ndarray, dra
         rotation[rows] = rotations[np.searchsorted(cumulative, rest_lottery[rows] * cumulative[-1])]
         up_axis = 1 if model.name.lower().endswith((".glb", ".gltf")) else 2
         uprightness = rotations[:, 2, up_axis]
-        if uprightness.max() >= _MIN_UPRIGHT_COSINE:
+        if probabilities[uprightness >= _MIN_UPRIGHT_COSINE].sum() >= _MIN_UPRIGHT_PROBABILITY:
             rotation[rows[is_as_modelled[rows]]] = rotations[uprightness.argmax()]
 
     tilt_azimuth = 2 * np.pi * draws.uniform("tilt toward")

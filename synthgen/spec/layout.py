@@ -156,7 +156,7 @@ class Thing(Section):
     upright: bool = False
     """Stand a mesh with its z axis up, and not in any pose that it can rest in."""
     upright_share: Share = constant(0)
-    """The chance that a mesh stands as it was modelled, if it can: with z up, or with y up if it is glTF."""
+    """The chance that a mesh stands as it was modelled, if that is steady: with z up, or with y up if it is glTF."""
     symmetry: Annotated[tuple[Symmetry, ...], brackets_optional(dict)] = ()
     keypoints_mm: tuple[tuple[float, float, float], ...] | None = None
     """Points to label, in the mesh's frame. By default they are the corners of its bounding box."""

@@ -123,6 +123,12 @@ def test_a_share_of_the_meshes_stands_as_it_was_modelled(folder):
     assert 0.42 < (scenes.world_from_part[:, 0, 0, 2, 2] > 0.999).mean() < 0.62
 
 
+def test_a_rod_is_not_balanced_on_its_end(folder):
+    rod = cells.entry(folder, cells.block((0, 4), (0, 4), (0, 200)), place={"radius_m": 0.1})
+    scenes = sample(parts_world({}, {"rod": rod | {"upright_share": 1}}), 0, range(50))
+    assert np.abs(scenes.world_from_part[:, 0, 0, 2, 2]).max() < 0.01
+
+
 def test_the_targets_range_holds_for_small_and_large_objects(folder):
     files = [cells.entry(folder, cells.block((0, side), (0, side), (0, side)))["shape"] for side in (30, 120)]
     thing = {"shape": files, "unit": "mm", "place": {"x_mm": {"uniform": [100, 110], "times": "object_size"}}}
