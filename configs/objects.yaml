@@ -20,7 +20,9 @@ objects:
     count: {uniform: [5.5, 10.5]}
     different: {uniform: [4.5, 12.5]}   # classes in one scene, as far as there are that many
     upright_share: 0.5   # stands as it was modelled; otherwise it lies as a drop would leave it
-    place: {radius_m: {constant: 0.16, times: object_size}, footprint: hull}
+    place:
+      radius_m: {choice: [0.15, 0.25], weights: [6, 1], times: object_size}   # the wider disc takes what finds no room
+      footprint: hull
 
 distractors:
   clutter:
@@ -37,9 +39,9 @@ distractors:
   paper:
     shape: sheet
     count: {uniform: [2, 14]}
-    size_mm: {x: {uniform: [80, 170]}, y: {uniform: [60, 120]}, z: 0.02}
+    size_mm: {x: {uniform: [80, 170]}, y: {uniform: [60, 120]}, z: 0.005}
     scale: {constant: 1, times: object_size}
-    place: {radius_m: {constant: 0.27, times: object_size}, lift_mm: {uniform: [0.1, 0.7], times: object_size}}
+    place: {radius_m: {constant: 0.27, times: object_size}, lift_mm: {uniform: [0, 0.2]}}   # more would bury sheet metal
   cables:
     shape: cable
     count: {uniform: [0, 3]}

@@ -63,7 +63,8 @@ def read_meshes(path: Path, color: tuple[int, ...] = GREY, gltf_y_up: bool = Fal
 def read_in_metres(path: Path, unit: float) -> tuple[Mesh, ...]:
     """Read a file that is one rigid object, and return one mesh for each texture.
 
-    Its coordinates count `unit` metres each, unless the file states a unit of its own.
+    Its coordinates count `unit` metres each, unless the file states a unit of its own. So do glTF's, which should be
+    metres and often are not, unless that would make it too small.
     """
     if path.resolve().suffix.lower() == path.suffix.lower():  # A link's materials lie beside its target.
         path = path.resolve()
@@ -74,6 +75,10 @@ def read_in_metres(path: Path, unit: float) -> tuple[Mesh, ...]:
             message = f"{path} would be {size:.3g} mm long in the unit that it states, so `unit` is used instead."
             warnings.warn(message, stacklevel=2)
             stated_unit = None
+    if _IMPORTERS[path.suffix.lower()] == "gltf":
+        size = np.ptp(concatenate_meshes(meshes).bounds, axis=0).max()
+        if size * unit < MIN_OBJECT_SIZE <= size:  # The unit is meant for other files of its folder.
+            stated_unit = 1.0
     return merge_by_texture([mesh.moved(_scaling(stated_unit or unit)) for mesh in meshes])
 
 

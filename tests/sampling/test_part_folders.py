@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -12,7 +13,7 @@ from helpers import invoke
 from synthgen.errors import InputError
 from synthgen.sampling.build import build_world
 from synthgen.sampling.labels import labels
-from synthgen.sampling.sampler import batch_size, sample
+from synthgen.sampling.sampler import batch_size, run_pilot, sample
 from synthgen.spec.from_options import spec_from_options
 
 QUICK = ["textures.count=4", "backgrounds.painted=0", "distractors=null"]
@@ -158,3 +159,31 @@ def test_bad_folders_are_refused_before_any_rendering(tmp_path):
     assert not (tmp_path / "out").exists()
     with pytest.raises(InputError, match="--unit.*mm"):
         world_for(first, unit=None)
+
+
+def test_a_folder_may_mix_millimetres_with_gltf_in_metres(tmp_path):
+    write_box(tmp_path / "plate.stl", (60, 50, 5))
+    write_box(tmp_path / "carton.glb", (0.12, 0.08, 0.04))
+    write_box(tmp_path / "in millimetres.glb", (90, 70, 30))
+    (label,) = labels_for(world_for(tmp_path), [0])
+    lengths = {entry["class"]: entry["size"][0] for entry in label["objects"].values()}
+    assert lengths == pytest.approx({"plate": 0.06, "carton": 0.12, "in millimetres": 0.09})
+
+
+def test_square_panels_all_find_room_and_no_paper_buries_them(tmp_path):
+    panel = write_box(tmp_path / "panel.stl", (600, 600, 0.5))
+    sets = [*QUICK[:2], "distractors={clutter: null, tools: null, cables: null}"]
+    world = build_world(spec_from_options(task="objects", objects=panel, unit="mm", sets=sets))
+    with warnings.catch_warnings(action="error"):
+        run_pilot(world)
+
+    scenes = sample(world, 0, range(20))
+    is_paper = np.array([part.group == "paper" for part in world.parts]) & (scenes.shape >= 0)
+    tops = scenes.world_from_part[:, 0, :, 2, 3] + scenes.scale[..., 2] / 2
+    assert 0 < tops[is_paper].max() < 0.5e-3
+
+
+def test_small_parts_still_lie_on_a_table_that_a_real_camera_could_look_at(tmp_path):
+    world = world_for(write_box(tmp_path / "pin.stl", (8, 2, 2)))
+    scenes = sample(world, 0, range(10))
+    assert scenes.scale[:, -1, :2].min() >= 0.5
