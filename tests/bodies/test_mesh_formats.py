@@ -107,8 +107,8 @@ def test_a_decoder_that_crashes_or_hangs_gives_an_error_and_the_next_file_is_rea
 )
 def test_the_presets_unit_counts_only_for_a_file_that_states_none(tmp_path, name):
     solid = random_solid(0)
-    factor = 0.01 if name in ("polygons.obj", "nested.gltf") else 1
-    found = read(tmp_path, name, WRITERS[name](solid), unit=0.01)
+    factor = 0.0254 if name in ("polygons.obj", "nested.gltf") else 1
+    found = read(tmp_path, name, WRITERS[name](solid), unit=0.0254)
     np.testing.assert_allclose(found.bounds, factor * solid.mesh().bounds, rtol=1e-4)
 
 
