@@ -62,8 +62,14 @@ def contents(folder):
     return {str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
+def few_pictures(task):
+    """Painting a preset's hundreds of pictures, at each size that a test asks for, would take most of its time."""
+    has_rooms = task in ("objects", "calibrate") or str(task).endswith("-robust")
+    return {"textures.count": 4} | ({"backgrounds.painted": 8} if has_rooms else {})
+
+
 def world_of(task, overrides=None):
-    return _world(task, json.dumps({"textures.count": 4} | (overrides or {}), default=str))
+    return _world(task, json.dumps(few_pictures(task) | (overrides or {}), default=str))
 
 
 @functools.cache
@@ -78,7 +84,7 @@ def labels_of(task, n, overrides=None, seed=1):
 
 
 def samples_of(task, n, overrides=None, **options):
-    spec = synthgen.load_spec(task, {"textures.count": 4} | (overrides or {}))
+    spec = synthgen.load_spec(task, few_pictures(task) | (overrides or {}))
     return list(synthgen.generate(spec, n, seed=1, **options))
 
 

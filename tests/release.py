@@ -5,11 +5,14 @@ import json
 import lzma
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-from helpers import ROOT, world_of
+from helpers import ROOT
 
 import synthgen
+from synthgen.sampling import pictures
+from synthgen.sampling.build import build_world
 from synthgen.sampling.labels import labels
 from synthgen.sampling.sampler import sample
 
@@ -87,9 +90,15 @@ def sample_summaries(dataset):
     return summaries
 
 
+def unpainted_rooms(seed, count, width, height):
+    """A scene holds only its background's number, and painting hundreds takes long."""
+    return pictures.Pictures(("unpainted",) * count)
+
+
 def scene_summary(preset):
     """The first scenes' labels, and for more scenes a weighted sum of all that an engine is given."""
-    world = world_of(preset)
+    with mock.patch.object(pictures, "painted_rooms", unpainted_rooms):
+        world = build_world(synthgen.load_spec(preset, {"textures.count": 4}))
     scenes = sample(world, SEED, range(200 if preset in FROZEN_PRESETS else 20))
     sums = np.zeros(len(scenes))
     # The pose and the size of a part that is absent mean nothing.

@@ -64,6 +64,10 @@ def test_a_fault_of_the_storage_is_one_line_and_status_1(capsys, error, expected
     assert expected in line
 
 
+# Under the limit on a file's size, Python would write truncated bytecode, which breaks every later start.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
+
+
 def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
@@ -72,7 +76,9 @@ def limit_file_size():
 def test_without_room_the_old_report_stays_and_no_draft(tmp_path):
     (tmp_path / "report.html").write_text("old")
     dataset = ROOT / "tests/fixtures/release_0_1_0/jointed"
-    stderr = refuse("inspect", dataset, cwd=tmp_path, preexec_fn=limit_file_size, status=1)
+    stderr = refuse(
+        "inspect", dataset, cwd=tmp_path, preexec_fn=limit_file_size, env=os.environ | NO_BYTECODE, status=1
+    )
     assert stderr == "Error: Cannot write report.html: File too large.\n"
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"report.html": "old"}
 
@@ -83,6 +89,6 @@ def test_without_room_for_what_is_printed_the_status_is_1(tmp_path):
         os.dup2(os.open(tmp_path / "printed", os.O_WRONLY | os.O_CREAT), 1)
         limit_file_size()
 
-    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    buffered = os.environ | NO_BYTECODE | {"PYTHONUNBUFFERED": ""}
     stderr = refuse("--help", preexec_fn=print_to_a_file, env=buffered, status=1)
     assert stderr == "Error: Cannot write a file: File too large.\n"

@@ -15,6 +15,7 @@ from synthgen.sampling.world import Slot, ThingModel, World
 # since thin things prop one another up, and the hulls then fill this share of the pile.
 _LOOSENESS = 0.06
 _PACKING = 0.65
+_MAX_NESTING = 2  # Thin angle brackets reach about this.
 MAX_FULLNESS = 1.3  # A container is full when the middles of its top parts, and not their tips, reach its rim.
 
 
@@ -56,6 +57,12 @@ class Solid:
         """The volume that it adds to a loose pile."""
         growth = 1 + _LOOSENESS * self.diagonal / self.extents
         return _hull_size(self.body.hull) * float(growth.prod()) / _PACKING
+
+    @functools.cached_property
+    def nesting(self) -> float:
+        """How many times more copies than their bulk says may fit in a full bin, since hollow ones interlock."""
+        solid_volume = sum(_hull_size(piece) for piece in self.body.pieces)
+        return float(np.clip(np.sqrt(_hull_size(self.body.hull) / solid_volume), 1, _MAX_NESTING))
 
 
 def _hull_size(points: np.ndarray) -> float:

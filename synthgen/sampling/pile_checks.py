@@ -74,14 +74,16 @@ def _bulkiest_load(slot: Slot, solids: list[Solid]) -> list[Solid]:
 
 
 def _check_count(world: World, loads: dict[Slot, list[Solid]], size: np.ndarray, label: str, advice: str) -> None:
-    """Check that the loads fit below the rim together."""
-    shares = {slot: fullness(load, size[0] * size[1], size[2]) for slot, load in loads.items()}
+    """Check that the loads can fit below the rim together. Where that depends on how they nest, the pilot decides."""
+    shares = {}
+    for slot, load in loads.items():
+        shares[slot] = sum(fullness([solid], size[0] * size[1], size[2]) / solid.nesting for solid in load)
     total = sum(shares.values())
     asked = sum(map(len, loads.values()))
     if total > MAX_FULLNESS and asked > 1:
         key = f"{_key_of(world, max(shares, key=shares.__getitem__))}.count"
         fitting = max(int(asked * MAX_FULLNESS / total), 1)
-        message = f"a scene can have {asked} parts, but only about {fitting} fit in {label}."
+        message = f"a scene can have {asked} parts, but at most about {fitting} fit in {label}."
         raise world.spec.error(key, f"{message} Ask for fewer with --set {key}=N, or {advice}.")
 
 

@@ -75,6 +75,7 @@ def test_a_long_job_and_a_lone_worker_cut_no_shard():
 def test_a_dataset_without_a_robot_grows_and_is_repaired_in_pieces(tmp_path, monkeypatch):
     job = ["render", "--task", "objects", "--objects", ROOT / "assets/parts", "--shard-size", 8]
     job += ["--set", "image={width: 64, height: 48}", "--set", "textures.count=4"]
+    job += ["--set", "backgrounds.painted=4"]
     invoke(*job, "--n", 12, "--workers", 1, "--out", tmp_path / "whole")
 
     joins = []

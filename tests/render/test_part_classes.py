@@ -21,6 +21,7 @@ def test_each_copys_mask_is_where_its_label_puts_its_file(engine, file_count, tm
     for name, box in boxes.items():
         box.export(tmp_path / f"parts/{name}.stl")
     sets = ["image={width: 96, height: 64}", "textures.count=4", "backgrounds.painted=0", "distractors=null"]
+    sets += ["objects.parts.count={uniform: [5, 7]}"]
     options = [word for typed in sets for word in ("--set", typed)]
     options += ["--objects", tmp_path / "parts", "--engine", engine, "--workers", 1]
     invoke("render", "--task", "objects", "--n", 4, "--out", tmp_path / "data", *options)

@@ -160,8 +160,8 @@ def test_a_large_folder_is_cut_into_pieces_only_as_scenes_need_it(tmp_path, monk
     [
         ({"scene.bin": {"length_mm": 45, "width_mm": 30}}, r"bracket.stl is \d+ x \d+ x \d+ mm, .* the bin \(45 x 30"),
         ({"objects.parts.scale": 30}, r"floor of the largest automatic bin \(1,200 x 1,000 x 800 mm\)"),
-        ({"scene.bin": {"length_mm": 120, "width_mm": 100, "height_mm": 60}}, r"can have 12 parts, but only about \d "),
-        ({"objects.parts.scale": 8, "objects.parts.count": 60}, "fit in the largest automatic bin"),
+        ({"scene.bin": {"length_mm": 90, "width_mm": 80, "height_mm": 50}}, r"have 12 parts, but at most about \d "),
+        ({"objects.parts.scale": 9, "objects.parts.count": 100}, "fit in the largest automatic bin"),
         ({"objects.parts.place.into": "box"}, "nothing is called 'box'"),
         ({"distractors.a": {"shape": "paper", "size_mm": 50, "place": {"drop": True}}}, "paper lies flat"),
     ],
@@ -169,3 +169,15 @@ def test_a_large_folder_is_cut_into_pieces_only_as_scenes_need_it(tmp_path, monk
 def test_a_pile_that_cannot_be_made_is_refused(sets, message):
     with pytest.raises(InputError, match=message):
         world_for(sets=sets)
+
+
+@pytest.mark.slow
+def test_parts_that_fit_only_because_they_nest_are_not_refused(tmp_path):
+    foot = trimesh.creation.box(bounds=[[0, 0, 0], [50, 40, 3]])
+    back = trimesh.creation.box(bounds=[[0, 0, 3], [3, 40, 40]])
+    trimesh.util.concatenate([foot, back]).export(tmp_path / "angle.stl")
+    bin_size = {"length_mm": 150, "width_mm": 120, "height_mm": 80}
+    world = world_for(tmp_path / "angle.stl", "mm", count=22, sets={"scene.bin": bin_size})
+    scene = sample(world, 0, [0])[0]
+    resting_pile(world, scene)
+    assert (scene.shape[[slot.part for slot in world.slots]] >= 0).sum() == 22

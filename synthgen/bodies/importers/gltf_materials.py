@@ -55,7 +55,8 @@ def convert_material(document: Document, index: int) -> tuple[Material, int]:
 
 
 def _uv_set(use: Json) -> int:
-    return extension(use, "KHR_texture_transform").get("texCoord", use.get("texCoord", 0))
+    usual: int = use.get("texCoord", 0)
+    return extension(use, "KHR_texture_transform").get("texCoord", usual)
 
 
 def _factors(pbr: Json, has_map: bool) -> tuple[float | None, float | None]:

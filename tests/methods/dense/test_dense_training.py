@@ -5,7 +5,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, few_pictures
 
 import synthgen
 from synthgen.errors import InputError
@@ -98,7 +98,7 @@ def test_validation_tells_trained_networks_from_untrained_ones(overfitted):
 def test_calibration_weights_stand_alone_and_come_only_from_the_robot_that_was_rendered(tmp_path):
     urdf = shutil.copytree(ROOT / "assets/irb120", tmp_path / "robot") / "irb120.urdf"
     xacro = urdf.rename(urdf.with_suffix(".xacro"))
-    overrides = FEW_TEXTURES | {"image": {"width": 96, "height": 64}, "scene.robot.model": xacro}
+    overrides = few_pictures("calibrate") | {"image": {"width": 96, "height": 64}, "scene.robot.model": xacro}
     data = tmp_path / "data"
     synthgen.render_dataset(synthgen.load_spec("calibrate", overrides), data, n=4, workers=1)
 

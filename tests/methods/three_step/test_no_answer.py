@@ -53,7 +53,8 @@ def test_an_empty_table_is_no_answer(empty_tables, locator, tmp_path):
 
 def test_both_of_two_blocks_are_reported(locator):
     two_blocks = {"objects.block.count": 2, "camera.keep.visible": ["block"], "camera.keep.min_visible": 0.9}
-    samples = samples_of("lab", 1, QUICK_LAB | two_blocks)
+    samples = samples_of("lab", [9], QUICK_LAB | two_blocks)
+    assert all(sample.label["objects"]["block_2"]["visible"] > 0.9 for sample in samples)
     found = locator.coarse([sample.image for sample in samples])
     assert "ambiguous" in found.why_not or "another block" in found.warnings[0]
     objects = samples[0].label["objects"]
