@@ -2,12 +2,16 @@
 
 import functools
 import io
+import threading
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 import numpy as np
 
 from synthgen.files import cache_folder, cached_file, digest, source_digest
+
+# NumPy parses an array's header with `ast`, which in early releases of Python 3.11 fails if two threads are in it.
+_READING = threading.Lock()
 
 
 def cached_arrays(
@@ -24,7 +28,8 @@ def cached_arrays(
         np.savez(file, **build())  # type: ignore[arg-type, unused-ignore]
         return file.getvalue()
 
-    with np.load(cached_file(_file_name(kind, key, code), build_npz)) as arrays:
+    path = cached_file(_file_name(kind, key, code), build_npz)
+    with _READING, np.load(path) as arrays:
         return dict(arrays)
 
 
