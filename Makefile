@@ -33,7 +33,7 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The first misses its target on the machines tried, and must not stop the others.
+# The first two miss their targets on the machines tried, and must not stop the others.
 bench: .venv/.installed-dev
 	-$(BIN)/python benchmarks/render.py --robot "$(ROBOT)"
 	-$(BIN)/python benchmarks/parts.py
