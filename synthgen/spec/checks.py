@@ -159,9 +159,11 @@ def _check_camera_names(spec: Spec) -> None:
 
 
 def _check_principal_points(spec: Spec) -> None:
-    width, height = spec.image.width, spec.image.height
+    width = spec.image.width
+    height = spec.image.height
     for path, camera in spec.camera.known_lenses.items():
-        cx, cy = camera.K[0][2], camera.K[1][2]
+        cx = camera.K[0][2]
+        cy = camera.K[1][2]
         if not (0 < cx < width and 0 < cy < height):
             message = (
                 f"its centre ({cx:g}, {cy:g}) is outside an image of {width} x {height}. "

@@ -43,7 +43,8 @@ class LabelPainter:
         self._surface_buffers = surface_buffers(buffers)
         self._distorts = world.spec.camera.distorts
         self._is_on_cpu = device.kind == "cpu"
-        width, height = world.spec.image.width, world.spec.image.height
+        width = world.spec.image.width
+        height = world.spec.image.height
         # The image's top row is the framebuffer's first, so nothing is flipped.
         self._clip_from_pixel = np.array([[2 / width, 0, 1 / width - 1], [0, 2 / height, 1 / height - 1], [0, 0, 1]])
         # The first texture holds the id and the inverse depth.
