@@ -99,7 +99,7 @@ def _draw_shell_offset(
     if shell.distance_m is not None:
         distance = draws.get(shell, "distance_m")
     else:
-        radius = np.maximum(subject_radius, _MIN_SHELL_RADIUS * (subject_radius == 0))
+        radius = np.where(subject_radius > 0, subject_radius, _MIN_SHELL_RADIUS)
         distance = 2 * radius * relative_focal / draws.get(shell, "fill")
         distance = np.maximum(distance, radius + NEAR)  # A wide lens must not end up among the things.
     elevation = draws.get(shell, "elevation_deg")

@@ -61,7 +61,8 @@ class ThingLoader:
             stored = [self._check_file(thing, key, index, own_looks, classes) for index in progress]
             self._library.class_info |= classes.describe(thing.scale.mean(self._robot_size))
             shape_of_file = dict(zip(files, self._library.add(stored), strict=True))
-            return tuple(self._model(thing, index, shape_of_file, own_looks) for index in range(len(thing.shape)))
+            indices = range(len(thing.shape))
+            return tuple(self._model(thing, index, shape_of_file.get(index), own_looks) for index in indices)
 
         meshes = []
         for index in files:
@@ -72,8 +73,8 @@ class ThingLoader:
         built = dict(zip(files, build_shapes(meshes, own_looks, self._few_images), strict=True))
         models = []
         for index in range(len(thing.shape)):  # Shapes are numbered in the order of the spec.
-            shape_of_file = {index: self._library.add([built[index]])[0]} if index in built else {}
-            models.append(self._model(thing, index, shape_of_file, own_looks))
+            shape = self._library.add([built[index]])[0] if index in built else None
+            models.append(self._model(thing, index, shape, own_looks))
         return tuple(models)
 
     def _read(self, thing: Thing, key: str, index: int) -> tuple[Mesh, ...]:
@@ -127,10 +128,11 @@ class ThingLoader:
             texel_count=int(summary["texels"]) if own_looks else 0,
         )
 
-    def _model(self, thing: Thing, index: int, shape_of_file: dict[int, int], own_looks: bool) -> ThingModel:
+    def _model(self, thing: Thing, index: int, shape: int | None, own_looks: bool) -> ThingModel:
+        """`shape` is a file's index in the library. A built-in model has none yet, and is added here."""
         name = thing.shape[index]
         scale = thing.scale.mean(self._robot_size)
-        if index not in shape_of_file:
+        if shape is None:
             assert thing.size_mm  # The spec requires it of a built-in shape.
             variants = [primitives.solid(name)] if name in SOLIDS else primitives.litter(name)
             shapes: list[Shape] = []
@@ -140,7 +142,6 @@ class ThingLoader:
             diagonal = scale * float(np.linalg.norm(sides_mm)) / 1000
             return ThingModel(name, tuple(self._library.add(shapes)), diagonal, is_upright=True)
 
-        shape = shape_of_file[index]
         if thing.symmetry:
             self.pivots[shape] = symmetry.surface_centroid(self._library[shape].mesh)
         extent = np.ptp(self._library.entries[shape].bounds, axis=0)

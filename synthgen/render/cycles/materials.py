@@ -80,7 +80,8 @@ class CyclesMaterial:
             self._v.inputs[1].default_value = (z, y, 1)
         if self.kind.has_surface_map:
             # The map's normals are turned back by the texture's rotation, to lie along the mesh's tangents.
-            cosine, sine = values.relief * np.cos(rotation), values.relief * np.sin(rotation)
+            cosine = values.relief * np.cos(rotation)
+            sine = values.relief * np.sin(rotation)
             self._slope_along_u.inputs[1].default_value = (cosine, sine, 0)
             self._slope_along_v.inputs[1].default_value = (-sine, cosine, 0)
 
