@@ -8,7 +8,7 @@ import numpy as np
 
 from synthgen.bodies.mesh import Mesh, area_vectors
 from synthgen.errors import InputError
-from synthgen.geometry.transforms import length, rigid_transform, rotation_about
+from synthgen.geometry.transforms import length, rigid_transform, rotation_about, unit
 
 # One symmetry: its axis (0, 1 or 2) and its order, which is infinite for a body of revolution.
 AxisSymmetry = tuple[int, float]
@@ -75,6 +75,15 @@ class Symmetries:
         discrete = self.discrete.copy()
         discrete[:, :3, 3] += offset - discrete[:, :3, :3] @ offset
         return Symmetries(discrete, self.axes, self.points + offset)
+
+    def transforms(self, steps: int) -> np.ndarray:
+        """Return (s, 4, 4) transforms, from the identity on, with `steps` turns about each continuous axis."""
+        transforms = np.concatenate([np.eye(4)[None], self.discrete])
+        angles = np.arange(steps) * 2 * np.pi / steps
+        for axis, point in zip(self.axes, self.points, strict=True):
+            turns = rotations_around(rotation_about(unit(axis), angles), point)
+            transforms = (turns[:, None] @ transforms).reshape(-1, 4, 4)
+        return transforms
 
     def in_words(self) -> str:
         """Return a short description, such as `6-fold` or `continuous, with a flip`."""

@@ -1,4 +1,4 @@
-"""The two kinds of estimator that `synthgen.evaluate` runs on a test set, and what passes between it and them.
+"""The three kinds of estimator that `synthgen.evaluate` runs on a test set, and what passes between it and them.
 
 Nothing here holds an object's true pose.
 """
@@ -109,3 +109,54 @@ class ArticulatedEstimator(ABC):
     @abstractmethod
     def draw(self, found: Articulation, image: np.ndarray, K: ArrayLike, distortion: ArrayLike | None) -> Image.Image:
         """Return the image with the parts drawn where they were found."""
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectPose:
+    """One copy of a rigid object in an image."""
+
+    name: str  # of its class
+    camera_from_object: np.ndarray  # (4, 4), in metres, from the frame of the object's file
+    box: tuple[float, float, float, float]  # left, top, right and bottom of the whole object, hidden or not, in pixels
+    score: float  # the probability that a copy of this object is there
+    confidence: float  # the probability that no point of it is off by a tenth of its diameter (MSSD)
+    visible: float  # the share of its silhouette that is not hidden
+
+
+class RigidClass(NamedTuple):
+    """An object that an estimator knows. Lengths are metres."""
+
+    name: str
+    obj_id: int  # its number in BOP's files
+    diameter: float
+    vertices: np.ndarray  # (n, 3), of a simplified mesh
+    symmetries: np.ndarray  # (s, 4, 4), with the identity
+
+
+class RigidEstimator(ABC):
+    """Estimates the pose of every copy of the rigid objects that it knows, from one image."""
+
+    source: str  # where its weights came from
+    training: dict[str, Any]  # how they were trained
+    classes: tuple[RigidClass, ...]
+
+    @abstractmethod
+    def estimate(
+        self,
+        image: np.ndarray,
+        K: ArrayLike,
+        distortion: ArrayLike | None = None,
+        depth: np.ndarray | None = None,
+        counts: Mapping[str, int] | None = None,
+    ) -> list[ObjectPose]:
+        """Return the copies that are found, the highest score first. `depth` is in metres, with 0 for a hole.
+
+        `counts` says how many copies of which classes are known to be in view, as BOP's localization task does.
+        The answer is then the best fits of just those, however low their scores.
+        """
+
+    @abstractmethod
+    def draw(
+        self, found: Sequence[ObjectPose], image: np.ndarray, K: ArrayLike, distortion: ArrayLike | None
+    ) -> Image.Image:
+        """Return the image with the outline of each copy."""

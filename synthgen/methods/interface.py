@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from synthgen.formats.camera_options import CameraOptions
     from synthgen.geometry.planar import Pose
-    from synthgen.methods.estimators import ArticulatedEstimator, BlockEstimator, BlockSetup
+    from synthgen.methods.estimators import ArticulatedEstimator, BlockEstimator, BlockSetup, RigidEstimator
     from synthgen.spec.values import Section
     from synthgen.training.model import TrainableModel
 
@@ -74,7 +74,7 @@ class Method(ABC):
 
     # The names that `locate --method` and `evaluate --method` take, with their titles. The first is the default.
     estimators: ClassVar[dict[str, str]]
-    answers_with: ClassVar[Literal["block", "articulated"]]  # which part of `synthgen.evaluate` scores it
+    answers_with: ClassVar[Literal["block", "articulated", "rigid"]]  # which part of `synthgen.evaluate` scores it
     training_name: ClassVar[str]  # what `train --method` calls it
     recipe: ClassVar[str]  # the shipped recipe that it is trained with by default
     default_for: ClassVar[tuple[str, ...]] = ()  # the values of `labels.target` whose datasets need this method
@@ -107,6 +107,10 @@ class Method(ABC):
 
     def articulated_estimator(self, model: str, device: str) -> "ArticulatedEstimator":
         """Return the estimator that `evaluate` runs, if the method answers with the parts of a jointed object."""
+        raise NotImplementedError
+
+    def rigid_estimator(self, model: str, device: str) -> "RigidEstimator":
+        """Return the estimator that `evaluate` runs, if the method answers with the poses of rigid objects."""
         raise NotImplementedError
 
     def export_onnx(self, model: str | os.PathLike[str], out: Path) -> None:
