@@ -7,6 +7,7 @@ from synthgen.errors import InputError, suggest
 from synthgen.methods.dense.method import DenseMethod
 from synthgen.methods.interface import Method
 from synthgen.methods.jointed.method import JointedMethod
+from synthgen.methods.rigid.method import RigidMethod
 from synthgen.methods.three_step.method import ThreeStepMethod
 
 # Where several would do, the first is the default.
@@ -14,6 +15,7 @@ METHODS: list[Method] = [
     ThreeStepMethod(),
     DenseMethod(),
     JointedMethod(),
+    RigidMethod(),
 ]
 
 
