@@ -1,16 +1,16 @@
 """`synthgen.train`: chooses the method and the recipe for a dataset, and trains its network."""
 
 import os
-import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from synthgen.dataset.manifest import read_manifest
+from synthgen.dataset.manifest import Manifest, read_manifest
 from synthgen.dataset.store import open_store
 from synthgen.errors import InputError, require_train_extra
+from synthgen.methods.interface import Method
 from synthgen.methods.recipes import load_recipe
-from synthgen.methods.registry import method_of_design, method_to_train
+from synthgen.methods.registry import METHODS, method_of_design, method_to_train
 from synthgen.recorded.classes import has_robot
 from synthgen.spec.load import Override, make_override
 from synthgen.training.recipe import Recipe
@@ -42,20 +42,19 @@ def train(
     Returns the last point of the validation curve, with `images`, `seconds`, `loss/...` and `success/...`.
     """
     manifest = read_manifest(open_store(data))
-    if not has_robot(manifest):
-        raise InputError(
-            f"{data} has no robot, and the methods that `train` offers need one. "
-            f"To train a detector on it: synthgen export {shlex.quote(os.fspath(data))} --format yolo --out OUT"
-        )
-    target = manifest["spec"]["labels"]["target"]
     if isinstance(overrides, Mapping):
         overrides = [make_override(key, value, "overrides") for key, value in overrides.items()]
     if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe or method_to_train(target, method).recipe, overrides or ())
+        recipe = load_recipe(recipe or _method_for(manifest, method).recipe, overrides or ())
     design = recipe.network.design
     chosen = method_of_design(design)
     if method not in (None, chosen.training_name):
         raise InputError(f"The recipe's network.design is {design}, which is not for --method {method}.")
+    if _needs_robot(chosen) and not has_robot(manifest):
+        raise InputError(
+            f"{data} has no robot, and --method {chosen.training_name} needs one. "
+            "For the poses of its objects, leave out --method and --recipe."
+        )
 
     require_train_extra("torch")
     from synthgen.training.trainer import train_model
@@ -74,3 +73,17 @@ def train(
         seed=seed,
         device=device,
     )
+
+
+def _method_for(manifest: Manifest, name: str | None) -> Method:
+    """Return the method that `train --method` calls `name`, or without a name the default for the dataset."""
+    target = manifest["spec"]["labels"]["target"]
+    if name is not None:
+        return method_to_train(target, name)
+    candidates = [method for method in METHODS if _needs_robot(method) == has_robot(manifest)]
+    return next((method for method in candidates if target in method.default_for), candidates[0])
+
+
+def _needs_robot(method: Method) -> bool:
+    """Return whether the method learns from a robot or a jointed object."""
+    return method.answers_with != "rigid"

@@ -19,7 +19,7 @@ class Loader:
     """A dataset's batches. Iterating gives what is left of the current epoch, and then moves on to the next.
 
     A batch has `image` (B, H, W, 3) uint8, a tensor for each pass, `index` (B,) into the dataset, `label`, a
-    list of dicts, and `target`, a dict of (B,) float32, if the task has one.
+    list of dicts, `manifests`, that of each sample's dataset, and `target`, a dict of (B,) float32, if there is one.
 
     `batch_size` is for each rank. `rank` and `ranks` are torch.distributed's unless given. With `drop_last`
     the samples that do not fill a batch on every rank are left out; without, the epoch's first ones fill it up.
@@ -134,6 +134,7 @@ class Loader:
             batch[name] = torch.from_numpy(np.stack([sample[name] for sample in samples]))
         labels = [sample["label"] for sample in samples]
         batch["label"] = labels
+        batch["manifests"] = [self.dataset.manifest] * len(labels)
         if "target" in labels[0]:
             targets = [label["target"] for label in labels]
             batch["target"] = {key: torch.tensor([target[key] for target in targets]) for key in targets[0]}
