@@ -18,7 +18,7 @@ class RigidSettings(Section):
     """The side of a close-up, in pixels."""
     width: Whole = Field(64, ge=8, le=512, multiple_of=8)
     """The number of channels in the decoder's finest layer."""
-    close_ups: Whole = Field(4, ge=1, le=64)
+    close_ups: Whole = Field(5, ge=1, le=64)
     """How many close-ups each training image gives."""
-    overviews: Whole = Field(2, ge=1, le=64)
-    """How many windows of its surroundings each training image gives, for the detector."""
+    overview_side: Whole = Field(128, ge=48, le=1024, multiple_of=16)
+    """The side of the one window of each training image that the detector learns from, in pixels."""
