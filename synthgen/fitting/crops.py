@@ -82,6 +82,15 @@ def crop_image(
     return cv2.warpAffine(pixels, matrix, crop.size, flags=flags, borderMode=_BORDERS[border])
 
 
+def sample_pixels(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Return an (H, W) image's values at (..., 2) whole pixels (u, v), and zero for pixels beyond it."""
+    height, width = image.shape
+    u, v = pixels[..., 0], pixels[..., 1]
+    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
+    flat_indices = np.where(inside, v * width + u, 0)
+    return image.ravel()[flat_indices] * inside
+
+
 def _resize_box(pixels: np.ndarray, crop: Crop, border: int) -> np.ndarray:
     """`cv2.warpAffine` cannot average over areas, so the box is cut out, padded and resized."""
     extent = np.rint(crop.step * np.array(crop.size)).astype(int)

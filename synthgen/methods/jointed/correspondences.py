@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthgen.fitting.crops import sample_pixels
 from synthgen.geometry.transforms import transform_points
-from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage
 
 FOREGROUND_THRESHOLD = 0.5  # A cell is the object's if that is more probable than not.
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from synthgen.fitting.crops import sample_pixels
 from synthgen.geometry.transforms import dot, length, unit
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.hypotheses import depth_agreement
 from synthgen.methods.jointed.linkage import NearestHits
-from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage
 
 INLIER_STDS = 2.5  # A depth within this many standard deviations of a surface lies on it.
 _SENSOR_STD = 0.003  # Metres at 1 m. A depth camera's noise grows with the square of the distance.

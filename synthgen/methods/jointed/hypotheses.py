@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from synthgen.fitting.crops import sample_pixels
 from synthgen.fitting.rigid_fit import fit_rigid_transform
 from synthgen.geometry.transforms import dot, invert, length, rotate, transform_points
 from synthgen.methods.jointed.correspondences import Correspondences
 from synthgen.methods.jointed.linkage import Configuration, Linkage
-from synthgen.methods.jointed.rgbd import RgbdImage, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage
 
 _MINIMAL_SET = 3  # Correspondences on each part: the fewest that fix a rigid pose.
 _MAX_SCORED_CORRESPONDENCES = 300  # Every hypothesis is tested against each, so they trade noise against time.

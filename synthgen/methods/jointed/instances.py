@@ -11,10 +11,11 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from synthgen.fitting.crops import sample_pixels
 from synthgen.methods.jointed.correspondences import FOREGROUND_THRESHOLD, PartMaps
 from synthgen.methods.jointed.depth_cells import INLIER_STDS, DepthCells
 from synthgen.methods.jointed.linkage import Linkage
-from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow
 from synthgen.methods.jointed.search import PredictMaps
 from synthgen.methods.jointed.window_fit import MIN_AGREEMENT, WindowFit, fit_best_window
 

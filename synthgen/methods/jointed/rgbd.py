@@ -75,15 +75,6 @@ class RgbdImage:
         return pixels
 
 
-def sample_pixels(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Return an (H, W) image's values at (..., 2) whole pixels (u, v), and zero for pixels beyond it."""
-    height, width = image.shape
-    u, v = pixels[..., 0], pixels[..., 1]
-    inside = (u >= 0) & (u < width) & (v >= 0) & (v < height)
-    flat_indices = np.where(inside, v * width + u, 0)
-    return image.ravel()[flat_indices] * inside
-
-
 def centre_and_distance(pixels: np.ndarray, depths: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the (2,) centre and the distance of the window for an object that shows at (n, 2) pixels."""
     centre = np.quantile(pixels, _EXTENT_QUANTILES, axis=0).mean(axis=0)

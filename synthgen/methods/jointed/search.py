@@ -12,9 +12,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from synthgen.fitting.crops import SIDE_MULTIPLE
+from synthgen.fitting.crops import SIDE_MULTIPLE, sample_pixels
 from synthgen.methods.jointed.correspondences import FOREGROUND_THRESHOLD, PartMaps
-from synthgen.methods.jointed.rgbd import OUTPUT_STRIDE, RgbdImage, RgbdWindow, centre_and_distance, sample_pixels
+from synthgen.methods.jointed.rgbd import OUTPUT_STRIDE, RgbdImage, RgbdWindow, centre_and_distance
 
 # The scans look for objects whose window is this large in the image, as a multiple of the image's shorter side. That
 # sets the furthest and the nearest distance. A wider range takes more scans.

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from synthgen.dataset.sample import Sample, measured_pass
+from synthgen.fitting.crops import sample_pixels
 from synthgen.geometry.transforms import invert, transform_points
 from synthgen.methods.jointed.card import PartsCard
-from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow, centre_and_distance, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage, RgbdWindow, centre_and_distance
 
 _BACKGROUND_SHARE = 0.12  # Of the windows, which are aimed anywhere, since the search also shows the network clutter.
 _CENTRE_STD = 0.12  # Of a window's aim, in sides of the window. The search centres its windows only roughly.

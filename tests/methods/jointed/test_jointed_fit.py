@@ -5,11 +5,12 @@ import pytest
 from helpers import samples_of, world_of
 from jointed_truth import assert_near, true_joints
 
+from synthgen.fitting.crops import sample_pixels
 from synthgen.fitting.simplified_body import simplify_body
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.fit import fit_chain, fit_parts
 from synthgen.methods.jointed.linkage import Linkage
-from synthgen.methods.jointed.rgbd import RgbdImage, centre_and_distance, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage, centre_and_distance
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,9 @@ from helpers import world_of
 
 import synthgen
 from synthgen.errors import InputError
+from synthgen.fitting.crops import sample_pixels
 from synthgen.methods.jointed.prediction import predict_parts
-from synthgen.methods.jointed.rgbd import RgbdImage, centre_and_distance, sample_pixels
+from synthgen.methods.jointed.rgbd import RgbdImage, centre_and_distance
 
 pytestmark = pytest.mark.slow
 
