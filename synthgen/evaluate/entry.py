@@ -1,4 +1,4 @@
-"""What `synthgen evaluate` does: it finds out whether a test set shows a block or a jointed object, and scores it."""
+"""What `synthgen evaluate` does: it finds out what kind of object a test set shows, and scores the answers."""
 
 import os
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from synthgen.errors import InputError
 from synthgen.evaluate import MARKER_BASELINE
 from synthgen.evaluate.result import Evaluation
+from synthgen.evaluate.rigid.recognition import is_rigid_evaluation
 from synthgen.files import write_atomically, write_json
 from synthgen.formats.sequence_reader import holds_sequences
 from synthgen.methods.interface import File, Method, file_names
@@ -25,6 +26,9 @@ def evaluate_dataset(
     coarse_only: bool = False,
     fused_only: bool = False,
     submission: File | None = None,
+    split: str | None = None,
+    results: File | None = None,
+    no_depth: bool = False,
     intrinsics: tuple[float, float, float, float] | None = None,
     part_models: File | None = None,
     robot: File | None = None,
@@ -34,8 +38,9 @@ def evaluate_dataset(
 ) -> Evaluation:
     """Do what `synthgen evaluate` does, and return the scores. `part_models` is the command's `--models`.
 
-    `n` limits the test to the first n poses. `dictionary` names the marker baseline's ArUco dictionary in OpenCV.
+    `n` limits the test to the first n poses or images. `dictionary` is the marker baseline's, in OpenCV's ArUco.
     `intrinsics` are the fx, fy, cx and cy, in pixels, of the RGB-D camera that took a jointed object's images.
+    `split` and `no_depth` are for rigid objects, whose poses in a BOP dataset are written to the CSV file `results`.
     The scores and the HTML report are written to `json_file` and `out`, if those are given.
     """
     dataset = os.fspath(dataset)
@@ -49,7 +54,37 @@ def evaluate_dataset(
         check_output(submission, inputs)
     _check_one_source_of_estimates(sources, method, predictions)
 
-    if _is_articulated_estimator(method) or holds_sequences(dataset):
+    if is_rigid_evaluation(dataset, sources, method):
+        is_given = {
+            f"--method {MARKER_BASELINE}": method == MARKER_BASELINE,
+            "--predictions": predictions,
+            "--coarse-only": coarse_only,
+            "--fused-only": fused_only,
+            "--submission": submission,
+            "--intrinsics": intrinsics,
+            "--models": part_models,
+            "--robot": robot,
+        }
+        if options := [option for option, given in is_given.items() if given]:
+            raise InputError(
+                f"Leave out the options that are not for rigid objects ({', '.join(options)}). "
+                "`score` takes your own poses, as BOP's CSV file."
+            )
+        from synthgen.evaluate.rigid.entry import evaluate_rigid
+
+        evaluation = evaluate_rigid(
+            dataset,
+            sources,
+            method=method,
+            n=n,
+            split=split,
+            results=_path(results),
+            use_depth=not no_depth,
+            device=device,
+        )
+    elif split or results or no_depth:
+        raise InputError(f"--split, --results and --no-depth are for rigid objects, not for {dataset}.")
+    elif _is_articulated_estimator(method) or holds_sequences(dataset):
         _refuse_block_options(dataset, method, predictions, coarse_only, fused_only)
         from synthgen.evaluate.articulated.entry import evaluate_articulated
 

@@ -12,6 +12,7 @@ from synthgen.errors import DatasetError
 from synthgen.geometry.transforms import rigid_transform
 
 MM_PER_METRE = 1000
+_IMAGE_SUFFIXES = (".png", ".jpg", ".tif", ".jpeg", ".tiff")
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,16 @@ class BopImage:
     folder: Path  # The scene's.
     K: np.ndarray
     depth_scale: float  # Metres in one unit of the depth image.
-    objects: list[BopObject]
+    objects: list[BopObject]  # Empty in a split whose true poses are not published.
+
+    def find_file(self, *modalities: str) -> Path | None:
+        """Return its file in the first of these folders that has one, such as `rgb`, `gray` or `depth`."""
+        for modality in modalities:
+            for suffix in _IMAGE_SUFFIXES:
+                path = self.folder / modality / f"{self.im_id:06d}{suffix}"
+                if path.is_file():
+                    return path
+        return None
 
 
 def read_json(path: Path) -> Any:
@@ -43,13 +53,19 @@ def read_json(path: Path) -> Any:
         raise DatasetError(f"Cannot read the BOP file {path}: {error}.") from error
 
 
-def read_bop(root: Path, split: str) -> Iterator[BopImage]:
-    """Yield every annotated image of a split, such as `train` or `test`, in order."""
+def read_bop(root: Path, split: str, annotated: bool = True) -> Iterator[BopImage]:
+    """Yield every annotated image of a split, such as `train` or `test`, in order.
+
+    With `annotated=False`, yield every image that has a camera, and read no true poses.
+    """
     scene_folders = sorted(path for path in (root / split).glob("*") if path.name.isdigit())
     if not scene_folders:
         raise DatasetError(f"{root / split} holds no BOP scenes.")
     for folder in scene_folders:
-        yield from _read_scene(folder)
+        try:
+            yield from _read_scene(folder, annotated)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise DatasetError(f"The JSON files in {folder} are not in BOP's form, or disagree: {error!r}.") from error
 
 
 def read_models_info(root: Path, folder: str = "models") -> dict[int, dict[str, Any]]:
@@ -69,11 +85,11 @@ def read_vertices(root: Path, folder: str, obj_id: int) -> np.ndarray:
         raise DatasetError(f"Cannot read the BOP model {path}: {error!r}.") from error
 
 
-def _read_scene(folder: Path) -> Iterator[BopImage]:
+def _read_scene(folder: Path, annotated: bool) -> Iterator[BopImage]:
     scene_camera = read_json(folder / "scene_camera.json")
-    scene_gt = read_json(folder / "scene_gt.json")
+    scene_gt = read_json(folder / "scene_gt.json") if annotated else {im_id: [] for im_id in scene_camera}
     info_file = folder / "scene_gt_info.json"
-    scene_gt_info = read_json(info_file) if info_file.exists() else {}
+    scene_gt_info = read_json(info_file) if annotated and info_file.exists() else {}
     for im_id in sorted(scene_gt, key=int):
         truths = scene_gt[im_id]
         infos = scene_gt_info.get(im_id, [{} for _ in truths])

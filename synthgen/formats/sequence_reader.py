@@ -16,7 +16,7 @@ _MAX_INFO_DEPTH = 3  # Folders that may lie above `info`, as in NAME/test/SEQUEN
 
 def holds_sequences(location: str) -> bool:
     """Return whether `location` is a jointed object's dataset, or may be in the challenge's layout."""
-    if _is_dataset(location):
+    if is_dataset(location):
         manifest = read_manifest(open_store(location))
         return bool(manifest["spec"]["labels"]["target"] == "parts")
     path = Path(location)
@@ -39,7 +39,7 @@ def read_sequences(
     For one of our datasets, `robot` is its URDF if that has moved, and `split` is by default the held-out one.
     For the challenge's layout, `models` is the folder of the parts' meshes, and `intrinsics` is fx, fy, cx and cy.
     """
-    if _is_dataset(location):
+    if is_dataset(location):
         if models or intrinsics:
             raise InputError(f"--models and --intrinsics are for the challenge's layout. {location} has its own.")
         return [read_dataset_sequence(location, robot, split, max_frames=max_frames)]
@@ -51,5 +51,6 @@ def read_sequences(
     return read_challenge(Path(location), models, K, max_frames=max_frames)
 
 
-def _is_dataset(location: str) -> bool:
+def is_dataset(location: str) -> bool:
+    """Return whether `location` is one of our datasets. Any URL is taken for one."""
     return "://" in location or Path(location, MANIFEST).is_file()

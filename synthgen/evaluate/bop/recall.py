@@ -12,24 +12,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from synthgen.errors import DatasetError, InputError
+from synthgen.errors import InputError
 from synthgen.evaluate import pose_errors
 from synthgen.evaluate.bop.splits import choose_split
+from synthgen.evaluate.bop.targets import BopSplit, most_visible_first
 from synthgen.evaluate.parallel import map_in_processes
 from synthgen.evaluate.table import TextTable
-from synthgen.formats.bop import BopImage, read_bop, read_models_info, read_vertices
-from synthgen.formats.bop_results import BopTarget, model_symmetries, read_image_width, read_results, read_targets
+from synthgen.formats.bop_results import BopTarget, model_symmetries, read_image_width, read_results
 
 MEASURES = {"add": "ADD", "add_s": "ADD-S", "ar_mssd": "AR MSSD", "ar_mspd": "AR MSPD"}  # JSON keys, and titles.
 # BOP's thresholds, over which a measure's recall is averaged. They are shares of the object's diameter, except for
-# MSPD, where they are pixels in an image of `_REFERENCE_WIDTH`.
-_THRESHOLDS = {
+# MSPD, where they are pixels in an image of `REFERENCE_WIDTH`.
+THRESHOLDS = {
     "add": [0.1],
     "add_s": [0.1],
     "ar_mssd": [0.05 * step for step in range(1, 11)],
     "ar_mspd": [5.0 * step for step in range(1, 11)],
 }
-_REFERENCE_WIDTH = 640  # Pixels.
+REFERENCE_WIDTH = 640  # Pixels.
 _MIN_PLAUSIBLE_DEPTH = 0.02  # Metres. BOP's t is in millimetres, so one of up to 20 m that is in metres falls below it.
 
 
@@ -52,47 +52,71 @@ def score_results(results: Path, root: Path, split: str | None = None) -> dict[s
     """
     split = choose_split(root, split)
     estimates = read_results(results)
-    images = {(image.scene_id, image.im_id): image for image in read_bop(root, split)}
-    targets = read_targets(root, split, list(images.values()))
-    models_folder = "models_eval" if (root / "models_eval").is_dir() else "models"
-    models_info = read_models_info(root, models_folder)
-    if targets.keys().isdisjoint(estimates):
+    bop = BopSplit.read(root, split)
+    if bop.targets.keys().isdisjoint(estimates):
         raise InputError(f"None of the rows of {results} is for a target in {root / split}. Is it for another --split?")
     _warn_if_in_metres(estimates)
+    return score_estimates(estimates, bop)
+
+
+def score_estimates(estimates: dict[BopTarget, list[np.ndarray]], bop: BopSplit) -> dict[str, Any]:
+    """Return what `score_results` does, for each target's (4, 4) poses with the best-scored first."""
 
     @functools.lru_cache(maxsize=1)  # The targets are sorted by object, so one model at a time is enough.
     def load_model(obj_id: int) -> _ObjectModel:
-        info = models_info[obj_id]
-        vertex_tree = cKDTree(read_vertices(root, models_folder, obj_id))
+        info = bop.models_info[obj_id]
+        vertex_tree = cKDTree(bop.read_vertices(obj_id))
         return _ObjectModel(vertex_tree, model_symmetries(info), diameter=info["diameter"] / 1000)
 
-    width_of_scene = functools.cache(functools.partial(read_image_width, root))
-    sorted_targets = sorted(targets, key=lambda target: target.obj_id)
+    width_of_scene = functools.cache(functools.partial(read_image_width, bop.root))
+    sorted_targets = sorted(bop.targets, key=lambda target: target.obj_id)
 
     def score_target(index: int) -> _TargetCounts:
         target = sorted_targets[index]
-        image = images.get((target.scene_id, target.im_id))
-        if image is None or target.obj_id not in models_info:
-            raise DatasetError(f"{root / split} lacks the true poses or the model for {target}.")
-        instances = targets[target]
+        image = bop.image_of(target)
+        instances = bop.targets[target]
         best_estimates = estimates.get(target, [])[:instances]
-        truths = _true_poses(image, target.obj_id)[:instances]
+        truths = [instance.camera_from_object for instance in most_visible_first(image, target.obj_id)[:instances]]
         width = width_of_scene(image.folder)
 
         errors = np.zeros((len(best_estimates), len(truths), len(MEASURES)))
         for row, estimate in enumerate(best_estimates):
             for column, truth in enumerate(truths):
                 errors[row, column] = _normalized_errors(estimate, truth, load_model(target.obj_id), image.K, width)
-        return _TargetCounts(_count_correct(errors), instances, missing=instances - len(best_estimates))
+        correct = [count_correct(errors[..., index], measure) for index, measure in enumerate(MEASURES)]
+        return _TargetCounts(correct, instances, missing=instances - len(best_estimates))
 
+    all_counts = map_in_processes(score_target, len(sorted_targets), "targets")
     counts_by_object = defaultdict(list)
-    for target, counts in zip(sorted_targets, map_in_processes(score_target, len(targets), "targets"), strict=True):
+    for target, counts in zip(sorted_targets, all_counts, strict=True):
         counts_by_object[target.obj_id].append(counts)
 
-    summary = _recalls([counts for of_object in counts_by_object.values() for counts in of_object])
-    summary["split"] = split
+    summary = _recalls(all_counts)
+    summary["split"] = bop.name
     summary["objects"] = {str(obj_id): _recalls(of_object) for obj_id, of_object in counts_by_object.items()}
     return summary
+
+
+def count_correct(errors: np.ndarray, measure: str) -> float:
+    """Return the number of truths that are found, averaged over a measure's thresholds.
+
+    `errors` is (estimates, truths), in the unit of those thresholds, with the best-scored estimate first.
+    """
+    return float(np.mean([len(match_greedily(errors, threshold)) for threshold in THRESHOLDS[measure]]))
+
+
+def match_greedily(errors: np.ndarray, threshold: float) -> dict[int, int]:
+    """Return the truth of each estimate that has one. In turn, each takes the nearest that is left, if near enough."""
+    matches = {}
+    unmatched = list(range(errors.shape[1]))
+    for estimate, errors_by_truth in enumerate(errors.tolist()):
+        if not unmatched:
+            break
+        nearest = min(unmatched, key=errors_by_truth.__getitem__)
+        if errors_by_truth[nearest] < threshold:
+            unmatched.remove(nearest)
+            matches[estimate] = nearest
+    return matches
 
 
 def recall_table(summary: dict[str, Any]) -> TextTable:
@@ -110,46 +134,17 @@ def _warn_if_in_metres(estimates: dict[BopTarget, list[np.ndarray]]) -> None:
         warnings.warn(message, stacklevel=3)
 
 
-def _true_poses(image: BopImage, obj_id: int) -> list[np.ndarray]:
-    """Return the (4, 4) poses of an object's instances in an image, the most visible first."""
-    instances = [instance for instance in image.objects if instance.obj_id == obj_id]
-    instances.sort(key=lambda instance: -instance.info.get("visib_fract", 1))
-    return [instance.camera_from_object for instance in instances]
-
-
 def _normalized_errors(
     estimate: np.ndarray, truth: np.ndarray, model: _ObjectModel, K: np.ndarray, width: int
 ) -> list[float]:
     """Return the error of each of `MEASURES`, in the unit of its thresholds."""
     vertices = model.vertex_tree.data
     add = pose_errors.average_distance(estimate, truth, vertices)
-    add_s_limit = max(_THRESHOLDS["add_s"]) * model.diameter
+    add_s_limit = max(THRESHOLDS["add_s"]) * model.diameter
     add_s = pose_errors.average_nearest_distance(estimate, truth, model.vertex_tree, add_s_limit)
     mssd, mspd = pose_errors.max_symmetric_distances(estimate, truth, vertices, model.symmetries, K)
-    image_scale = width / _REFERENCE_WIDTH
+    image_scale = width / REFERENCE_WIDTH
     return [add / model.diameter, add_s / model.diameter, mssd / model.diameter, mspd / image_scale]
-
-
-def _count_correct(errors: np.ndarray) -> list[float]:
-    """Return `_TargetCounts.correct` for (estimates, truths, measures) errors."""
-    correct = []
-    for index, measure in enumerate(MEASURES):
-        matches = [_count_matches(errors[..., index], threshold) for threshold in _THRESHOLDS[measure]]
-        correct.append(float(np.mean(matches)))
-    return correct
-
-
-def _count_matches(errors: np.ndarray, threshold: float) -> int:
-    """Match (estimates, truths) greedily: each estimate takes the nearest truth that is left, if it is near enough."""
-    truth_count = errors.shape[1]
-    unmatched = list(range(truth_count))
-    for errors_by_truth in errors.tolist():
-        if not unmatched:
-            break
-        nearest = min(unmatched, key=errors_by_truth.__getitem__)
-        if errors_by_truth[nearest] < threshold:
-            unmatched.remove(nearest)
-    return truth_count - len(unmatched)
 
 
 def _recalls(targets: list[_TargetCounts]) -> dict[str, Any]:
