@@ -10,7 +10,7 @@ __version__ = "0.2.0"
 
 # The names in __init__.pyi are imported on first use, so that reading a dataset pays for neither trimesh nor pydantic.
 _import_name, __dir__, _NAMES = lazy_loader.attach_stub(__name__, __file__)
-_NEED_TORCH = {"DenseLocator", "Loader", "Locator", "Model", "PartsLocator"}
+_NEED_TORCH = {"DenseLocator", "Loader", "Locator", "Model", "PartsLocator", "RigidLocator"}
 __all__ = [name for name in _NAMES if name not in _NEED_TORCH]
 
 

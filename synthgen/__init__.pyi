@@ -22,6 +22,7 @@ from .methods.dense.locator import DenseLocator as DenseLocator
 from .methods.jointed.locator import PartsLocator as PartsLocator
 from .methods.locate import calibrate_file as calibrate_file
 from .methods.locate import locate_files as locate_files
+from .methods.rigid.locator import RigidLocator as RigidLocator
 from .methods.three_step.locator import Locator as Locator
 from .methods.three_step.model import Model as Model
 from .methods.train import train as train

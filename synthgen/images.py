@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 
 from synthgen.errors import InputError
 
+PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
 MAX_PIXELS = 16384 * 16384  # It admits a phone's 200 megapixels, and bounds the memory that one picture can take.
 _LARGE_PIXELS = 4096 * 4096  # To save memory, larger pictures are decoded one at a time and converted in strips.
 _STRIP_ROWS = 256  # Fewer rows take less memory and more calls.

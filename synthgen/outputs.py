@@ -94,7 +94,7 @@ def check_picture(path: Location, inputs: Iterable[Location] = (), default_name:
         raise InputError(f"{path}: a picture's name must end in one of {', '.join(PICTURE_FORMATS)}.")
     check_output(path, inputs)
     has_content = path.exists() and path.stat().st_size > 0
-    if has_content and path.name != default_name and not _made_by_synthgen(path):
+    if has_content and path.name != default_name and not is_drawn_by_synthgen(path):
         raise _overwrite_error(path, "is not a picture that synthgen drew")
 
 
@@ -169,7 +169,8 @@ def _same_file(path: Location, other: Location) -> bool:
         return False
 
 
-def _made_by_synthgen(path: Path) -> bool:
+def is_drawn_by_synthgen(path: Path) -> bool:
+    """Return whether `write_picture` wrote this file."""
     from synthgen.images import open_image
 
     with contextlib.suppress(InputError), open_image(path) as image:
@@ -213,7 +214,7 @@ def _is_result(content: dict[str, Any]) -> bool:
     if "urdf" in map(str.lower, content):  # A frames.json may hold any other keys too.
         return False
     # `calibrate` and `locate` write lists of cameras or frames, which are known by a key of their first entry.
-    for list_name, key in (("cameras", "agree"), ("frames", "camera_from_part")):
+    for list_name, key in (("cameras", "agree"), ("frames", "camera_from_part"), ("frames", "why_not")):
         match content.get(list_name):
             case [dict() as first, *_] if key in first and "depth" not in first:
                 return True

@@ -13,7 +13,6 @@ from synthgen.cli.options import (
     OutputFile,
     camera_option,
     device_option,
-    existing_file,
     intrinsics_option,
     models_option,
     rectified_option,
@@ -21,9 +20,11 @@ from synthgen.cli.options import (
 from synthgen.methods.interface import LOCATED_PICTURE
 from synthgen.methods.registry import estimator_names
 
+_file_or_folder = click.Path(exists=True, path_type=Path)
+
 
 @click.command(cls=JsonCommand)
-@click.argument("files", nargs=-1, required=True, metavar="IMAGE...|frames.json", type=existing_file)
+@click.argument("files", nargs=-1, required=True, metavar="IMAGE...|DIR|frames.json", type=_file_or_folder)
 @models_option
 @click.option("--method", type=click.Choice(estimator_names()), help=METHOD_HELP)
 @click.option(
@@ -32,7 +33,11 @@ from synthgen.methods.registry import estimator_names
     metavar="X_MM Y_MM DEG",
     help="For images alone: where the clamp is, above the block.",
 )
-@click.option("--depth", type=existing_file, help="A jointed object: the image's depth.")
+@click.option(
+    "--depth",
+    type=_file_or_folder,
+    help="The image's depth. For rigid objects, also a folder of them, named as the images are.",
+)
 @click.option(
     "--depth-scale",
     type=click.FloatRange(0, min_open=True),
@@ -43,14 +48,20 @@ from synthgen.methods.registry import estimator_names
 @camera_option
 @rectified_option
 @click.option(
-    "--present", is_flag=True, help="One object is in view: give the best fit, however unsure. Not for dense."
+    "--present",
+    is_flag=True,
+    help="One copy of each object is in view: give the best fit, however unsure. Not for dense.",
 )
 @json_option
 @click.option("--out", type=OutputFile(".png"), default=LOCATED_PICTURE, show_default=True, help="The picture.")
 @device_option
 def locate(tool: tuple[float, float, float] | None, out: Path, **options: Any) -> None:
-    """Find the block in photographs from one or more cameras, in the robot's base frame.
+    """Find your own objects, the block or a jointed object in photographs.
 
+    With a --model that was trained on `objects` or `bin`, find the pose of every copy in the camera's frame: give
+    images or folders of them with --camera or --intrinsics, or a frames.json. --depth is optional.
+
+    Without a --model, find the block in the robot's base frame, from one or more cameras.
     Images alone give the coarse pose. With --tool, or the joint values in frames.json, close-ups give the fine one.
     The dense method needs frames.json, with the arm in any poses, and finds the block's size too.
 

@@ -16,7 +16,11 @@ METHOD_HELP = f"[default: the model's, or else {estimator_names()[0]}]"
 existing_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 models_option = click.option(
-    "--model", "models", multiple=True, metavar="RUN", help="Your network, in place of the shipped one of its kind."
+    "--model",
+    "models",
+    multiple=True,
+    metavar="RUN",
+    help="Your network. For the block, in place of the shipped one of its kind.",
 )
 robot_option = click.option(
     "--robot",
@@ -31,7 +35,7 @@ part_models_option = click.option(
     help="The challenge's layout: where Laptop/000.ply and the like are.  [default: its folder models]",
 )
 intrinsics_option = click.option(
-    "--intrinsics", type=(float,) * 4, metavar="FX FY CX CY", help="Of an RGB-D camera, in pixels, as OpenCV has them."
+    "--intrinsics", type=(float,) * 4, metavar="FX FY CX CY", help="The lens, in pixels, as OpenCV has them."
 )
 
 

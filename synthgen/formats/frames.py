@@ -1,10 +1,10 @@
-"""Reads a frames.json: photographs of a robot, each with its joint values, or RGB-D images of a jointed object."""
+"""Reads a frames.json: photographs of a robot, each with its joint values, or of objects, with or without depth."""
 
 import json
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
@@ -77,17 +77,33 @@ class RgbdArrays(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RgbdFrame:
-    """The files of a colour and a depth image of a jointed object, and what is known of the camera."""
+class ImageFrame:
+    """The files of a colour image and of its depth, if it has one, and what is known of the camera."""
 
     image: Path
-    depth: Path
+    depth: Path | None
     camera: CameraInfo
+
+    def metres_per_unit(self, depth_scale: float | None = None) -> float:
+        """Return the unit of the depth image. `depth_scale` overrides the camera's."""
+        return depth_scale or self.camera.depth_scale or _DEFAULT_DEPTH_SCALE
+
+    def with_intrinsics(self, K: np.ndarray) -> Self:
+        """Return the frame with a K that is for its own image. It keeps its distortion."""
+        camera = replace(self.camera, K=K, size=None, binning=(1, 1), roi=None, warnings=())
+        return replace(self, camera=camera)
+
+
+@dataclass(frozen=True)
+class RgbdFrame(ImageFrame):
+    """A frame that has a depth image."""
+
+    depth: Path
 
     def load(self, adapter: LensAdapter, depth_scale: float | None = None) -> RgbdArrays:
         """Read both images, and undistort them if the lens needs that. `depth_scale` overrides the camera's."""
         image = as_rgb_array(self.image)
-        depth = read_depth(self.depth, depth_scale or self.camera.depth_scale or _DEFAULT_DEPTH_SCALE)
+        depth = read_depth(self.depth, self.metres_per_unit(depth_scale))
         lens = adapter.adapt(self.camera, image, str(self.image))
         assert lens.K is not None
         if lens.rectification and depth.shape == image.shape[:2]:  # The fit refuses a depth of another size.
@@ -112,6 +128,11 @@ class _RobotKeys(BaseModel):
 
 class _RobotKeysInFile(_RobotKeys):
     image: Path
+
+
+class _ImageKeys(BaseModel):
+    image: Path
+    depth: Path | None = None
 
 
 class _RgbdKeys(BaseModel):
@@ -222,19 +243,24 @@ def files_of_frames(path: Path, options: CameraOptions = _NO_OPTIONS) -> list[Pa
 
 def read_rgbd_frames(path: Path, options: CameraOptions = _NO_OPTIONS) -> list[RgbdFrame]:
     """Return the frames in a jointed object's frames.json. Paths in the file are relative to it."""
-    return _rgbd_frames(_read_listing(path, options), path.parent)
+    listing = _read_listing(path, options)
+    pairs = zip(listing.frames(_RgbdKeys), listing.cameras(), strict=True)
+    return [RgbdFrame(path.parent / frame.image, path.parent / frame.depth, camera) for frame, camera in pairs]
 
 
-def single_rgbd_frame(image: Path, depth: Path, options: CameraOptions = _NO_OPTIONS) -> RgbdFrame:
-    """Return the frame of one colour image and its depth."""
-    listing = _Listing({"frames": [{"image": image, "depth": depth}]}, Path(), "", options)
-    return _rgbd_frames(listing, Path())[0]
+def read_image_frames(path: Path, options: CameraOptions = _NO_OPTIONS) -> list[ImageFrame]:
+    """Return the frames in a frames.json that need have no depth. Paths in the file are relative to it."""
+    listing = _read_listing(path, options)
+    frames = []
+    for keys, camera in zip(listing.frames(_ImageKeys), listing.cameras(), strict=True):
+        depth = path.parent / keys.depth if keys.depth else None
+        frames.append(ImageFrame(path.parent / keys.image, depth, camera))
+    return frames
 
 
-def with_intrinsics(frame: RgbdFrame, K: np.ndarray) -> RgbdFrame:
-    """Return the frame with a K that is for its own image. It keeps its distortion."""
-    camera = replace(frame.camera, K=K, size=None, binning=(1, 1), roi=None, warnings=())
-    return replace(frame, camera=camera)
+def camera_of_options(options: CameraOptions) -> CameraInfo:
+    """Return the lens of images that come without a frames.json. Its K is None if the options give no file."""
+    return _Listing({"frames": [{}]}, Path(), "", options).cameras()[0]
 
 
 def _robot_frames(listing: _Listing, frames: Iterable[_RobotKeys]) -> list[RobotFrame]:
@@ -244,11 +270,6 @@ def _robot_frames(listing: _Listing, frames: Iterable[_RobotKeys]) -> list[Robot
         title = frame.image.name if isinstance(frame.image, Path) else f"frame {index}"
         robot_frames.append(make_robot_frame(frame.image, frame.joints, name, camera, title, adapter))
     return robot_frames
-
-
-def _rgbd_frames(listing: _Listing, folder: Path) -> list[RgbdFrame]:
-    pairs = zip(listing.frames(_RgbdKeys), listing.cameras(), strict=True)
-    return [RgbdFrame(folder / frame.image, folder / frame.depth, camera) for frame, camera in pairs]
 
 
 def _read_listing(path: Path, options: CameraOptions) -> _Listing:

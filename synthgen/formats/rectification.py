@@ -1,4 +1,4 @@
-"""Undistorts photographs through the lenses that the fits do not model: ROS's rational and equidistant ones."""
+"""Undistorts photographs through the lenses that a fit does not model, such as ROS's rational and equidistant ones."""
 
 import math
 
@@ -7,8 +7,8 @@ import numpy as np
 
 from synthgen.errors import InputError
 from synthgen.formats.undistortion import Resampler
-from synthgen.geometry.camera import rays
-from synthgen.spec.camera_info import EQUIDISTANT, CameraInfo
+from synthgen.geometry.camera import project, rays
+from synthgen.spec.camera_info import EQUIDISTANT, PLUMB_BOB, CameraInfo
 
 # Across the longer side. A wider pinhole would spend its pixels on the border, and shrink what is in the middle.
 _MAX_FIELD_OF_VIEW = math.radians(120)
@@ -65,16 +65,25 @@ class Rectification(Resampler):
         border = np.linspace(corners, np.roll(corners, -1, axis=0), _POINTS_PER_SIDE).reshape(-1, 2)
         centre = self._source_K[:2, 2]
         spokes = np.linspace(centre, border, _STEPS_TO_BORDER)  # (steps, border points, 2)
-        source = self._project(rays(spokes.reshape(-1, 2), self._zoomed(zoom))).reshape(spokes.shape)
+        directions = rays(spokes.reshape(-1, 2), self._zoomed(zoom))
+        source = _project_with_opencv(self._camera, directions).reshape(spokes.shape)
         is_inside = ((source >= 0) & (source <= self._last_pixel)).all()
         along_spokes = ((source - centre) * (border - centre)).sum(axis=-1)
         return bool(is_inside and (np.diff(along_spokes, axis=0) > 0).all())
 
-    def _project(self, directions: np.ndarray) -> np.ndarray:
-        """Return the photograph's pixels for (n, 3) directions."""
-        lens_model = cv2.fisheye if self._camera.model == EQUIDISTANT else cv2
-        no_motion = np.zeros(3)
-        pixels, _ = lens_model.projectPoints(
-            directions[:, None], no_motion, no_motion, self._source_K, self._camera.distortion
-        )
+
+def project_through_lens(camera: CameraInfo, points: np.ndarray) -> np.ndarray:
+    """Return the (n, 2) pixels at which a camera of any model shows (n, 3) points that lie in front of it."""
+    assert camera.K is not None
+    if camera.model == PLUMB_BOB:
+        pixels, _ = project(points, np.eye(4), camera.K, camera.distortion)
         return pixels
+    return _project_with_opencv(camera, points) if len(points) else np.zeros((0, 2))
+
+
+def _project_with_opencv(camera: CameraInfo, points: np.ndarray) -> np.ndarray:
+    """Unlike `project`, this follows a polynomial even where it folds back."""
+    lens_model = cv2.fisheye if camera.model == EQUIDISTANT else cv2
+    no_motion = np.zeros(3)
+    pixels, _ = lens_model.projectPoints(points[:, None], no_motion, no_motion, camera.K, camera.distortion)
+    return pixels[:, 0]

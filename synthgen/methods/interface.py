@@ -23,6 +23,7 @@ File = str | os.PathLike[str]
 # The default names of the pictures of an answer.
 LOCATED_PICTURE = "located.png"
 CALIBRATION_PICTURE = "calibration.png"
+MAX_FRAMES_DRAWN = 24  # More would make a sheet that is too large to look at.
 DEFAULT_BAG_FRAMES = 12  # The time of a fit grows with its frames.
 
 
@@ -30,13 +31,13 @@ DEFAULT_BAG_FRAMES = 12  # The time of a fit grows with its frames.
 class Request:
     """The files and options of `locate` or `calibrate`."""
 
-    files: tuple[Path, ...]  # photographs, one frames.json, or the files or folders of one bag
+    files: tuple[Path, ...]  # photographs or folders of them, one frames.json, or the files or folders of one bag
     models: tuple[str, ...]  # runs' folders, files of weights, or `shipped:` names
     estimator: str  # one of the method's `estimators`
     device: str = "auto"
     frames_file: Path | None = None  # the only one of `files`, if it is a frames.json
     tool: "Pose | None" = None  # of the clamp in the base frame, when it is above the block
-    depth: Path | None = None  # the depth image of the one photograph
+    depth: Path | None = None  # the depth image of the one photograph, or a folder with that of each
     depth_scale: float | None = None  # metres for one unit of a depth image; by default the camera file's, or 1 mm
     intrinsics: tuple[float, float, float, float] | None = None  # fx, fy, cx and cy, in pixels
     present: bool = False  # the object is known to be in view
@@ -79,6 +80,7 @@ class Method(ABC):
     recipe: ClassVar[str]  # the shipped recipe that it is trained with by default
     default_for: ClassVar[tuple[str, ...]] = ()  # the values of `labels.target` whose datasets need this method
     options: ClassVar[tuple[str, ...]] = ()  # of `tool`, `depth`, `intrinsics`, `present`, `camera` and `rectified`
+    reads_folders: ClassVar[bool] = False  # whether `locate` takes folders of photographs, and of their depths
     calibrates: ClassVar[bool] = False  # whether it implements `calibrate`
 
     @abstractmethod

@@ -13,9 +13,16 @@ from synthgen.formats.ros.bag import is_bag
 from synthgen.geometry.planar import Pose
 from synthgen.methods.interface import CALIBRATION_PICTURE, LOCATED_PICTURE, Answer, File, Method, Request, file_names
 from synthgen.methods.registry import METHODS, method_to_run
+from synthgen.methods.text import HOW_TO_TRAIN_RIGID
 from synthgen.outputs import check_picture, clear_json, write_picture
 
 CameraFiles = File | Mapping[str, File] | Mapping[str | None, File]
+
+_NEEDS_MODEL = (
+    f"Give the --model that is to search these images. {HOW_TO_TRAIN_RIGID} "
+    "For a jointed object, give one such as shipped:laptop. "
+    "For the block, the dense method needs each photograph's joint values: give a frames.json."
+)
 
 
 def locate_files(
@@ -34,7 +41,7 @@ def locate_files(
     out: File | None = None,
     device: str = "auto",
 ) -> Answer:
-    """Do what `synthgen locate` does with photographs or a frames.json, and return the answer.
+    """Do what `synthgen locate` does with photographs, folders of them or a frames.json, and return the answer.
 
     `tool` is the clamp's x, y and heading, in metres and radians. `camera` is a camera file, or several by the
     cameras' names. The other options are the command's. The answer's data and picture are written to `json_file` and
@@ -48,7 +55,7 @@ def locate_files(
     has_frames_file = any(path.suffix.lower() == ".json" for path in paths)
     if not paths or (has_frames_file and (len(paths) > 1 or tool)):
         raise InputError("Give either one frames.json, or images with or without --tool.")
-    if any(map(is_bag, paths)):
+    if any(is_bag(path) and not path.is_dir() for path in paths):
         raise InputError("Only `calibrate` reads a bag. Give `locate` images, or a frames.json.")
     if camera and intrinsics:
         raise InputError("Give either --camera or --intrinsics.")
@@ -61,6 +68,11 @@ def locate_files(
     estimator = _estimator(chosen, method)
     if unused := given - set(chosen.options):
         raise InputError(f"--{min(unused)} does nothing with --method {estimator}. Leave it out, or change --model.")
+    folders = [path for path in (*paths, *file_names(depth or ())) if os.path.isdir(path)]
+    if not sources and not method and not has_frames_file and (camera or intrinsics or depth or folders):
+        raise InputError(_NEEDS_MODEL)
+    if folders and not chosen.reads_folders:
+        raise InputError(f"{folders[0]} is a folder, and --method {estimator} reads none. Give its files.")
     request = Request(
         paths,
         sources,

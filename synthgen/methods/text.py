@@ -2,6 +2,11 @@
 
 import math
 
+HOW_TO_TRAIN_RIGID = (
+    "To train one for your own objects: `synthgen render --task objects --objects part.stl --out data/part`, "
+    "and then `synthgen train data/part --out runs/part`."
+)
+
 
 def pose_text(x: float, y: float, theta: float) -> str:
     """Return a pose on the support, or its standard deviations, in the units that a person reads."""

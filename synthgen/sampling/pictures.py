@@ -16,7 +16,7 @@ from PIL import Image, ImageOps
 from synthgen.errors import InputError
 from synthgen.files import cache_folder, cached_file, digest, source_digest
 from synthgen.folders import files_below
-from synthgen.images import encode_image, read_rgb
+from synthgen.images import PHOTO_SUFFIXES, encode_image, read_rgb
 from synthgen.resources import map_in_threads
 from synthgen.sampling.draws import Draws
 from synthgen.sampling.pbr import color_pictures, parse_name
@@ -29,7 +29,6 @@ PICTURE_WINDOW = (
 _TEXTURE_CODE = [f"sampling/{name}.py" for name in ("families", "patterns", "pictures", "printed", "worktops")]
 _SURFACE_VARIANTS = 3  # Of each kind of microstructure.
 _SCENES_PER_NEW_PICTURE = 8  # A window that slides faster gives more variety, and makes workers load more often.
-_PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".tga", ".gif")
 _PANORAMA_SUFFIXES = (".hdr", ".exr")
 _MAX_PICTURES = 200_000  # In one folder. Each is read for its digest whenever a world is built.
 _SEAM_WIDTH = 64  # Pixels over which a photograph's opposite borders are faded into each other.
@@ -176,7 +175,7 @@ def textures_from(folder: Path) -> Pictures:
         cached_file(name, lambda: _encode_png(maps.pack(read, TEXTURE_SIDE)))
         return SurfaceFile(name, absolute=tuple(maps.found))
 
-    used, others = _find_pictures(folder, _PHOTO_SUFFIXES)
+    used, others = _find_pictures(folder, PHOTO_SUFFIXES)
     maps = find_maps(used, others)
     surfaces = dict(zip(maps, map_in_threads(store_maps, list(maps.values()), _MAX_THREADS), strict=True))
     # A download of a PBR material always holds more than is needed, which is no cause for a warning.
@@ -193,7 +192,7 @@ def backgrounds_from(folder: Path, width: int, height: int) -> Pictures:
         photo = read_rgb(folder / path, max(size))
         return _encode_jpeg(np.asarray(ImageOps.fit(photo, size)))
 
-    used, others = _find_pictures(folder, _PHOTO_SUFFIXES)
+    used, others = _find_pictures(folder, PHOTO_SUFFIXES)
     _warn_of_unused(folder, others)
     return _import_files(folder, used, others, f"backgrounds/{size[0]}x{size[1]}", convert)
 
@@ -263,7 +262,7 @@ def _find_pictures(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], l
         raise InputError(
             f"{folder} holds {len(paths):,} pictures ({', '.join(suffixes)}), and needs 1 to {_MAX_PICTURES:,}."
         )
-    used = color_pictures(paths) if suffixes == _PHOTO_SUFFIXES else paths
+    used = color_pictures(paths) if suffixes == PHOTO_SUFFIXES else paths
     if not used:
         raise InputError(f"{folder} holds no colour picture, only other maps of PBR materials, such as {paths[0]}.")
     return used, sorted(set(paths) - set(used))

@@ -16,6 +16,7 @@ from synthgen.geometry.transforms import BOX_EDGES, box_corners, transform_point
 from synthgen.passes.registry import load_pass
 
 Color = tuple[int, int, int]
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 _BOX_COLOR = (255, 230, 0)  # Of an object whose files are not classes.
 _HUE_STEP = 0.381966  # The golden angle, as a share of the circle. It keeps any few consecutive classes apart.
@@ -68,6 +69,17 @@ def class_color(model: int) -> Color:
     """Return the colour of the class with this index in its object's `shape`."""
     red, green, blue = colorsys.hsv_to_rgb((0.15 + model * _HUE_STEP) % 1, 0.7, 1)
     return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def short_name(name: str) -> str:
+    """Return a class' name on one line, and cut to a length that suits a caption."""
+    text = name if len(name) <= _MAX_NAME_LENGTH else f"{name[: _MAX_NAME_LENGTH - 3]}..."
+    return " ".join(text.split())
+
+
+def caption_font(picture: Image.Image, scale: float = 1) -> Font:
+    """Return a font whose size suits the picture's, times `scale`."""
+    return _font(max(round(scale * _TEXT_HEIGHT_SHARE * max(picture.size)), _MIN_TEXT_PX))
 
 
 def draw_pass(sample: Sample, name: str) -> np.ndarray:
@@ -139,15 +151,14 @@ def _with_class_names(image: np.ndarray, camera: dict[str, Any], entries: list[d
         entries_by_class[entry["class"]].append(entry)
     picture = Image.fromarray(image)
     draw = ImageDraw.Draw(picture)
-    font = _font(max(round(_TEXT_HEIGHT_SHARE * max(picture.size)), _MIN_TEXT_PX))
+    font = caption_font(picture)
     taken: list[tuple[float, float, float]] = []  # The left, right and top of each name so far.
     for name, members in entries_by_class.items():
         entry = max(members, key=lambda member: member["visible"])
         pixels, depths = _project(_corners_in_base(entry), camera)
         if depths.min() <= NEAR:
             continue
-        text = name if len(name) <= _MAX_NAME_LENGTH else f"{name[: _MAX_NAME_LENGTH - 3]}..."
-        text = " ".join(text.split()) + (f" ({len(members)})" if len(members) > 1 else "")
+        text = short_name(name) + (f" ({len(members)})" if len(members) > 1 else "")
         _, _, width, height = font.getbbox(text)
         left = max(min(pixels[:, 0].mean() - width / 2, picture.width - width), 0)
         top = max(min(pixels[:, 1].min() - height, picture.height - height), 0)
@@ -160,5 +171,5 @@ def _with_class_names(image: np.ndarray, camera: dict[str, Any], entries: list[d
 
 
 @functools.cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _font(size: int) -> Font:
     return ImageFont.load_default(size)

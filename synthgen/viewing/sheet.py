@@ -11,7 +11,7 @@ from synthgen.passes.registry import PASSES
 from synthgen.viewing.overlay import draw_label, draw_pass
 
 _GAP_PX = 2
-_MAX_TILE_PX = 512  # Larger pictures are shrunk, to keep the sheet quick to open.
+MAX_TILE_PX = 512  # Larger pictures are shrunk, to keep the sheet quick to open.
 _ASPECT_RATIO = 1.5  # The sheet's width over its height comes close to this, which suits a screen.
 
 
@@ -36,7 +36,7 @@ def _tiles_of(sample: Sample, labels: bool, mask_ids: Mapping[str, int] | None) 
 def _tile(picture: np.ndarray) -> Image.Image:
     """Each picture is shrunk as it comes, so that the large ones are not all held at once."""
     tile = Image.fromarray(picture)
-    tile.thumbnail((_MAX_TILE_PX, _MAX_TILE_PX))
+    tile.thumbnail((MAX_TILE_PX, MAX_TILE_PX))
     return tile
 
 

@@ -8,16 +8,14 @@ import numpy as np
 from PIL import Image
 
 from synthgen.errors import InputError
-from synthgen.formats.frames import RgbdFrame, read_rgbd_frames, single_rgbd_frame, with_intrinsics
+from synthgen.formats.frames import RgbdFrame, camera_of_options, read_rgbd_frames
 from synthgen.formats.lenses import LensAdapter
-from synthgen.geometry.camera import make_intrinsics
 from synthgen.methods.estimators import Articulation
-from synthgen.methods.interface import Answer, Request
+from synthgen.methods.inputs import with_known_lenses
+from synthgen.methods.interface import MAX_FRAMES_DRAWN, Answer, Request
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.progress import progress_bar
 from synthgen.viewing.sheet import tile_pictures
-
-_MAX_FRAMES_DRAWN = 24  # More would make a sheet that is too large to look at.
 
 
 def requested_frames(request: Request) -> list[RgbdFrame]:
@@ -29,16 +27,10 @@ def requested_frames(request: Request) -> list[RgbdFrame]:
             "--depth or a frames.json."
         )
     if request.depth:
-        frames = [single_rgbd_frame(request.files[0], request.depth, request.camera_options)]
+        frames = [RgbdFrame(request.files[0], request.depth, camera_of_options(request.camera_options))]
     else:
         frames = read_rgbd_frames(request.files[0], request.camera_options)
-    if request.intrinsics:
-        frames = [with_intrinsics(frame, make_intrinsics(*request.intrinsics)) for frame in frames]
-    for frame in frames:
-        if frame.camera.K is None:
-            advice = "Give --camera FILE, or --intrinsics FX FY CX CY."
-            raise InputError(" ".join([f"{frame.image} has no K.", *frame.camera.warnings, advice]))
-    return frames
+    return with_known_lenses(frames, request.intrinsics)
 
 
 def locate(request: Request) -> Answer:
@@ -62,7 +54,7 @@ def locate(request: Request) -> Answer:
             warnings.warn(f"{frame.image}: {warning}", stacklevel=2)
         results.append({"image": str(frame.image), "K": K.tolist()} | _as_json(found))
         paragraphs.append(f"{frame.image}: {_describe(found, locator.linkage)}")
-        if len(pictures) < _MAX_FRAMES_DRAWN:
+        if len(pictures) < MAX_FRAMES_DRAWN:
             pictures.append(locator.draw(found, image, K, distortion))
 
     failure = ""

@@ -9,10 +9,11 @@ from PIL import Image
 from synthgen.errors import InputError, suggest
 from synthgen.images import Photo, as_rgb_array
 from synthgen.methods.estimators import Articulation
+from synthgen.methods.inputs import DepthInput, parse_lens
 from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.correspondences import PartMaps
 from synthgen.methods.jointed.fit import answer_from_copies, fit_chain, fit_parts
-from synthgen.methods.jointed.inputs import DepthInput, load_rgbd, parse_lens
+from synthgen.methods.jointed.inputs import load_rgbd
 from synthgen.methods.jointed.instances import InstanceSearch
 from synthgen.methods.jointed.linkage import Linkage
 from synthgen.methods.jointed.method import JointedMethod

@@ -19,7 +19,8 @@ class RigidMethod(Method):
     training_name = "rigid"
     recipe = "rigid"
     default_for = ("none",)
-    options = ("depth", "intrinsics", "camera", "rectified")
+    options = ("depth", "intrinsics", "present", "camera", "rectified")
+    reads_folders = True
 
     def network_settings(self) -> "dict[str, type[Section]]":
         from synthgen.methods.rigid.settings import RigidSettings
@@ -32,9 +33,12 @@ class RigidMethod(Method):
         return RigidModel
 
     def input_files(self, request: Request) -> list[Path]:
-        from synthgen.methods.rigid.answer import input_files
+        from synthgen.methods.rigid.frames import requested_frames
 
-        return input_files(request)
+        files = list(request.files)
+        for frame in requested_frames(request):
+            files += [frame.image, frame.depth] if frame.depth else [frame.image]
+        return files
 
     def locate(self, request: Request) -> Answer:
         from synthgen.methods.rigid.answer import locate
