@@ -35,7 +35,7 @@ def _parse_bop_ids(
     "--out",
     type=click.Path(path_type=Path),
     required=True,
-    help="A new or empty folder; for Parquet and ONNX, a new file.",
+    help="A new or empty folder; for Parquet, and for ONNX of the paper's method, a new file.",
 )
 @click.option("--partial", is_flag=True, help="Export the finished shards of an incomplete dataset.")
 # The rest belong to single formats, and are None unless they are given. `FORMATS` says which format takes which.
@@ -66,14 +66,14 @@ def export(dataset: str, format: str, out: Path, partial: bool, **options: Any) 
 
     BOP, COCO and YOLO need the mask pass. `challenge` is the Articulated Object Challenge's layout, or with
     --out NAME.tgz a submission of the true poses. For ONNX, shipped:coarse, shipped:tool and shipped:fine name the
-    shipped weights.
+    shipped weights. A network for rigid objects becomes a folder, with detect.onnx and close_up.onnx.
     """
     if format == "onnx":
         check_options(format, [name for name, value in options.items() if value is not None])
         if partial:
             raise InputError("--partial is for datasets, and --format onnx is for a trained network.")
-        export_onnx(dataset, out)
-        click.echo(f"Wrote {out}. In onnxruntime it agrees with PyTorch.")
+        files = export_onnx(dataset, out)
+        click.echo(f"Wrote {' and '.join(map(str, files))}. In onnxruntime it agrees with PyTorch.")
     else:
         count = export_dataset(dataset, format, out, partial=partial, **options)
         click.echo(f"Wrote {count:,} samples to {out}.")

@@ -115,8 +115,8 @@ class Method(ABC):
         """Return the estimator that `evaluate` runs, if the method answers with the poses of rigid objects."""
         raise NotImplementedError
 
-    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> None:
-        """Write one of its networks as an ONNX file."""
+    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> list[Path]:
+        """Write one of its networks as the ONNX file `out`, or as several in that folder, and return the files."""
         name = next(iter(self.estimators))
         raise InputError(f"{model} is for --method {name}, whose networks cannot be written as ONNX.")
 

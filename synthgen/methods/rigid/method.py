@@ -1,5 +1,6 @@
 """The method for rigid objects, as the commands see it."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -50,3 +51,9 @@ class RigidMethod(Method):
         from synthgen.methods.rigid.locator import RigidLocator
 
         return LocatorEstimator(RigidLocator(model, device))
+
+    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> list[Path]:
+        from synthgen.methods.rigid.model import RigidModel
+        from synthgen.methods.rigid.onnx_export import export_onnx
+
+        return export_onnx(RigidModel.load(model, "cpu"), out)

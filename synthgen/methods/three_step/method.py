@@ -50,8 +50,9 @@ class ThreeStepMethod(Method):
 
         return ThreeStepEstimator(setup, Locator(*models, device=device))
 
-    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> None:
+    def export_onnx(self, model: str | os.PathLike[str], out: Path) -> list[Path]:
         from synthgen.methods.three_step.model import Model
         from synthgen.methods.three_step.onnx_export import export_onnx
 
         export_onnx(Model.load(model, "cpu"), out)
+        return [out]
