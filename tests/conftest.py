@@ -13,7 +13,7 @@ settings.load_profile("quick")
 def pytest_collection_modifyitems(items):
     """A test is slow if it needs a rendered dataset, or other people's robots."""
     for item in items:
-        if {"reference", "cabinets", "data"} & set(item.fixturenames):
+        if {"reference", "cabinets", "rigid_data", "data"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -56,4 +56,38 @@ def cabinets(tmp_path_factory):
 
     out = tmp_path_factory.mktemp("cabinets") / "dataset"
     synthgen.render_dataset(synthgen.load_spec("cabinet", {"extends": "unseen"}), out, n=6, seed=3, workers=1)
+    return out
+
+
+@pytest.fixture(scope="session")
+def rigid_data(tmp_path_factory):
+    """Twenty small scenes of the bracket, the flange and the bolt, with depth and coords. Tests must not change it."""
+    from helpers import few_pictures
+
+    import synthgen
+    from synthgen.files import SHIPPED_ROOT
+
+    overrides = few_pictures("objects") | {
+        "objects.parts.shape": [
+            str(SHIPPED_ROOT / f"assets/parts/{name}.stl") for name in ("bracket", "flange", "bolt")
+        ],
+        "objects.parts.count": 4,
+        "distractors": None,
+        "image.width": 320,
+        "image.height": 240,
+        "labels.passes": ["mask", "depth", "coords"],
+    }
+    out = tmp_path_factory.mktemp("rigid") / "dataset"
+    synthgen.render_dataset(synthgen.load_spec("objects", overrides), out, n=20, seed=5, workers=1)
+    return out
+
+
+@pytest.fixture(scope="session")
+def rigid_run(rigid_data, tmp_path_factory):
+    """A tiny network that has had four steps, and so finds nothing. Tests must not change it."""
+    import synthgen
+
+    settings = {"backbone": "resnet10t", "pretrained": False, "side": 48, "overview_side": 48, "width": 8, "blocks": 1}
+    out = tmp_path_factory.mktemp("rigid") / "run"
+    synthgen.train(rigid_data, out, overrides={"network.rigid": settings, "batch_size": 4}, images=16, device="cpu")
     return out

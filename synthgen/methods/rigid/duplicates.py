@@ -14,9 +14,9 @@ def is_duplicate(fit: PoseFit, better: PoseFit) -> bool:
     reach = sum(each.object.diameter / each.centre[2] for each in (fit, better)) / 2
     if np.linalg.norm(directions[0] - directions[1]) > reach:
         return False
-    if fit.object is better.object:
-        if not are_distinct(fit.object, better.camera_from_object, fit.camera_from_object[None])[0]:
-            return True
+    is_same_class = fit.object is better.object
+    if is_same_class and not are_distinct(fit.object, better.camera_from_object, fit.camera_from_object[None])[0]:
+        return True
     rows, columns = np.nonzero(fit.visible.probabilities > 0.5 * fit.visible.probabilities.max())
     pixels = np.column_stack([columns, rows, np.ones(len(rows))]) @ fit.visible.image_from_cell.T
     return bool(better.visible.at(pixels).sum() > _MAX_SHARED * len(pixels))

@@ -25,7 +25,7 @@ _SHIFT_PRIOR_STD = 0.3  # As a share of the distance.
 
 
 def pose_hypotheses(obj: RigidObject, matches: Matches, K: np.ndarray, size: float, count: int) -> list[np.ndarray]:
-    """Return up to `count` quite different (4, 4) poses, the best first. `size` is the diameter's, roughly, in pixels."""
+    """Return up to `count` quite different (4, 4) poses, the best first. The diameter spans about `size` pixels."""
     poses = _solve_triples(matches, K)
     centres = transform_points(poses, obj.centre[None])[:, 0]
     depth_ratios = centres[:, 2] * size / (K[0, 0] * obj.diameter)

@@ -9,6 +9,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.network import RigidNetwork
 from synthgen.methods.rigid.recorded_objects import recorded_objects
+from synthgen.methods.rigid.validation import validate_on_windows
 from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.recipe import Recipe
 
@@ -65,4 +66,5 @@ class RigidModel(TrainableModel):
         return [(window, np.array([0])), (window, np.array([len(self.card.objects) - 1]))]
 
     def validate(self, data: Dataset, count: int) -> dict[str, float]:
-        return {}
+        """See `validate_on_windows`."""
+        return validate_on_windows(self.card, self.run, data, count)

@@ -78,7 +78,7 @@ def _worth_a_look(card: RigidCard, detections: list[Detection], counts: Mapping[
 
 
 def _select(fits: Sequence[PoseFit], counts: Mapping[str, int] | None, min_score: float) -> list[PoseFit]:
-    """Return the fits that are of different copies, the best first: as many as `counts` says, or all that score enough."""
+    """Return fits of different copies, the best first: as many as `counts` says, or else all that score enough."""
     kept: list[PoseFit] = []
     for fit in sorted(fits, key=presence, reverse=True):
         of_class = [other for other in kept if other.object is fit.object]
