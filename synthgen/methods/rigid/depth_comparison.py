@@ -59,15 +59,24 @@ class DepthComparison:
         """The share of the mask's measured cells that lie on the object."""
         return float(self.mask[np.abs(self.residuals) < 1].sum() / max(self._measured_mask_area, 1))
 
+    @property
+    def agreeing_share(self) -> float:
+        """The share of the object's measured cells that lie at the measured depth."""
+        return float((np.abs(self.residuals) < 1).sum() / max(len(self.depth), 1))
+
+    @property
+    def seen_through_share(self) -> float:
+        """The share of the object's measured cells at which the sensor sees something behind it."""
+        return float(self.seen_through.sum() / max(len(self.depth), 1))
+
     def evidence(self) -> dict[str, float]:
         """Return the score, and shares that tell a right pose from a wrong one whatever the object's size."""
-        count = max(len(self.depth), 1)
         return {
             "depth_score": self.score,
             "depth_coverage": float(len(self.depth) / max(np.isfinite(self.model_depth).sum(), 1)),
-            "depth_agreeing": float((np.abs(self.residuals) < 1).sum() / count),
-            "depth_seen_through": float(self.seen_through.sum() / count),
-            "depth_hidden": float((self.residuals <= -1).sum() / count),
+            "depth_agreeing": self.agreeing_share,
+            "depth_seen_through": self.seen_through_share,
+            "depth_hidden": float((self.residuals <= -1).sum() / max(len(self.depth), 1)),
             "depth_explained": self.explained_share,
             "depth_outline": self._outline_share(),
         }

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from synthgen.geometry.transforms import dot, transform_points, unit
+from synthgen.geometry.transforms import dot, length, transform_points, unit
 from synthgen.methods.rigid.depth_comparison import INLIER_STDS, UNMASKED_WEIGHT, DepthComparison
 from synthgen.methods.rigid.pose_fit import PoseFit, apply_change, change_between
 
-_INDEPENDENT_CELLS = 50  # All the cells together count as this many measurements, since their errors are correlated.
+_CONVERGED_MOVE = 0.2  # In standard deviations of the depth.
+_SHARED_ERROR = 0.3  # In those too: the error that all cells have in common, which no number of them averages out.
+_INDEPENDENT_CELLS = 200  # All the cells together count as this many measurements, since their errors are correlated.
 _OUTLINE_SCALE = 0.06  # In diameters: the width of the robust kernel for a point beyond an outline.
 _SAMPLING_SLACK = 0.6  # In spacings of the cells: how far inside an outline its nearest cell usually is.
 _OVERHANG_WEIGHT = 0.3  # Of a masked point beside the object. The mask may have spilt on to a neighbour.
@@ -42,8 +44,7 @@ class ImagePrior:
         min_covariance = np.diag(np.repeat([_MIN_PRIOR_ANGLE, min_shift], 3) ** 2)
         line_of_sight = np.concatenate([np.zeros(3), fit.centre])
         added_covariance = min_covariance + np.outer(line_of_sight, line_of_sight)
-        # This adds to the covariance without inverting the information, which is singular for a body of revolution.
-        self._information = np.linalg.solve(np.eye(6) + fit.information @ added_covariance, fit.information)
+        self._information = _add_covariance(fit.information, added_covariance)
 
     def normal_equations(self, camera_from_object: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the Hessian and the negative gradient at a pose. They fade where the depth has overruled the image."""
@@ -58,6 +59,9 @@ def refine_by_icp(comparison: DepthComparison, prior: ImagePrior, robust_scales:
     for robust_scale in robust_scales:
         hessian, negative_gradient = _normal_equations(comparison, prior, robust_scale)
         change = np.linalg.solve(hessian, negative_gradient)
+        largest_move = length(change[:3]) * window.object.diameter / 2 + length(change[3:])
+        if largest_move < _CONVERGED_MOVE * window.std:
+            break
         comparison = DepthComparison(window, apply_change(comparison.camera_from_object, window.object.centre, change))
     return comparison
 
@@ -65,7 +69,15 @@ def refine_by_icp(comparison: DepthComparison, prior: ImagePrior, robust_scales:
 def posterior_information(comparison: DepthComparison, prior: ImagePrior) -> np.ndarray:
     """Return the (6, 6) information of a converged fit."""
     hessian, _ = _normal_equations(comparison, prior, INLIER_STDS)
-    return (hessian + hessian.T) / 2
+    shift = _SHARED_ERROR * comparison.window.std
+    angle = shift / (comparison.window.object.diameter / 2)
+    return _add_covariance(hessian, np.diag(np.repeat([angle, shift], 3) ** 2))
+
+
+def _add_covariance(information: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Return the information after a further error. It may be singular, as it is for a body of revolution."""
+    reduced = np.linalg.solve(np.eye(6) + information @ covariance, information)
+    return (reduced + reduced.T) / 2
 
 
 def _normal_equations(

@@ -43,16 +43,19 @@ _MAX_DISTANCE_RATIO = 2  # A depth that differs more from the colour image's is 
 _VOTE_WIDTH = 0.15  # In diameters. The shifts that a tilted pose's cells ask for spread this far.
 
 _COARSE_POINTS = 120
-_COARSE_SCALES = (0.15, 0.12, 0.1, 0.07, 0.05, 0.04, 0.03)  # In diameters.
-_FINE_SCALES = (4, 2.5, 2.5)  # In standard deviations of the depth.
+_COARSE_SCALES = (0.15, 0.1, 0.07, 0.05, 0.03)  # In diameters.
+_FINE_SCALES = (4, 2.5, 2.5, 2.5)  # In standard deviations of the depth.
 
-_GOOD_SCORE = 0.8  # A pose with this score needs no search for a better one.
+# A pose with these shares needs no search for a better one.
+_CONVINCING_AGREEING = 0.75
+_CONVINCING_EXPLAINED = 0.7
+_CONVINCING_SEEN_THROUGH = 0.005
 _SEARCH_POINTS = 48
 _SEARCH_SCALES = (0.08, 0.06, 0.04, 0.03)  # In diameters.
 _OVERLAP_TOLERANCE = 0.04  # In diameters.
 _PROPOSALS_COMPARED = 6
 _RIVALS_REFINED = 2
-_MAX_REFINEMENT_GAIN = 0.25  # A rival that is further behind in its score will not catch up.
+_MAX_REFINEMENT_GAIN = 0.15  # A rival that is further behind in its score will not catch up.
 _OVERRULING_MARGIN = 0.02  # The image may show what the shape does not, so it keeps its answer in a near tie.
 _MIN_EXPLAINED_SHARE = 0.25  # Of the mask. A pose that explains less is no better than the colour image's.
 
@@ -80,7 +83,7 @@ def _refine(image: DepthImage, fit: PoseFit) -> PoseFit:
     prior = ImagePrior(fit, image.focal_length)
     own = refine_by_icp(_align_coarsely(window, fit, measured), prior, _FINE_SCALES)
     candidates = [own]
-    if own.score < _GOOD_SCORE:
+    if not _is_convincing(own):
         candidates += _refine_rivals(own, _search(window, measured), prior)
     leader = max(candidates, key=lambda candidate: candidate.score)
     candidates += _refine_rivals(leader, leader.camera_from_object @ near_symmetries(fit.object), prior)
@@ -134,6 +137,14 @@ def _slide_to_depth(window: DepthWindow, fit: PoseFit) -> np.ndarray:
     return apply_change(fit.camera_from_object, fit.object.centre, np.concatenate([np.zeros(3), shift]))
 
 
+def _is_convincing(comparison: DepthComparison) -> bool:
+    return (
+        comparison.agreeing_share > _CONVINCING_AGREEING
+        and comparison.explained_share > _CONVINCING_EXPLAINED
+        and comparison.seen_through_share < _CONVINCING_SEEN_THROUGH
+    )
+
+
 def _search(window: DepthWindow, measured: OrientedPoints) -> np.ndarray:
     """Return the (h, 4, 4) distinct poses that hold most of the measured points, without regard to the image."""
     field = surface_field(window.object)
@@ -146,6 +157,7 @@ def _search(window: DepthWindow, measured: OrientedPoints) -> np.ndarray:
 
 def _refine_rivals(leader: DepthComparison, poses: np.ndarray, prior: ImagePrior) -> list[DepthComparison]:
     """Return the best few of (h, 4, 4) poses after ICP, apart from those that have no hope against the leader."""
+    poses = poses[are_distinct(leader.window.object, leader.camera_from_object, poses)]
     rivals = sorted((DepthComparison(leader.window, pose) for pose in poses), key=lambda rival: -rival.score)
     refined = []
     best_score = leader.score

@@ -19,7 +19,7 @@ _OVERLAP_TOLERANCE = 0.04  # In diameters.
 _MIN_OVERLAP = 0.6  # The share of the surface that must match.
 _MAX_COUNT = 6  # Each costs every fit some time.
 _DISTINCT_DISTANCE = 0.1  # In diameters. Nearer poses count as the same answer.
-_DISTANCE_POINTS = 48
+_DISTANCE_POINTS = 100
 
 
 @cached_per_object
@@ -52,7 +52,7 @@ def distinct_poses(rigid_object: RigidObject, poses: np.ndarray, count: int) -> 
 def are_distinct(rigid_object: RigidObject, pose: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return (h,): whether each of (h, 4, 4) poses is another answer than `pose`, under every symmetry."""
     points = outer_surface(rigid_object).points[:_DISTANCE_POINTS]
-    equivalents = transform_points(pose @ rigid_object.symmetries, points)
-    limit = _DISTINCT_DISTANCE * rigid_object.diameter
-    distances = [length(equivalents - placed).max(axis=1).min() for placed in transform_points(others, points)]
-    return np.array(distances) > limit
+    equivalents = pose @ rigid_object.symmetries
+    nearest_in_angle = (others[:, :3, :3].reshape(-1, 9) @ equivalents[:, :3, :3].reshape(-1, 9).T).argmax(axis=1)
+    distances = length(transform_points(others - equivalents[nearest_in_angle], points))
+    return distances.max(axis=1) > _DISTINCT_DISTANCE * rigid_object.diameter
