@@ -32,15 +32,15 @@ def read_dataset_cases(
         label = data.label(index)
         case = RigidCase(
             name=sample_key(label["scene"], label["view"]),
-            load=functools.partial(_load_photograph, data, index, has_depth),
+            load=functools.partial(load_photograph, data, index, has_depth),
             has_depth=has_depth,
-            truths=true_copies(label, classes),
+            truths=_true_copies(label, classes),
         )
         cases.append(case)
     return RigidTestSet(location, data.split, cases, models)
 
 
-def true_copies(label: dict[str, Any], classes: DatasetClasses) -> list[TrueCopy]:
+def _true_copies(label: dict[str, Any], classes: DatasetClasses) -> list[TrueCopy]:
     """Return the rigid objects of a label. As in BOP, those of which a tenth shows are to be found."""
     camera_from_base = np.array(label["camera"]["camera_from_base"])
     copies = []
@@ -88,7 +88,8 @@ def _list_names(names: list[str]) -> str:
     return f"{listed} and {others:,} more" if others > 0 else listed
 
 
-def _load_photograph(data: Dataset, index: int, has_depth: bool) -> Photograph:
+def load_photograph(data: Dataset, index: int, has_depth: bool) -> Photograph:
+    """Return a sample as an estimator gets it. Its depth is the sensor's, if the dataset has that."""
     depth_pass = measured_pass(data.passes)
     suffixes = {"jpg", "png", "json", f"{depth_pass}.png"} if has_depth else {"jpg", "png", "json"}
     sample = decode(data.files(index, suffixes))
