@@ -38,12 +38,14 @@ def _table(estimator: str, releases: dict[str, Lines]) -> str:
         chosen = [[line for line in lines if trial in (None, line["trial"])] for lines in releases.values()]
         rows.append([trial or "all", str(len(chosen[-1])), *map(_counts, chosen)])
     text = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    sure = [line["right"] for line in current if line["confidence"] > SURE]
+    text += f"\nRight when sure: {sum(sure)} of {len(sure)}.\n"
+    if FIRST_RELEASE not in releases:  # That release had no method for rigid objects.
+        return text
 
-    before = _sure_and_right_when_clean(releases.get(FIRST_RELEASE, []))
+    before = _sure_and_right_when_clean(releases[FIRST_RELEASE])
     kept = before & _sure_and_right_when_clean(current)
-    return (
-        f"{text}\nOf {FIRST_RELEASE}'s {len(before)} sure and right answers on clean scenes, {len(kept)} still are.\n"
-    )
+    return f"{text}Of {FIRST_RELEASE}'s {len(before)} sure and right answers on clean scenes, {len(kept)} still are.\n"
 
 
 def _counts(lines: Lines) -> str:
