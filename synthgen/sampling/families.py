@@ -25,6 +25,12 @@ FAMILIES: dict[str, tuple[Callable[[Generator], np.ndarray], ...]] = {
         *(worktops.veneer, worktops.littered_desk, worktops.laminate, worktops.worn_plastic, patterns.wood),
         *(worktops.littered_desk, worktops.fixture_plate, patterns.stone, worktops.cutting_mat, patterns.cloth),
     ),
+    "desks": (
+        *(worktops.veneer, printed.collage, worktops.littered_desk, printed.collage, worktops.laminate),
+        *(printed.collage, worktops.fixture_plate, patterns.dead_leaves, printed.collage, patterns.stone),
+        *(printed.collage, worktops.worn_plastic, worktops.littered_desk, printed.collage, patterns.wood),
+        *(printed.collage, worktops.cutting_mat, worktops.littered_desk, printed.collage, patterns.cloth),
+    ),
     "worn": (worktops.worn_plastic,),
 }
 _SALTED = ("packaging", "worn")

@@ -185,6 +185,31 @@ def keys(rng: Generator) -> np.ndarray:
     return sheet / np.float32(255)
 
 
+def collage(rng: Generator) -> np.ndarray:
+    """Paint scraps of print and of plain colour, large and small, with the sharp edges and deep shadows of clutter."""
+    sheets = [painter(rng) for painter in (cover, packet, page, markers)]
+    image = sheets[0].copy()
+    for radius in np.geomspace(110, rng.uniform(6, 16), int(rng.integers(120, 420))).astype(int).tolist():
+        side = 2 * radius
+        if rng.random() < 0.5:
+            scrap = _random_area(rng, sheets[rng.integers(len(sheets))], side, side)
+        else:
+            color = (_ink(rng), _ink(rng), _BLACK, _WHITE)[rng.integers(4)]
+            scrap = np.float32(color) / 255 * np.linspace(1, rng.uniform(0.4, 1), side)[:, None, None]
+        outline = ((radius, radius), (1.4 * radius, radius * rng.uniform(0.15, 1.4)), rng.uniform(0, 180))
+        coverage = np.zeros((side, side, 1), np.uint8)
+        if rng.random() < 0.3:
+            cv2.ellipse(coverage, outline, 255, cv2.FILLED, cv2.LINE_AA)
+        else:
+            cv2.fillConvexPoly(coverage, cv2.boxPoints(outline).astype(np.int32), 255, cv2.LINE_AA)
+        top, left = rng.integers(0, SIDE - side, 2)
+        area = image[top : top + side, left : left + side]
+        area += (scrap * rng.uniform(0.45, 1) - area) * (coverage / np.float32(255))
+        if rng.random() < 0.1:  # Scraps then cross the borders too, so that the texture tiles.
+            image = np.roll(image, rng.integers(0, SIDE, 2), axis=(0, 1))
+    return image
+
+
 def strew(rng: Generator, ground: np.ndarray, count: int) -> np.ndarray:
     """Return a texture with `count` printed sheets lying on it, each with a thin shadow. It still tiles."""
     image = ground.astype(np.float32)

@@ -19,7 +19,7 @@ from synthgen.spec.values import (
 )
 
 Temperature = Annotated[Number, in_range(1500, 20000)]
-Families = Literal["training", "indoor", "dirt", "printed", "packaging", "worktops", "worn"]
+Families = Literal["training", "indoor", "dirt", "printed", "packaging", "worktops", "desks", "worn"]
 Finish = Literal["steel", "black_steel", "aluminium", "brass", "plastic", "rubber", "glass", "texture"]
 Surface = Literal["machined", "brushed", "cast", "smooth"]
 
