@@ -105,8 +105,13 @@ def build_shape(
         hull=geometry.hull,
         points=points,
         areas=point_areas,
-        has_colors=color not in _DEFAULT_COLORS,
+        has_colors=has_colors(meshes),
     )
+
+
+def has_colors(meshes: Sequence[Mesh]) -> bool:
+    """Return whether somebody has coloured the meshes, and not just an exporter by default."""
+    return _only_color(meshes) not in _DEFAULT_COLORS
 
 
 def _only_color(meshes: Sequence[Mesh]) -> tuple[int, ...] | None:

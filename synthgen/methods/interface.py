@@ -79,6 +79,7 @@ class Method(ABC):
     training_name: ClassVar[str]  # what `train --method` calls it
     recipe: ClassVar[str]  # the shipped recipe that it is trained with by default
     default_for: ClassVar[tuple[str, ...]] = ()  # the values of `labels.target` whose datasets need this method
+    validation_title: ClassVar[str] = "Success on validation images, one view each"  # of the rates that `train` prints
     options: ClassVar[tuple[str, ...]] = ()  # of `tool`, `depth`, `intrinsics`, `present`, `camera` and `rectified`
     reads_folders: ClassVar[bool] = False  # whether `locate` takes folders of photographs, and of their depths
     calibrates: ClassVar[bool] = False  # whether it implements `calibrate`

@@ -30,6 +30,10 @@ class ModelCard(BaseModel):
         """What progress bars and plots call the network."""
         return self.recipe.network.design
 
+    def shared_facts(self) -> dict[str, Any]:
+        """Return, as JSON data, what must be the same in the cards of datasets that are trained on together."""
+        return self.model_dump(mode="json")
+
 
 def refuse_unless_block_training_set(manifest: Manifest, presets: str) -> None:
     """Raise for a jointed object's dataset, and for a benchmark. `presets` names those to train on instead."""

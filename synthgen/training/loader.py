@@ -11,6 +11,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample, decode
 from synthgen.errors import InputError
 from synthgen.resources import cores
+from synthgen.training.mix import DatasetMix
 
 _SPARE_BATCHES = 2  # Queued beyond one for each thread, so that no thread idles while a batch is being used.
 
@@ -29,7 +30,7 @@ class Loader:
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: Dataset | DatasetMix,
         batch_size: int,
         *,
         seed: int = 0,
@@ -46,6 +47,7 @@ class Loader:
         if batch_size < 1 or not 0 <= self._rank < self._world_size:
             raise InputError(f"Expected a batch size above 0 and a rank below {self._world_size}.")
         self.dataset = dataset
+        self.mix = dataset if isinstance(dataset, DatasetMix) else DatasetMix([dataset])
         self.batch_size = batch_size
         self.epoch = 0
         self._position = 0  # how many of the epoch's samples have been given out, on all ranks together
@@ -120,21 +122,23 @@ class Loader:
         return range(position, len(self.dataset) - min_samples + 1, global_batch_size)
 
     def _load_batch(self, indices: np.ndarray) -> Sample:
-        size = self.dataset.manifest["spec"]["image"]
+        first_dataset = self.mix.datasets[0]
+        size = first_dataset.manifest["spec"]["image"]
         is_pinned = self._pinning_gpu is not None
         if is_pinned:
             torch.cuda.set_device(self._pinning_gpu)
         images = torch.empty((len(indices), size["height"], size["width"], 3), dtype=torch.uint8, pin_memory=is_pinned)
         samples = []
-        for index, image in zip(indices.tolist(), images.numpy(), strict=True):
-            samples.append(decode(self.dataset.files(index), image))  # It decodes straight into the batch's image.
+        sources = [self.mix.locate(index) for index in indices.tolist()]
+        for (dataset, index), image in zip(sources, images.numpy(), strict=True):
+            samples.append(decode(dataset.files(index), image))  # It decodes straight into the batch's image.
 
         batch = Sample(image=images, index=torch.from_numpy(indices.astype(np.int64)))
-        for name in self.dataset.passes:
+        for name in first_dataset.passes:
             batch[name] = torch.from_numpy(np.stack([sample[name] for sample in samples]))
         labels = [sample["label"] for sample in samples]
         batch["label"] = labels
-        batch["manifests"] = [self.dataset.manifest] * len(labels)
+        batch["manifests"] = [dataset.manifest for dataset, _ in sources]
         if "target" in labels[0]:
             targets = [label["target"] for label in labels]
             batch["target"] = {key: torch.tensor([target[key] for target in targets]) for key in targets[0]}

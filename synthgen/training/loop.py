@@ -65,6 +65,10 @@ class TrainingLoop:
         return self._budget.progress(self._state)
 
     @property
+    def _first_dataset(self) -> Dataset:
+        return self._checkpoint.loader.mix.datasets[0]
+
+    @property
     def _images_seen(self) -> int:
         return self._state.steps * self._recipe.batch_size
 
@@ -162,7 +166,7 @@ class TrainingLoop:
         }
         self._model.card = self._model.card.model_copy(update={"training": training})
         if self._progress >= 1:
-            self._model.finish(self._checkpoint.loader.dataset)
+            self._model.finish(self._first_dataset)
         self._model.save(self._checkpoint.folder / WEIGHTS)
 
     def _complete_older_weights(self) -> None:
@@ -171,7 +175,7 @@ class TrainingLoop:
         if not file.exists():
             return
         model = self._model.load(file, self._ranks.device.type)
-        if model.finish(self._checkpoint.loader.dataset):
+        if model.finish(self._first_dataset):
             model.save(file)
             print(f"{file} now has a verifier too.", file=sys.stderr)
 

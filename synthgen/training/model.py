@@ -13,6 +13,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.training.card import ModelCard
 from synthgen.training.devices import choose_device, reproducible_kernels, to_device
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
 from synthgen.training.weights import load_card, read_tensors, write_tensors
 
@@ -36,11 +37,8 @@ class TrainableModel(ABC):
 
     @classmethod
     @abstractmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> ModelCard:
-        """Return the card of a new network for a dataset, or raise if the method cannot learn from it.
-
-        `robot` and `tool` say where the dataset's files are now.
-        """
+    def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> ModelCard:
+        """Return the card of a new network for a dataset, or raise if the method cannot learn from it."""
 
     @abstractmethod
     def build_network(self, fresh: bool) -> nn.Module:

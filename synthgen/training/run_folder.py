@@ -65,18 +65,19 @@ def lock_run_folder(folder: Path) -> Iterator[None]:
         os.close(handle)
 
 
-def shards_in_use(folder: Path) -> list[int] | None:
-    """Return the shards that the unfinished run in `folder` trains on, if it began before its dataset was complete.
+def shards_in_use(folder: Path) -> dict[int, list[int]]:
+    """Return the shards that the unfinished run in `folder` trains on, by the place of their dataset in the command.
 
-    It must resume on those same shards. Returns None if there is no unfinished run, or if it uses the whole dataset.
+    It must resume on those same shards. A dataset that was complete when the run began has no entry.
     """
     if not (folder / CHECKPOINT).exists():
-        return None
+        return {}
     metadata = read_metadata(folder / CHECKPOINT)
     if _SETTINGS_KEY not in metadata or _is_finished(metadata):
-        return None
-    shards = metadata[_SETTINGS_KEY]["dataset"].get("shards")
-    return shards if isinstance(shards, list) else None
+        return {}
+    settings = metadata[_SETTINGS_KEY]
+    datasets = [settings["dataset"], *settings.get("further_datasets", [])]
+    return {place: each["shards"] for place, each in enumerate(datasets) if isinstance(each.get("shards"), list)}
 
 
 def _is_finished(metadata: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """Tells whether a checkpoint belongs to the run that a command asks for.
 
-A checkpoint stores its run's settings under the key `terms`: the model card, the dataset, the budget, the seed and the
-starting weights. A run resumes only from a checkpoint with the same settings.
+A checkpoint stores its run's settings under the key `terms`: the model card, the datasets, the budget, the seed and
+the starting weights. A run resumes only from a checkpoint with the same settings.
 """
 
 from typing import Any
@@ -38,10 +38,21 @@ def changed_settings(recorded: RunSettings, wanted: RunSettings, finished: bool)
         if finished:
             recorded_dataset["engine"] = "raster"
     changes = [f"dataset.{change}" for change in differences(recorded_dataset, wanted["dataset"])]
+    changes += _changed_further_datasets(recorded.get("further_datasets", []), wanted["further_datasets"])
     wanted_card = _without_newer_keys(wanted["card"], recorded["card"])
     changes += differences(recorded["card"], wanted_card, "card")
     for key in ("budget", "seed", "start"):
         changes += differences(recorded[key], wanted[key], key)
+    return changes
+
+
+def _changed_further_datasets(recorded: list[dict[str, Any]], wanted: list[dict[str, Any]]) -> list[str]:
+    """Return a line for each difference in the datasets after the first."""
+    if len(recorded) != len(wanted):
+        return [f"the number of datasets: {len(recorded) + 1} there, {len(wanted) + 1} here"]
+    changes = []
+    for number, pair in enumerate(zip(recorded, wanted, strict=True), 2):
+        changes += [f"dataset {number}: {change}" for change in differences(*pair)]
     return changes
 
 

@@ -1,8 +1,9 @@
-"""Sets up the training of one network on one dataset, and runs it."""
+"""Sets up the training of one network on one dataset or several, and runs it."""
 
 import contextlib
 import math
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -10,10 +11,13 @@ import torch
 from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError, require_train_extra
 from synthgen.files import digest
+from synthgen.training.card import ModelCard
 from synthgen.training.curves import CurvePoint
 from synthgen.training.loader import Loader
 from synthgen.training.loop import TrainingLoop
+from synthgen.training.mix import DatasetMix, refuse_disagreement, sample_facts
 from synthgen.training.model import TrainableModel
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.optimizers import ScheduledOptimizer
 from synthgen.training.ranks import join_ranks
 from synthgen.training.recipe import Epochs, Recipe
@@ -25,15 +29,14 @@ _MIN_BATCH_PER_RANK = 4  # Batch norms need several samples, and some networks t
 
 def train_model(
     model_class: type[TrainableModel],
-    data: str | os.PathLike[str],
+    locations: Sequence[str],
     out: Path,
     recipe: Recipe,
     *,
     minutes: float | None = None,
     images: int | None = None,
     start_from: str | os.PathLike[str] | None = None,
-    robot: Path | None = None,
-    tool: Path | None = None,
+    moved: MovedFiles | None = None,
     partial: bool = False,
     seed: int = 0,
     device: str = "auto",
@@ -45,10 +48,11 @@ def train_model(
     require_train_extra("tensorboard")
     if minutes is not None and images is not None:
         raise InputError("Give either --minutes or --images.")
-    whole = Dataset(data, "all", partial=partial, passes=())
-    card = model_class.card_for(whole, recipe, robot, tool)
-    passes = [name for name in model_class.passes if name in whole.manifest["passes"]]
-    epochs = recipe.epochs.get(whole.manifest["spec"]["labels"]["target"])
+    wholes = {location: Dataset(location, "all", partial=partial, passes=()) for location in dict.fromkeys(locations)}
+    card = _common_card(model_class, wholes, recipe, moved or MovedFiles())
+    facts = sample_facts(wholes[locations[0]], model_class.passes)
+    passes = facts["passes"]
+    epochs = recipe.epochs.get(facts["labels.target"])
 
     with join_ranks(device) as ranks, contextlib.ExitStack() as stack:
         batch_size, remainder = divmod(recipe.batch_size, ranks.world_size)
@@ -57,13 +61,16 @@ def train_model(
                 f"batch_size: {recipe.batch_size} cannot be shared out among {ranks.world_size} ranks, "
                 f"with {_MIN_BATCH_PER_RANK} or more for each."
             )
-        # While a render goes on, each rank may have found other shards.
-        begun_with = shards_in_use(out) if partial else None
-        shards = set(ranks.broadcast(begun_with or whole.shards))
-        if not shards:
-            raise InputError(f"{data} has no finished shard yet.")
-        training = Dataset(data, "train", passes=passes, shards=shards)
-        validation = Dataset(data, "validation", passes=passes, shards=shards)
+        begun_with = shards_in_use(out) if partial else {}
+        splits = {}
+        for location, whole in wholes.items():
+            # While a render goes on, each rank may have found other shards.
+            shards = set(ranks.broadcast(begun_with.get(locations.index(location), whole.shards)))
+            if not shards:
+                raise InputError(f"{location} has no finished shard yet.")
+            splits[location] = Dataset(location, "train", passes=passes, shards=shards)
+        training = DatasetMix([splits[location] for location in locations])
+        validation = Dataset(locations[0], "validation", passes=passes, shards=set(training.datasets[0].shards))
         is_on_gpu = ranks.device.type == "cuda"
         threads = ranks.threads if is_on_gpu else 1  # On a CPU, the network needs the cores more than decoding does.
         pin_memory = is_on_gpu and not model_class.crops_on_cpu
@@ -77,7 +84,8 @@ def train_model(
             "card": card.model_dump(mode="json", exclude=card.mesh_fields),
             "budget": vars(budget),
             "seed": seed,
-            "dataset": dataset_settings(training),
+            "dataset": dataset_settings(training.datasets[0]),
+            "further_datasets": [dataset_settings(each) for each in training.datasets[1:]],
             "start": start_digest,
         }
         if ranks.is_first:
@@ -85,6 +93,16 @@ def train_model(
         optimizer = ScheduledOptimizer(model.network, recipe.optimizer, epochs)
         checkpoint = Checkpoint(out, settings, model, optimizer, loader)
         return TrainingLoop(checkpoint, validation, budget, ranks, seed).run()
+
+
+def _common_card(
+    model_class: type[TrainableModel], datasets: Mapping[str, Dataset], recipe: Recipe, moved: MovedFiles
+) -> ModelCard:
+    """Return the card for the first of the datasets, or raise if one of the others would need another network."""
+    refuse_disagreement({location: sample_facts(data, model_class.passes) for location, data in datasets.items()})
+    cards = {location: model_class.card_for(data, recipe, moved) for location, data in datasets.items()}
+    refuse_disagreement({location: card.shared_facts() for location, card in cards.items()})
+    return next(iter(cards.values()))
 
 
 def _budget(recipe: Recipe, epochs: Epochs | None, samples: int, minutes: float | None, images: int | None) -> Budget:

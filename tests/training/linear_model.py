@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from synthgen.methods.interface import file_names
 from synthgen.training.card import ModelCard
 from synthgen.training.model import TrainableModel
 from synthgen.training.recipe import Recipe
@@ -37,7 +38,7 @@ class LinearModel(TrainableModel):
     designs = ("linear",)
 
     @classmethod
-    def card_for(cls, data, recipe, robot, tool):
+    def card_for(cls, data, recipe, moved):
         return ModelCard(recipe=recipe)
 
     def build_network(self, fresh):
@@ -48,7 +49,7 @@ class LinearModel(TrainableModel):
 
 
 def train_linear(dataset, out, **budget):
-    return train_model(LinearModel, dataset, Path(out), RECIPE, device="cpu", **budget)
+    return train_model(LinearModel, file_names(dataset), Path(out), RECIPE, device="cpu", **budget)
 
 
 def weights_of(run):

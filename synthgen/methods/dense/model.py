@@ -1,7 +1,6 @@
 """A trained model of the dense method: it turns windows into heat maps, and validates itself."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from synthgen.methods.dense.network import DenseNetworks
 from synthgen.methods.dense.training_windows import TrainingWindows, draw_training_windows
 from synthgen.training.augment import normalize_images
 from synthgen.training.model import TrainableModel, trial_images
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
 
 _MIN_LOG_PROBABILITY = -30  # Keeps probabilities from becoming denormal numbers, which are slow.
@@ -30,9 +30,9 @@ class DenseModel(TrainableModel):
     card: DenseCard
 
     @classmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> DenseCard:
+    def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> DenseCard:
         """Return the card of new networks for a dataset."""
-        return DenseCard.from_dataset(data, recipe, robot, tool)
+        return DenseCard.from_dataset(data, recipe, moved.robot, moved.tool)
 
     def build_network(self, fresh: bool) -> nn.Module:
         """Return the networks that the card describes."""

@@ -3,8 +3,6 @@
 A cell is a small square of a window's pixels, for which the network makes one prediction.
 """
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +11,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.methods.jointed.card import PartsCard
 from synthgen.methods.jointed.network import PartsNetwork
 from synthgen.training.model import TrainableModel, trial_images
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
 
 _SUCCESS_ERROR = 0.2  # In normalized coordinates, which makes it a tenth of a part's longest side.
@@ -29,9 +28,9 @@ class PartsModel(TrainableModel):
     card: PartsCard
 
     @classmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> PartsCard:
+    def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> PartsCard:
         """Return the card of a new network for a dataset's object, which has no tool."""
-        return PartsCard.of(data, recipe, robot)
+        return PartsCard.of(data, recipe, moved.robot)
 
     def build_network(self, fresh: bool) -> nn.Module:
         """Return an untrained network. No part of it is pretrained."""

@@ -1,10 +1,11 @@
 """The model card of the rigid method."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import Field
 
+from synthgen.files import digest
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.settings import RigidSettings
 from synthgen.training.card import ModelCard
@@ -21,3 +22,11 @@ class RigidCard(ModelCard):
     def settings(self) -> RigidSettings:
         """The recipe's section `network.rigid`."""
         return self.recipe.network.settings("rigid", RigidSettings)
+
+    def shared_facts(self) -> dict[str, Any]:
+        """Return each object's shape by its name. Its number, its place in the list and its colours may differ."""
+        objects = {}
+        for obj in self.objects:
+            mesh_digest = digest(obj.stored_mesh.vertices, obj.stored_mesh.faces)[:12]
+            objects[obj.name] = {"diameter": obj.diameter, "mesh": mesh_digest, **obj.symmetry_entries}
+        return {"objects": objects}

@@ -20,6 +20,7 @@ class RigidMethod(Method):
     training_name = "rigid"
     recipe = "rigid"
     default_for = ("none",)
+    validation_title = "Share of the objects' pixels that are right, in validation images"
     options = ("depth", "intrinsics", "present", "camera", "rectified")
     reads_folders = True
 

@@ -1,7 +1,5 @@
 """A trained model of the rigid method: its two graphs, and its validation."""
 
-from pathlib import Path
-
 import numpy as np
 from torch import Tensor
 
@@ -11,6 +9,7 @@ from synthgen.methods.rigid.network import RigidNetwork
 from synthgen.methods.rigid.recorded_objects import recorded_objects
 from synthgen.methods.rigid.validation import validate_on_windows
 from synthgen.training.model import TrainableModel, trial_images
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
 
 
@@ -25,9 +24,9 @@ class RigidModel(TrainableModel):
     network: RigidNetwork
 
     @classmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> RigidCard:
+    def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> RigidCard:
         """Return the card of a new network for a dataset."""
-        return RigidCard(recipe=recipe, objects=recorded_objects(data))
+        return RigidCard(recipe=recipe, objects=recorded_objects(data, moved.meshes))
 
     def build_network(self, fresh: bool) -> RigidNetwork:
         """Return the network that the card describes."""

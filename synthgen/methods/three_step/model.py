@@ -1,7 +1,6 @@
 """A network of the paper's method, which is asked about images and answers with bins."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from torch import Tensor, nn
@@ -16,6 +15,7 @@ from synthgen.methods.three_step.factored import FactoredNetwork
 from synthgen.methods.three_step.predictor import Predictor
 from synthgen.methods.three_step.verifier_fit import fit_verifier
 from synthgen.training.model import TrainableModel, trial_images
+from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
 
 _VALIDATION_CHUNK = 64  # Samples that are decoded and held in memory at a time.
@@ -33,9 +33,9 @@ class Model(TrainableModel):
     card: ThreeStepCard
 
     @classmethod
-    def card_for(cls, data: Dataset, recipe: Recipe, robot: Path | None, tool: Path | None) -> ThreeStepCard:
+    def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> ThreeStepCard:
         """Return the card of a new network for a dataset, or raise if this method cannot learn from it."""
-        if robot or tool:
+        if moved.robot or moved.tool:
             raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
         return ThreeStepCard.of(data.manifest, recipe)
 
