@@ -8,4 +8,4 @@ objects:
     place: {radius_m: {constant: 0.25, times: object_size}}
 camera:
   shell:
-    fill: {log_uniform: [1.1, 2.1]}   # The parts keep their size in the image.
+    fill: {log_uniform: [1, 1.9]}   # The parts keep about their size in the image.
