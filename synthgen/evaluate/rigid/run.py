@@ -1,5 +1,6 @@
 """Runs an estimator of rigid objects on every image of a test set."""
 
+import itertools
 import time
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ class ImageResult(NamedTuple):
     answers: list[ObjectPose]  # the highest score first
     matches: ImageMatches
     seconds: float  # of the estimate alone, without reading the image
+    is_first: bool  # of its process, so that its time includes loading the network
 
     @property
     def placed(self) -> set[int]:
@@ -24,6 +26,7 @@ class ImageResult(NamedTuple):
 
 def run_estimator(estimator: RigidEstimator, test_set: RigidTestSet) -> list[ImageResult]:
     """Return a result for each case. The estimator is handed a photograph and the case's `counts`, and no more."""
+    calls = itertools.count()  # Each process has a copy of its own.
 
     def estimate(index: int) -> ImageResult:
         case = test_set.cases[index]
@@ -33,6 +36,7 @@ def run_estimator(estimator: RigidEstimator, test_set: RigidTestSet) -> list[Ima
         found = [] if has_only_unknown_objects else estimator.estimate(image, K, distortion, depth, case.counts)
         seconds = time.perf_counter() - start
         answers = sorted(found, key=lambda answer: answer.score, reverse=True)
-        return ImageResult(answers, match_answers(answers, case.truths, test_set.models, K, image.shape[1]), seconds)
+        matches = match_answers(answers, case.truths, test_set.models, K, width=image.shape[1])
+        return ImageResult(answers, matches, seconds, is_first=next(calls) == 0)
 
     return map_in_processes(estimate, len(test_set.cases), "images")

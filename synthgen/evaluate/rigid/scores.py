@@ -26,6 +26,7 @@ VISIBILITY_ROWS = {
 
 def summarize(estimator: RigidEstimator, test_set: RigidTestSet, results: list[ImageResult]) -> dict[str, Any]:
     """Return what was run, and all the scores but the recalls. Without true poses there are no scores."""
+    timed = [result for result in results if not result.is_first] or results
     summary = {
         "dataset": test_set.name,
         "split": test_set.split,
@@ -33,7 +34,7 @@ def summarize(estimator: RigidEstimator, test_set: RigidTestSet, results: list[I
         "images": len(test_set.cases),
         "images_with_depth": sum(case.has_depth for case in test_set.cases),
         "given_counts": any(case.counts is not None for case in test_set.cases),
-        "seconds": float(np.median([result.seconds for result in results])),
+        "seconds": float(np.median([result.seconds for result in timed])),
     }
     if not test_set.has_truth:
         return summary
