@@ -17,6 +17,7 @@ from synthgen.methods.estimators import RigidClass
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.training.weights import load_card
 
+SCENE_KINDS = ("own", "other", "clutter", "look-alike")
 CLEAN_SHARE = 3  # Clean scenes for each scene of a fault.
 LOOK_ALIKE_STRETCH = 1.3  # Along the longest side, so that each end is about 15% of the diameter out of place.
 BLUR_STDS_PX = (3.0, 6.0)
@@ -51,7 +52,7 @@ def _with_shifted_depth(photograph: Photograph, rng: np.random.Generator) -> Pho
 
 
 class Trial(NamedTuple):
-    shows: str  # `own` for the model's objects. Scenes that show anything else have no true copy.
+    shows: str  # One of `SCENE_KINDS`. Only `own` has true copies of the model's objects.
     has_depth: bool = False
     fault: Fault | None = None
 
@@ -108,7 +109,8 @@ class Scenes(NamedTuple):
         spec = synthgen.spec_from_options(task="objects", sets=sets, **files)
         count = CLEAN_SHARE * self.count if shows == "own" else self.count
         passes = ["sensor_depth"] if shows == "own" else []
-        synthgen.render_dataset(spec, self.folder / shows, count, seed=self.seed, passes=passes, engine=self.engine)
+        seed = self.seed + SCENE_KINDS.index(shows)  # With one seed, all kinds would share their rooms and cameras.
+        synthgen.render_dataset(spec, self.folder / shows, count, seed=seed, passes=passes, engine=self.engine)
         return synthgen.Dataset(self.folder / shows)
 
     def _write_look_alikes(self) -> Path:
