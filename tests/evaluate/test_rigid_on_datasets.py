@@ -125,3 +125,12 @@ def test_models_and_options_that_do_not_suit_are_refused(dataset, scripted, tmp_
         with pytest.raises(InputError, match=message):
             synthgen.evaluate_dataset(dataset, **{"models": scripted.model} | options)
     assert not scripted.calls
+
+
+def test_a_trained_run_is_accepted_for_the_dataset_that_it_was_trained_on(rigid_run, rigid_data):
+    """Its classes have the names, the sizes and the frames that the manifest records."""
+    evaluation = synthgen.evaluate_dataset(rigid_data, rigid_run, n=1, device="cpu")
+    copies = synthgen.Dataset(rigid_data, "validation").label(0)["objects"].values()
+    assert evaluation.data["targets"] == sum(copy["visible"] >= 0.1 for copy in copies)
+    assert evaluation.data["images_with_depth"] == 1
+    assert "Image 000000009-00" in evaluation.html()
