@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from synthgen.geometry.camera import project
@@ -14,7 +13,6 @@ INLIER_STDS = 2.5  # A depth within this many standard deviations of a surface l
 _MIN_INCIDENCE_COSINE = 0.3
 _BOUNDING_SAMPLES = 300  # Points of the surface by which its extent in the image is judged.
 _BOUNDING_MARGIN = 3  # In cells, for what those points miss and for the outline's surroundings.
-_OUTLINE_KERNEL = np.ones((5, 5), np.uint8)  # A sensor loses the pixels next to a step, so it is sought a cell further.
 
 # What a cell counts in the score.
 UNMASKED_WEIGHT = 0.3  # Outside the network's mask, relative to one inside. It may show the floor or a neighbour.
@@ -69,29 +67,9 @@ class DepthComparison:
         """The share of the object's measured cells at which the sensor sees something behind it."""
         return float(self.seen_through.sum() / max(len(self.depth), 1))
 
-    def evidence(self) -> dict[str, float]:
-        """Return the score, and shares that tell a right pose from a wrong one whatever the object's size."""
-        return {
-            "depth_score": self.score,
-            "depth_coverage": float(len(self.depth) / max(np.isfinite(self.model_depth).sum(), 1)),
-            "depth_agreeing": self.agreeing_share,
-            "depth_seen_through": self.seen_through_share,
-            "depth_hidden": float((self.residuals <= -1).sum() / max(len(self.depth), 1)),
-            "depth_explained": self.explained_share,
-            "depth_outline": self._outline_share(),
-        }
-
     @cached_property
     def _measured_mask_area(self) -> float:
         return float(self.window.mask[self.window.depth > 0].sum())
-
-    def _outline_share(self) -> float:
-        """Return the share of the cells just outside the object's outline that lie clearly behind it."""
-        nearby_depth = cv2.erode(self.model_depth.astype(np.float32), _OUTLINE_KERNEL)
-        measured = self.window.depth[self.box]
-        is_beside = np.isinf(self.model_depth) & np.isfinite(nearby_depth) & (measured > 0)
-        steps = measured[is_beside] - nearby_depth[is_beside]
-        return float((steps > INLIER_STDS * self.window.std).sum() / max(len(steps), 1))
 
 
 def _bounding_cells(window: DepthWindow, camera_from_object: np.ndarray) -> tuple[slice, slice]:

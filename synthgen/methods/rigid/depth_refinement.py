@@ -12,29 +12,13 @@ import numpy as np
 
 from synthgen.fitting.crops import sample_pixels
 from synthgen.methods.rigid.depth_comparison import DepthComparison
+from synthgen.methods.rigid.depth_evidence import DepthEvidence
 from synthgen.methods.rigid.depth_icp import ImagePrior, posterior_information, refine_by_icp
 from synthgen.methods.rigid.depth_image import DepthImage, DepthWindow, OrientedPoints, even_indices
 from synthgen.methods.rigid.near_symmetries import are_distinct, distinct_poses, near_symmetries
 from synthgen.methods.rigid.point_pairs import point_pair_table
 from synthgen.methods.rigid.pose_fit import PoseFit, apply_change
 from synthgen.methods.rigid.surface_field import surface_field
-
-# What a fit gets if the sensor has measured too little of it.
-NO_DEPTH_EVIDENCE = dict.fromkeys(
-    [
-        "depth_used",
-        "depth_score",
-        "depth_margin",
-        "depth_overruled",
-        "depth_coverage",
-        "depth_agreeing",
-        "depth_seen_through",
-        "depth_hidden",
-        "depth_explained",
-        "depth_outline",
-    ],
-    0.0,
-)
 
 _MIN_MEASURED_SHARE = 0.25  # Of the mask. With less, the depths are mostly of what the mask has spilt on to.
 _MIN_POINTS = 12
@@ -63,7 +47,7 @@ _MIN_EXPLAINED_SHARE = 0.25  # Of the mask. A pose that explains less is no bett
 def refine_on_depth(depth: np.ndarray, K: np.ndarray, fits: Sequence[PoseFit]) -> list[PoseFit]:
     """Return the fits, in the same order, refined on (H, W) metres along the optical axis, in which 0 is a hole.
 
-    Each gains the evidence that `NO_DEPTH_EVIDENCE` names. Where the depth is missing, or fits no pose, the pose and
+    Each gains the fields of `DepthEvidence`. Where the depth is missing, or fits no pose, the pose and
     its information stay as they were, and `depth_used` is 0.
     """
     image = DepthImage(depth, K)
@@ -71,14 +55,13 @@ def refine_on_depth(depth: np.ndarray, K: np.ndarray, fits: Sequence[PoseFit]) -
 
 
 def _refine(image: DepthImage, fit: PoseFit) -> PoseFit:
-    unchanged = replace(fit, evidence={**fit.evidence, **NO_DEPTH_EVIDENCE})
     window = _window_around(image, fit)
     if window is None:
-        return unchanged
+        return _with_evidence(fit, DepthEvidence())
     pixels = window.pixels[(window.mask > 0.5) & (window.depth > 0)]
     measured = image.oriented_points(pixels[even_indices(len(pixels), _MAX_POINTS)], window.distance, window.std)
     if len(measured.points) < _MIN_POINTS:
-        return unchanged
+        return _with_evidence(fit, DepthEvidence())
 
     prior = ImagePrior(fit, image.focal_length)
     own = refine_by_icp(_align_coarsely(window, fit, measured), prior, _FINE_SCALES)
@@ -90,20 +73,21 @@ def _refine(image: DepthImage, fit: PoseFit) -> PoseFit:
 
     best = max(candidates, key=lambda candidate: candidate.score + _OVERRULING_MARGIN * (candidate is own))
     if best.explained_share < _MIN_EXPLAINED_SHARE:
-        evidence = DepthComparison(window, fit.camera_from_object).evidence()
-        return replace(unchanged, evidence={**unchanged.evidence, **evidence})
+        return _with_evidence(fit, DepthEvidence.of(DepthComparison(window, fit.camera_from_object), fit))
     poses = np.array([candidate.camera_from_object for candidate in candidates])
     is_rival = are_distinct(fit.object, best.camera_from_object, poses)
     rival_score = max((candidates[index].score for index in np.flatnonzero(is_rival)), default=0.0)
-    evidence = {
-        **fit.evidence,
-        **best.evidence(),
-        "depth_used": 1.0,
-        "depth_margin": min(best.score - rival_score, _MAX_REFINEMENT_GAIN),
-        "depth_overruled": float(is_rival[0]),
-    }
-    information = posterior_information(best, prior)
-    return replace(fit, camera_from_object=best.camera_from_object, information=information, evidence=evidence)
+    evidence = DepthEvidence.of(best, fit)._replace(
+        depth_used=1.0,
+        depth_margin=min(best.score - rival_score, _MAX_REFINEMENT_GAIN),
+        depth_overruled=float(is_rival[0]),
+    )
+    refined = replace(fit, camera_from_object=best.camera_from_object, information=posterior_information(best, prior))
+    return _with_evidence(refined, evidence)
+
+
+def _with_evidence(fit: PoseFit, evidence: DepthEvidence) -> PoseFit:
+    return replace(fit, evidence={**fit.evidence, **evidence._asdict()})
 
 
 def _window_around(image: DepthImage, fit: PoseFit) -> DepthWindow | None:

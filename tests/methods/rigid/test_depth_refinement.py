@@ -19,8 +19,9 @@ from depth_scenes import (
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
 
+from synthgen.methods.rigid.depth_evidence import DepthEvidence
 from synthgen.methods.rigid.depth_image import DepthImage
-from synthgen.methods.rigid.depth_refinement import NO_DEPTH_EVIDENCE, refine_on_depth
+from synthgen.methods.rigid.depth_refinement import refine_on_depth
 from synthgen.methods.rigid.pose_fit import change_between
 
 CENTRES = np.array([[-0.045, -0.02, 0.42], [0.0, 0.015, 0.375], [0.05, -0.015, 0.42]])  # The second hides the others.
@@ -51,7 +52,7 @@ def test_rough_poses_in_a_pile_become_exact_and_know_their_errors(pile, seed):
         error = change_between(fit.camera_from_object, truth, fit.object.centre)
         assert error @ fit.information @ error < chi2.ppf(0.99, 6)
         assert np.linalg.inv(fit.information)[5, 5] < 0.001**2
-        assert fit.evidence.keys() == {"inliers", *NO_DEPTH_EVIDENCE}
+        assert fit.evidence.keys() == {"inliers", *DepthEvidence._fields}
         assert fit.evidence["depth_used"] == 1
         assert fit.evidence["depth_overruled"] == 0
 
@@ -116,7 +117,7 @@ def test_a_part_that_the_sensor_lost_comes_back_unchanged(pile, hole):
     [fit] = refine_on_depth(np.where(copies == 1, np.float32(hole), depth), K, [start])
     assert np.array_equal(fit.camera_from_object, start.camera_from_object)
     assert np.array_equal(fit.information, start.information)
-    assert fit.evidence == {"inliers": 0.5, **NO_DEPTH_EVIDENCE}
+    assert fit.evidence == {"inliers": 0.5, **dict.fromkeys(DepthEvidence._fields, 0)}
 
 
 def test_fits_that_the_depth_cannot_bear_on_come_back_unchanged(pile):
@@ -139,10 +140,26 @@ def test_a_part_that_is_not_there_scores_below_those_that_are(pile):
     on_bare_floor = refine_on_depth(measure(np.full_like(depth, FLOOR_DEPTH), np.random.default_rng(0)), K, starts)
     of_another_class = refine_on_depth(depth, K, [replace(start, object=part("housing")) for start in starts])
     assert max(fit.evidence["depth_outline"] for fit in on_bare_floor) < 0.1
+    assert min(fit.evidence["depth_continued"] for fit in on_bare_floor if fit.evidence["depth_used"]) > 0.5
+    assert max(fit.evidence["depth_continued"] for fit in real) < 0.5
     assert min(fit.evidence["depth_outline"] for fit in real) > 0.3
     assert max(fit.evidence["depth_score"] for fit in of_another_class) < min(
         fit.evidence["depth_score"] for fit in real
     )
+
+
+def test_a_depth_in_the_wrong_scale_or_place_shows_in_the_evidence(pile):
+    poses, depth, _ = pile
+    start = replace(rough_fits(pile, seed=0)[1], camera_from_object=poses[1])
+    [right] = refine_on_depth(depth, K, [start])
+    [too_near] = refine_on_depth(0.9 * depth, K, [start])
+    [shifted] = refine_on_depth(np.roll(depth, 12, axis=1), K, [start])
+    assert right.evidence["depth_distance_change"] < 0.005
+    assert right.evidence["depth_sideways_change"] < 0.02
+    assert too_near.evidence["depth_distance_change"] == pytest.approx(-np.log(0.9), abs=0.02)
+    assert too_near.evidence["depth_seen_through"] > right.evidence["depth_seen_through"] + 0.02
+    shift = 12 / K[0, 0] * start.centre[2] / start.object.diameter
+    assert shifted.evidence["depth_sideways_change"] == pytest.approx(shift, rel=0.2)
 
 
 def test_a_fit_is_the_same_every_time_and_in_any_company(pile):
