@@ -195,7 +195,7 @@ def collage(rng: Generator) -> np.ndarray:
             scrap = _random_area(rng, sheets[rng.integers(len(sheets))], side, side)
         else:
             color = (_ink(rng), _ink(rng), _BLACK, _WHITE)[rng.integers(4)]
-            scrap = np.float32(color) / 255 * np.linspace(1, rng.uniform(0.4, 1), side)[:, None, None]
+            scrap = np.array(color, np.float32) / 255 * np.linspace(1, rng.uniform(0.4, 1), side)[:, None, None]
         outline = ((radius, radius), (1.4 * radius, radius * rng.uniform(0.15, 1.4)), rng.uniform(0, 180))
         coverage = np.zeros((side, side, 1), np.uint8)
         if rng.random() < 0.3:

@@ -42,7 +42,8 @@ def folder(tmp_path_factory):
         "materials.brick": {"keep": 0.3, "jitter": 0.4},
         "backgrounds.painted": 0,
         "textures.count": 1,
-        "image": {"width": 320, "height": 240},
+        "validation_every": 2,
+        "image": {"width": 160, "height": 120},
     }
     synthgen.render_dataset(synthgen.load_spec("objects", overrides), folder / "data", n=10, workers=1)
     shutil.move(folder / "meshes", folder / "moved")
