@@ -111,26 +111,45 @@ def align_to_edges(
     there, and otherwise from random places around it. A point counts as `point_weight` of an independent measurement,
     since its neighbours share its errors.
     """
+    # The widest kernels would draw all the starts to one minimum.
+    kernel_stds = _KERNEL_STDS[len(_KERNEL_STDS) // 4 :] if start_count > 1 else _KERNEL_STDS
+    weights = np.full(len(edges.offsets), point_weight)
+    fits = fit_from_starts(edges, Gaussian(prior.mean - start, prior.information), weights, kernel_stds, start_count)
+    best = np.argmax(fits.log_likelihoods - _RESTART_PRIOR_WEIGHT * fits.prior_costs)
+    return Gaussian(start + fits.changes[best], fits.hessians[best])
+
+
+class EdgeFits(NamedTuple):
+    """Where each of s starts of an alignment has ended."""
+
+    changes: np.ndarray  # (s, parameters)
+    hessians: np.ndarray  # (s, parameters, parameters), with the prior's
+    log_likelihoods: np.ndarray  # (s,)
+    prior_costs: np.ndarray  # (s,) squared Mahalanobis distances
+
+
+def fit_from_starts(
+    edges: EdgeCandidates, prior: Gaussian, weights: np.ndarray, kernel_stds: np.ndarray, start_count: int
+) -> EdgeFits:
+    """Run an iteration for each kernel, from every start. The prior is that of a change, and the weights are (n,)."""
     changes = _initial_changes(edges, prior, start_count)
     offsets = edges.offsets.T.astype(np.float32)
     strengths = edges.strengths.T.astype(np.float32)
-    # The widest kernels would draw all the starts to one minimum.
-    kernel_stds = _KERNEL_STDS[len(_KERNEL_STDS) // 4 :] if start_count > 1 else _KERNEL_STDS
     for std in kernel_stds:
         # The axes are starts, candidates and points.
         residuals = offsets - (changes @ edges.jacobian.T).astype(np.float32)[:, None]
         kernels = strengths * np.exp(np.maximum(residuals**2 * np.float32(-0.5 / std**2), _MIN_KERNEL_EXPONENT))
         likelihoods = kernels.sum(axis=1) + _OUTLIER_LIKELIHOOD
         inlier_probabilities = 1 - _OUTLIER_LIKELIHOOD / likelihoods
-        precision = point_weight / std**2
-        hessian = prior.information + precision * (edges.jacobian.T * inlier_probabilities[:, None]) @ edges.jacobian
-        to_prior = prior.mean - start - changes
+        precisions = weights / std**2
+        weighted_jacobians = edges.jacobian.T * (precisions * inlier_probabilities)[:, None]
+        hessians = prior.information + weighted_jacobians @ edges.jacobian
+        to_prior = prior.mean - changes
         mean_residuals = (kernels * residuals).sum(axis=1) / likelihoods
-        negative_gradient = precision * mean_residuals @ edges.jacobian + to_prior @ prior.information
-        changes += np.linalg.solve(hessian, negative_gradient[..., None])[..., 0]
+        negative_gradient = (precisions * mean_residuals) @ edges.jacobian + to_prior @ prior.information
+        changes += np.linalg.solve(hessians, negative_gradient[..., None])[..., 0]
     prior_costs = (to_prior @ prior.information * to_prior).sum(axis=1)
-    best = np.argmax(point_weight * np.log(likelihoods).sum(axis=1) - _RESTART_PRIOR_WEIGHT * prior_costs)
-    return Gaussian(start + changes[best], hessian[best])
+    return EdgeFits(changes, hessians, np.log(likelihoods) @ weights, prior_costs)
 
 
 def _gradients_along_normals(
