@@ -55,8 +55,8 @@ def trace_graph(
             _Graph(model, graph).eval(),
             tuple(map(torch.from_numpy, inputs)),
             file,
-            input_names=input_names,
-            output_names=output_names,
+            input_names=list(input_names),
+            output_names=list(output_names),
             dynamic_axes=dynamic_axes,
             opset_version=_OPSET,
             dynamo=False,  # The newer exporter takes several times as long, and a user is waiting.

@@ -81,7 +81,7 @@ def test_without_egl_the_parent_survives_and_names_the_packages(tmp_path, monkey
 
 @pytest.mark.slow
 def test_workers_and_locators_import_nothing_slow_that_they_do_not_use():
-    modules = ["farm.task_runner", "methods.three_step.answer", "methods.dense.answer", "methods.jointed.answer"]
+    modules = ["farm.task_runner", *(f"methods.{name}.answer" for name in ("three_step", "dense", "jointed", "rigid"))]
     code = "".join(f"import synthgen.{module}; " for module in modules) + "import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "trimesh", "matplotlib", "scipy.stats"} & set(loaded)

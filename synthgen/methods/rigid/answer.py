@@ -32,7 +32,7 @@ def locate(request: Request) -> Answer:
     results = []
     paragraphs = []
     pictures: list[Image.Image] = []
-    for frame in progress_bar(frames, unit=" images", leave=False):
+    for frame in progress_bar(frames, unit=" images", leave=False, disable=len(frames) == 1):
         image = as_rgb_array(frame.image)
         depth = _read_depth(frame, request.depth_scale)
         try:

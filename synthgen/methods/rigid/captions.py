@@ -9,8 +9,9 @@ from PIL import Image, ImageDraw
 from synthgen.viewing.overlay import Color, caption_font
 
 _WHITE = (255, 255, 255)
-_CROWD = 12  # With more captions than this, the text is smaller.
-_CROWDED_SCALE = 0.75
+_TEXT_SCALE = 0.85  # Of a contact sheet's text, since a photograph's objects are often small.
+_CROWD = 12  # With more captions than this, the text is smaller still.
+_CROWDED_TEXT_SCALE = 0.65
 _GAP_PX = 2  # Between a caption and its outline, and around its text.
 _OVERLAP_COST = 1000  # Of covering another caption whole, in points of outlines that are covered.
 _OFFSET_COST = 10  # Of each step down the list of places, in the same unit. It keeps captions above their outlines.
@@ -30,7 +31,7 @@ def draw_captions(image: np.ndarray, captions: Sequence[Caption]) -> Image.Image
     picture = Image.fromarray(image)
     if not captions:
         return picture
-    font = caption_font(picture, _CROWDED_SCALE if len(captions) > _CROWD else 1)
+    font = caption_font(picture, _CROWDED_TEXT_SCALE if len(captions) > _CROWD else _TEXT_SCALE)
     all_points = np.concatenate([caption.points for caption in captions])
     boxes = np.zeros((0, 2, 2))
     for caption in captions:
