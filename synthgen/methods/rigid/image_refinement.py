@@ -46,7 +46,7 @@ _MIN_SPACING_PX = 1.5  # ...but nearer points would only read the same pixels.
 _MIN_DIAMETER_PX = 12  # A smaller object has no edges that are apart from each other.
 _MIN_DEPTH = 0.1  # Of the diameter. An object that reaches nearer to the camera is left as it is.
 _MIN_MEASUREMENTS = 2.0  # An object whose visible contours amount to fewer is left as it is.
-_PRIOR_WEIGHT = 1.0
+_PRIOR_WEIGHT = 0.3  # A network errs further on photographs than its fit says.
 # A scanned mesh is a little too fat or too thin, and a bright object bleeds into a dark background. Either moves the
 # whole outline alike, which would otherwise be taken for a change of distance.
 _THICKNESS_STD_PX = 0.5

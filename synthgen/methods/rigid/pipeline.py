@@ -13,6 +13,7 @@ from synthgen.methods.rigid.confidence import confidence, presence
 from synthgen.methods.rigid.depth_refinement import refine_on_depth
 from synthgen.methods.rigid.detection import Detection, detect_objects
 from synthgen.methods.rigid.duplicates import is_duplicate
+from synthgen.methods.rigid.image_refinement import refine_on_image
 from synthgen.methods.rigid.pose_fit import PoseFit
 from synthgen.training.inference import RunGraph
 
@@ -61,7 +62,12 @@ def fit_copies(
             candidate.look()
         candidate.pool(_RIVALS)
         fits.append(candidate.fits[0])
-    return fits if depth is None else refine_on_depth(depth, K, fits)
+    if depth is None:
+        return refine_on_image(image, K, fits)
+    fits = refine_on_depth(depth, K, fits)
+    without_depth = [fit for fit in fits if not fit.evidence["depth_used"]]
+    refined = dict(zip(without_depth, refine_on_image(image, K, without_depth), strict=True))
+    return [refined.get(fit, fit) for fit in fits]
 
 
 def _worth_a_look(card: RigidCard, detections: list[Detection], counts: Mapping[str, int] | None) -> list[Detection]:
