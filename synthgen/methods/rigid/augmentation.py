@@ -5,18 +5,22 @@ import numpy as np
 
 # These are standard deviations at an `amount` of one. Those of factors are of their logarithms.
 _EXPOSURE_STD = 1.1
-_WHITE_BALANCE_STD = 0.25
+_WHITE_BALANCE_STD = 0.33
 _GAMMA_STD = 0.8
 _SATURATION_STD = 0.9
-_MIXING_STD = 0.15
+_MIXING_STD = 0.2
 _BLACK_LEVEL_STD = 30  # Grey levels.
 _SHADING_STD = 0.7
 
-_MEAN_LOG_EXPOSURE = -0.4  # Also at an `amount` of one. Brightening clips, and so there is less room for it.
+# The means, also at an `amount` of one. Brightening clips, and cameras add saturation and contrast.
+_MEAN_LOG_EXPOSURE = -0.3
+_MEAN_LOG_SATURATION = 0.5
+_MEAN_LOG_GAMMA = 0.2
+
 _SHADING_CELLS = 4  # Along each side of the window: light and shade vary at this scale.
-_BLUR_SHARE = 0.35
+_BLUR_SHARE = 0.25
 _SHARPEN_SHARE = 0.25
-_BLUR_RANGE_PX = (0.4, 1.2)
+_BLUR_RANGE_PX = (0.3, 1.3)
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -38,7 +42,7 @@ def _vary_shading(window: np.ndarray, amount: float, rng: np.random.Generator) -
 
 
 def _random_color_matrix(amount: float, rng: np.random.Generator) -> np.ndarray:
-    saturation = np.exp(rng.normal(0, amount * _SATURATION_STD))
+    saturation = np.exp(amount * rng.normal(_MEAN_LOG_SATURATION, _SATURATION_STD))
     matrix = saturation * np.eye(3) + (1 - saturation) * _LUMA
     mixing = rng.normal(0, amount * _MIXING_STD, (3, 3))
     matrix += mixing - mixing.mean(axis=1, keepdims=True)  # Grey stays grey.
@@ -46,7 +50,7 @@ def _random_color_matrix(amount: float, rng: np.random.Generator) -> np.ndarray:
 
 
 def _random_tone_curve(amount: float, rng: np.random.Generator) -> np.ndarray:
-    gamma = np.exp(rng.normal(0, amount * _GAMMA_STD))
+    gamma = np.exp(amount * rng.normal(_MEAN_LOG_GAMMA, _GAMMA_STD))
     black = rng.normal(0, amount * _BLACK_LEVEL_STD)
     levels = black + (255 - black) * np.linspace(0, 1, 256) ** gamma
     return np.rint(levels).clip(0, 255).astype(np.uint8)
@@ -56,7 +60,8 @@ def _vary_sharpness(window: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     draw = rng.random()
     if draw > _BLUR_SHARE + _SHARPEN_SHARE:
         return window
-    blurred = cv2.GaussianBlur(window, (5, 5), rng.uniform(*_BLUR_RANGE_PX))
+    std_x, std_y = rng.uniform(*_BLUR_RANGE_PX, 2)  # They differ, as in a camera that moves.
+    blurred = cv2.GaussianBlur(window, (5, 5), std_x, sigmaY=std_y)
     if draw < _BLUR_SHARE:
         return blurred
     strength = rng.random()

@@ -16,12 +16,12 @@ from synthgen.recorded.classes import DatasetClasses
 
 _CELLS_PER_CLOSE_UP = 96  # Only this many of the cells that show the copy get a surface point, to save time.
 _MIN_VISIBLE = 0.12  # A copy of which less shows gets no window of its own.
-_ANGLE_STD = np.radians(15)  # On top of the dataset's own roll.
+_ANGLE_STD = np.radians(12)  # On top of the dataset's own roll.
 # A detection is this far off, in diameters and as a logarithm. Later close-ups are nearer, so a share of it is drawn.
 _CENTRE_STD = 0.09
 _LOG_SIZE_STD = 0.15
 _LEAST_ERROR_SHARE = 0.4
-_OCCLUDED_SHARE = 0.4
+_OCCLUDED_SHARE = 0.3
 _FALSE_CLOSE_UP_SHARE = 0.06  # Of close-ups that lie anywhere, as false detections do.
 _RANDOM_OVERVIEW_SHARE = 0.3  # Of overviews that lie anywhere, and not near a copy.
 _OVERVIEW_OFFSET = 0.4  # How far that copy may be from an overview's centre, in sides.
