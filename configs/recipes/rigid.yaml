@@ -9,6 +9,6 @@ network:
     width: 64
 
 batch_size: 8   # images, each of which gives five close-ups and one window for the detector
-optimizer: {kind: muon, rate: 0.005, momentum: 0.9, weight_decay: 0.05, warmup: 0.02, decay: 0.7}
+optimizer: {kind: muon, rate: 0.006, momentum: 0.9, weight_decay: 0.05, warmup: 0.02, decay: 0.7}
 augmentation: {color: 0.25, noise: 0.03}
 minutes: 25

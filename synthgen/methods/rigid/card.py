@@ -17,6 +17,7 @@ class RigidCard(ModelCard):
     mesh_fields: ClassVar[set[str]] = {"objects"}
 
     objects: list[RigidObject] = Field(min_length=1)  # in the order of the network's classes
+    image_side: int = Field(640, gt=0)  # the longer one of the training images, in pixels
 
     @cached_property
     def settings(self) -> RigidSettings:

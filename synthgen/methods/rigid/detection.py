@@ -16,7 +16,8 @@ from synthgen.methods.rigid.windows import (
 )
 from synthgen.training.inference import RunGraph
 
-_FIRST_LEVEL_PX = 640  # The longer side of the pyramid's first level.
+# The longer side of the pyramid's first level is that of the training images, within these limits.
+_FIRST_LEVEL_RANGE_PX = (640, 1600)
 _LEVEL_STEP = 1.6  # Between levels. The detector's range of sizes covers two of them.
 _SIZE_SLACK = 1.2  # A vote for a size this far beyond the range that the detector has learnt still counts.
 _MIN_PROBABILITY = 0.05  # Of a cell that votes.
@@ -73,7 +74,7 @@ def read_votes(crop: Crop, classes: np.ndarray, votes: np.ndarray) -> Votes:
 def _levels(card: RigidCard, image_size: np.ndarray) -> list[Crop]:
     """Return the whole image at ever smaller scales, until an object that fills it has a size that was learnt."""
     crops: list[Crop] = []
-    step = image_size.max() / _FIRST_LEVEL_PX
+    step = image_size.max() / np.clip(card.image_side, *_FIRST_LEVEL_RANGE_PX)
     while not crops or image_size.min() / crops[-1].step > 1.5 * card.settings.side:
         width, height = SIDE_MULTIPLE * np.ceil(image_size / step / SIDE_MULTIPLE - 1e-6).astype(int)
         crops.append(Crop((image_size - 1) / 2, step, (int(width), int(height))))

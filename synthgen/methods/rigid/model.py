@@ -26,7 +26,9 @@ class RigidModel(TrainableModel):
     @classmethod
     def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> RigidCard:
         """Return the card of a new network for a dataset."""
-        return RigidCard(recipe=recipe, objects=recorded_objects(data, moved.meshes))
+        image = data.manifest["spec"]["image"]
+        objects = recorded_objects(data, moved.meshes)
+        return RigidCard(recipe=recipe, objects=objects, image_side=max(image["width"], image["height"]))
 
     def build_network(self, fresh: bool) -> RigidNetwork:
         """Return the network that the card describes."""

@@ -22,8 +22,9 @@ _TARGET_STD = 0.022  # In diameters. A cell's target is a Gaussian over the surf
 _MIN_TARGET_EXPONENT = -20  # Keeps a target's tails from becoming denormal numbers, which are slow.
 _MIN_LOGIT = -40  # Likewise for the probabilities, below the greatest logit.
 _VOTE_TOLERANCE = 0.03  # Below this error, a vote's loss is quadratic.
-# The weight of each term of the loss. That of the surface points is one.
-_WEIGHTS = {"class": 3.0, "vote": 2.0, "mask": 4.0}
+_QUERY_GAIN = 0.4  # Slows the query layers, whose steps would otherwise shake the logits. Trained weights depend on it.
+# The weight of each term of the loss. Surface points are by far the hardest to learn, so the shared layers serve them.
+_WEIGHTS = {"class": 0.7, "vote": 0.3, "mask": 0.8, "surface": 1.0}
 _CLOSE_UP_DETECTION_WEIGHT = 0.5
 
 
@@ -46,22 +47,24 @@ class RigidNetwork(nn.Module):
         self.from_coarse = conv(coarse, 2 * width, kernel=1)
         self.from_middle = conv(middle, 2 * width, kernel=1)
         self.mix_middle = Residual(2 * width)
-        for layer in (self.from_coarse, self.from_middle, self.mix_middle):
+        self.mix_detector = conv(2 * width, 3 * width // 4)
+        for layer in (self.from_coarse, self.from_middle, self.mix_middle, self.mix_detector):
             split_norms(layer)
-        self.detector = OutputLayer(2 * width, 1 + class_count + 3)
+        self.detector = OutputLayer(3 * width // 4, 1 + class_count + 3)
         with torch.no_grad():
             self.detector.bias[0] = _BACKGROUND_LOGIT
 
         self.to_fine = conv(2 * width, width, kernel=1)
         self.from_fine = conv(fine, width, kernel=1)
         self.mix_fine = Residual(width)
+        self.mix_mask = conv(width, width // 2, kernel=1)
         self.hidden = nn.Linear(width, 3 * width)
         # These have a row for each class. The last column of an output layer is its bias.
         self.class_features = nn.Parameter(torch.zeros(class_count, width))
         self.class_hidden = nn.Parameter(torch.zeros(class_count, 3 * width))
-        self.mask_layers = nn.Parameter(torch.zeros(class_count, 1, width + 1))
+        self.mask_layers = nn.Parameter(torch.zeros(class_count, 1, width // 2 + 1))
         self.query_layers = nn.Parameter(torch.zeros(class_count, KEY_SIZE, 3 * width + 1))
-        self.shared_mask = OutputLayer(width, 1)
+        self.shared_mask = OutputLayer(width // 2, 1)
 
         self.register_buffer("points", torch.zeros(class_count, POINT_COUNT, 3))
         self.register_buffer("keys", torch.zeros(class_count, POINT_COUNT, KEY_SIZE))
@@ -86,21 +89,21 @@ class RigidNetwork(nn.Module):
 
     def detect(self, middle: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (n, rows, columns, 1 + classes) logits, from the background's on, and the cells' 3 votes."""
-        outputs = self.detector(middle.permute(0, 2, 3, 1))
+        outputs = self.detector(self.mix_detector(middle).permute(0, 2, 3, 1))
         return outputs[..., :-3], outputs[..., -3:]
 
     def decode(self, fine: Tensor, middle: Tensor, class_indices: Tensor) -> tuple[Tensor, Tensor]:
         """Return a close-up's (n, cells, width) features, and the (n, cells) logits of its copy's visible mask."""
         features = self.from_fine(fine) + _upsample(self.to_fine(middle))
         features = self.mix_fine(features + self.class_features[class_indices][..., None, None])
-        features = features.permute(0, 2, 3, 1).flatten(1, 2)
-        mask_logits = self.shared_mask(features) + _apply_layers(self.mask_layers[class_indices], features)
-        return features, mask_logits[..., 0]
+        mask_features = _by_cell(self.mix_mask(features))
+        mask_logits = self.shared_mask(mask_features) + _apply_layers(self.mask_layers[class_indices], mask_features)
+        return _by_cell(features), mask_logits[..., 0]
 
     def queries(self, features: Tensor, class_indices: Tensor) -> Tensor:
         """Return (n, cells, KEY_SIZE) queries for some cells' features."""
         hidden = functional.relu(self.hidden(features) + self.class_hidden[class_indices][:, None])
-        return _apply_layers(self.query_layers[class_indices], hidden)
+        return _QUERY_GAIN * _apply_layers(self.query_layers[class_indices], hidden)
 
     def losses(self, batch: Sample) -> dict[str, Tensor]:
         """Return the terms of the loss on random windows of the batch."""
@@ -122,7 +125,7 @@ class RigidNetwork(nn.Module):
         masks = to_device(close_ups.masks, device).flatten(1)
         losses["mask"] = functional.binary_cross_entropy_with_logits(mask_logits, masks)
         losses["surface"] = self._surface_loss(features, class_indices, close_ups)
-        return {name: _WEIGHTS.get(name, 1) * loss for name, loss in losses.items()}
+        return {name: _WEIGHTS[name] * loss for name, loss in losses.items()}
 
     def _detection_losses(self, middle: Tensor, windows: Overviews | CloseUps) -> dict[str, Tensor]:
         logits, votes = self.detect(middle)
@@ -154,6 +157,11 @@ class RigidNetwork(nn.Module):
 
 def _upsample(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0)
+
+
+def _by_cell(features: Tensor) -> Tensor:
+    """Return (n, channels, rows, columns) features as (n, cells, channels)."""
+    return features.permute(0, 2, 3, 1).flatten(1, 2)
 
 
 def _apply_layers(layers: Tensor, features: Tensor) -> Tensor:

@@ -20,5 +20,5 @@ class RigidSettings(Section):
     """The number of channels in the decoder's finest layer."""
     close_ups: Whole = Field(5, ge=1, le=64)
     """How many close-ups each training image gives."""
-    overview_side: Whole = Field(128, ge=48, le=1024, multiple_of=16)
+    overview_side: Whole = Field(112, ge=48, le=1024, multiple_of=16)
     """The side of the one window of each training image that the detector learns from, in pixels."""
