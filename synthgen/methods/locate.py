@@ -9,7 +9,7 @@ from pathlib import Path
 
 from synthgen.errors import InputError, require_train_extra
 from synthgen.files import write_json
-from synthgen.formats.ros.bag import is_bag
+from synthgen.formats.ros.bag import is_bag, is_recording
 from synthgen.geometry.planar import Pose
 from synthgen.methods.interface import CALIBRATION_PICTURE, LOCATED_PICTURE, Answer, File, Method, Request, file_names
 from synthgen.methods.registry import METHODS, method_to_run
@@ -19,7 +19,7 @@ from synthgen.outputs import check_picture, clear_json, write_picture
 CameraFiles = File | Mapping[str, File] | Mapping[str | None, File]
 
 _NEEDS_MODEL = (
-    f"Give the --model that is to search these images. {HOW_TO_TRAIN_RIGID} "
+    f"Give one --model to search these images with. {HOW_TO_TRAIN_RIGID} "
     "For a jointed object, give one such as shipped:laptop. "
     "For the block, the dense method needs each photograph's joint values: give a frames.json."
 )
@@ -55,7 +55,7 @@ def locate_files(
     has_frames_file = any(path.suffix.lower() == ".json" for path in paths)
     if not paths or (has_frames_file and (len(paths) > 1 or tool)):
         raise InputError("Give either one frames.json, or images with or without --tool.")
-    if any(is_bag(path) and not path.is_dir() for path in paths):
+    if any(map(is_recording, paths)):
         raise InputError("Only `calibrate` reads a bag. Give `locate` images, or a frames.json.")
     if camera and intrinsics:
         raise InputError("Give either --camera or --intrinsics.")
@@ -68,7 +68,7 @@ def locate_files(
     estimator = _estimator(chosen, method)
     if unused := given - set(chosen.options):
         raise InputError(f"--{min(unused)} does nothing with --method {estimator}. Leave it out, or change --model.")
-    folders = [path for path in (*paths, *file_names(depth or ())) if os.path.isdir(path)]
+    folders = [path for path in file_names(paths) + file_names(depth or ()) if os.path.isdir(path)]
     if not sources and not method and not has_frames_file and (camera or intrinsics or depth or folders):
         raise InputError(_NEEDS_MODEL)
     if folders and not chosen.reads_folders:

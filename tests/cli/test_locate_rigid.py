@@ -105,6 +105,12 @@ def test_a_mistake_is_named_before_any_search(pipeline, arguments, message):
     assert not pipeline.calls
 
 
+def test_a_bags_folder_is_not_taken_for_one_of_images(tmp_path):
+    for name in ("metadata.yaml", "cell_0.mcap"):
+        (tmp_path / name).touch()
+    assert "Only `calibrate` reads a bag" in invoke("locate", tmp_path, status=2)
+
+
 def test_a_network_that_has_learnt_nothing_finds_nothing(rigid_run, rigid_data, tmp_path):
     sample = synthgen.Dataset(rigid_data)[0]
     Image.fromarray(sample.image).save(tmp_path / "image.png")

@@ -37,6 +37,13 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name == _METADATA or path.suffix.lower() in (*_ROS1_SUFFIXES, *_ROS2_SUFFIXES)
 
 
+def is_recording(path: Path) -> bool:
+    """Return whether a path is a bag, where a folder may also be something else. A bag's has the files of ROS 2."""
+    if not path.is_dir():
+        return is_bag(path)
+    return (path / _METADATA).is_file() and any(file.suffix.lower() in _ROS2_SUFFIXES for file in path.iterdir())
+
+
 class Bag:
     """One recording, which may be split over several files. Use it in a `with` block.
 

@@ -21,11 +21,11 @@ def camera_of_image(K: ArrayLike | CameraInfo, distortion: ArrayLike | None, col
         camera = CameraInfo(*parse_lens(K, distortion))
     elif distortion is not None:
         raise InputError("A camera from `read_camera` has its own distortion. Leave out `distortion`.")
-    elif K.K is None:
-        raise InputError(" ".join([f"{K.source} has no K.", *K.warnings]))
     else:
         camera = K
 
+    if camera.K is None:
+        raise InputError(" ".join([f"{camera.source} has no K.", *camera.warnings]))
     matrix, _ = parse_lens(camera.K, None)
     if camera.size is None:  # A camera that states its size may be that of a crop, with its centre anywhere.
         check_principal_point(matrix, color)
