@@ -21,9 +21,9 @@ sys.path.append(str(HERE.parent))
 from steps import markdown  # noqa: E402
 
 # A dataset's default size, in scenes for each minute of a row's budget. On one core, the raster engine then takes about
-# a fifth of the budget, as in a default run, and Cycles two fifths. A scene of the latter has ten views.
+# a fifth of the budget, as in a default run, and Cycles up to a half. A scene of the latter has ten views.
 RASTER_SCENES_PER_MINUTE = 175
-CYCLES_SCENES_PER_MINUTE = 0.95
+CYCLES_SCENES_PER_MINUTE = 0.6
 CYCLES_SHARE_OF_MIX = 0.2  # Of the images that training draws. By its size alone it would hardly count.
 NO_AUGMENTATION = ("augmentation.color=0", "augmentation.noise=0")
 
