@@ -33,7 +33,7 @@ class Candidate:
         self._close_ups: list[CloseUp] = []
         self._own_fits: list[list[PoseFit]] = []  # For each close-up, the poses that fit it alone.
 
-    def look(self) -> None:
+    def add_close_up(self) -> None:
         """Take one more close-up, around the pose so far."""
         centre = self.detection.centre
         size = self.detection.size

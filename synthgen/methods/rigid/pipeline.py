@@ -12,15 +12,17 @@ from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.confidence import confidence, presence
 from synthgen.methods.rigid.depth_refinement import refine_on_depth
 from synthgen.methods.rigid.detection import Detection, detect_objects
-from synthgen.methods.rigid.duplicates import is_duplicate
 from synthgen.methods.rigid.image_refinement import refine_on_image
 from synthgen.methods.rigid.pose_fit import PoseFit
+from synthgen.methods.rigid.selection import counted_fits, distinct_fits
 from synthgen.training.inference import RunGraph
+
+Counts = Mapping[str, int] | None
 
 _MIN_SUPPORT = 0.006  # Of a detection that is worth a close-up, in squared diameters.
 _SPARE_DETECTIONS = 2  # With a known count, this many more get a close-up...
 _MIN_RELATIVE_SUPPORT = 0.1  # ...if they have this share of the support of the last that is needed.
-_MIN_FIRST_SCORE = 0.15  # After one close-up.
+_MIN_FIRST_SCORE = 0.1  # After one close-up.
 _MIN_SCORE = 0.5
 _CLOSE_UPS = 4  # Of each copy.
 _CLOSE_UPS_WITH_DEPTH = 2
@@ -33,33 +35,36 @@ def estimate_poses(
     image: np.ndarray,
     K: np.ndarray,
     depth: np.ndarray | None = None,
-    counts: Mapping[str, int] | None = None,
+    counts: Counts = None,
 ) -> list[ObjectPose]:
     """Return the copies in an undistorted (H, W, 3) uint8 image, the highest score first. See `RigidEstimator`."""
-    fits = fit_copies(card, run, image, K, depth, counts)
-    return [_object_pose(fit, K) for fit in _select(fits, counts, _MIN_SCORE)]
+    candidates = find_candidates(card, run, image, K, counts)
+    fits = _select(refine_candidates(candidates, image, K, depth, counts), counts, _MIN_SCORE)
+    return [object_pose(fit, K, presence(fit), confidence(fit)) for fit in fits]
 
 
-def fit_copies(
-    card: RigidCard,
-    run: RunGraph,
-    image: np.ndarray,
-    K: np.ndarray,
-    depth: np.ndarray | None = None,
-    counts: Mapping[str, int] | None = None,
-) -> list[PoseFit]:
-    """Return a refined fit for every detection that survives its first close-up."""
+def find_candidates(
+    card: RigidCard, run: RunGraph, image: np.ndarray, K: np.ndarray, counts: Counts = None
+) -> list[Candidate]:
+    """Return the detections whose first close-up gives a pose."""
     pyramid = ImagePyramid(image)
-    detections = _worth_a_look(card, detect_objects(card, run, pyramid), counts)
+    detections = _worth_a_close_up(card, detect_objects(card, run, pyramid), counts)
     candidates = [Candidate(card, run, pyramid, K, detection) for detection in detections]
     for candidate in candidates:
-        candidate.look()
-    candidate_of = {candidate.fits[0]: candidate for candidate in candidates if candidate.fits}
+        candidate.add_close_up()
+    return [candidate for candidate in candidates if candidate.fits]
+
+
+def refine_candidates(
+    candidates: Sequence[Candidate], image: np.ndarray, K: np.ndarray, depth: np.ndarray | None, counts: Counts = None
+) -> list[PoseFit]:
+    """Take more close-ups of the promising candidates, and return their refined fits."""
+    candidate_of = {candidate.fits[0]: candidate for candidate in candidates}
     fits = []
     for first_fit in _select(list(candidate_of), counts, _MIN_FIRST_SCORE):
         candidate = candidate_of[first_fit]
         for _ in range((_CLOSE_UPS if depth is None else _CLOSE_UPS_WITH_DEPTH) - 1):
-            candidate.look()
+            candidate.add_close_up()
         candidate.pool(_RIVALS)
         fits.append(candidate.fits[0])
     if depth is None:
@@ -70,7 +75,16 @@ def fit_copies(
     return [refined.get(fit, fit) for fit in fits]
 
 
-def _worth_a_look(card: RigidCard, detections: list[Detection], counts: Mapping[str, int] | None) -> list[Detection]:
+def object_pose(fit: PoseFit, K: np.ndarray, score: float, confidence: float) -> ObjectPose:
+    """Return a fit as users get it."""
+    pixels, _ = project(fit.object.mesh.vertices, fit.camera_from_object, K)
+    left, top = pixels.min(axis=0).tolist()
+    right, bottom = pixels.max(axis=0).tolist()
+    box = (left, top, right, bottom)
+    return ObjectPose(fit.object.name, fit.camera_from_object, box, score, confidence, fit.evidence["visible"])
+
+
+def _worth_a_close_up(card: RigidCard, detections: list[Detection], counts: Counts) -> list[Detection]:
     if counts is None:
         return [each for each in detections if each.support >= _MIN_SUPPORT]
     chosen = []
@@ -83,31 +97,5 @@ def _worth_a_look(card: RigidCard, detections: list[Detection], counts: Mapping[
     return chosen
 
 
-def _select(fits: Sequence[PoseFit], counts: Mapping[str, int] | None, min_score: float) -> list[PoseFit]:
-    """Return fits of different copies, the best first: as many as `counts` says, or else all that score enough."""
-    kept: list[PoseFit] = []
-    for fit in sorted(fits, key=presence, reverse=True):
-        of_class = [other for other in kept if other.object is fit.object]
-        if counts is None:
-            is_wanted = presence(fit) >= min_score
-            rivals = kept
-        else:
-            is_wanted = len(of_class) < counts[fit.object.name]
-            rivals = of_class
-        if is_wanted and not any(is_duplicate(fit, other) for other in rivals):
-            kept.append(fit)
-    return kept
-
-
-def _object_pose(fit: PoseFit, K: np.ndarray) -> ObjectPose:
-    pixels, _ = project(fit.object.mesh.vertices, fit.camera_from_object, K)
-    left, top = pixels.min(axis=0).tolist()
-    right, bottom = pixels.max(axis=0).tolist()
-    return ObjectPose(
-        name=fit.object.name,
-        camera_from_object=fit.camera_from_object,
-        box=(left, top, right, bottom),
-        score=presence(fit),
-        confidence=confidence(fit),
-        visible=fit.evidence["visible"],
-    )
+def _select(fits: Sequence[PoseFit], counts: Counts, min_score: float) -> list[PoseFit]:
+    return distinct_fits(fits, min_score) if counts is None else counted_fits(fits, counts)

@@ -4,23 +4,16 @@ The detector always answers with its best place, even in an image that has no ro
 fitted once training has ended (verifier_fit.py), and are stored on the model card.
 """
 
-import numpy as np
 from pydantic import BaseModel
 
-
-class LogisticRegression(BaseModel):
-    """It was fitted with both classes weighted equally, so that its log-odds are a log-likelihood ratio."""
-
-    weights: list[float]
-    bias: float
-
-    def log_odds(self, features: np.ndarray) -> np.ndarray:
-        """Return (...,) for (..., features)."""
-        return features @ np.array(self.weights) + self.bias
+from synthgen.fitting.logistic import LogisticRegression
 
 
 class Verifier(BaseModel):
-    """The reference is the robot's base or its tool, and the subject is the object."""
+    """The reference is the robot's base or its tool, and the subject is the object.
+
+    Each regression was fitted with both classes weighted equally, so that its log-odds are a log-likelihood ratio.
+    """
 
     reference: LogisticRegression
     subject: LogisticRegression

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import optimize, special
 from torch import Tensor
 from torch.nn import functional
 
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import Sample
+from synthgen.fitting.logistic import LogisticRegression, fit_logistic_regression
 from synthgen.fitting.tolerances import GRASP, planar_errors
 from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.detections import Detections, Found
 from synthgen.methods.three_step.factored import FactoredNetwork
 from synthgen.methods.three_step.targets import factor_targets
-from synthgen.methods.three_step.verifier import LogisticRegression, Verifier
+from synthgen.methods.three_step.verifier import Verifier
 
 _BATCH = 16
 _SPOILT_PER_BATCH = 4  # Images that are turned over, and as many that are warped. Each costs a pass of the detector.
@@ -32,8 +32,6 @@ _FALSE_DISTANCE = 0.6
 _WARP_KNOTS = 10  # On each side of the image.
 _WARP_STD = 0.05  # Of a knot's shift, in half sides of the image.
 _WEIGHT_DECAY = 0.01  # On standardized features. It is strong, since photographs differ from the rendered examples.
-_STD_FLOOR = 1e-3  # Keeps a feature that never varies from being divided by zero.
-_DIGITS = 6  # Significant ones of a stored weight.
 _ANGLE_EXPONENTS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
 
 
@@ -120,24 +118,9 @@ def _warp(pixels: Tensor, generator: torch.Generator) -> Tensor:
 def _fit_regression(positives: np.ndarray, negatives: np.ndarray) -> LogisticRegression:
     """Return the regression that tells two sets of (examples, features) apart, with the same weight on each set."""
     features = np.concatenate([positives, negatives]).astype(float)
-    mean = features.mean(axis=0)
-    std = features.std(axis=0) + _STD_FLOOR
-    standardized = (features - mean) / std
     counts = [len(positives), len(negatives)]
-    signs = np.repeat([1, -1], counts)
     shares = np.repeat(0.5 / np.array(counts), counts)
-
-    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        weights = parameters[:-1]
-        margins = signs * (standardized @ weights + parameters[-1])
-        loss = _WEIGHT_DECAY * weights @ weights - shares @ special.log_expit(margins)
-        slopes = -shares * signs * special.expit(-margins)
-        return loss, np.append(slopes @ standardized + 2 * _WEIGHT_DECAY * weights, slopes.sum())
-
-    parameters = optimize.minimize(loss_and_gradient, np.zeros(len(mean) + 1), jac=True, method="L-BFGS-B").x
-    weights = parameters[:-1] / std
-    rounded = [float(f"{weight:.{_DIGITS}g}") for weight in weights]
-    return LogisticRegression(weights=rounded, bias=float(parameters[-1] - weights @ mean))
+    return fit_logistic_regression(features, np.repeat([True, False], counts), shares, _WEIGHT_DECAY)
 
 
 def _fit_angle_exponent(headings: list[_Heading]) -> float:
