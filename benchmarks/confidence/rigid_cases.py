@@ -61,8 +61,10 @@ TRIALS = {
     "clean": Trial("own"),
     "clean, with depth": Trial("own", has_depth=True),
     "other parts": Trial("other"),
+    "other parts, with depth": Trial("other", has_depth=True),
     "clutter only": Trial("clutter"),
     "look-alike parts": Trial("look-alike"),
+    "look-alike parts, with depth": Trial("look-alike", has_depth=True),
     "blur": Trial("own", fault=_blurred),
     "darkness": Trial("own", fault=_darkened),
     "depth 10% off": Trial("own", has_depth=True, fault=_with_scaled_depth),
@@ -86,7 +88,7 @@ class Scenes(NamedTuple):
         trial = TRIALS[name]
         data = self._render(trial.shows)
         if trial.shows != "own":
-            cases = [self._without_copies(data, index) for index in range(self.count)]
+            cases = [self._without_copies(data, index, trial.has_depth) for index in range(self.count)]
             return RigidTestSet(name, data.split, cases, models={})
         count = self.count if trial.fault else CLEAN_SHARE * self.count
         test_set = read_dataset_cases(data, name, classes, count, trial.has_depth)
@@ -108,7 +110,7 @@ class Scenes(NamedTuple):
         sets = ["validation_every=0", f"textures.seed={self.seed}"]
         spec = synthgen.spec_from_options(task="objects", sets=sets, **files)
         count = CLEAN_SHARE * self.count if shows == "own" else self.count
-        passes = ["sensor_depth"] if shows == "own" else []
+        passes = [] if shows == "clutter" else ["sensor_depth"]
         seed = self.seed + SCENE_KINDS.index(shows)  # With one seed, all kinds would share their rooms and cameras.
         synthgen.render_dataset(spec, self.folder / shows, count, seed=seed, passes=passes, engine=self.engine)
         return synthgen.Dataset(self.folder / shows)
@@ -125,8 +127,8 @@ class Scenes(NamedTuple):
             (folder / f"longer{index}.ply").write_bytes(encode_ply(millimetres, each.mesh.faces, colors))
         return folder
 
-    def _without_copies(self, data: synthgen.Dataset, index: int) -> RigidCase:
-        return RigidCase(str(index), lambda: load_photograph(data, index, has_depth=False), has_depth=False, truths=[])
+    def _without_copies(self, data: synthgen.Dataset, index: int, has_depth: bool) -> RigidCase:
+        return RigidCase(str(index), lambda: load_photograph(data, index, has_depth), has_depth, truths=[])
 
     def _with_fault(self, case: RigidCase, fault: Fault, index: int) -> RigidCase:
         return replace(case, load=lambda: fault(case.load(), np.random.default_rng([self.seed, index])))
