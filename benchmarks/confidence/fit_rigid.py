@@ -51,7 +51,7 @@ def image_examples(locator: synthgen.RigidLocator, test_set: RigidTestSet, index
         answers = [pipeline.object_pose(fit, K, score=0, confidence=0) for fit in kept]
         matches = match_answers(answers, case.truths, test_set.models, K, image.shape[1])
         for fit, match in zip(kept, matches.by_answer, strict=True):
-            is_present = None if test_set.name == LOOK_ALIKES else match is not None
+            is_present = None if test_set.name.startswith(LOOK_ALIKES) else match is not None
             examples.append(Example(stage_of(fit), fit_features(fit), is_present, bool(match and match.is_right)))
     return examples
 

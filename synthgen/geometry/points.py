@@ -26,3 +26,20 @@ def diameter(points: np.ndarray) -> float:
     vertices = candidates if len(candidates) <= _DISTANCE_ROWS else hull(candidates)
     starts = range(0, len(vertices), _DISTANCE_ROWS)
     return float(max(cdist(vertices[start : start + _DISTANCE_ROWS], vertices).max() for start in starts))
+
+
+def even_indices(length: int, count: int) -> np.ndarray:
+    """Return at most `count` indices at even steps through a sequence of this length."""
+    count = min(length, count)
+    return (np.arange(count) * 2 + 1) * length // max(2 * count, 1)
+
+
+def farthest_points(points: np.ndarray, count: int) -> np.ndarray:
+    """Return the indices of `count` of (n, d) points, each of which is the farthest from those before it."""
+    columns = np.ascontiguousarray(points.T)
+    distances = np.full(len(points), np.inf)
+    chosen = []
+    for _ in range(count):
+        chosen.append(distances.argmax())
+        distances = np.minimum(distances, ((columns - columns[:, chosen[-1], None]) ** 2).sum(axis=0))
+    return np.array(chosen)

@@ -1,18 +1,21 @@
 """One possible copy of an object, whose pose gets better with each close-up of it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from synthgen.fitting.crops import ImagePyramid
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.close_up import Agreement, CloseUp, Matches
 from synthgen.methods.rigid.detection import Detection
-from synthgen.methods.rigid.match_fit import fit_pose, pose_hypotheses, rotation_distances
+from synthgen.methods.rigid.match_fit import fit_pose, pose_hypotheses
 from synthgen.methods.rigid.pose_fit import PoseFit, change_between
 from synthgen.methods.rigid.windows import bounding_circle, close_up_crop
 from synthgen.training.inference import RunGraph
 
 _HYPOTHESES = 2  # That are refined, for each close-up.
 _SAME_POSE_ANGLE = np.radians(20)
+_MAX_MARGIN = 1.5  # Of likelihood. A rival that is further behind is as good as none.
 # The angle and the zoom of each close-up. The network's errors differ between them, and so partly cancel.
 _VIEWS = ((0.0, 1.0), (0.0, 1.0), (0.3, 1.07), (-0.3, 0.93), (0.15, 0.9), (-0.15, 1.1), (0.5, 1.0), (-0.5, 1.0))
 
@@ -65,16 +68,24 @@ class Candidate:
         starts: list[np.ndarray] = []
         for fit in sorted((fit for fits in self._own_fits for fit in fits), key=_unlikelihood):
             pose = fit.camera_from_object
-            if not starts or rotation_distances(self.object, pose, np.array(starts)).min() > _SAME_POSE_ANGLE:
+            if all(self._differ(pose, other) for other in starts):
                 starts.append(pose)
-        self.fits = sorted((self._fit_all(usable, start) for start in starts[:count]), key=_unlikelihood)
+        best, *others = sorted((self._fit_all(usable, start) for start in starts[:count]), key=_unlikelihood)
+        rivals = [fit for fit in others if self._differ(fit.camera_from_object, best.camera_from_object)]
+        margins = [_unlikelihood(rival) - _unlikelihood(best) for rival in rivals]
+        evidence = {**best.evidence, "rival_margin": min([_MAX_MARGIN, *margins])}
+        self.fits = [replace(best, evidence=evidence), *rivals]
+
+    def _differ(self, pose: np.ndarray, other: np.ndarray) -> bool:
+        _, [angle] = self.object.nearest_symmetries(pose, other[None, :3, :3])
+        return bool(angle > _SAME_POSE_ANGLE)
 
     def _fit_all(self, usable: list[int], start: np.ndarray) -> PoseFit:
         obj = self.object
         close_ups = [self._close_ups[index] for index in usable]
         own_poses = np.array([self._own_fits[index][0].camera_from_object for index in usable])
         # Each close-up may have chosen another of the poses that look the same.
-        symmetries = obj.symmetries[rotation_distances(obj, start, own_poses).argmin(axis=1)]
+        symmetries, _ = obj.nearest_symmetries(start, own_poses[:, :3, :3])
         moved = [each.matches.moved(symmetry) for each, symmetry in zip(close_ups, symmetries, strict=True)]
         pose, information = fit_pose(obj, Matches(*map(np.concatenate, zip(*moved, strict=True))), self._K, start)
 
@@ -83,16 +94,14 @@ class Candidate:
         changes = np.array([change_between(a, b, obj.centre) for a, b in zip(equivalents, own_poses, strict=True)])
         evidence = self._evidence(close_ups, agreements, pose)
         evidence["angle_spread"] = float(np.linalg.norm(changes[:, :3], axis=1).mean())
-        evidence["shift_spread"] = float(np.linalg.norm(changes[:, 3:], axis=1).mean() / obj.diameter)
         return PoseFit(obj, pose, information, close_ups[1].visible, evidence)
 
     def _evidence(self, close_ups: list[CloseUp], agreements: list[Agreement], pose: np.ndarray) -> dict[str, float]:
         _, size = bounding_circle(self.object, pose, self._K)
         evidence = dict(zip(Agreement._fields, np.mean(agreements, axis=0).tolist(), strict=True))
-        evidence["support"] = self.detection.support
+        evidence["support"] = self.detection.support / evidence["area"]
         evidence["class_probability"] = float(np.mean([each.class_probability for each in close_ups]))
         evidence["mask_probability"] = float(np.mean([each.matches.weights.mean() for each in close_ups]))
-        evidence["area"] = float(np.mean([each.area for each in close_ups]))
         evidence["size_error"] = float(np.mean([np.log(each.voted_size / size) for each in close_ups]))
         return evidence
 

@@ -6,14 +6,15 @@ import numpy as np
 
 from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
 from synthgen.geometry.camera import rays
+from synthgen.geometry.points import even_indices
 from synthgen.geometry.transforms import invert, transform_points
 from synthgen.methods.rigid.detection import read_votes
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.pose_fit import VisibleMask
-from synthgen.methods.rigid.windows import CLOSE_UP_STRIDE, DETECTION_STRIDE, cell_pixels
+from synthgen.methods.rigid.windows import CLOSE_UP_MARGIN, CLOSE_UP_STRIDE, DETECTION_STRIDE, cell_pixels
 from synthgen.training.inference import RunGraph
 
-_MIN_MASK_PROBABILITY = 0.4
+_MIN_MASK_SHARE = 0.4  # Of the greatest probability, which for a thin part is far below one.
 _MIN_CELLS = 10  # If fewer are that probable, the most probable ones are taken.
 _MAX_CELLS = 160  # More are thinned out, since neighbours say much the same.
 _MODES = 2  # Of each cell's distribution.
@@ -43,17 +44,17 @@ class CloseUp:
 
     Attributes:
         class_probability: The mean probability of the copy's class within its mask.
-        voted_size: The pixels that the object's diameter spans, as the detector's votes within the mask have it.
+        voted_centre: The pixel of the object's centre, as the detector's votes within the mask have it.
+        voted_size: The pixels that the object's diameter spans, likewise.
     """
 
     def __init__(self, run: RunGraph, image: ImagePyramid, crop: Crop, obj: RigidObject, class_index: int) -> None:
         batch = run("close_up", crop_image(image, crop, border="zero")[None], np.array([class_index]))
         outputs = {name: values[0] for name, values in batch.items()}
         self.object = obj
-        self.crop = crop
         self._pixels = cell_pixels(crop, CLOSE_UP_STRIDE)
-        self._in_image = ((self._pixels > -0.5) & (self._pixels < image.size - 0.5)).all(axis=1)
-        mask = outputs["mask"] * self._in_image.reshape(outputs["mask"].shape)
+        in_image = ((self._pixels > -0.5) & (self._pixels < image.size - 0.5)).all(axis=1)
+        mask = outputs["mask"] * in_image.reshape(outputs["mask"].shape)
         self.visible = VisibleMask(mask, crop.image_from_crop(CLOSE_UP_STRIDE))
         self._mask = mask.ravel()
         self._cells = _choose_cells(self._mask)
@@ -69,11 +70,6 @@ class CloseUp:
         self.class_probability = float(np.average(votes.probabilities[:, class_index], weights=weights))
         self.voted_size = float(np.exp(np.average(np.log(votes.sizes), weights=weights)))
         self.voted_centre = np.average(votes.centres, axis=0, weights=weights)
-
-    @property
-    def area(self) -> float:
-        """The share of the window that shows the copy."""
-        return float(self._mask.mean())
 
     def compare(self, camera_from_object: np.ndarray, K: np.ndarray) -> "Agreement":
         """Measure how well a pose explains the mask and the distributions."""
@@ -92,6 +88,7 @@ class CloseUp:
             likelihood=float(np.average(log_ratios, weights=self.matches.weights)),
             explained=float(explained / max(self._mask.sum(), 1e-6)),
             visible=float(explained / max(is_hit.sum(), 1)),
+            area=float(CLOSE_UP_MARGIN**2 * max(is_hit.sum(), 1) / len(is_hit)),
         )
 
     def _find_modes(self) -> Matches:
@@ -126,12 +123,11 @@ class Agreement(NamedTuple):
     likelihood: float  # the mean log-likelihood of a cell, above that of a blind guess
     explained: float  # the share of the mask that lies within the silhouette
     visible: float  # the share of the silhouette that lies within the mask
+    area: float  # of the silhouette, in squared diameters
 
 
 def _choose_cells(mask: np.ndarray) -> np.ndarray:
-    cells = np.flatnonzero(mask > _MIN_MASK_PROBABILITY)
+    cells = np.flatnonzero(mask > _MIN_MASK_SHARE * mask.max())
     if len(cells) < _MIN_CELLS:
         return np.argsort(-mask)[:_MIN_CELLS]
-    if len(cells) > _MAX_CELLS:
-        return cells[np.linspace(0, len(cells) - 1, _MAX_CELLS).astype(int)]
-    return cells
+    return cells[even_indices(len(cells), _MAX_CELLS)]

@@ -5,12 +5,14 @@ from typing import Literal
 import numpy as np
 
 from synthgen.bodies.symmetry import Symmetries
-from synthgen.geometry.transforms import rotate, unit
-from synthgen.methods.rigid.pose_fit import PoseFit
+from synthgen.geometry.transforms import rotate, transform_points, unit
+from synthgen.methods.rigid.pose_fit import PoseFit, point_jacobians
+from synthgen.methods.rigid.surface_field import outer_surface
 
 Stage = Literal["network", "image", "depth"]  # The last that a fit has been through.
 Features = dict[str, float]
 
+_ERROR_POINTS = 48
 _FLOOR = 0.01  # Added to a share before its logarithm is taken.
 _MAX_ANGLE_SPREAD = 1.0  # Radians. It stands in where there was only one close-up.
 
@@ -28,6 +30,7 @@ def fit_features(fit: PoseFit) -> Features:
     if stage == "network":
         return features
     features["angle_agreement"] = -_log(fit.evidence.get("angle_spread", _MAX_ANGLE_SPREAD))
+    features["rival_margin"] = fit.evidence.get("rival_margin", 0.0)
     features["precision"] = -_log(_expected_error(fit))
     return features | (_depth_features(fit) if stage == "depth" else _image_features(fit))
 
@@ -76,12 +79,16 @@ def _depth_features(fit: PoseFit) -> Features:
 
 
 def _expected_error(fit: PoseFit) -> float:
-    """Return the root mean square error of a point half a diameter from the centre, in diameters, as the fit has it."""
-    covariance = np.linalg.inv(fit.information)
-    rotation_variance = np.trace(covariance[:3, :3])
-    for axis in rotate(fit.camera_from_object, unit(Symmetries.from_entries(fit.object.symmetry_entries).axes)):
-        rotation_variance -= axis @ covariance[:3, :3] @ axis  # A turn about an axis of symmetry is no error.
-    return float(np.sqrt(np.trace(covariance[3:, 3:]) / fit.object.diameter**2 + max(rotation_variance, 0) / 4))
+    """Return the standard deviation of the least certain point of the surface, in diameters."""
+    obj = fit.object
+    # A turn about an axis of symmetry is no error.
+    axes = rotate(fit.camera_from_object, unit(Symmetries.from_entries(obj.symmetry_entries).axes))
+    without_axes = np.eye(6)
+    without_axes[:3, :3] -= np.eye(3) if obj.is_ball else axes.T @ axes
+    points = transform_points(fit.camera_from_object, outer_surface(obj).points[:_ERROR_POINTS])
+    jacobians = point_jacobians(points, fit.centre) @ without_axes
+    variances = (jacobians @ np.linalg.inv(fit.information) * jacobians).sum(axis=(1, 2))
+    return float(np.sqrt(max(variances.max(), 0)) / obj.diameter)
 
 
 def _log(share: float) -> float:

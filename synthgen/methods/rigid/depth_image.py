@@ -7,6 +7,7 @@ import numpy as np
 
 from synthgen.fitting.crops import sample_pixels
 from synthgen.geometry.camera import rays
+from synthgen.geometry.points import even_indices
 from synthgen.geometry.transforms import dot, stack_components, unit
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.pose_fit import VisibleMask
@@ -95,12 +96,6 @@ class DepthWindow:
         self.nearest = sample_pixels(image.nearest, self.pixels)
         self.rays = rays(self.pixels, image.K)
         self.mask = visible.at(self.pixels.reshape(-1, 2)).reshape(self.depth.shape)
-
-
-def even_indices(length: int, count: int) -> np.ndarray:
-    """Return at most `count` indices at even steps through a sequence of this length."""
-    count = min(length, count)
-    return (np.arange(count) * 2 + 1) * length // max(2 * count, 1)
 
 
 def _estimate_noise(depth: np.ndarray) -> float:

@@ -11,10 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from synthgen.fitting.crops import sample_pixels
+from synthgen.geometry.points import even_indices
 from synthgen.methods.rigid.depth_comparison import DepthComparison
 from synthgen.methods.rigid.depth_evidence import DepthEvidence
 from synthgen.methods.rigid.depth_icp import ImagePrior, posterior_information, refine_by_icp
-from synthgen.methods.rigid.depth_image import DepthImage, DepthWindow, OrientedPoints, even_indices
+from synthgen.methods.rigid.depth_image import DepthImage, DepthWindow, OrientedPoints
 from synthgen.methods.rigid.near_symmetries import are_distinct, distinct_poses, near_symmetries
 from synthgen.methods.rigid.point_pairs import point_pair_table
 from synthgen.methods.rigid.pose_fit import PoseFit, apply_change
@@ -92,8 +93,7 @@ def _with_evidence(fit: PoseFit, evidence: DepthEvidence) -> PoseFit:
 
 def _window_around(image: DepthImage, fit: PoseFit) -> DepthWindow | None:
     """Return the window around a fit's mask, or None if the sensor has measured too little there."""
-    rows, columns = np.nonzero(fit.visible.probabilities > 0.5)
-    pixels = np.column_stack([columns, rows, np.ones(len(rows))]) @ fit.visible.image_from_cell.T
+    pixels = fit.visible.pixels_above(0.5)
     depths = sample_pixels(image.depth, np.rint(pixels).astype(int))
     distance = fit.centre[2]
     is_measured = (depths > distance / _MAX_DISTANCE_RATIO) & (depths < distance * _MAX_DISTANCE_RATIO)

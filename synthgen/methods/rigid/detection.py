@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
+from synthgen.geometry.points import even_indices
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.windows import (
     DETECTION_STRIDE,
@@ -21,7 +22,7 @@ _FIRST_LEVEL_RANGE_PX = (640, 1600)
 _LEVEL_STEP = 1.6  # Between levels. The detector's range of sizes covers two of them.
 _SIZE_SLACK = 1.2  # A vote for a size this far beyond the range that the detector has learnt still counts.
 _MIN_PROBABILITY = 0.05  # Of a cell that votes.
-_MAX_VOTES = 2500  # For each class. Each is compared with every other.
+_MAX_VOTES = 2000  # For each class. More are thinned out, since each is compared with every other.
 _CENTRE_BANDWIDTH = 0.12  # In diameters.
 _LOG_SIZE_BANDWIDTH = 0.25
 _CLUSTER_RADIUS = 2.0  # In bandwidths.
@@ -75,7 +76,7 @@ def _levels(card: RigidCard, image_size: np.ndarray) -> list[Crop]:
     """Return the whole image at ever smaller scales, until an object that fills it has a size that was learnt."""
     crops: list[Crop] = []
     step = image_size.max() / np.clip(card.image_side, *_FIRST_LEVEL_RANGE_PX)
-    while not crops or image_size.min() / crops[-1].step > 1.5 * card.settings.side:
+    while not crops or image_size.max() / crops[-1].step > DETECTOR_SIZES[1] * card.settings.side:
         width, height = SIDE_MULTIPLE * np.ceil(image_size / step / SIDE_MULTIPLE - 1e-6).astype(int)
         crops.append(Crop((image_size - 1) / 2, step, (int(width), int(height))))
         step *= _LEVEL_STEP
@@ -85,20 +86,23 @@ def _levels(card: RigidCard, image_size: np.ndarray) -> list[Crop]:
 def _cluster(votes: Votes, class_index: int) -> list[Detection]:
     """Take the densest place among one class' votes, remove the votes around it, and repeat."""
     probabilities = votes.probabilities[:, class_index]
-    chosen = np.argsort(-probabilities, kind="stable")[:_MAX_VOTES]
-    chosen = chosen[probabilities[chosen] > _MIN_PROBABILITY]
+    voters = np.flatnonzero(probabilities > _MIN_PROBABILITY)
+    if not len(voters):
+        return []
+    chosen = voters[even_indices(len(voters), _MAX_VOTES)]
     centres = votes.centres[chosen]
     sizes = votes.sizes[chosen]
     log_sizes = np.log(sizes)
     # Squaring favours a few sure cells over many doubtful ones. An object is seen at about two levels.
     weights = probabilities[chosen] ** 2 * votes.areas[chosen] / 2
+    weights *= len(voters) / len(chosen)
     squares = cdist(centres, centres, "sqeuclidean") / (_CENTRE_BANDWIDTH**2 * np.outer(sizes, sizes))
     squares += np.subtract.outer(log_sizes, log_sizes) ** 2 / _LOG_SIZE_BANDWIDTH**2
     kernel = np.maximum(1 - squares / _CLUSTER_RADIUS**2, 0).astype(np.float32)
     densities = kernel @ weights.astype(np.float32)
 
     detections: list[Detection] = []
-    while len(chosen) and len(detections) < _MAX_DETECTIONS:
+    while len(detections) < _MAX_DETECTIONS:
         densest = densities.argmax()
         if densities[densest] < _MIN_SUPPORT:
             break

@@ -1,10 +1,12 @@
 """Fits a pose to matches between pixels and an object's surface: RANSAC over P3P, and then robust least squares."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from synthgen.geometry.transforms import rigid_transform, transform_points
+from synthgen.geometry.transforms import Z, rigid_transform, transform_points
 from synthgen.methods.rigid.close_up import Matches
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.pose_fit import apply_change, pixel_jacobians
@@ -18,6 +20,8 @@ _DISTINCT_ANGLE = np.radians(30)  # Poses that differ by less than this refine t
 
 _MIN_STD = 0.012  # In diameters. No match is more exact, whatever its mode's spread.
 _EXTRA_STDS = (0.05, 0.03, 0.015, 0.0, 0.0)  # Added in each iteration, so that a rough start finds its matches.
+_DEGREES_OF_FREEDOM = 4
+_MIN_DEPTH_SHARE = 0.1  # Of the centre's depth. A wild pose may put points behind the camera.
 _OUTLIER_DENSITY = 1.0  # Of a residual, for each squared diameter.
 _INDEPENDENT_MATCHES = 6  # A network's errors are correlated, so all matches together count as this many.
 _ROTATION_PRIOR_STD = 1.0  # Radians. This and the next keep a step finite where the matches do not hold the pose.
@@ -47,58 +51,70 @@ def pose_hypotheses(obj: RigidObject, matches: Matches, K: np.ndarray, size: flo
     chosen: list[np.ndarray] = []
     while len(chosen) < count and np.isfinite(scores).any():
         chosen.append(poses[scores.argmax()])
-        scores[rotation_distances(obj, chosen[-1], poses).min(axis=1) < _DISTINCT_ANGLE] = -np.inf
+        _, angles = obj.nearest_symmetries(chosen[-1], poses[:, :3, :3])
+        scores[angles < _DISTINCT_ANGLE] = -np.inf
     return chosen
-
-
-def rotation_distances(obj: RigidObject, pose: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return the (n, s) angles between (n, 4, 4) poses and one pose, after each of the object's symmetries."""
-    equivalents = pose[:3, :3] @ obj.symmetries[:, :3, :3]
-    traces = others[:, :3, :3].reshape(-1, 9) @ equivalents.reshape(-1, 9).T
-    return np.arccos(np.clip((traces - 1) / 2, -1, 1))
 
 
 def fit_pose(obj: RigidObject, matches: Matches, K: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the (4, 4) pose that best fits the matches near `start`, and the (6, 6) information of a change to it.
 
-    It is expectation-maximization: each iteration shares a pixel out among its modes and being an outlier.
+    It is expectation-maximization: each iteration shares a pixel out among its modes and being an outlier, and then
+    takes a Gauss-Newton step.
     """
-    modes = matches.masses.shape[1]
-    points = matches.points.reshape(-1, 3)
-    covariances = matches.covariances.reshape(-1, 9)
-    observed = matches.pixels.repeat(modes, axis=0)
     pose = start
     for extra_std in _EXTRA_STDS:
-        pivot = transform_points(pose, obj.centre[None])[0]
-        depth = max(pivot[2], obj.diameter / 2)
-        size = K[0, 0] * obj.diameter / depth
-        in_camera = transform_points(pose, points)
-        in_camera[:, 2] = np.maximum(in_camera[:, 2], 0.1 * depth)
-        residuals = observed - (in_camera @ K[:2].T) / in_camera[:, 2:]
-
-        # The object is small, so one Jacobian takes every mode's covariance to the image.
-        to_image = (K[:2] - np.outer(K[:2] @ pivot / depth, [0, 0, 1])) @ pose[:3, :3] / depth
-        xx, xy, _, yy = np.kron(to_image, to_image) @ covariances.T
-        floor = (_MIN_STD**2 + extra_std**2) * size**2
-        # Whitening with the Cholesky factor of each 2 x 2 covariance.
-        std_x = np.sqrt(xx + floor)
-        slope = xy / std_x**2
-        std_y = np.sqrt(yy + floor - slope * xy)
-        rows = np.concatenate([pixel_jacobians(in_camera, pivot, K), residuals[..., None]], axis=2)
-        rows[:, 1] = (rows[:, 1] - slope[:, None] * rows[:, 0]) / std_y[:, None]
-        rows[:, 0] /= std_x[:, None]
-
-        # Student's t with four degrees of freedom.
-        growth = 1 + (rows[:, 0, 6] ** 2 + rows[:, 1, 6] ** 2) / 4
-        densities = matches.masses * (size**2 / (2 * np.pi * std_x * std_y * growth**3)).reshape(-1, modes)
-        shares = densities / (densities.sum(axis=1, keepdims=True) + _OUTLIER_DENSITY)
-        weights = (shares * matches.weights[:, None]).ravel() * 1.5 / growth
-        weighted = (rows * np.sqrt(weights)[:, None, None]).reshape(-1, 7)
-        normal = weighted.T @ weighted * (_INDEPENDENT_MATCHES / matches.weights.sum())
-        prior = np.repeat([_ROTATION_PRIOR_STD, _SHIFT_PRIOR_STD * depth], 3) ** -2.0
-        information = normal[:6, :6] + np.diag(prior)
-        pose = apply_change(pose, obj.centre, np.linalg.solve(information, normal[:6, 6]))
+        residuals = _whitened_residuals(obj, matches, K, pose, np.hypot(_MIN_STD, extra_std))
+        weights = _weights(matches, residuals).repeat(2)
+        jacobian = residuals.jacobians.reshape(-1, 6)
+        weighted = jacobian.T * weights
+        distance = max(transform_points(pose, obj.centre[None])[0, 2], obj.diameter)
+        prior = np.diag(np.repeat([_ROTATION_PRIOR_STD, _SHIFT_PRIOR_STD * distance], 3) ** -2.0)
+        information = weighted @ jacobian + prior
+        pose = apply_change(pose, obj.centre, np.linalg.solve(information, weighted @ residuals.values.ravel()))
     return pose, information
+
+
+class _Residuals(NamedTuple):
+    """For each mode of each match, in that mode's standard deviations."""
+
+    values: np.ndarray  # (m, 2)
+    jacobians: np.ndarray  # (m, 2, 6), of the projected points
+    areas: np.ndarray  # (m,): the product of the two deviations, in squared diameters
+
+
+def _whitened_residuals(obj: RigidObject, matches: Matches, K: np.ndarray, pose: np.ndarray, std: float) -> _Residuals:
+    """`std` is added to every mode's own spread, in diameters."""
+    pivot = transform_points(pose, obj.centre[None])[0]
+    depth = max(pivot[2], obj.diameter / 2)
+    size = K[0, 0] * obj.diameter / depth
+    points = transform_points(pose, matches.points.reshape(-1, 3))
+    points[:, 2] = np.maximum(points[:, 2], _MIN_DEPTH_SHARE * depth)
+    values = matches.pixels.repeat(matches.masses.shape[1], axis=0) - points @ K[:2].T / points[:, 2:]
+    jacobians = pixel_jacobians(points, pivot, K)
+
+    # The object is small, so the projection's Jacobian at its centre takes every mode's covariance to the image.
+    to_image = (K[:2] - np.outer(K[:2] @ pivot / depth, Z)) @ pose[:3, :3] / depth
+    xx, xy, _, yy = np.kron(to_image, to_image) @ matches.covariances.reshape(-1, 9).T
+    # These three make the Cholesky factor of each 2 x 2 covariance.
+    std_x = np.sqrt(xx + (std * size) ** 2)
+    slope = xy / std_x**2
+    std_y = np.sqrt(yy + (std * size) ** 2 - slope * xy)
+    whitening = np.zeros((len(points), 2, 2))
+    whitening[:, 0, 0] = 1 / std_x
+    whitening[:, 1, 0] = -slope / std_y
+    whitening[:, 1, 1] = 1 / std_y
+    return _Residuals(np.einsum("mij,mj->mi", whitening, values), whitening @ jacobians, std_x * std_y / size**2)
+
+
+def _weights(matches: Matches, residuals: _Residuals) -> np.ndarray:
+    """Return each mode's (m,) weight in a least-squares step, where its errors follow Student's t."""
+    growth = 1 + np.einsum("mi,mi->m", residuals.values, residuals.values) / _DEGREES_OF_FREEDOM
+    densities = growth ** -(1 + _DEGREES_OF_FREEDOM / 2) / (2 * np.pi * residuals.areas)
+    likelihoods = matches.masses * densities.reshape(matches.masses.shape)
+    responsibilities = likelihoods / (likelihoods.sum(axis=1, keepdims=True) + _OUTLIER_DENSITY)
+    shares = _INDEPENDENT_MATCHES * matches.weights / matches.weights.sum()
+    return (responsibilities * shares[:, None]).ravel() * (1 + 2 / _DEGREES_OF_FREEDOM) / growth
 
 
 def _solve_triples(matches: Matches, K: np.ndarray) -> np.ndarray:

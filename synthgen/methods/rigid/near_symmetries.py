@@ -51,7 +51,9 @@ def distinct_poses(rigid_object: RigidObject, poses: np.ndarray, count: int) -> 
 
 def are_distinct(rigid_object: RigidObject, pose: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return (h,): whether each of (h, 4, 4) poses is another answer than `pose`, under every symmetry."""
-    points = outer_surface(rigid_object).points[:_DISTANCE_POINTS]
+    points = (
+        rigid_object.centre[None] if rigid_object.is_ball else outer_surface(rigid_object).points[:_DISTANCE_POINTS]
+    )
     equivalents = pose @ rigid_object.symmetries
     nearest_in_angle = (others[:, :3, :3].reshape(-1, 9) @ equivalents[:, :3, :3].reshape(-1, 9).T).argmax(axis=1)
     distances = length(transform_points(others - equivalents[nearest_in_angle], points))

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from synthgen.bodies.mesh import Mesh, area_vectors
-from synthgen.bodies.symmetry import Symmetries
+from synthgen.bodies.symmetry import Symmetries, rotations_around
 from synthgen.geometry.camera import rays
 from synthgen.geometry.transforms import invert, rotate, unit
 from synthgen.methods.rigid.stored_mesh import StoredMesh
@@ -57,7 +57,24 @@ class RigidObject(BaseModel):
     def symmetries(self) -> np.ndarray:
         """(s, 4, 4) transforms of the object onto itself, of which the first is the identity."""
         symmetries = Symmetries.from_entries(self.symmetry_entries)
-        return symmetries.transforms(_SPHERE_STEPS if len(symmetries.axes) > 1 else _CONTINUOUS_STEPS)
+        return symmetries.transforms(_SPHERE_STEPS if self.is_ball else _CONTINUOUS_STEPS)
+
+    @cached_property
+    def is_ball(self) -> bool:
+        """Whether every rotation about the centre is a symmetry. `symmetries` then has only a rough sample of them."""
+        return len(Symmetries.from_entries(self.symmetry_entries).axes) > 1
+
+    def nearest_symmetries(self, pose: np.ndarray, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the (n, 4, 4) symmetries after which a pose is nearest to each of (n, 3, 3) rotations.
+
+        The second result holds the (n,) angles that remain.
+        """
+        wanted = pose[:3, :3].T @ rotations
+        if self.is_ball:
+            return rotations_around(wanted, self.centre), np.zeros(len(rotations))
+        traces = wanted.reshape(-1, 9) @ self.symmetries[:, :3, :3].reshape(-1, 9).T
+        cosines = (traces.max(axis=1) - 1) / 2
+        return self.symmetries[traces.argmax(axis=1)], np.arccos(cosines.clip(-1, 1))
 
     def cast(self, camera_from_object: np.ndarray, K: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the (n,) depth at which each of (n, 2) pixels shows the object, and the (n,) face: or inf and -1."""

@@ -20,6 +20,7 @@ from synthgen.training.inference import RunGraph
 Counts = Mapping[str, int] | None
 
 _MIN_SUPPORT = 0.006  # Of a detection that is worth a close-up, in squared diameters.
+_MAX_CANDIDATES = 300  # Of all classes together.
 _SPARE_DETECTIONS = 2  # With a known count, this many more get a close-up...
 _MIN_RELATIVE_SUPPORT = 0.1  # ...if they have this share of the support of the last that is needed.
 _MIN_FIRST_SCORE = 0.1  # After one close-up.
@@ -86,7 +87,8 @@ def object_pose(fit: PoseFit, K: np.ndarray, score: float, confidence: float) ->
 
 def _worth_a_close_up(card: RigidCard, detections: list[Detection], counts: Counts) -> list[Detection]:
     if counts is None:
-        return [each for each in detections if each.support >= _MIN_SUPPORT]
+        strongest = sorted(detections, key=lambda each: -each.support)[:_MAX_CANDIDATES]
+        return [each for each in strongest if each.support >= _MIN_SUPPORT]
     chosen = []
     for class_index, obj in enumerate(card.objects):
         of_class = [each for each in detections if each.class_index == class_index]

@@ -6,8 +6,9 @@ with the same four numbers as a measured pair votes for the pose that lays one p
 
 import numpy as np
 
+from synthgen.geometry.points import even_indices, farthest_points
 from synthgen.geometry.transforms import X, Z, bearing, dot, invert, length, rigid_transform, rotation_about, unit
-from synthgen.methods.rigid.depth_image import OrientedPoints, even_indices
+from synthgen.methods.rigid.depth_image import OrientedPoints
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.surface_field import cached_per_object, outer_surface
 
@@ -69,12 +70,7 @@ def _spread_evenly(surface: OrientedPoints, count: int) -> OrientedPoints:
     """Choose points one by one, each the farthest from those before. The two sides of a thin wall count as apart."""
     candidates = surface.thinned(8 * count)
     normal_weight = 0.05 * length(np.ptp(candidates.points, axis=0))
-    features = np.hstack([candidates.points, normal_weight * candidates.normals]).T.copy()
-    distances = np.full(len(candidates.points), np.inf)
-    chosen = []
-    for _ in range(count):
-        chosen.append(distances.argmax())
-        distances = np.minimum(distances, ((features - features[:, chosen[-1], None]) ** 2).sum(axis=0))
+    chosen = farthest_points(np.hstack([candidates.points, normal_weight * candidates.normals]), count)
     return OrientedPoints(candidates.points[chosen], candidates.normals[chosen])
 
 

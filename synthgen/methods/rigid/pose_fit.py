@@ -20,6 +20,11 @@ class VisibleMask(NamedTuple):
     probabilities: np.ndarray  # (rows, columns) float32
     image_from_cell: np.ndarray  # (2, 3), from a cell's column and row to the image's pixels
 
+    def pixels_above(self, probability: float) -> np.ndarray:
+        """Return the (n, 2) pixels of the image at the centres of the cells that are more probable than this."""
+        rows, columns = np.nonzero(self.probabilities > probability)
+        return np.column_stack([columns, rows, np.ones(len(rows))]) @ self.image_from_cell.T
+
     def at(self, pixels: np.ndarray) -> np.ndarray:
         """Return the (n,) probabilities at (n, 2) pixels of the image. They are zero outside the window."""
         if not len(pixels):

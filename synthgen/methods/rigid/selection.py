@@ -37,6 +37,5 @@ def _is_duplicate(fit: PoseFit, better: PoseFit) -> bool:
     is_same_class = fit.object is better.object
     if is_same_class and not are_distinct(fit.object, better.camera_from_object, fit.camera_from_object[None])[0]:
         return True
-    rows, columns = np.nonzero(fit.visible.probabilities > 0.5 * fit.visible.probabilities.max())
-    pixels = np.column_stack([columns, rows, np.ones(len(rows))]) @ fit.visible.image_from_cell.T
+    pixels = fit.visible.pixels_above(0.5 * fit.visible.probabilities.max())
     return bool(better.visible.at(pixels).sum() > _MAX_SHARED * len(pixels))

@@ -8,7 +8,7 @@ from synthgen.spec.values import Section, Whole
 class RigidSettings(Section):
     """One network detects the objects, and finds the points of their surfaces in a close-up of each."""
 
-    backbone: str = Field("resnet18", pattern=r"^resnet[\w.]+$")
+    backbone: str = Field("resnet18", pattern=r"^resnet\d[\w.]*$")
     """The name in timm of the ResNet that it is built on."""
     pretrained: bool = False
     """Whether that starts from ImageNet weights, which timm downloads once."""

@@ -7,26 +7,21 @@ surface, so what is learnt about one point carries over to its neighbours, and a
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from synthgen.geometry.points import farthest_points
 from synthgen.methods.rigid.objects import RigidObject
+from synthgen.methods.rigid.surface_field import outer_surface
 
 POINT_COUNT = 768  # About four pixels apart in a close-up. A mean over neighbours gives the places between them.
 KEY_SIZE = 48
 
-_CANDIDATES_PER_POINT = 8
 _KERNEL_WIDTH = 0.15  # In diameters.
 _KEY_DECAY = 0.25  # The n-th function has an amplitude of 1 / n to this power, so that coarse places are learnt first.
 
 
 def spread_points(obj: RigidObject) -> np.ndarray:
-    """Return (POINT_COUNT, 3) points by farthest-point sampling, from the object's centre and in diameters."""
-    candidates, _ = obj.mesh.sample(_CANDIDATES_PER_POINT * POINT_COUNT)
-    candidates = (candidates - obj.centre) / obj.diameter
-    chosen = [0]
-    distances = np.full(len(candidates), np.inf)
-    while len(chosen) < POINT_COUNT:
-        distances = np.minimum(distances, cdist(candidates[chosen[-1:]], candidates, "sqeuclidean")[0])
-        chosen.append(int(distances.argmax()))
-    return candidates[chosen]
+    """Return (POINT_COUNT, 3) points spread evenly over what can be seen, from the centre and in diameters."""
+    candidates = (outer_surface(obj).points - obj.centre) / obj.diameter
+    return candidates[farthest_points(candidates, POINT_COUNT)]
 
 
 def point_keys(points: np.ndarray) -> np.ndarray:

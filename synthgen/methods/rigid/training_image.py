@@ -120,8 +120,12 @@ class TrainingImage:
 
 def _canonical_pose(obj: RigidObject, camera_from_object: np.ndarray, angle: float) -> np.ndarray:
     """Return the same one of all poses that look alike, whichever of them is given."""
-    poses = camera_from_object @ obj.symmetries
     view = unit(transform_points(camera_from_object, obj.centre[None])[0])
     right = np.array([np.cos(angle), np.sin(angle), 0])
+    if obj.is_ball:
+        down = unit(np.cross(view, right))
+        [symmetry], _ = obj.nearest_symmetries(camera_from_object, np.dstack([np.cross(down, view), down, view]))
+        return camera_from_object @ symmetry
+    poses = camera_from_object @ obj.symmetries
     rotations = poses[:, :3, :3]
     return poses[np.argmax(rotations @ _CANONICAL_VIEW @ view + rotations @ _CANONICAL_RIGHT @ right)]

@@ -103,7 +103,7 @@ def _draw_close_up(card: RigidCard, image: TrainingImage, index: int | None, rng
         window = image.occlude(window, index + 1, rng)
 
     mask = _share_of_cells(window.numbers == index + 1)
-    shown_cells = np.flatnonzero(mask >= 0.5)
+    shown_cells = np.flatnonzero(mask > 0.49 * mask.max())  # A thin part may fill no cell.
     cells = np.resize(rng.permutation(shown_cells), _CELLS_PER_CLOSE_UP)
     cell_centres = cell_pixels(window.crop, CLOSE_UP_STRIDE)[cells]
     points, has_point = image.surface_targets(copy, cell_centres, window.crop.angle)

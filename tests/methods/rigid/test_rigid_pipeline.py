@@ -6,7 +6,9 @@ import pytest
 
 import synthgen
 from synthgen.evaluate.pose_errors import max_symmetric_distances
+from synthgen.fitting.crops import ImagePyramid
 from synthgen.methods.rigid.card import RigidCard
+from synthgen.methods.rigid.detection import detect_objects
 from synthgen.methods.rigid.pipeline import estimate_poses
 from synthgen.methods.rigid.surface_points import spread_points
 from synthgen.training.weights import load_card
@@ -136,3 +138,26 @@ def test_an_empty_image_gives_no_answer(card):
     K = np.array([[300, 0, 160], [0, 300, 120], [0, 0, 1.0]])
     image = np.zeros((240, 320, 3), np.uint8)
     assert estimate_poses(card, ColorReader(card, "bolt"), image, K, counts={"bolt": 1}) == []
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (640, 480), (480, 900)])
+def test_an_object_that_fills_the_image_is_detected(card, size):
+    width, height = size
+    image = np.zeros((height, width, 3), np.uint8)
+    half_length = max(size) * 0.42
+    axes = (int(half_length), 60) if width > height else (60, int(half_length))
+    cv2.ellipse(image, (width // 2, height // 2), axes, 0, 0, 360, (200, 200, 200), cv2.FILLED)
+    [detection] = detect_objects(card, ColorReader(card, "bolt"), ImagePyramid(image))
+    assert detection.size == pytest.approx(2.2 * half_length, rel=0.1)
+
+
+def test_every_copy_of_a_crowd_is_detected_once(card):
+    image = np.zeros((960, 1280, 3), np.uint8)
+    centres = [(x, y) for x in range(50, 1250, 80) for y in range(50, 930, 80)]
+    for centre in centres:
+        cv2.circle(image, centre, 30, (200, 200, 200), cv2.FILLED)
+    large_card = card.model_copy(update={"image_side": 1280})
+    detections = detect_objects(large_card, ColorReader(card, "bolt"), ImagePyramid(image))
+    distances = np.linalg.norm(np.array([each.centre for each in detections])[:, None] - centres, axis=2)
+    assert len(detections) == len(centres)
+    assert distances.min(axis=0).max() < 3

@@ -2,11 +2,18 @@ import json
 
 import numpy as np
 import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
 
 import synthgen
+from synthgen.bodies.mesh import Mesh
 from synthgen.fitting.crops import Crop
+from synthgen.geometry.transforms import rigid_transform
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.detection import read_votes
+from synthgen.methods.rigid.objects import RigidObject
+from synthgen.methods.rigid.stored_mesh import StoredMesh
+from synthgen.methods.rigid.training_image import Copy, TrainingImage
 from synthgen.methods.rigid.training_windows import draw_windows, training_image
 from synthgen.training.weights import load_card
 
@@ -89,3 +96,45 @@ def test_a_run_records_each_loss_and_its_validation(rigid_run):
     last = json.loads((rigid_run / "curves.json").read_text())[-1]
     assert {"loss/class", "loss/vote", "loss/mask", "loss/surface", "success/surface"} <= last.keys()
     assert np.isfinite(list(last.values())).all()
+
+
+def test_a_ball_has_the_same_targets_however_it_is_turned():
+    sphere = trimesh.creation.icosphere(3, 0.02)
+    axes = [{"axis": axis, "offset": [0, 0, 0]} for axis in np.eye(3).tolist()]
+    ball = RigidObject(
+        name="ball",
+        obj_id=1,
+        diameter=0.04,
+        symmetry_entries={"symmetries_continuous": axes},
+        has_colors=False,
+        stored_mesh=StoredMesh.of(Mesh.plain(sphere.vertices, sphere.faces)),
+    )
+    camera = {"K": [[500, 0, 32], [0, 500, 32], [0, 0, 1]]}
+    image = TrainingImage(np.zeros((64, 64, 3), np.uint8), np.zeros((64, 64), np.uint8), camera, [], [ball])
+    pixels = np.array([[32.0, 32], [45, 30], [25, 20]])
+    targets = []
+    for rotation in Rotation.random(5, random_state=1).as_matrix():
+        copy = Copy(0, 1, rigid_transform(rotation, [0, 0, 0.4]), visible=1.0)
+        targets.append(image.surface_targets(copy, pixels, 0.3)[0])
+    np.testing.assert_allclose(np.linalg.norm(targets, axis=2), 0.5, atol=0.01)
+    assert np.ptp(targets, axis=0).max() < 1e-4
+
+
+def test_the_network_learns_every_term_of_its_loss(rigid_run, rigid_data):
+    import torch
+
+    from synthgen.methods.rigid.model import RigidModel
+
+    network = RigidModel.load(rigid_run, "cpu").network.train()
+    batch = next(iter(synthgen.Loader(synthgen.Dataset(rigid_data, passes=["mask"]), 2)))
+    optimizer = torch.optim.Adam(network.parameters(), 0.01)
+    history = []
+    for _ in range(20):
+        torch.manual_seed(0)  # The same windows every time.
+        losses = network.losses(batch)
+        optimizer.zero_grad()
+        sum(losses.values()).backward()
+        optimizer.step()
+        history.append({name: loss.item() for name, loss in losses.items()})
+    for name, first in history[0].items():
+        assert history[-1][name] < 0.85 * first, name
