@@ -66,6 +66,10 @@ class TrainableModel(ABC):
                 batches.append({name: values.cpu().numpy() for name, values in self.infer(graph, *tensors).items()})
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
+    def starting_tensors(self, source: Self) -> dict[str, Tensor]:
+        """Return the tensors of another model, on the CPU and by name, as this untrained one should begin with them."""
+        return source.network.state_dict()
+
     def finish(self, data: Dataset) -> bool:
         """Put on the card whatever is fitted to `data` once training has ended. Returns whether the card changed."""
         return False

@@ -119,10 +119,11 @@ def _copy_weights(source: TrainableModel, model: TrainableModel) -> str:
     own = model.network.state_dict()
     fitting = {
         name: tensor
-        for name, tensor in source.network.state_dict().items()
+        for name, tensor in model.starting_tensors(source).items()
         if name in own and own[name].shape == tensor.shape
     }
     if len(fitting) < len(own) / 2:
         raise InputError("--start-from: those weights are of another design of network than the recipe's.")
     model.network.load_state_dict(fitting, strict=False)
-    return digest(*(tensor.numpy().tobytes() for tensor in fitting.values()))[:16]
+    stored = source.network.state_dict()  # What was computed anew may be rounded otherwise when the run is resumed.
+    return digest(*(stored[name].numpy().tobytes() for name in fitting))[:16]
