@@ -11,7 +11,7 @@ from synthgen.errors import InputError, require_train_extra
 from synthgen.methods.interface import File, Method, file_names
 from synthgen.methods.recipes import load_recipe
 from synthgen.methods.registry import METHODS, method_of_design, method_to_train
-from synthgen.recorded.classes import has_robot
+from synthgen.recorded.classes import has_robot, labels_only_objects
 from synthgen.spec.load import Override, make_override
 from synthgen.training.moved_files import MovedFiles
 from synthgen.training.recipe import Recipe
@@ -84,7 +84,8 @@ def _method_for(manifest: Manifest, name: str | None) -> Method:
     target = manifest["spec"]["labels"]["target"]
     if name is not None:
         return method_to_train(target, name)
-    candidates = [method for method in METHODS if _needs_robot(method) == has_robot(manifest)]
+    is_of_robot = has_robot(manifest) and not labels_only_objects(manifest)
+    candidates = [method for method in METHODS if _needs_robot(method) == is_of_robot]
     return next((method for method in candidates if target in method.default_for), candidates[0])
 
 

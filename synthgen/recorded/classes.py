@@ -57,3 +57,9 @@ class DatasetClasses:
 def has_robot(manifest: Manifest) -> bool:
     """Return whether a dataset's scenes have a robot or a jointed object."""
     return bool(manifest["spec"]["scene"]["robot"]["model"] != "none")
+
+
+def labels_only_objects(manifest: Manifest) -> bool:
+    """Return whether a dataset labels the poses of rigid objects and has no other target, as `objects` and `bin` do."""
+    spec = manifest["spec"]
+    return spec["labels"]["target"] == "none" and bool(spec["objects"])

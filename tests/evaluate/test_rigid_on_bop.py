@@ -240,8 +240,8 @@ def test_wrong_combinations_are_refused(bop, scripted):
         (bop, model, {"coarse_only": True, "intrinsics": (1, 1, 0, 0)}, r"\(--coarse-only, --intrinsics\)"),
         (bop, model, {"split": "val"}, "Valid: test_primesense"),
         (bop / "test_primesense", model, {}, "top folder of a BOP dataset"),
-        (BLOCK_DATASET, model, {}, "is for rigid objects"),
-        (BLOCK_DATASET, (), {"method": "scripted"}, "--method scripted is for rigid objects"),
+        (bop / "models", (), {"method": "scripted"}, "--method scripted is for rigid objects"),
+        (BLOCK_DATASET, model, {}, "shows block, and the model knows only"),
         (BLOCK_DATASET, (), {"no_depth": True}, "are for rigid objects"),
     ]:
         with pytest.raises(InputError, match=message):

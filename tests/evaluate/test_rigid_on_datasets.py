@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from helpers import invoke
+from helpers import ROOT, invoke
 from scripted_method import answer, registered
 
 import synthgen
@@ -134,3 +134,22 @@ def test_a_trained_run_is_accepted_for_the_dataset_that_it_was_trained_on(rigid_
     assert evaluation.data["targets"] == sum(copy["visible"] >= 0.1 for copy in copies)
     assert evaluation.data["images_with_depth"] == 1
     assert "Image 000000009-00" in evaluation.html()
+
+
+def test_a_built_in_ball_is_right_at_any_rotation_whatever_else_the_dataset_labels(scripted, tmp_path):
+    ball = {"shape": "sphere", "size_mm": 80}
+    overrides = {"objects.block": ball, "image": {"width": 96, "height": 64}, "textures.count": 1, "distractors": None}
+    synthgen.render_dataset(synthgen.load_spec("coarse", overrides), tmp_path / "data", n=1, workers=1)
+    label = synthgen.Dataset(tmp_path / "data").label(0)
+    pose = np.array(label["camera"]["camera_from_base"]) @ label["objects"]["block"]["base_from_object"]
+    vertices = trimesh.creation.icosphere(1, radius=0.04).vertices
+    scripted.classes = [RigidClass("block", 1, 0.08, vertices, np.eye(4)[None])]
+    scripted.answers = [[answer("block", pose @ trimesh.transformations.rotation_matrix(1.0, [1, 2, 3]))]]
+    [scored] = synthgen.evaluate_dataset(tmp_path / "data", scripted.model, n=1).data["answers"]
+    assert scored["mssd"] == pytest.approx(0, abs=1e-6)
+
+
+def test_a_solid_of_varying_size_is_refused(scripted):
+    scripted.classes = [CLASSES[0]._replace(name="block")]
+    with pytest.raises(InputError, match="The size of block varies"):
+        synthgen.evaluate_dataset(ROOT / "tests/fixtures/release_0_1_0/every_pass", scripted.model)

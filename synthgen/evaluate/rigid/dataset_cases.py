@@ -11,11 +11,13 @@ from synthgen.bodies.symmetry import Symmetries
 from synthgen.dataset.layout import sample_key
 from synthgen.dataset.reader import Dataset
 from synthgen.dataset.sample import decode, measured_pass
+from synthgen.dataset.spec_values import extreme_values
 from synthgen.errors import InputError
 from synthgen.evaluate.rigid.cases import Photograph, RigidCase, RigidTestSet, ScoredModel, TrueCopy, check_same_object
 from synthgen.formats.bop_results import MIN_VISIBLE_FRACTION, scored_symmetries
 from synthgen.methods.estimators import RigidClass
 from synthgen.recorded.classes import DatasetClasses, ObjectClass
+from synthgen.recorded.sizes import has_one_size
 
 _MAX_LISTED_NAMES = 12  # A longer list would bury the message.
 
@@ -67,19 +69,29 @@ def _scored_models(
 
 def _scored_model(data: Dataset, location: str, object_class: ObjectClass, known: RigidClass) -> ScoredModel:
     """Return a class with the manifest's diameter and symmetries. The vertices are the estimator's: no file is read."""
-    scale = data.manifest["spec"]["objects"][object_class.object]["scale"]
-    if isinstance(scale, dict):  # A manifest holds a constant as a number, and a distribution as a dict.
-        raise InputError(f"The size of {known.name} varies in {location}. Render it with a constant `scale`.")
+    if not has_one_size(data.manifest, object_class):
+        raise InputError(
+            f"The size of {known.name} varies in {location}. Render it with one number for `scale` and `size_mm`."
+        )
     info = object_class.info
     if not info:  # The manifest describes only the files of `class_per_file`.
+        if object_class.shape == "sphere":
+            return _ball(known.diameter, centre=np.zeros(3))
         return ScoredModel(known.diameter, known.vertices, known.symmetries)
+    object_spec = data.manifest["spec"]["objects"][object_class.object]
+    scale = extreme_values(object_spec["scale"], data.manifest["robot_size"])[0]
     diameter = scale * info["diameter"]
-    check_same_object(known, diameter, scale * np.array(info["bounds"]), f"that of {location}")
+    bounds = scale * np.array(info["bounds"])
+    check_same_object(known, diameter, bounds, f"that of {location}")
     symmetries = Symmetries.from_entries(info).scaled(scale)
-    if len(symmetries.axes) > 1:  # Every rotation of a ball is right, so its error is that of its centre.
-        centre = scale * np.mean(info["bounds"], axis=0)
-        return ScoredModel(diameter, centre[None], np.eye(4)[None])
+    if len(symmetries.axes) > 1:
+        return _ball(diameter, centre=bounds.mean(axis=0))
     return ScoredModel(diameter, known.vertices, scored_symmetries(symmetries))
+
+
+def _ball(diameter: float, centre: np.ndarray) -> ScoredModel:
+    """Every rotation of a ball is right, so its error is that of its centre."""
+    return ScoredModel(diameter, centre[None], np.eye(4)[None])
 
 
 def _list_names(names: list[str]) -> str:

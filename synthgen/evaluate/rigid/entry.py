@@ -12,7 +12,7 @@ from synthgen.evaluate.result import Evaluation
 from synthgen.evaluate.rigid.bop_cases import match_classes, read_bop_cases, to_bop_results
 from synthgen.evaluate.rigid.cases import RigidTestSet
 from synthgen.evaluate.rigid.dataset_cases import read_dataset_cases
-from synthgen.evaluate.rigid.recognition import is_bop_dataset, is_rigid_dataset
+from synthgen.evaluate.rigid.recognition import has_rigid_objects, is_bop_dataset
 from synthgen.evaluate.rigid.report import render_report
 from synthgen.evaluate.rigid.run import ImageResult, run_estimator
 from synthgen.evaluate.rigid.scores import class_recalls, list_answers, summarize
@@ -39,7 +39,7 @@ def evaluate_rigid(
             check_results_file(results, models)
         estimator = _load_estimator(dataset, models, method, device)
         return _evaluate_on_bop(estimator, Path(dataset), split, n, results, use_depth)
-    if not is_rigid_dataset(dataset):
+    if not has_rigid_objects(dataset):
         what = models[0] if models else f"--method {method}"
         raise InputError(
             f"{what} is for rigid objects, and {dataset} is no test set of those. Give a dataset of --task objects "

@@ -9,6 +9,7 @@ from synthgen.errors import InputError
 from synthgen.evaluate.bop.splits import list_image_splits
 from synthgen.formats.sequence_reader import is_dataset
 from synthgen.methods.registry import METHODS, method_of_weights
+from synthgen.recorded.classes import labels_only_objects
 
 
 def is_rigid_evaluation(location: str, models: tuple[str, ...], method: str | None) -> bool:
@@ -24,10 +25,12 @@ def is_rigid_evaluation(location: str, models: tuple[str, ...], method: str | No
 
 def is_rigid_dataset(location: str) -> bool:
     """Return whether `location` is one of our datasets that labels its objects' poses, and no other target."""
-    if not is_dataset(location):
-        return False
-    spec = read_manifest(open_store(location))["spec"]
-    return spec["labels"]["target"] == "none" and bool(spec["objects"])
+    return is_dataset(location) and labels_only_objects(read_manifest(open_store(location)))
+
+
+def has_rigid_objects(location: str) -> bool:
+    """Return whether `location` is one of our datasets that has rigid objects, whatever else it labels."""
+    return is_dataset(location) and bool(read_manifest(open_store(location))["spec"]["objects"])
 
 
 def is_bop_dataset(location: str) -> bool:

@@ -11,7 +11,6 @@ from synthgen.bodies.shape import has_colors
 from synthgen.bodies.symmetry import Symmetries, expand_symmetries, of_solid
 from synthgen.dataset.manifest import Manifest
 from synthgen.dataset.reader import Dataset
-from synthgen.dataset.spec_values import discrete_values
 from synthgen.errors import InputError
 from synthgen.files import cached_file, digest, source_digest
 from synthgen.formats.bop_export.shapes import ObjectShape, load_shapes
@@ -20,7 +19,7 @@ from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.stored_mesh import StoredMesh
 from synthgen.progress import progress_bar
 from synthgen.recorded.classes import DatasetClasses, ObjectClass
-from synthgen.spec.layout import SOLIDS
+from synthgen.recorded.sizes import has_one_size
 from synthgen.training.card import typical_values
 
 MAX_CLASSES = 256  # Each adds its mesh to the weights, and takes its share of the training windows.
@@ -38,7 +37,7 @@ def recorded_objects(data: Dataset, meshes: Path | None = None) -> list[RigidObj
     objects = []
     shapes = load_shapes(data, classes, meshes, {})
     for object_class, shape in progress_bar(shapes.items(), "Preparing meshes", unit=" meshes", leave=False):
-        if not _has_one_size(manifest, object_class):
+        if not has_one_size(manifest, object_class):
             warnings.warn(f"{object_class.name} varies in size, so it is taken for clutter.", stacklevel=2)
         elif (scale := _scale_of(data, classes, object_class, shape)) is None:
             warnings.warn(f"{object_class.name} is in no image, so it is left out.", stacklevel=2)
@@ -58,21 +57,13 @@ def _refuse_unsuitable(manifest: Manifest, classes: DatasetClasses) -> None:
             f"This dataset has {len(classes):,} classes, and one network takes {MAX_CLASSES} at most. "
             "Render a dataset for each group of them."
         )
-    if not any(_has_one_size(manifest, each) for each in classes):
+    if not any(has_one_size(manifest, each) for each in classes):
         raise InputError(
             "This dataset's objects vary in size, and an image gives a pose only if the size is known. "
             "Render with one number for each `scale` and `size_mm` under `objects`."
         )
     if "mask" not in manifest["passes"]:
         raise InputError("Training on rigid objects needs the mask pass. Render with --passes mask.")
-
-
-def _has_one_size(manifest: Manifest, object_class: ObjectClass) -> bool:
-    spec = manifest["spec"]["objects"][object_class.object]
-    numbers = [spec["scale"]]
-    if object_class.shape in SOLIDS:
-        numbers += spec["size_mm"].values()
-    return all(len(discrete_values(number, manifest["robot_size"])) == 1 for number in numbers)
 
 
 def _scale_of(

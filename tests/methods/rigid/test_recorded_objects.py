@@ -9,6 +9,7 @@ from helpers import invoke
 
 import synthgen
 from synthgen import Dataset, InputError
+from synthgen.files import SHIPPED_ROOT
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.recorded_objects import recorded_objects
 from synthgen.methods.rigid.stored_mesh import StoredMesh
@@ -132,3 +133,14 @@ def test_datasets_agree_on_objects_in_any_order_but_not_on_others(rigid_run):
         compare_with([bracket, flange])
     with pytest.raises(InputError, match=r"objects.bolt.mesh"):
         compare_with([bracket, flange, bolt.model_copy(update={"stored_mesh": flange.stored_mesh})])
+
+
+def test_objects_beside_a_robot_get_the_rigid_method_by_default(tmp_path):
+    sets = ["objects.parts.place.x_mm=300", "scene.table=null", "objects.parts.count=2", "distractors=null"]
+    sets += ["image={width: 96, height: 64}", "textures.count=1", "backgrounds.painted=0"]
+    bracket = SHIPPED_ROOT / "assets/parts/bracket.stl"
+    spec = synthgen.spec_from_options(task="objects", objects=bracket, robot="irb120", sets=sets)
+    synthgen.render_dataset(spec, tmp_path / "data", n=4, workers=1)
+    synthgen.train(tmp_path / "data", tmp_path / "run", overrides={"network.rigid": TINY, "batch_size": 4}, images=4)
+    _, card = load_card(tmp_path / "run", RigidCard, ("rigid",))
+    assert [obj.name for obj in card.objects] == ["bracket"]
