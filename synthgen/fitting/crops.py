@@ -1,11 +1,10 @@
 """Cuts a network's input out of a photograph, at any position, scale and angle."""
 
+import math
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
-
-from synthgen.geometry.transforms import Z, rotation_about
 
 # The fully convolutional networks halve their input five times, so its sides must be multiples of this.
 SIDE_MULTIPLE = 32
@@ -49,9 +48,16 @@ class Crop(NamedTuple):
         centre = np.array([left, top]) + (extent - 1) / 2
         return cls(centre, extent / size, size)
 
+    @property
+    def rotation(self) -> np.ndarray:
+        """(2, 2), whose columns are the crop's axes in the image."""
+        cosine = math.cos(self.angle)
+        sine = math.sin(self.angle)
+        return np.array([[cosine, -sine], [sine, cosine]])
+
     def image_from_crop(self, stride: int = 1) -> np.ndarray:
         """Return the (2, 3) matrix from the crop's pixels, or its blocks of `stride` pixels, to the image's."""
-        linear = self.step * stride * rotation_about(Z, self.angle)[:2, :2]
+        linear = self.step * stride * self.rotation
         last_pixel = np.array(self.size) // stride - 1
         return np.column_stack([linear, self.centre - linear @ last_pixel / 2])
 

@@ -8,6 +8,7 @@ from torch.nn import functional
 from synthgen.dataset.sample import Sample
 from synthgen.methods.rigid.backbone import Backbone, Task, select_task, split_norms
 from synthgen.methods.rigid.card import RigidCard
+from synthgen.methods.rigid.surface_loss import surface_cross_entropy
 from synthgen.methods.rigid.surface_points import KEY_SIZE, POINT_COUNT, point_keys, spread_points
 from synthgen.methods.rigid.training_windows import CloseUps, Overviews, draw_windows, training_image
 from synthgen.training.augment import normalize_images
@@ -18,9 +19,6 @@ from synthgen.training.recipe import Augmentation
 _IMAGENET_MEAN = (123.7, 116.3, 103.5)
 _IMAGENET_STD = 57.6
 _BACKGROUND_LOGIT = 3.0  # A fresh network starts by expecting mostly background.
-_TARGET_STD = 0.022  # In diameters. A cell's target is a Gaussian over the surface points around the true one.
-_MIN_TARGET_EXPONENT = -20  # Keeps a target's tails from becoming denormal numbers, which are slow.
-_MIN_LOGIT = -40  # Likewise for the probabilities, below the greatest logit.
 _VOTE_TOLERANCE = 0.03  # Below this error, a vote's loss is quadratic.
 _QUERY_GAIN = 0.4  # Slows the query layers, whose steps would otherwise shake the logits. Trained weights depend on it.
 # The weight of each term of the loss. Surface points are by far the hardest to learn, so the shared layers serve them.
@@ -143,15 +141,8 @@ class RigidNetwork(nn.Module):
         cells = to_device(close_ups.cells, device)
         queries = self.queries(features.take_along_dim(cells[..., None], dim=1), class_indices)
         with torch.autocast(device.type, enabled=False):
-            keys = self.keys[class_indices]
-            points = self.points[class_indices]
-            # The squared distances, less a constant for each cell.
-            squares = (points**2).sum(dim=2)[:, None] - 2 * to_device(close_ups.points, device) @ points.transpose(1, 2)
-            exponents = -0.5 * (squares - squares.amin(dim=2, keepdim=True)) / _TARGET_STD**2
-            targets = exponents.clamp(min=_MIN_TARGET_EXPONENT).softmax(dim=2)
-            logits = queries @ keys.transpose(1, 2)
-            floors = logits.detach().amax(dim=2, keepdim=True) + _MIN_LOGIT
-            losses = logits.clamp(min=floors).logsumexp(dim=2) - (queries * (targets @ keys)).sum(dim=2)
+            true_points = to_device(close_ups.points, device)
+            losses = surface_cross_entropy(queries, self.keys[class_indices], self.points[class_indices], true_points)
         return _masked_mean(losses, to_device(close_ups.has_point, device))
 
 

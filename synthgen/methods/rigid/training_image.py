@@ -7,7 +7,7 @@ import numpy as np
 
 from synthgen.fitting.crops import Crop, ImagePyramid, crop_image
 from synthgen.geometry.camera import rays
-from synthgen.geometry.transforms import Z, invert, rotation_about, transform_points, unit
+from synthgen.geometry.transforms import invert, transform_points, unit
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.windows import DETECTION_STRIDE, TYPICAL_SIZE_PX, bounding_circle, cell_pixels
 
@@ -100,7 +100,7 @@ class TrainingImage:
         is_object = numbers > 0
         indices = numbers[is_object] - 1
         offsets = self.centres[indices] - cell_pixels(window.crop, DETECTION_STRIDE)[is_object]
-        votes[is_object, :2] = offsets @ rotation_about(Z, window.crop.angle)[:2, :2] / self.sizes[indices, None]
+        votes[is_object, :2] = offsets @ window.crop.rotation / self.sizes[indices, None]
         votes[is_object, 2] = np.log(self.sizes[indices] / window.crop.step / TYPICAL_SIZE_PX)
         return classes, votes
 
