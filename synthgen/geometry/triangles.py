@@ -1,6 +1,8 @@
-"""Prepares triangles for a rasterizer, without changing the surface that they make."""
+"""Cuts and orders triangles without changing the surface that they make, and interpolates over them."""
 
 import numpy as np
+
+from synthgen.geometry.transforms import length
 
 _MORTON_BITS = 8  # For each axis. More would order faces within groups that already fit the vertex cache.
 
@@ -30,6 +32,14 @@ def subdivide(
         middle = len(vertices) + np.arange(len(start))
         vertices = np.concatenate([vertices, (vertices[start] + vertices[end]) / 2])
         faces = np.concatenate([np.column_stack([start, middle, opposite]), np.column_stack([middle, end, opposite])])
+
+
+def interpolate(vertices: np.ndarray, values: np.ndarray, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Blend the vertices' (v, k) values at (n, 3) points, each of which lies on its row of the (n, 3) faces."""
+    to_corners = vertices.take(faces.T, axis=0) - points
+    areas = length(np.cross(to_corners[[1, 2, 0]], to_corners[[2, 0, 1]])) + 1e-30
+    shares = areas / areas.sum(axis=0)
+    return (shares[..., None] * values.take(faces.T, axis=0)).sum(axis=0)
 
 
 def sort_for_vertex_cache(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

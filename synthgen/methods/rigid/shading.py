@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from synthgen.geometry.transforms import dot, invert, rotate, transform_points
+from synthgen.geometry.triangles import interpolate
 from synthgen.methods.rigid.image_patch import ImagePatch, Rendering, sample
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.pose_fit import pixel_jacobians
@@ -77,11 +78,7 @@ def match_shading(
 
 def albedos_at(rigid: RigidObject, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return the mesh's (n, 3) colours at points of its (n,) faces, which are in its own frame."""
-    corners = rigid.mesh.faces[faces].T
-    to_corners = rigid.mesh.vertices.take(corners, axis=0) - points
-    areas = dot(np.cross(to_corners[[1, 2, 0]], to_corners[[2, 0, 1]]), rigid.face_normals[faces]).clip(min=1e-30)
-    shares = areas / areas.sum(axis=0)
-    return (shares[..., None] * rigid.mesh.colors.take(corners, axis=0)).sum(axis=0)
+    return interpolate(rigid.mesh.vertices, rigid.mesh.colors, rigid.mesh.faces[faces], points)
 
 
 def _surface_features(rigid: RigidObject, camera_from_object: np.ndarray, rendering: Rendering) -> np.ndarray:
