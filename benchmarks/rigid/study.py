@@ -21,9 +21,9 @@ sys.path.append(str(HERE.parent))
 from steps import markdown  # noqa: E402
 
 # A dataset's default size, in scenes for each minute of a row's budget. On one core, the raster engine then takes about
-# a fifth of the budget, as in a default run, and Cycles up to a half. A scene of the latter has ten views.
+# a fifth of the budget, as in a default run, and Cycles a half, or a quarter in the mix. Its scenes have ten views.
 RASTER_SCENES_PER_MINUTE = 175
-CYCLES_SCENES_PER_MINUTE = 0.6
+CYCLES_SCENES_PER_MINUTE = {"cycles": 0.8, "cycles-for-mix": 0.4}
 CYCLES_SHARE_OF_MIX = 0.2  # Of the images that training draws. By its size alone it would hardly count.
 NO_AUGMENTATION = ("augmentation.color=0", "augmentation.noise=0")
 
@@ -38,7 +38,7 @@ class Row:
 ROWS = {
     "raster": Row("Raster, the preset `objects`", ("raster",)),
     "cycles": Row("Cycles, like BlenderProc's recipe", ("cycles",)),
-    "mix": Row("Both", ("raster", "cycles")),
+    "mix": Row("Both", ("raster", "cycles-for-mix")),
     "clutter": Row("No clutter, and parts far apart", ("clutter",)),
     "textures": Row("No textures or backgrounds", ("textures",)),
     "lighting": Row("Always the same light", ("lighting",)),
@@ -81,8 +81,8 @@ class Study:
         self.steps.run(f"evaluate-{name}", [*command, "--json", scores, "--out", scores.with_suffix(".html")], scores)
 
     def _render(self, name: str) -> Record:
-        if name == "cycles":
-            scenes = max(round(self.minutes * CYCLES_SCENES_PER_MINUTE), 1)
+        if name in CYCLES_SCENES_PER_MINUTE:
+            scenes = max(round(self.minutes * CYCLES_SCENES_PER_MINUTE[name]), 1)
             options = ["--config", HERE / "bop_recipe.yaml", "--engine", "cycles", "--shard-size", 1, "--n", scenes]
         else:
             preset = ["--task", "objects"] if name == "raster" else ["--config", HERE / "without" / f"{name}.yaml"]
