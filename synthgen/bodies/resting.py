@@ -7,6 +7,7 @@ mass. It then topples from face to face, until that centre lies above the one th
 import numpy as np
 
 from synthgen.bodies.cache import cached_arrays
+from synthgen.bodies.mesh import Mesh
 from synthgen.bodies.shape import Shape
 from synthgen.geometry.transforms import X, Z, dot, length, rotation_about, unit
 
@@ -19,26 +20,27 @@ _CODE = ("bodies/resting.py", "bodies/solids.py")
 
 def resting_poses(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     """Return (k, 3, 3) rotations that leave a uniformly dense object at rest, and the probability of each in a drop."""
-    arrays = cached_arrays("resting", shape.mesh.digest, lambda: _compute_stable_poses(shape), _CODE)
+    arrays = cached_arrays("resting", shape.mesh.digest, lambda: stable_poses(shape.mesh, shape.hull), _CODE)
     return arrays["rotations"], arrays["probabilities"]
 
 
-def _compute_stable_poses(shape: Shape) -> dict[str, np.ndarray]:
+def stable_poses(mesh: Mesh, hull_vertices: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the `rotations` and `probabilities` of `resting_poses`, the likeliest first, without the cache."""
     from scipy.spatial import ConvexHull
 
     from synthgen.bodies.solids import volume_and_centroid
 
-    axes = _principal_axes(shape.hull)
-    _, width, thickness = np.ptp(shape.hull @ axes.T, axis=0)
+    axes = _principal_axes(hull_vertices)
+    _, width, thickness = np.ptp(hull_vertices @ axes.T, axis=0)
     if thickness <= _MAX_FLAT_THICKNESS * width:
         return {"rotations": np.array([axes, rotation_about(X, np.pi) @ axes]), "probabilities": np.full(2, 0.5)}
 
-    middle = shape.hull.mean(axis=0)
-    joggle = np.random.default_rng(0).normal(0, _JOGGLE * shape.mesh.diagonal, shape.hull.shape)
-    hull = ConvexHull(shape.hull - middle + joggle, qhull_options="QJ")
+    middle = hull_vertices.mean(axis=0)
+    joggle = np.random.default_rng(0).normal(0, _JOGGLE * mesh.diagonal, hull_vertices.shape)
+    hull = ConvexHull(hull_vertices - middle + joggle, qhull_options="QJ")
     triangles = hull.points[hull.simplices]
     normals = hull.equations[:, :3]
-    volume, centroid = volume_and_centroid(shape.mesh)
+    volume, centroid = volume_and_centroid(mesh)
     centre_of_mass = centroid - middle
     is_inside = (normals @ centre_of_mass + hull.equations[:, 3] < 0).all()
     if not (volume > _MIN_VOLUME_SHARE * hull.volume and is_inside):

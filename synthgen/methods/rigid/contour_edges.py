@@ -26,7 +26,7 @@ _INSIDE_LOG_ODDS = 4.0  # Against an edge whose inner side does not have the obj
 _OUTSIDE_LOG_ODDS = 3.0  # ...and against one whose outer side has them.
 _NO_EDGE_STRENGTH = 0.2  # The strength that is kept for a contour that makes no edge.
 _INNER_WEIGHT = 0.3  # An inner contour or a crease is fainter than the outline, and lies among highlights.
-_MASK_INSET = 0.03  # Of the diameter. The mask fades at the outline, so it is read this far inside.
+_MASK_INSETS = (0.03, 0.07)  # Of the diameter. The mask fades at the outline, so it is read this far inside.
 _CORRELATION_LENGTH = 0.06  # Of the diameter. A stretch of contour this long counts as one measurement.
 
 _OPPONENT_AXES = np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]) / np.sqrt([[9], [6], [18]])
@@ -85,7 +85,8 @@ def _color_odds(probabilities: np.ndarray, is_outline: np.ndarray) -> np.ndarray
 
 def _weights(patch: ImagePatch, contours: Contours) -> np.ndarray:
     outwards = contours.normals * contours.is_outline[:, None]
-    visible = sample(patch.visible, [contours.pixels - _MASK_INSET * patch.diameter_px * outwards])[0]
+    inside = [contours.pixels - inset * patch.diameter_px * outwards for inset in _MASK_INSETS]
+    visible = sample(patch.visible, inside).max(axis=0)
     in_frame = sample(patch.in_frame, [contours.pixels + _SIDE * outwards])[0]
     share = contours.spacing_px / (_CORRELATION_LENGTH * patch.diameter_px)
     return share * visible * in_frame * np.where(contours.is_outline, 1, _INNER_WEIGHT)

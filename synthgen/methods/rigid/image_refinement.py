@@ -35,6 +35,7 @@ class _Stage(NamedTuple):
 
 
 _STAGES = (
+    _Stage(step=0.025, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=24, cells=24),
     _Stage(step=0.012, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=16, cells=36),
     _Stage(step=0.008, kernel_stds=np.geomspace(2.5, 1.2, 6), start_count=8, cells=48),
     _Stage(step=0.005, kernel_stds=np.geomspace(1.5, 1.0, 6), start_count=1, cells=64),
@@ -50,6 +51,11 @@ _PRIOR_WEIGHT = 0.3  # A network errs further on photographs than its fit says.
 # A scanned mesh is a little too fat or too thin, and a bright object bleeds into a dark background. Either moves the
 # whole outline alike, which would otherwise be taken for a change of distance.
 _THICKNESS_STD_PX = 0.5
+# Errors that all of an object's measurements share, from a wrong shape or a shadow, are not in the fit's covariance.
+_VARIANCE_FACTOR = 3.0
+_SHARED_ROTATION_STD = np.radians(1.5)
+_SHARED_DISTANCE_STD = 0.005  # Of the distance.
+_SHARED_SHIFT_STD = 0.01  # Of the diameter.
 
 
 class _Comparison(NamedTuple):
@@ -91,7 +97,7 @@ def _refine(fit: PoseFit, pyramid: ImagePyramid, K: np.ndarray) -> PoseFit | Non
             return None
     assert comparison is not None
     evidence = _gather_evidence(patch, fit, comparison, posterior.mean)
-    information = np.linalg.inv(posterior.covariance[:6, :6])
+    information = np.linalg.inv(_VARIANCE_FACTOR * posterior.covariance[:6, :6] + _shared_covariance(fit))
     return replace(fit, camera_from_object=pose, information=information, evidence={**fit.evidence, **evidence})
 
 
@@ -131,6 +137,12 @@ def _align(fit: PoseFit, comparison: _Comparison, stage: _Stage) -> Gaussian:
     ends = fit_from_starts(edges.candidates, prior, edges.weights, stage.kernel_stds, stage.start_count)
     shares = softmax(ends.log_likelihoods - ends.prior_costs / 2)
     return Gaussian(shares @ ends.changes, ends.hessians[shares.argmax()])
+
+
+def _shared_covariance(fit: PoseFit) -> np.ndarray:
+    along_ray = _SHARED_DISTANCE_STD**2 * np.outer(fit.centre, fit.centre)
+    shift = (_SHARED_SHIFT_STD * fit.object.diameter) ** 2 * np.eye(3)
+    return block_diag(_SHARED_ROTATION_STD**2 * np.eye(3), along_ray + shift)
 
 
 def _gather_evidence(patch: ImagePatch, fit: PoseFit, last: _Comparison, change: np.ndarray) -> dict[str, float]:

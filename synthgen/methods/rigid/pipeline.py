@@ -15,6 +15,7 @@ from synthgen.methods.rigid.detection import Detection, detect_objects
 from synthgen.methods.rigid.image_refinement import refine_on_image
 from synthgen.methods.rigid.pose_fit import PoseFit
 from synthgen.methods.rigid.selection import counted_fits, distinct_fits
+from synthgen.methods.rigid.support_plane import rest_on_support
 from synthgen.training.inference import RunGraph
 
 Counts = Mapping[str, int] | None
@@ -69,7 +70,7 @@ def refine_candidates(
         candidate.pool(_RIVALS)
         fits.append(candidate.fits[0])
     if depth is None:
-        return refine_on_image(image, K, fits)
+        return rest_on_support(refine_on_image(image, K, fits))
     fits = refine_on_depth(depth, K, fits)
     without_depth = [fit for fit in fits if not fit.evidence["depth_used"]]
     refined = dict(zip(without_depth, refine_on_image(image, K, without_depth), strict=True))

@@ -49,6 +49,10 @@ def pose_at(rigid_object, rotation, centre):
 
 def render(rigid_object, poses):
     """Return the exact depth of some copies before a floor, and the copy that each pixel shows, or -1."""
+    return render_with_normals(rigid_object, poses)[:2]
+
+
+def render_with_normals(rigid_object, poses):
     spec = mujoco.MjSpec()
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, size=[1, 1, 0.1], pos=[0, 0, FLOOR_DEPTH + 0.1])
     mesh = rigid_object.mesh
@@ -65,11 +69,12 @@ def render(rigid_object, poses):
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
     geoms = np.zeros(len(rows), np.int32)
     distances = np.zeros(len(rows))
+    normals = np.zeros((HEIGHT, WIDTH, 3))
     mujoco.mj_multiRay(
-        model, state, np.zeros(3), directions.ravel(), None, 1, -1, geoms, distances, None, len(rows), 10
+        model, state, np.zeros(3), directions.ravel(), None, 1, -1, geoms, distances, normals.ravel(), len(rows), 10
     )
     depth = (distances * directions[:, 2]).astype(np.float32)
-    return depth.reshape(HEIGHT, WIDTH), geoms.reshape(HEIGHT, WIDTH) - 1
+    return depth.reshape(HEIGHT, WIDTH), geoms.reshape(HEIGHT, WIDTH) - 1, normals
 
 
 def measure(depth, rng, noise_at_one_metre=0.003):
