@@ -134,7 +134,9 @@ def rays(pixels: np.ndarray, K: np.ndarray, distortion: np.ndarray | None = None
         for _ in range(_UNDISTORT_ITERATIONS):
             radial, shift = _distortion_terms(xy, distortion)
             xy = (distorted - shift) / radial
-    return stack_components(xy[..., 0], xy[..., 1], 1.0)
+    directions = np.ones((*xy.shape[:-1], 3))
+    directions[..., :2] = xy
+    return directions
 
 
 def image_corners(width: int, height: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Cuts and orders triangles without changing the surface that they make, and interpolates over them."""
+"""Cuts, orders and pairs up triangles without changing the surface that they make, and interpolates over them."""
 
 import numpy as np
 
@@ -40,6 +40,19 @@ def interpolate(vertices: np.ndarray, values: np.ndarray, faces: np.ndarray, poi
     areas = length(np.cross(to_corners[[1, 2, 0]], to_corners[[2, 0, 1]])) + 1e-30
     shares = areas / areas.sum(axis=0)
     return (shares[..., None] * values.take(faces.T, axis=0)).sum(axis=0)
+
+
+def pair_sides(faces: np.ndarray) -> np.ndarray:
+    """Return (2, e): the two sides of faces that make each edge. Side 3 f + c runs from corner c of face f to the next.
+
+    An open border has the same side twice. Of more than two faces at one edge, the first and the last count.
+    """
+    starts = faces.ravel().astype(np.int64)
+    ends = np.roll(faces, -1, axis=1).ravel()
+    keys = np.minimum(starts, ends) * (starts.max() + 1) + np.maximum(starts, ends)
+    _, first = np.unique(keys, return_index=True)
+    _, from_end = np.unique(keys[::-1], return_index=True)
+    return np.stack([first, len(keys) - 1 - from_end])
 
 
 def sort_for_vertex_cache(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

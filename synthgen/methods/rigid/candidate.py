@@ -1,7 +1,5 @@
 """One possible copy of an object, whose pose gets better with each close-up of it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from synthgen.fitting.crops import ImagePyramid
@@ -10,14 +8,13 @@ from synthgen.methods.rigid.close_up import Agreement, CloseUp, Matches
 from synthgen.methods.rigid.detection import Detection
 from synthgen.methods.rigid.match_fit import fit_pose, pose_hypotheses
 from synthgen.methods.rigid.pose_fit import PoseFit, change_between
+from synthgen.methods.rigid.rivals import merit, rank_rivals
 from synthgen.methods.rigid.windows import bounding_circle, close_up_crop
 from synthgen.training.inference import RunGraph
 
 _HYPOTHESES = 2  # That are refined, for each close-up.
-_SAME_POSE_ANGLE = np.radians(20)
-_MAX_MARGIN = 1.5  # Of likelihood. A rival that is further behind is as good as none.
 # The angle and the zoom of each close-up. The network's errors differ between them, and so partly cancel.
-_VIEWS = ((0.0, 1.0), (0.0, 1.0), (0.3, 1.07), (-0.3, 0.93), (0.15, 0.9), (-0.15, 1.1), (0.5, 1.0), (-0.5, 1.0))
+_VIEWS = ((0.0, 1.0), (0.15, 1.0), (-0.3, 1.07), (0.3, 0.93))
 
 
 class Candidate:
@@ -57,7 +54,7 @@ class Candidate:
             evidence = self._evidence([close_up], [close_up.compare(pose, self._K)], pose)
             fits.append(PoseFit(self.object, pose, information, close_up.visible, evidence))
         self._close_ups.append(close_up)
-        self._own_fits.append(sorted(fits, key=_unlikelihood))
+        self._own_fits.append(sorted(fits, key=merit, reverse=True))
         self.fits = self._own_fits[-1] or self.fits
 
     def pool(self, count: int) -> None:
@@ -65,20 +62,8 @@ class Candidate:
         usable = [index for index, fits in enumerate(self._own_fits) if fits]
         if len(usable) < 2:
             return
-        starts: list[np.ndarray] = []
-        for fit in sorted((fit for fits in self._own_fits for fit in fits), key=_unlikelihood):
-            pose = fit.camera_from_object
-            if all(self._differ(pose, other) for other in starts):
-                starts.append(pose)
-        best, *others = sorted((self._fit_all(usable, start) for start in starts[:count]), key=_unlikelihood)
-        rivals = [fit for fit in others if self._differ(fit.camera_from_object, best.camera_from_object)]
-        margins = [_unlikelihood(rival) - _unlikelihood(best) for rival in rivals]
-        evidence = {**best.evidence, "rival_margin": min([_MAX_MARGIN, *margins])}
-        self.fits = [replace(best, evidence=evidence), *rivals]
-
-    def _differ(self, pose: np.ndarray, other: np.ndarray) -> bool:
-        _, [angle] = self.object.nearest_symmetries(pose, other[None, :3, :3])
-        return bool(angle > _SAME_POSE_ANGLE)
+        starts = rank_rivals([fit for fits in self._own_fits for fit in fits], count)
+        self.fits = rank_rivals([self._fit_all(usable, start.camera_from_object) for start in starts], count)
 
     def _fit_all(self, usable: list[int], start: np.ndarray) -> PoseFit:
         obj = self.object
@@ -104,7 +89,3 @@ class Candidate:
         evidence["mask_probability"] = float(np.mean([each.matches.weights.mean() for each in close_ups]))
         evidence["size_error"] = float(np.mean([np.log(each.voted_size / size) for each in close_ups]))
         return evidence
-
-
-def _unlikelihood(fit: PoseFit) -> float:
-    return -fit.evidence["likelihood"]

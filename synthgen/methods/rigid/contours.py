@@ -8,9 +8,11 @@ import numpy as np
 from synthgen.bodies.mesh import Mesh, area_vectors
 from synthgen.geometry.camera import project
 from synthgen.geometry.transforms import dot, invert, transform_points, unit
+from synthgen.geometry.triangles import pair_sides
 from synthgen.methods.rigid.objects import RigidObject
 
-_CREASE_COSINE = np.cos(np.radians(40))  # Faces that meet at a smaller angle are facets of one smooth surface.
+CREASE_COSINE = np.cos(np.radians(40))  # Faces that meet at a smaller angle are facets of one smooth surface.
+
 _MAX_POINTS = 600  # Hidden ones included. The time of an alignment grows with them.
 _PROBE_PX = 0.05  # A ray this far beside a point tells what lies behind it, or in front.
 _MIN_GAP = 0.04  # Of the diameter. A contour with less room behind it is only a bump of the surface.
@@ -72,12 +74,9 @@ def find_contours(rigid: RigidObject, camera_from_object: np.ndarray, K: np.ndar
 
 @functools.lru_cache(maxsize=_CACHED_MESHES)
 def _mesh_edges(mesh: Mesh) -> _MeshEdges:
-    """Pair up the sides of the faces. Of more than two faces at one edge, the first and the last count."""
-    starts = mesh.faces.ravel().astype(np.int64)
+    starts = mesh.faces.ravel()
     ends = np.roll(mesh.faces, -1, axis=1).ravel()
-    keys = np.minimum(starts, ends) * len(mesh.vertices) + np.maximum(starts, ends)
-    _, first = np.unique(keys, return_index=True)
-    last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
+    first, last = pair_sides(mesh.faces)
     faces = np.stack([first, last]) // 3
     is_flipped = starts[first] == starts[last]
     normals = unit(area_vectors(mesh.triangles))
@@ -87,6 +86,6 @@ def _mesh_edges(mesh: Mesh) -> _MeshEdges:
         opposite=np.roll(mesh.faces, -2, axis=1).ravel()[first],
         faces=faces,
         is_flipped=is_flipped,
-        is_crease=cosines < _CREASE_COSINE,
+        is_crease=cosines < CREASE_COSINE,
         plane_offsets=dot(normals, mesh.vertices[mesh.faces[:, 0]]),
     )

@@ -24,7 +24,6 @@ class DepthEvidence(NamedTuple):
     # Shares of the measured part of the silhouette.
     depth_agreeing: float = 0.0
     depth_seen_through: float = 0.0
-    depth_hidden: float = 0.0
     depth_unmasked: float = 0.0  # agreeing, but outside the network's mask
 
     depth_explained: float = 0.0  # the share of the measured part of the mask that lies on the object
@@ -49,7 +48,6 @@ class DepthEvidence(NamedTuple):
             depth_coverage=float(len(comparison.depth) / max(np.isfinite(comparison.model_depth).sum(), 1)),
             depth_agreeing=comparison.agreeing_share,
             depth_seen_through=comparison.seen_through_share,
-            depth_hidden=float((comparison.residuals <= -1).sum() / measured_count),
             depth_unmasked=float((1 - comparison.mask[is_agreeing]).sum() / measured_count),
             depth_explained=comparison.explained_share,
             depth_outline=float((steps >= 1).sum() / max(len(steps), 1)),

@@ -63,7 +63,6 @@ class _Comparison(NamedTuple):
 
     camera_from_object: np.ndarray
     contours: Contours
-    rendering: Rendering
     silhouette: np.ndarray
     probabilities: np.ndarray
     edges: ContourEdges
@@ -120,7 +119,7 @@ def _compare(patch: ImagePatch, rigid: RigidObject, pose: np.ndarray, stage: _St
     if edges.weights.sum() < _MIN_MEASUREMENTS:
         return None
     shading = match_shading(patch, rigid, pose, rendering, pivot)
-    return _Comparison(pose, contours, rendering, silhouette, probabilities, edges, shading)
+    return _Comparison(pose, contours, silhouette, probabilities, edges, shading)
 
 
 def _align(fit: PoseFit, comparison: _Comparison, stage: _Stage) -> Gaussian:
@@ -153,7 +152,6 @@ def _gather_evidence(patch: ImagePatch, fit: PoseFit, last: _Comparison, change:
         edge_support=image_evidence.edge_support(last.edges, change),
         outline_contrast=image_evidence.outline_contrast(patch, last.probabilities, last.contours, last.edges.weights),
         shading_correlation=last.shading.correlation,
-        color_agreement=image_evidence.color_agreement(patch, fit.object, last.camera_from_object, last.rendering),
         mask_inside=mask_inside,
         silhouette_visible=silhouette_visible,
         refinement_shift=float(np.sqrt((shifts**2).sum(axis=1).mean()) / patch.diameter_px),

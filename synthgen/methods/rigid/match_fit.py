@@ -16,6 +16,7 @@ _SCORED_MATCHES = 64  # Hypotheses are ranked on about this many.
 _RANSAC_STD = 0.05  # In diameters. A hypothesis from three matches is this rough.
 _RANSAC_FLOOR = 0.05  # An outlier's likelihood, where that of a sure and exact match is one.
 _MAX_SIZE_RATIO = 1.8  # Between a hypothesis and its window. The network has seen no greater one.
+_MAX_SCORE_GAP = 0.5  # A hypothesis whose mean log-likelihood is further below the best will not catch up.
 _DISTINCT_ANGLE = np.radians(30)  # Poses that differ by less than this refine to the same answer.
 
 _MIN_STD = 0.012  # In diameters. No match is more exact, whatever its mode's spread.
@@ -46,7 +47,8 @@ def pose_hypotheses(obj: RigidObject, matches: Matches, K: np.ndarray, size: flo
     squares = ((pixels - matches.pixels[scored].repeat(modes, axis=0).T) ** 2).sum(axis=1) / (_RANSAC_STD * size) ** 2
     likelihoods = matches.masses[scored].ravel() / (1 + squares / 4) ** 3
     by_match = sum(likelihoods[:, mode::modes] for mode in range(modes))
-    scores = np.log(_RANSAC_FLOOR + by_match) @ matches.weights[scored]
+    scores = np.log(_RANSAC_FLOOR + by_match) @ matches.weights[scored] / matches.weights[scored].sum()
+    scores[scores < scores.max() - _MAX_SCORE_GAP] = -np.inf
 
     chosen: list[np.ndarray] = []
     while len(chosen) < count and np.isfinite(scores).any():
@@ -95,7 +97,8 @@ def _whitened_residuals(obj: RigidObject, matches: Matches, K: np.ndarray, pose:
 
     # The object is small, so the projection's Jacobian at its centre takes every mode's covariance to the image.
     to_image = (K[:2] - np.outer(K[:2] @ pivot / depth, Z)) @ pose[:3, :3] / depth
-    xx, xy, _, yy = np.kron(to_image, to_image) @ matches.covariances.reshape(-1, 9).T
+    products = to_image[[0, 0, 1], :, None] * to_image[[0, 1, 1], None, :]
+    xx, xy, yy = products.reshape(3, 9) @ matches.covariances.reshape(-1, 9).T
     # These three make the Cholesky factor of each 2 x 2 covariance.
     std_x = np.sqrt(xx + (std * size) ** 2)
     slope = xy / std_x**2
@@ -124,7 +127,7 @@ def _solve_triples(matches: Matches, K: np.ndarray) -> np.ndarray:
     triples = rng.choice(len(weights), (_TRIPLES, 3), p=weights / weights.sum())
     object_points = matches.points.reshape(-1, 3)[triples]
     image_points = matches.pixels[triples // matches.masses.shape[1]]
-    solutions = []
+    solutions: list[tuple[np.ndarray, np.ndarray]] = []
     for points, pixels in zip(object_points, image_points, strict=True):
         _, rotations, translations = cv2.solveP3P(points, pixels, K, None, cv2.SOLVEPNP_AP3P)
         solutions += zip(rotations, translations, strict=True)

@@ -6,8 +6,9 @@ from scipy.sparse.csgraph import connected_components
 
 from synthgen.bodies.mesh import Mesh, weld_geometry
 from synthgen.geometry.transforms import dot, length, unit
+from synthgen.geometry.triangles import pair_sides
+from synthgen.methods.rigid.contours import CREASE_COSINE
 
-_CREASE_COSINE = np.cos(np.radians(40))  # A sharper bend is drawn. The facets of a round surface bend less.
 # Of the mesh's diagonal. A CAD part's creases join up into long chains, and a scan's are specks of its noise.
 _MIN_CHAIN_SHARE = 0.15
 
@@ -24,7 +25,7 @@ class MeshLines:
         along = self._ends[:, 1] - start
         # (e, 2, 3): both faces' normals, turned so that they are opposed where the surface is flat.
         self._normals = unit(np.cross(along[:, None], vertices[opposite] - start[:, None]))
-        is_crease = ~is_border & (-dot(self._normals[:, 0], self._normals[:, 1]) < _CREASE_COSINE)
+        is_crease = ~is_border & (-dot(self._normals[:, 0], self._normals[:, 1]) < CREASE_COSINE)
         is_fixed = is_crease | is_border
         chain_lengths = _chain_lengths(edges[is_fixed], length(along[is_fixed]), len(vertices))
         is_fixed[is_fixed] = chain_lengths >= _MIN_CHAIN_SHARE * welded.diagonal
@@ -52,13 +53,10 @@ def split_lines(ends: np.ndarray, max_length: float) -> np.ndarray:
 
 def _edges_with_opposite_corners(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the (e, 2) vertices of each edge, the (e, 2) third corners of two of its faces, and whether it has one."""
-    sides = np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=-1).reshape(-1, 2), axis=1)
-    third_corners = np.roll(faces, 2, axis=1).ravel()
-    keys = sides[:, 0].astype(np.int64) * (faces.max() + 1) + sides[:, 1]
-    _, first = np.unique(keys, return_index=True)
-    _, from_end = np.unique(keys[::-1], return_index=True)
-    last = len(keys) - 1 - from_end
-    return sides[first], np.column_stack([third_corners[first], third_corners[last]]), first == last
+    sides = pair_sides(faces)
+    starts, ends, third_corners = (np.roll(faces, -shift, axis=1).ravel() for shift in range(3))
+    first, last = sides
+    return np.column_stack([starts[first], ends[first]]), third_corners[sides.T], first == last
 
 
 def _chain_lengths(edges: np.ndarray, lengths: np.ndarray, vertex_count: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from synthgen.methods.rigid.depth_refinement import refine_on_depth
 from synthgen.methods.rigid.detection import Detection, detect_objects
 from synthgen.methods.rigid.image_refinement import refine_on_image
 from synthgen.methods.rigid.pose_fit import PoseFit
+from synthgen.methods.rigid.rivals import rank_rivals
 from synthgen.methods.rigid.selection import counted_fits, distinct_fits
 from synthgen.methods.rigid.support_plane import rest_on_support
 from synthgen.training.inference import RunGraph
@@ -25,6 +26,8 @@ _MAX_CANDIDATES = 300  # Of all classes together.
 _SPARE_DETECTIONS = 2  # With a known count, this many more get a close-up...
 _MIN_RELATIVE_SUPPORT = 0.1  # ...if they have this share of the support of the last that is needed.
 _MIN_FIRST_SCORE = 0.1  # After one close-up.
+_MIN_POOLED_SCORE = 0.25  # After all of them.
+_MIN_SPARE_SCORE = 0.5  # Of a candidate beyond a known count, which may yet turn out better.
 _MIN_SCORE = 0.5
 _CLOSE_UPS = 4  # Of each copy.
 _CLOSE_UPS_WITH_DEPTH = 2
@@ -41,7 +44,8 @@ def estimate_poses(
 ) -> list[ObjectPose]:
     """Return the copies in an undistorted (H, W, 3) uint8 image, the highest score first. See `RigidEstimator`."""
     candidates = find_candidates(card, run, image, K, counts)
-    fits = _select(refine_candidates(candidates, image, K, depth, counts), counts, _MIN_SCORE)
+    fits = refine_candidates(candidates, image, K, depth, counts)
+    fits = distinct_fits(fits, _MIN_SCORE) if counts is None else counted_fits(fits, counts)
     return [object_pose(fit, K, presence(fit), confidence(fit)) for fit in fits]
 
 
@@ -61,20 +65,19 @@ def refine_candidates(
     candidates: Sequence[Candidate], image: np.ndarray, K: np.ndarray, depth: np.ndarray | None, counts: Counts = None
 ) -> list[PoseFit]:
     """Take more close-ups of the promising candidates, and return their refined fits."""
-    candidate_of = {candidate.fits[0]: candidate for candidate in candidates}
-    fits = []
-    for first_fit in _select(list(candidate_of), counts, _MIN_FIRST_SCORE):
-        candidate = candidate_of[first_fit]
+    promising = _shortlist(candidates, counts, _MIN_FIRST_SCORE)
+    for candidate in promising:
         for _ in range((_CLOSE_UPS if depth is None else _CLOSE_UPS_WITH_DEPTH) - 1):
             candidate.add_close_up()
         candidate.pool(_RIVALS)
-        fits.append(candidate.fits[0])
+    rivals = [candidate.fits for candidate in _shortlist(promising, counts, _MIN_POOLED_SCORE)]
     if depth is None:
-        return rest_on_support(refine_on_image(image, K, fits))
-    fits = refine_on_depth(depth, K, fits)
-    without_depth = [fit for fit in fits if not fit.evidence["depth_used"]]
-    refined = dict(zip(without_depth, refine_on_image(image, K, without_depth), strict=True))
-    return [refined.get(fit, fit) for fit in fits]
+        return rest_on_support([_best_on_image(image, K, fits) for fits in rivals])
+    on_depth = refine_on_depth(depth, K, [fits[0] for fits in rivals])
+    return [
+        fit if fit.evidence["depth_used"] else _best_on_image(image, K, fits)
+        for fit, fits in zip(on_depth, rivals, strict=True)
+    ]
 
 
 def object_pose(fit: PoseFit, K: np.ndarray, score: float, confidence: float) -> ObjectPose:
@@ -100,5 +103,17 @@ def _worth_a_close_up(card: RigidCard, detections: list[Detection], counts: Coun
     return chosen
 
 
-def _select(fits: Sequence[PoseFit], counts: Counts, min_score: float) -> list[PoseFit]:
-    return distinct_fits(fits, min_score) if counts is None else counted_fits(fits, counts)
+def _shortlist(candidates: Sequence[Candidate], counts: Counts, min_score: float) -> list[Candidate]:
+    """Return the candidates that have this score, and those that the counts need in any case."""
+    candidate_of = {candidate.fits[0]: candidate for candidate in candidates}
+    fits = list(candidate_of)
+    if counts is None:
+        kept = distinct_fits(fits, min_score)
+    else:
+        kept = counted_fits(fits, counts) + distinct_fits(fits, max(min_score, _MIN_SPARE_SCORE))
+    return [candidate_of[fit] for fit in dict.fromkeys(kept)]
+
+
+def _best_on_image(image: np.ndarray, K: np.ndarray, rivals: Sequence[PoseFit]) -> PoseFit:
+    [best] = rank_rivals(refine_on_image(image, K, rivals), count=1)
+    return best

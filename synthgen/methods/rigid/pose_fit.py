@@ -74,9 +74,12 @@ def point_jacobians(points: np.ndarray, pivot: np.ndarray) -> np.ndarray:
 
 def pixel_jacobians(points: np.ndarray, pivot: np.ndarray, K: np.ndarray) -> np.ndarray:
     """Return (n, 2, 6): how a change moves the pixels of those points."""
-    depths = points[:, 2]
-    by_point = np.zeros((len(points), 2, 3))
-    by_point[:, 0, 0] = K[0, 0] / depths
-    by_point[:, 1, 1] = K[1, 1] / depths
-    by_point[:, :, 2] = -K[[0, 1], [0, 1]] * points[:, :2] / depths[:, None] ** 2
-    return by_point @ point_jacobians(points, pivot)
+    u, v = points[:, :2].T / points[:, 2]
+    x, y, z = (points - pivot).T
+    zeros = np.zeros(len(points))
+    ones = np.ones(len(points))
+    # Written out, this takes a third of the time of a product with `point_jacobians`.
+    of_u = [-u * y, z + u * x, -y, ones, zeros, -u]
+    of_v = [-z - v * y, v * x, x, zeros, ones, -v]
+    scales = K.diagonal()[:2, None, None] / points[:, 2]
+    return np.ascontiguousarray((scales * np.array([of_u, of_v])).transpose(2, 0, 1))

@@ -21,10 +21,15 @@ def distinct_fits(fits: Sequence[PoseFit], min_score: float) -> list[PoseFit]:
 
 
 def counted_fits(fits: Sequence[PoseFit], counts: Mapping[str, int]) -> list[PoseFit]:
-    """Return the best fits of each class, up to its count, the highest score first."""
+    """Return the best fits of each class, up to its count, the highest score first.
+
+    A fit whose pixels a better one of another class claims is taken only if its class has no other.
+    """
+    unclaimed = distinct_fits(fits, min_score=0)
     kept = []
     for name, count in counts.items():
-        kept += distinct_fits([fit for fit in fits if fit.object.name == name], min_score=0)[:count]
+        of_class = distinct_fits([fit for fit in fits if fit.object.name == name], min_score=0)
+        kept += sorted(of_class, key=lambda fit: fit not in unclaimed)[:count]
     return sorted(kept, key=presence, reverse=True)
 
 

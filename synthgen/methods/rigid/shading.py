@@ -76,11 +76,6 @@ def match_shading(
     return ShadingMatch(weighted @ jacobian, weighted @ residuals.ravel(), correlation)
 
 
-def albedos_at(rigid: RigidObject, faces: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Return the mesh's (n, 3) colours at points of its (n,) faces, which are in its own frame."""
-    return interpolate(rigid.mesh.vertices, rigid.mesh.colors, rigid.mesh.faces[faces], points)
-
-
 def _surface_features(rigid: RigidObject, camera_from_object: np.ndarray, rendering: Rendering) -> np.ndarray:
     """Return (rows, columns, features) float32: what the colour of each cell may depend on."""
     is_hit = rendering.faces >= 0
@@ -94,7 +89,9 @@ def _surface_features(rigid: RigidObject, camera_from_object: np.ndarray, render
     features = [x, y, z, x * y, x * z, y * z, x * x - y * y, z * z]
     features.append(np.clip(hollowness / (_HOLLOW_DEPTH * rigid.diameter), -1, 1))
     if rigid.has_colors:
-        albedos = _ALBEDO_SCALE * albedos_at(rigid, faces, transform_points(invert(camera_from_object), points)).T
+        mesh = rigid.mesh
+        on_mesh = transform_points(invert(camera_from_object), points)
+        albedos = _ALBEDO_SCALE * interpolate(mesh.vertices, mesh.colors, mesh.faces[faces], on_mesh).T
         brightness = albedos.mean(axis=0) - albedos.mean()
         features += [*albedos, brightness * x, brightness * y]
     grid = np.zeros((*is_hit.shape, len(features)), np.float32)

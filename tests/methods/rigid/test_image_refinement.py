@@ -119,9 +119,6 @@ def test_the_turn_of_a_ball_is_found_from_its_colours():
 
     (fit,) = refine_on_image(image, K, [start])
     assert np.degrees(Rotation.from_matrix(fit.camera_from_object[:3, :3] @ truth[:3, :3].T).magnitude()) < 1.5
-    assert fit.evidence["color_agreement"] > 0.9
-    (in_other_colors,) = refine_on_image(image[..., ::-1], K, [start])
-    assert in_other_colors.evidence["color_agreement"] < 0.6
 
 
 @pytest.mark.parametrize(
