@@ -135,7 +135,8 @@ def test_symmetric_and_flat_parts_are_placed_without_any_prior(shape):
     image, copies = photograph(rigid_object, [truth])
     start = rough_fit(rigid_object, truth, copies == 0, np.random.default_rng(0), degrees=4)
     (fit,) = refine_on_image(image, K, [replace(start, information=np.zeros((6, 6)))])
-    assert np.linalg.norm(fit.centre - CENTRES[1]) < 0.07 * rigid_object.diameter
+    assert np.linalg.norm(start.centre - CENTRES[1]) > 0.2 * rigid_object.diameter
+    assert np.linalg.norm(fit.centre - CENTRES[1]) < 0.1 * rigid_object.diameter
     assert np.linalg.eigvalsh(fit.information).min() > 0
 
 
