@@ -5,7 +5,7 @@ network:
   rigid:
     backbone: resnet18.a1_in1k   # timm downloads it once
     pretrained: true
-    side: 96                     # of a close-up; with a GPU, try 160 and a width of 128
+    side: 96                     # of a close-up, in pixels
     width: 64
 
 batch_size: 8   # images, each of which gives five close-ups and one window for the detector
