@@ -4,7 +4,6 @@ RUN is a model of the shipped parts, which is tried on the trials of rigid.py wi
 model of our own parts with a dataset that it was not trained on, which is tried without depth and with it.
 """
 
-import functools
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -21,7 +20,7 @@ from synthgen.evaluate.rigid.dataset_cases import read_dataset_cases
 from synthgen.evaluate.rigid.matching import match_answers
 from synthgen.fitting.logistic import fit_logistic_regression
 from synthgen.methods.rigid import pipeline
-from synthgen.methods.rigid.confidence import REGRESSIONS_FILE
+from synthgen.methods.rigid.confidence import REGRESSIONS_FILE, read_regressions
 from synthgen.methods.rigid.confidence_features import Features, fit_features, stage_of
 from synthgen.methods.rigid.estimator import LocatorEstimator
 from synthgen.methods.rigid.selection import distinct_fits
@@ -38,22 +37,43 @@ class Example(NamedTuple):
     is_right: bool
 
 
-def image_examples(locator: synthgen.RigidLocator, test_set: RigidTestSet, index: int) -> list[Example]:
-    """Return an example for each fit after its first close-up, and for each that is then refined."""
+Job = tuple[synthgen.RigidLocator, RigidTestSet]
+
+
+def image_examples(job: Job, is_refined: bool, index: int) -> list[Example]:
+    """Return an example for each fit after its first close-up, or for each that is then refined."""
+    locator, test_set = job
     case = test_set.cases[index]
     image, K, _, depth = case.load()
     candidates = pipeline.find_candidates(locator.model.card, locator.model.run, image, K)
-    first_fits = [candidate.fits[0] for candidate in candidates]
-    refined_fits = pipeline.refine_candidates(candidates, image, K, depth)
+    fits = [candidate.fits[0] for candidate in candidates]
+    if is_refined:
+        fits = pipeline.refine_candidates(candidates, image, K, depth)
+    kept = distinct_fits(fits, min_score=0)
+    answers = [pipeline.object_pose(fit, K, score=0, confidence=0) for fit in kept]
+    matches = match_answers(answers, case.truths, test_set.models, K, image.shape[1])
     examples = []
-    for fits in (first_fits, refined_fits):
-        kept = distinct_fits(fits, min_score=0)
-        answers = [pipeline.object_pose(fit, K, score=0, confidence=0) for fit in kept]
-        matches = match_answers(answers, case.truths, test_set.models, K, image.shape[1])
-        for fit, match in zip(kept, matches.by_answer, strict=True):
-            is_present = None if test_set.name.startswith(LOOK_ALIKES) else match is not None
-            examples.append(Example(stage_of(fit), fit_features(fit), is_present, bool(match and match.is_right)))
+    for fit, match in zip(kept, matches.by_answer, strict=True):
+        is_present = None if test_set.name.startswith(LOOK_ALIKES) else match is not None
+        examples.append(Example(stage_of(fit), fit_features(fit), is_present, bool(match and match.is_right)))
     return examples
+
+
+def gather_examples(jobs: list[Job], is_refined: bool) -> list[Example]:
+    images = [(job, index) for job in jobs for index in range(len(job[1].cases))]
+
+    def examples_of(number: int) -> list[Example]:
+        job, index = images[number]
+        return image_examples(job, is_refined, index)
+
+    return [example for of_image in map_in_processes(examples_of, len(images), "images") for example in of_image]
+
+
+def write_regressions(examples: list[Example]) -> None:
+    """Replace the regressions of the examples' stages."""
+    regressions = read_regressions() | fit_regressions(examples)
+    REGRESSIONS_FILE.write_text(json.dumps(regressions, indent=1) + "\n")
+    read_regressions.cache_clear()
 
 
 def fit_regression(examples: list[Example], is_positive: list[bool]) -> dict:
@@ -90,15 +110,15 @@ def main(run: str, also: tuple[tuple[str, str], ...], out: Path, scenes: int) ->
         other = synthgen.RigidLocator(other_run, "cpu")
         data = synthgen.Dataset(location, "all")
         for has_depth in (False, True):
-            jobs.append((other, read_dataset_cases(data, location, LocatorEstimator(other).classes, scenes, has_depth)))
+            jobs.append((other, read_dataset_cases(data, location, LocatorEstimator(other).classes, None, has_depth)))
 
-    examples = []
-    for job_locator, test_set in jobs:
-        function = functools.partial(image_examples, job_locator, test_set)
-        for of_image in map_in_processes(function, len(test_set.cases), "images"):
-            examples += of_image
-    (out / "rigid-examples.json").write_text(json.dumps(examples))
-    REGRESSIONS_FILE.write_text(json.dumps(fit_regressions(examples), indent=1) + "\n")
+    # The first regression decides which fits are refined, so it comes first. Depth changes nothing before that.
+    without_depth = [(each, test_set) for each, test_set in jobs if not test_set.cases[0].has_depth]
+    first_examples = gather_examples(without_depth, is_refined=False)
+    write_regressions(first_examples)
+    refined_examples = gather_examples(jobs, is_refined=True)
+    write_regressions(refined_examples)
+    (out / "rigid-examples.json").write_text(json.dumps(first_examples + refined_examples))
 
 
 if __name__ == "__main__":

@@ -38,12 +38,13 @@ def confidence(fit: PoseFit) -> float:
 
 
 def _probability(fit: PoseFit, question: str) -> float:
-    regression = _regressions()[stage_of(fit)][question]
+    regression = read_regressions()[stage_of(fit)][question]
     features = fit_features(fit)
     log_odds = regression["bias"] + sum(weight * features[name] for name, weight in regression["weights"].items())
     return float(np.nan_to_num(expit(log_odds)))
 
 
 @functools.cache
-def _regressions() -> dict:
+def read_regressions() -> dict:
+    """Return the bias and the weights of each stage's regressions. The file is read once."""
     return json.loads(REGRESSIONS_FILE.read_text())

@@ -35,11 +35,10 @@ class _Stage(NamedTuple):
 
 
 _STAGES = (
-    _Stage(step=0.025, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=24, cells=24),
-    _Stage(step=0.012, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=16, cells=36),
-    _Stage(step=0.008, kernel_stds=np.geomspace(2.5, 1.2, 6), start_count=8, cells=48),
-    _Stage(step=0.005, kernel_stds=np.geomspace(1.5, 1.0, 6), start_count=1, cells=64),
-    _Stage(step=0.005, kernel_stds=np.geomspace(1.2, 1.0, 6), start_count=1, cells=64),
+    _Stage(step=0.025, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=16, cells=24),
+    _Stage(step=0.011, kernel_stds=np.geomspace(3.0, 1.5, 6), start_count=12, cells=36),
+    _Stage(step=0.006, kernel_stds=np.geomspace(2.5, 1.0, 6), start_count=4, cells=56),
+    _Stage(step=0.005, kernel_stds=np.geomspace(1.2, 1.0, 4), start_count=1, cells=56),
 )
 _MIN_STEP_PX = 0.8
 _CONTOUR_SPACING = 1 / 60  # Of the diameter...

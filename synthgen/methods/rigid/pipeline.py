@@ -45,8 +45,7 @@ def estimate_poses(
     """Return the copies in an undistorted (H, W, 3) uint8 image, the highest score first. See `RigidEstimator`."""
     candidates = find_candidates(card, run, image, K, counts)
     fits = refine_candidates(candidates, image, K, depth, counts)
-    fits = distinct_fits(fits, _MIN_SCORE) if counts is None else counted_fits(fits, counts)
-    return [object_pose(fit, K, presence(fit), confidence(fit)) for fit in fits]
+    return [object_pose(fit, K, presence(fit), confidence(fit)) for fit in _answers(fits, counts)]
 
 
 def find_candidates(
@@ -72,7 +71,9 @@ def refine_candidates(
         candidate.pool(_RIVALS)
     rivals = [candidate.fits for candidate in _shortlist(promising, counts, _MIN_POOLED_SCORE)]
     if depth is None:
-        return rest_on_support([_best_on_image(image, K, fits) for fits in rivals])
+        on_image = [_best_on_image(image, K, fits) for fits in rivals]
+        answers = _answers(on_image, counts)  # The others would only blur the plane.
+        return rest_on_support(answers) + [fit for fit in on_image if fit not in answers]
     on_depth = refine_on_depth(depth, K, [fits[0] for fits in rivals])
     return [
         fit if fit.evidence["depth_used"] else _best_on_image(image, K, fits)
@@ -112,6 +113,10 @@ def _shortlist(candidates: Sequence[Candidate], counts: Counts, min_score: float
     else:
         kept = counted_fits(fits, counts) + distinct_fits(fits, max(min_score, _MIN_SPARE_SCORE))
     return [candidate_of[fit] for fit in dict.fromkeys(kept)]
+
+
+def _answers(fits: Sequence[PoseFit], counts: Counts) -> list[PoseFit]:
+    return distinct_fits(fits, _MIN_SCORE) if counts is None else counted_fits(fits, counts)
 
 
 def _best_on_image(image: np.ndarray, K: np.ndarray, rivals: Sequence[PoseFit]) -> PoseFit:
