@@ -1,5 +1,7 @@
 """A trained model of the rigid method: its two graphs, and its validation."""
 
+from typing import Self
+
 import numpy as np
 from torch import Tensor
 
@@ -7,6 +9,7 @@ from synthgen.dataset.reader import Dataset
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.network import RigidNetwork
 from synthgen.methods.rigid.recorded_objects import recorded_objects
+from synthgen.methods.rigid.transfer import tensors_for_classes
 from synthgen.methods.rigid.validation import validate_on_windows
 from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.moved_files import MovedFiles
@@ -33,6 +36,10 @@ class RigidModel(TrainableModel):
     def build_network(self, fresh: bool) -> RigidNetwork:
         """Return the network that the card describes."""
         return RigidNetwork(self.card, fresh)
+
+    def starting_tensors(self, source: Self) -> dict[str, Tensor]:
+        """See `tensors_for_classes`."""
+        return tensors_for_classes(source.network, self.network)
 
     def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
         """Run `detect` on (n, H, W, 3) uint8 images, or `close_up` on such windows and their (n,) classes' indices.

@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from synthgen.errors import InputError
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.network import RigidNetwork
 
@@ -15,6 +16,10 @@ def tensors_for_classes(source: RigidNetwork, target: RigidNetwork) -> dict[str,
 
     An object that both have keeps what was learnt of it, wherever it stands in their lists. The others start afresh.
     """
+    was_pretrained = source.card.settings.pretrained
+    if was_pretrained != target.card.settings.pretrained:  # One has a frozen stem, whose batch norms are other ones.
+        setting = f"network.rigid.pretrained={str(was_pretrained).lower()}"
+        raise InputError(f"--start-from: those weights were trained with {setting}. Give `--set {setting}` again.")
     target.spread_surface_points()
     source_rows, target_rows = _common_classes(source.card, target.card)
     tensors = source.state_dict()
