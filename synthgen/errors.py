@@ -47,7 +47,10 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if len(choices) > _MAX_LISTED_CHOICES:
         listed += ", ..."
     by_lower_case = {choice.lower(): choice for choice in choices}
+    completions = [choice for choice in by_lower_case if name and choice.startswith(name.lower())]
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=_MIN_SIMILARITY)
+    if len(completions) == 1:
+        nearest = completions
     if not nearest:
         return f"Valid: {listed}."
     return f"Did you mean '{by_lower_case[nearest[0]]}'? Valid: {listed}."

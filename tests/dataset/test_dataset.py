@@ -68,3 +68,8 @@ def test_reading_imports_neither_blender_nor_torch(reference):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "simplejpeg" in loaded
     assert not {"bpy", "torch", "trimesh", "pydantic"} & set(loaded)
+
+
+def test_the_beginning_of_a_splits_name_suggests_that_split(reference):
+    with pytest.raises(InputError, match="Did you mean 'validation'"):
+        Dataset(reference, "val")
