@@ -25,6 +25,7 @@ DARK_GAINS = (0.04, 0.15)  # Of the pixels' values.
 DARK_NOISE = 2.0  # Grey levels.
 DEPTH_SCALE_ERROR = 0.1
 DEPTH_SHIFT_PX = 15
+FLAT_DEPTH_NOISE = 0.001  # Metres.
 
 Fault = Callable[[Photograph, np.random.Generator], Photograph]
 
@@ -51,6 +52,18 @@ def _with_shifted_depth(photograph: Photograph, rng: np.random.Generator) -> Pho
     return photograph._replace(depth=depth)
 
 
+def _with_flat_depth(photograph: Photograph, rng: np.random.Generator) -> Photograph:
+    """As from a sensor that sees only the table. That is taken to be the plane that best fits the image's middle."""
+    depth = photograph.depth
+    height, width = depth.shape
+    design = np.dstack([*np.indices(depth.shape), np.ones(depth.shape)])
+    middle = np.s_[height // 4 : -height // 4, width // 4 : -width // 4]
+    is_measured = depth[middle] > 0
+    plane, *_ = np.linalg.lstsq(design[middle][is_measured], 1 / depth[middle][is_measured], rcond=None)
+    flat = 1 / np.maximum(design @ plane, 1 / depth.max())
+    return photograph._replace(depth=rng.normal(flat, FLAT_DEPTH_NOISE).astype(np.float32))
+
+
 class Trial(NamedTuple):
     shows: str  # One of `SCENE_KINDS`. Only `own` has true copies of the model's objects.
     has_depth: bool = False
@@ -69,6 +82,7 @@ TRIALS = {
     "darkness": Trial("own", fault=_darkened),
     "depth 10% off": Trial("own", has_depth=True, fault=_with_scaled_depth),
     "depth shifted": Trial("own", has_depth=True, fault=_with_shifted_depth),
+    "depth without the parts": Trial("own", has_depth=True, fault=_with_flat_depth),
 }
 
 

@@ -121,6 +121,7 @@ class ObjectPose:
     score: float  # the probability that a copy of this object is there
     confidence: float  # the probability that no point of it is off by a tenth of its diameter (MSSD)
     visible: float  # the share of its silhouette that is not hidden
+    used_depth: bool = False  # whether the pose was fitted to a depth image
 
 
 class RigidClass(NamedTuple):

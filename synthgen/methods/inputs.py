@@ -17,6 +17,7 @@ _MIN_SIDE = 64  # Pixels. A smaller image holds too little for any of the networ
 # Metres. A median beyond these means that the depth is in another unit than it was said to be.
 _MIN_MEDIAN_DEPTH = 0.05
 _MAX_MEDIAN_DEPTH = 30.0
+_MILLIMETRE = 0.001
 
 DepthInput = np.ndarray | str | os.PathLike[str]
 _Frame = TypeVar("_Frame", bound=ImageFrame)
@@ -42,11 +43,16 @@ def load_color(image: Photo) -> np.ndarray:
     return color
 
 
-def load_depth(depth: DepthInput, color: np.ndarray) -> np.ndarray:
-    """Return the (H, W) depth that is registered to a colour image. An array keeps its unit: see `to_metres`."""
+def load_depth(depth: DepthInput, color: np.ndarray, depth_scale: float | None = None) -> np.ndarray:
+    """Return the (H, W) depth that is registered to a colour image, for `to_metres`.
+
+    `depth_scale` is the metres in one unit of a file or of an array of integers, where that is no millimetre.
+    """
     if isinstance(depth, str | os.PathLike):
-        depth = read_depth(Path(depth))
+        depth = read_depth(Path(depth), depth_scale or _MILLIMETRE)
     depth = np.squeeze(depth)
+    if depth_scale and depth.dtype.kind in "iu":
+        depth = depth * depth_scale
     height, width = color.shape[:2]
     if depth.shape != (height, width):
         depth_size = " x ".join(map(str, depth.shape[::-1])) or "no array"
@@ -65,7 +71,10 @@ def to_metres(depth: np.ndarray) -> np.ndarray:
     if metres.any():
         median = np.median(metres[metres > 0])
         if not _MIN_MEDIAN_DEPTH < median < _MAX_MEDIAN_DEPTH:
-            raise InputError(f"The median depth comes out as {median:.3g} m. Check its unit: see --depth-scale.")
+            raise InputError(
+                f"The median depth comes out as {median:.3g} m. "
+                "Check its unit: --depth-scale sets that of a file, and an array of floats must be in metres."
+            )
     return metres
 
 
@@ -73,10 +82,13 @@ def parse_lens(K: ArrayLike, distortion: ArrayLike | None) -> tuple[np.ndarray, 
     """Return K as (3, 3) and the distortion as (5,). ROS gives K as nine numbers, and OpenCV the other as a row."""
     try:
         matrix = np.asarray_chkfinite(K, float).reshape(3, 3)
-        check_intrinsics(matrix.tolist())
         coefficients = None if distortion is None else np.asarray_chkfinite(distortion, float).reshape(5)
     except (TypeError, ValueError) as error:
         raise InputError(f"K is 3 x 3, and a distortion five numbers: {error}.") from None
+    try:
+        check_intrinsics(matrix.tolist())
+    except ValueError as error:
+        raise InputError(f"K cannot be {matrix.tolist()}: {error}.") from None
     return matrix, coefficients
 
 
@@ -85,5 +97,6 @@ def check_principal_point(K: np.ndarray, color: np.ndarray) -> None:
     height, width = color.shape[:2]
     if not fits_image_size(K, np.array([width, height])):
         raise InputError(
-            f"K's principal point is far from the middle of a {width} x {height} image. Is it for another size?"
+            f"K's principal point is far from the middle of a {width} x {height} image. Is it for another size? "
+            "If the image is a crop, give a camera file that states the crop's width and height."
         )

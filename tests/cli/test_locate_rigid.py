@@ -1,6 +1,7 @@
 """`synthgen locate` with a model of rigid objects."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,7 +27,8 @@ def pipeline(tmp_path, monkeypatch):
         Image.new("I;16", (320, 240), 5000 + index).save(f"depth/{index}.png")
     (tmp_path / "camera.json").write_text(json.dumps(BOP_CAMERA))
     fake = FakePipeline(tmp_path, monkeypatch)
-    fake.found = [pose_of("cube", (0.012, -0.034, 0.5), (10, 20, -30), confidence=0.8)]
+    cube = pose_of("cube", (0.012, -0.034, 0.5), (10, 20, -30), confidence=0.8)
+    fake.found = [replace(cube, used_depth=True)]
     return fake
 
 
@@ -43,6 +45,7 @@ def test_one_image_gives_a_table_a_json_and_a_picture(pipeline):
     assert data["frames"][0]["objects"] == [cube]
     assert data["K"] == K.tolist()
     assert cube["camera_from_object"] == pipeline.found[0].camera_from_object.tolist()
+    assert cube["used_depth"] is True
     assert (cube["class"], cube["score"], cube["confidence"], cube["visible"]) == ("cube", 0.95, 0.8, 0.75)
     left, top, right, bottom = np.rint(cube["box"]).astype(int)
     assert np.asarray(Image.open("located.png"))[top:bottom, left:right].max() > 200

@@ -9,7 +9,6 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from synthgen.errors import InputError
-from synthgen.formats.frames import ImageFrame
 from synthgen.images import as_rgb_array, read_depth
 from synthgen.methods.estimators import ObjectPose
 from synthgen.methods.interface import MAX_FRAMES_DRAWN, Answer, Request
@@ -34,7 +33,7 @@ def locate(request: Request) -> Answer:
     pictures: list[Image.Image] = []
     for frame in progress_bar(frames, unit=" images", leave=False, disable=len(frames) == 1):
         image = as_rgb_array(frame.image)
-        depth = _read_depth(frame, request.depth_scale)
+        depth = read_depth(frame.depth, frame.metres_per_unit(request.depth_scale)) if frame.depth else None
         try:
             camera = camera_of_image(frame.camera, None, image)
             found = locator.locate(image, camera, depth=depth, counts=counts)
@@ -59,15 +58,6 @@ def locate(request: Request) -> Answer:
     return Answer(data, "\n".join(paragraphs), picture, failure)
 
 
-def _read_depth(frame: ImageFrame, depth_scale: float | None) -> np.ndarray | None:
-    if frame.depth is None:
-        return None
-    depth = read_depth(frame.depth, frame.metres_per_unit(depth_scale))
-    if not (depth > 0).any():
-        warnings.warn(f"{frame.depth} holds no depth at all, so the colour image alone is used.", stacklevel=2)
-    return depth
-
-
 def _as_json(found: Sequence[ObjectPose]) -> dict[str, Any]:
     objects = [
         {
@@ -77,6 +67,7 @@ def _as_json(found: Sequence[ObjectPose]) -> dict[str, Any]:
             "score": float(each.score),
             "confidence": float(each.confidence),
             "visible": float(each.visible),
+            "used_depth": each.used_depth,
         }
         for each in found
     ]

@@ -14,7 +14,7 @@ from synthgen.training.inference import RunGraph
 
 _HYPOTHESES = 2  # That are refined, for each close-up.
 # The angle and the zoom of each close-up. The network's errors differ between them, and so partly cancel.
-_VIEWS = ((0.0, 1.0), (0.15, 1.0), (-0.3, 1.07), (0.3, 0.93))
+_VIEWS = ((0.0, 1.0), (0.25, 0.95), (-0.25, 1.05))
 
 
 class Candidate:
@@ -32,6 +32,10 @@ class Candidate:
         self._K = K
         self._close_ups: list[CloseUp] = []
         self._own_fits: list[list[PoseFit]] = []  # For each close-up, the poses that fit it alone.
+
+    @property
+    def close_up_count(self) -> int:
+        return len(self._close_ups)
 
     def add_close_up(self) -> None:
         """Take one more close-up, around the pose so far."""

@@ -16,7 +16,7 @@ from synthgen.training.inference import RunGraph
 
 _MIN_MASK_SHARE = 0.4  # Of the greatest probability, which for a thin part is far below one.
 _MIN_CELLS = 10  # If fewer are that probable, the most probable ones are taken.
-_MAX_CELLS = 160  # More are thinned out, since neighbours say much the same.
+_MAX_CELLS = 128  # More are thinned out, since neighbours say much the same.
 _MODES = 2  # Of each cell's distribution.
 _MODE_RADIUS = 0.14  # In diameters. The points this near to a peak belong to its mode.
 _MIN_LOGIT = -30  # Below the greatest. It keeps probabilities from becoming denormal numbers, which are slow.

@@ -21,11 +21,16 @@ REGRESSIONS_FILE = Path(__file__).with_name("confidence.json")
 # moves the object along the line of sight, and no fit can show it.
 _SCALE_STD = 0.007
 _MAX_SCALE_SHIFT = 0.08  # In diameters. The rest of the tenth that a right pose may be off is left to other errors.
+# On the score of a pose that explains the network's surface points no better than chance does. A regression that is
+# linear in the likelihood would let a sure class and a neat mask make up for that.
+_BLIND_FIT_FACTOR = 0.2
 
 
 def presence(fit: PoseFit) -> float:
     """Return the probability that a copy of the object is there."""
-    return _probability(fit, "present")
+    probability = _probability(fit, "present")
+    beats_blind_guess = fit.evidence["likelihood"] > 0
+    return probability if beats_blind_guess else _BLIND_FIT_FACTOR * probability
 
 
 def confidence(fit: PoseFit) -> float:

@@ -16,6 +16,7 @@ from synthgen.methods.rigid.depth_comparison import DepthComparison
 from synthgen.methods.rigid.depth_evidence import DepthEvidence
 from synthgen.methods.rigid.depth_icp import ImagePrior, posterior_information, refine_by_icp
 from synthgen.methods.rigid.depth_image import DepthImage, DepthWindow, OrientedPoints
+from synthgen.methods.rigid.depth_relief import misses_object
 from synthgen.methods.rigid.near_symmetries import are_distinct, distinct_poses, near_symmetries
 from synthgen.methods.rigid.point_pairs import point_pair_table
 from synthgen.methods.rigid.pose_fit import PoseFit, apply_change
@@ -48,7 +49,7 @@ _MIN_EXPLAINED_SHARE = 0.25  # Of the mask. A pose that explains less is no bett
 def refine_on_depth(depth: np.ndarray, K: np.ndarray, fits: Sequence[PoseFit]) -> list[PoseFit]:
     """Return the fits, in the same order, refined on (H, W) metres along the optical axis, in which 0 is a hole.
 
-    Each gains the fields of `DepthEvidence`. Where the depth is missing, or fits no pose, the pose and
+    Each gains the fields of `DepthEvidence`. Where the depth does not show the object, or fits no pose, the pose and
     its information stay as they were, and `depth_used` is 0.
     """
     image = DepthImage(depth, K)
@@ -57,7 +58,7 @@ def refine_on_depth(depth: np.ndarray, K: np.ndarray, fits: Sequence[PoseFit]) -
 
 def _refine(image: DepthImage, fit: PoseFit) -> PoseFit:
     window = _window_around(image, fit)
-    if window is None:
+    if window is None or misses_object(window, fit.camera_from_object):
         return _with_evidence(fit, DepthEvidence())
     pixels = window.pixels[(window.mask > 0.5) & (window.depth > 0)]
     measured = image.oriented_points(pixels[even_indices(len(pixels), _MAX_POINTS)], window.distance, window.std)

@@ -1,6 +1,7 @@
 """Finds the poses of rigid objects in one photograph."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -21,6 +22,11 @@ from synthgen.methods.rigid.pinhole import MAX_SIDE, PinholeView, camera_of_imag
 from synthgen.methods.rigid.pipeline import estimate_poses
 from synthgen.spec.camera_info import CameraInfo
 from synthgen.training.inference import SavedModel
+
+_DEPTH_UNUSED = (
+    "A depth image shows none of the objects where the colour image does, so their poses are from colour alone. "
+    "Check the depth's unit, and that it is registered to the colour image."
+)
 
 
 class RigidLocator:
@@ -49,7 +55,8 @@ class RigidLocator:
         """Return the copies that are found, the highest score first. Their boxes are in the pixels of `image`.
 
         `K` is a 3 x 3 matrix, with OpenCV's five coefficients as its `distortion`, or a camera from `read_camera`.
-        `depth` is registered to the image: floats in metres, or whole millimetres in an array or a file.
+        `depth` is registered to the image: floats in metres, or an array of integers or a file. The last two are in
+        the camera's `depth_scale` if its file states one, and otherwise in millimetres.
         `counts` says how many copies of which classes are known to be in view. The answer is then the best fits of
         just those, however low their scores.
         """
@@ -58,10 +65,13 @@ class RigidLocator:
         color = load_color(image)
         camera = camera_of_image(K, distortion, color)
         view = self._view_of(camera)
-        metres = None if depth is None else view.depth(load_depth(depth, color))
+        metres = None if depth is None else view.depth(load_depth(depth, color, camera.depth_scale))
         if metres is not None and not metres.any():
+            warnings.warn("A depth image holds no depth at all, so the colour image alone is used.", stacklevel=2)
             metres = None
         found = estimate_poses(self.model.card, self.model.run, view.color(color), view.K, metres, counts)
+        if metres is not None and found and not any(each.used_depth for each in found):
+            warnings.warn(_DEPTH_UNUSED, stacklevel=2)
         return [replace(each, box=self._box(each, camera)) for each in found]
 
     def draw(

@@ -11,7 +11,7 @@ from synthgen.methods.rigid.close_up import Matches
 from synthgen.methods.rigid.objects import RigidObject
 from synthgen.methods.rigid.pose_fit import apply_change, pixel_jacobians
 
-_TRIPLES = 64
+_TRIPLES = 48
 _SCORED_MATCHES = 64  # Hypotheses are ranked on about this many.
 _RANSAC_STD = 0.05  # In diameters. A hypothesis from three matches is this rough.
 _RANSAC_FLOOR = 0.05  # An outlier's likelihood, where that of a sure and exact match is one.

@@ -42,7 +42,7 @@ def near_symmetries(rigid_object: RigidObject) -> np.ndarray:
 
 def distinct_poses(rigid_object: RigidObject, poses: np.ndarray, count: int) -> np.ndarray:
     """Return the first `count` of (h, 4, 4) poses that are not the same answer as one before them."""
-    kept = []
+    kept: list[np.ndarray] = []
     while len(poses) and len(kept) < count:
         kept.append(poses[0])
         poses = poses[1:][are_distinct(rigid_object, poses[0], poses[1:])]

@@ -10,6 +10,7 @@ from synthgen.methods.estimators import ObjectPose
 from synthgen.methods.rigid.candidate import Candidate
 from synthgen.methods.rigid.card import RigidCard
 from synthgen.methods.rigid.confidence import confidence, presence
+from synthgen.methods.rigid.confidence_features import stage_of
 from synthgen.methods.rigid.depth_refinement import refine_on_depth
 from synthgen.methods.rigid.detection import Detection, detect_objects
 from synthgen.methods.rigid.image_refinement import refine_on_image
@@ -23,13 +24,14 @@ Counts = Mapping[str, int] | None
 
 _MIN_SUPPORT = 0.006  # Of a detection that is worth a close-up, in squared diameters.
 _MAX_CANDIDATES = 300  # Of all classes together.
-_SPARE_DETECTIONS = 2  # With a known count, this many more get a close-up...
-_MIN_RELATIVE_SUPPORT = 0.1  # ...if they have this share of the support of the last that is needed.
-_MIN_FIRST_SCORE = 0.1  # After one close-up.
-_MIN_POOLED_SCORE = 0.25  # After all of them.
+_SPARE_DETECTIONS = 2  # With a known count, this many more may get a close-up.
+# A detection needs this share of the support of its class' strongest, or of the last that a known count needs.
+_MIN_RELATIVE_SUPPORT = 0.1
+_MIN_FIRST_SCORE = 0.25  # After one close-up.
+_MIN_POOLED_SCORE = 0.3  # After all of them.
 _MIN_SPARE_SCORE = 0.5  # Of a candidate beyond a known count, which may yet turn out better.
 _MIN_SCORE = 0.5
-_CLOSE_UPS = 4  # Of each copy.
+_CLOSE_UPS = 3  # Of each copy.
 _CLOSE_UPS_WITH_DEPTH = 2
 _RIVALS = 3
 
@@ -65,20 +67,14 @@ def refine_candidates(
 ) -> list[PoseFit]:
     """Take more close-ups of the promising candidates, and return their refined fits."""
     promising = _shortlist(candidates, counts, _MIN_FIRST_SCORE)
-    for candidate in promising:
-        for _ in range((_CLOSE_UPS if depth is None else _CLOSE_UPS_WITH_DEPTH) - 1):
-            candidate.add_close_up()
-        candidate.pool(_RIVALS)
-    rivals = [candidate.fits for candidate in _shortlist(promising, counts, _MIN_POOLED_SCORE)]
     if depth is None:
-        on_image = [_best_on_image(image, K, fits) for fits in rivals]
-        answers = _answers(on_image, counts)  # The others would only blur the plane.
-        return rest_on_support(answers) + [fit for fit in on_image if fit not in answers]
-    on_depth = refine_on_depth(depth, K, [fits[0] for fits in rivals])
-    return [
-        fit if fit.evidence["depth_used"] else _best_on_image(image, K, fits)
-        for fit, fits in zip(on_depth, rivals, strict=True)
-    ]
+        return _refine_without_depth(promising, image, K, counts)
+
+    promising = _look_closer(promising, counts, _CLOSE_UPS_WITH_DEPTH)
+    fits = refine_on_depth(depth, K, [candidate.fits[0] for candidate in promising])
+    on_depth = [fit for fit in fits if stage_of(fit) == "depth"]
+    others = [candidate for candidate, fit in zip(promising, fits, strict=True) if fit not in on_depth]
+    return on_depth + _refine_without_depth(others, image, K, counts)
 
 
 def object_pose(fit: PoseFit, K: np.ndarray, score: float, confidence: float) -> ObjectPose:
@@ -87,21 +83,22 @@ def object_pose(fit: PoseFit, K: np.ndarray, score: float, confidence: float) ->
     left, top = pixels.min(axis=0).tolist()
     right, bottom = pixels.max(axis=0).tolist()
     box = (left, top, right, bottom)
-    return ObjectPose(fit.object.name, fit.camera_from_object, box, score, confidence, fit.evidence["visible"])
+    visible = fit.evidence["visible"]
+    used_depth = stage_of(fit) == "depth"
+    return ObjectPose(fit.object.name, fit.camera_from_object, box, score, confidence, visible, used_depth)
 
 
 def _worth_a_close_up(card: RigidCard, detections: list[Detection], counts: Counts) -> list[Detection]:
-    if counts is None:
-        strongest = sorted(detections, key=lambda each: -each.support)[:_MAX_CANDIDATES]
-        return [each for each in strongest if each.support >= _MIN_SUPPORT]
     chosen = []
     for class_index, obj in enumerate(card.objects):
         of_class = [each for each in detections if each.class_index == class_index]
-        needed = of_class[: counts.get(obj.name, 0)]
-        if needed:
+        if counts is None and of_class:
+            limit = max(_MIN_RELATIVE_SUPPORT * of_class[0].support, _MIN_SUPPORT)
+            chosen += [each for each in of_class if each.support >= limit]
+        elif counts and (needed := of_class[: counts.get(obj.name, 0)]):
             limit = _MIN_RELATIVE_SUPPORT * needed[-1].support
             chosen += [each for each in of_class[: len(needed) + _SPARE_DETECTIONS] if each.support >= limit]
-    return chosen
+    return sorted(chosen, key=lambda each: -each.support)[:_MAX_CANDIDATES]
 
 
 def _shortlist(candidates: Sequence[Candidate], counts: Counts, min_score: float) -> list[Candidate]:
@@ -117,6 +114,23 @@ def _shortlist(candidates: Sequence[Candidate], counts: Counts, min_score: float
 
 def _answers(fits: Sequence[PoseFit], counts: Counts) -> list[PoseFit]:
     return distinct_fits(fits, _MIN_SCORE) if counts is None else counted_fits(fits, counts)
+
+
+def _look_closer(candidates: Sequence[Candidate], counts: Counts, close_ups: int) -> list[Candidate]:
+    """Give each candidate this many close-ups in all, and return those that are then worth refining."""
+    for candidate in candidates:
+        while candidate.close_up_count < close_ups:
+            candidate.add_close_up()
+        candidate.pool(_RIVALS)
+    return _shortlist(candidates, counts, _MIN_POOLED_SCORE)
+
+
+def _refine_without_depth(
+    candidates: Sequence[Candidate], image: np.ndarray, K: np.ndarray, counts: Counts
+) -> list[PoseFit]:
+    fits = [_best_on_image(image, K, candidate.fits) for candidate in _look_closer(candidates, counts, _CLOSE_UPS)]
+    answers = _answers(fits, counts)  # The others would only blur the plane.
+    return rest_on_support(answers) + [fit for fit in fits if fit not in answers]
 
 
 def _best_on_image(image: np.ndarray, K: np.ndarray, rivals: Sequence[PoseFit]) -> PoseFit:

@@ -100,7 +100,7 @@ def _average_colors(original: Mesh, stored: Mesh) -> np.ndarray:
 
 
 def _encode(rows: np.ndarray, dtype: str) -> str:
-    return base64.b64encode(np.ascontiguousarray(rows, dtype)).decode()
+    return base64.b64encode(np.asarray(rows, dtype).tobytes()).decode()
 
 
 def _decode(text: str, dtype: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A table of the nearest point of an object's surface, and ICP from many poses at once by means of it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -67,7 +67,7 @@ class SurfaceField:
         self._shape = np.ceil((high + _MARGIN * self._diameter - self._origin) / self._voxel).astype(int)
         self._nearest = np.stack([self._nearest_samples(direction) for direction in _DIRECTIONS])
 
-    def align(self, measured: OrientedPoints, poses: np.ndarray, robust_scales: Sequence[float]) -> np.ndarray:
+    def align(self, measured: OrientedPoints, poses: np.ndarray, robust_scales: Iterable[float]) -> np.ndarray:
         """Return (h, 4, 4) poses `camera_from_object` after ICP on points in the camera's frame.
 
         It takes one step for each of `robust_scales`: the Geman-McClure kernel's width, in metres.

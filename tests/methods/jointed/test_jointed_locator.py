@@ -70,7 +70,7 @@ def test_a_depth_or_a_lens_that_cannot_be_right_is_refused(cabinet_locator, cabi
         (cabinet.depth[::2, ::2], K, "Register the depth"),
         (1000 * cabinet.depth, K, "Check its unit"),
         (tmp_path / "color.png", K, "one channel of 16 bits"),
-        (cabinet.depth, np.transpose(K), "K is 3 x 3"),
+        (cabinet.depth, np.transpose(K), "K cannot be"),
     ]:
         with pytest.raises(InputError, match=message):
             cabinet_locator.locate(cabinet.image, depth, lens)

@@ -176,3 +176,14 @@ def test_the_sensors_noise_is_estimated_on_a_slanted_plane(noise):
     plane = (1 / np.linspace(0.5, 2, 200) * np.ones((150, 1))).astype(np.float32)
     measured = plane + noise * plane**2 * np.random.default_rng(0).normal(size=plane.shape)
     assert DepthImage(measured, K).noise_at_one_metre == pytest.approx(noise, rel=0.1)
+
+
+@pytest.mark.parametrize("slope", [0, 0.5])
+def test_no_pose_is_sunk_into_a_table_that_the_sensor_sees_in_place_of_the_object(pile, slope):
+    _, depth, _ = pile
+    columns = np.indices(depth.shape)[1]
+    table = measure(0.43 / (1 + slope * (columns - K[0, 2]) / K[0, 0]), np.random.default_rng(0))
+    starts = rough_fits(pile, seed=0, degrees=5)
+    for start, fit in zip(starts, refine_on_depth(table, K, starts), strict=True):
+        assert fit.evidence["depth_used"] == 0
+        assert np.array_equal(fit.camera_from_object, start.camera_from_object)

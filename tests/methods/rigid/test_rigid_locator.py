@@ -96,10 +96,26 @@ def test_depth_arrives_as_metres_with_zero_for_a_hole(pipeline, locator):
     metres[0, :3] = np.nan, np.inf, -1
     locator.locate(GREY, K, depth=metres)
     locator.locate(GREY, K, depth=np.full((240, 320, 1), 800, np.uint16))
-    locator.locate(GREY, K, depth=np.zeros((240, 320)))
+    with pytest.warns(UserWarning, match="no depth at all"):
+        locator.locate(GREY, K, depth=np.zeros((240, 320)))
     assert pipeline.calls[0].depth[0, :4] == pytest.approx([0, 0, 0, 0.8])
     assert pipeline.calls[1].depth[0, 0] == pytest.approx(0.8)
     assert pipeline.calls[2].depth is None
+
+
+def test_integers_and_files_are_in_the_cameras_unit_of_depth(pipeline, locator, tmp_path):
+    camera = CameraInfo(K, depth_scale=1e-4)
+    tenths = np.full((240, 320), 8000, np.uint16)
+    Image.fromarray(tenths).save(tmp_path / "depth.png")
+    for depth in (tenths, tmp_path / "depth.png", np.full((240, 320), 0.8)):
+        locator.locate(GREY, camera, depth=depth)
+        assert pipeline.calls[-1].depth[0, 0] == pytest.approx(0.8)
+
+
+def test_a_depth_that_no_copy_has_used_gives_a_warning(pipeline, locator):
+    pipeline.found = [pose_of("cube", (0, 0, 0.9))]
+    with pytest.warns(UserWarning, match="from colour alone"):
+        locator.locate(GREY, K, depth=np.full((240, 320), 9.0))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +124,7 @@ def test_depth_arrives_as_metres_with_zero_for_a_hole(pipeline, locator):
         ({"image": GREY[:40]}, "64 px or more"),
         ({"image": GREY / 255}, "uint8"),
         ({"K": None}, "K is 3 x 3"),
-        ({"K": K.T}, "K is 3 x 3"),
+        ({"K": K.T}, "K cannot be"),
         ({"K": K * [[2], [2], [1]]}, "another size"),
         ({"K": CameraInfo(source="left.yaml")}, "left.yaml has no K"),
         ({"K": CameraInfo(K, size=(320, 200))}, "cropped or turned"),

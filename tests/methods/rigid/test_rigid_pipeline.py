@@ -117,6 +117,15 @@ def test_depth_fixes_the_distance(card, rigid_data):
     for image, K, depth, poses in painted_scenes(rigid_data, "bracket", 2):
         found = estimate_poses(card, reader, image, K, depth)
         assert errors_in_diameters(reader, found, poses, K).max() < 0.03
+        assert all(each.used_depth for each in found)
+
+
+def test_a_depth_in_the_wrong_unit_leaves_the_poses_to_the_colour_image(card, rigid_data):
+    reader = ColorReader(card, "bracket")
+    [(image, K, depth, poses)] = painted_scenes(rigid_data, "bracket", 1)
+    found = estimate_poses(card, reader, image, K, 10 * depth)
+    assert errors_in_diameters(reader, found, poses, K).max() < 0.2
+    assert not any(each.used_depth for each in found)
 
 
 def test_counts_limit_the_answer_to_those_classes_and_numbers(card, rigid_data):
