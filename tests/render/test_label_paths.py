@@ -50,7 +50,7 @@ def overrides(tmp_path_factory):
         objects[name] = {"shape": str(folder / f"{name}.ply"), "unit": "m", "upright": True, "place": place}
     return {
         "objects": objects,
-        "distractors": {"clutter": None, "paper": None},
+        "distractors": None,
         "materials.parts": None,
         "backgrounds.painted": 0,
         "image": {"width": WIDTH, "height": HEIGHT},
