@@ -3,6 +3,7 @@
 Lengths are in millimetres. Joint frames and limits are those of ABB's product specification.
 """
 
+import itertools
 from pathlib import Path
 
 import clutter
@@ -11,14 +12,26 @@ import jointed
 import numpy as np
 import parts
 import trimesh
-from manifold3d import Manifold
-from modelling import both_sides, box, hull, joint, link, rod, rounded, turned, visual, write
+from manifold3d import Manifold, OpType
+from modelling import both_sides, box, hull, joint, link, rod, rounded, turned, visual, visual_of_file, write
+from numpy.typing import ArrayLike
 from PIL import Image
 
 HERE = Path(__file__).parent
 ORANGE = "0.93 0.42 0.1 1"
 DARK = "0.16 0.17 0.18 1"
 STEEL = "0.68 0.7 0.72 1"
+
+AXES = [  # each joint's origin and axis, its limits in degrees, and its speed in degrees a second
+    ((0, 0, 0), (0, 0, 1), -165, 165, 250),
+    ((0, 0, 290), (0, 1, 0), -110, 110, 250),
+    ((0, 0, 270), (0, 1, 0), -110, 70, 250),
+    ((0, 0, 70), (1, 0, 0), -160, 160, 320),
+    ((302, 0, 0), (0, 1, 0), -120, 120, 320),
+    ((72, 0, 0), (1, 0, 0), -400, 400, 420),
+]
+# For each joint of the worn robot: the error of its zero in degrees, and that of its distance from the joint before.
+WORN_ERRORS = [(0.12, 0), (-0.15, 0.8), (0.2, -0.7), (-0.25, 0.5), (0.3, 0.9), (-0.3, -0.4)]
 
 
 def base_link() -> Manifold:
@@ -97,30 +110,72 @@ def clamp_jaws() -> Manifold:
     return both_sides(clamp_finger() + box((-12, 12), (38, 60), (63, 72))) + clamp_bolt()
 
 
-def build_robot(folder: Path) -> None:
-    """Write the IRB120's URDF and meshes. Each link's solid is in that link's own frame."""
-    axes = [  # the link, its joint's origin and axis, its limits in degrees, its speed in degrees a second
-        (link_1, "0 0 0", "0 0 1", -165, 165, 250),
-        (link_2, "0 0 0.29", "0 1 0", -110, 110, 250),
-        (link_3, "0 0 0.27", "0 1 0", -110, 70, 250),
-        (link_4, "0 0 0.07", "1 0 0", -160, 160, 320),
-        (link_5, "0.302 0 0", "0 1 0", -120, 120, 320),
-        (link_6, "0.072 0 0", "1 0 0", -400, 400, 420),
-    ]
+def hose(*points: tuple[float, float, float], radius: float) -> Manifold:
+    """Return a tube through the points."""
+    pieces = [rounded(np.array(ends, float), radius) for ends in itertools.pairwise(points)]
+    return Manifold.batch_boolean(pieces, OpType.Add)
+
+
+def fittings() -> dict[str, Manifold]:
+    """Return what a robot at work carries and its CAD model lacks, by link: a valve, and the hoses to the clamp."""
+    valve = box((-40, 30), (-28, 28), (138, 172), 3)
+    return {
+        "link_2": hose((-55, 112, 20), (-75, 118, 110), (-60, 112, 200), (-30, 100, 255), radius=7),
+        "link_3": valve + hose((30, 0, 158), (85, 10, 185), (135, 15, 140), radius=5),
+        "link_4": hose((185, 24, 58), (215, 45, 85), (265, 68, 50), (300, 68, 10), radius=4),
+    }
+
+
+def build_robot(folder: Path, worn: bool = False) -> None:
+    """Write the IRB120's URDF and meshes. Each link's solid is in that link's own frame.
+
+    The `worn` one stands for a real robot. It shares those meshes, and adds fittings and kinematic errors.
+    """
+
+    def visuals(name: str, solid: Manifold, color: str) -> list[str]:
+        if not worn:
+            return [visual(folder, name, solid, color)]
+        added = [visual(folder, f"{name}_fittings", fittings()[name], DARK)] if name in fittings() else []
+        return [visual_of_file(f"../irb120/{name}.stl", name, color), *added]
+
     parent = "base_link"
-    elements = [link(parent, visual(folder, parent, base_link(), ORANGE))]
-    for number, (solid, origin, axis, *degrees) in enumerate(axes, 1):
+    elements = [link(parent, *visuals(parent, base_link(), ORANGE))]
+    solids = [link_1(), link_2(), link_3(), link_4(), link_5(), link_6()]
+    for number, (solid, (origin, axis, *degrees), errors) in enumerate(zip(solids, AXES, WORN_ERRORS, strict=True), 1):
         name = f"link_{number}"
         lower, upper, speed = np.radians(degrees)
         motion = (
-            f'    <axis xyz="{axis}"/>\n'
+            f'    <axis xyz="{_numbers(axis)}"/>\n'
             f'    <limit lower="{lower:.6f}" upper="{upper:.6f}" effort="0" velocity="{speed:.6f}"/>\n'
         )
-        elements.append(link(name, visual(folder, name, solid(), DARK if number == 6 else ORANGE)))
-        elements.append(joint(f"joint_{number}", parent, name, origin, motion=motion))
+        zero_error, length_error = errors if worn else (0, 0)
+        xyz = (np.array(origin) + length_error * np.sign(origin)) / 1000
+        rpy = np.radians(zero_error) * np.array(axis)
+        elements.append(link(name, *visuals(name, solid, DARK if number == 6 else ORANGE)))
+        elements.append(joint(f"joint_{number}", parent, name, _numbers(xyz), _numbers(rpy), motion))
         parent = name
     elements.append(link("tool0"))
     elements.append(joint("link_6-tool0", parent, "tool0", "0 0 0", f"0 {np.pi / 2} 0"))
+    write(folder, elements)
+
+
+def _numbers(values: ArrayLike) -> str:
+    return " ".join(f"{value + 0:g}" for value in np.asarray(values, float))
+
+
+def build_worn_clamp(folder: Path) -> None:
+    """A clamp as a workshop builds it from the drawing: the same tip, a wider body, pads, a sensor and hoses."""
+    body = clamp_body().scale((1.06, 1.02, 1)) + box((-27, -20), (6, 26), (20, 48), 1)
+    for side in (-1, 1):
+        body += hose((8 * side, 38, 40), (12 * side, 56, 32), (16 * side, 52, 6), radius=2.5)
+    pads = both_sides(box((-10, 10), (47.5, 50), (92, 115)))
+    elements = [
+        link("clamp", visual(folder, "body", body, DARK)),
+        link("jaws", visual_of_file("../clamp/jaws.stl", "jaws", STEEL), visual(folder, "pads", pads, DARK)),
+        link("tip"),
+        joint("clamp-jaws", "clamp", "jaws", "0 0 0"),
+        joint("clamp-tip", "clamp", "tip", "0 0 0.115"),
+    ]
     write(folder, elements)
 
 
@@ -178,7 +233,9 @@ def build_marked_block(file: Path) -> None:
 
 if __name__ == "__main__":
     build_robot(HERE / "irb120")
+    build_robot(HERE / "irb120worn", worn=True)
     build_clamp(HERE / "clamp")
+    build_worn_clamp(HERE / "clampworn")
     build_moving_clamp(HERE / "movingclamp")
     build_marked_block(HERE / "marked_block.glb")
     jointed.build(HERE)

@@ -60,8 +60,13 @@ def save(solid: Manifold, file: Path) -> None:
 def visual(folder: Path, name: str, solid: Manifold, color: str) -> str:
     """Write the solid's mesh in metres, and return the element that names it."""
     save(solid, folder / f"{name}.stl")
+    return visual_of_file(f"{name}.stl", name, color)
+
+
+def visual_of_file(file: str, name: str, color: str) -> str:
+    """Return the element that names a mesh file."""
     return (
-        f'    <visual>\n      <geometry><mesh filename="{name}.stl"/></geometry>\n'
+        f'    <visual>\n      <geometry><mesh filename="{file}"/></geometry>\n'
         f'      <material name="{name}"><color rgba="{color}"/></material>\n    </visual>\n'
     )
 

@@ -21,7 +21,7 @@ class CaseImage:
     step: int  # 0: the arm in any pose; 1: the tool above the object; 2: the tool turned by 90 degrees.
     camera: int  # Photographs with the same number are from one camera.
     image: Callable[[], np.ndarray]  # Decodes the (H, W, 3) uint8 RGB image.
-    tool: Pose | None = None  # Above the support, in metres and radians.
+    tool: Pose | None = None  # Above the support, in metres and radians, as the controller has it.
     tool_box: list[float] | None = None  # Left, top, right and bottom, in pixels.
     joints: Mapping[str, float] = field(default_factory=dict)
 
@@ -79,31 +79,42 @@ def cases_from_dataset(data: Dataset, location: str | os.PathLike[str], max_scen
     # The tool's place in an image differs from view to view, so there each view is a case of its own.
     views_per_case = 1 if target == "tool_in_image" else views
     count = len(data) if max_scenes is None else min(len(data), max_scenes * views)
-    cases = [_read_case(data, range(first, first + views_per_case)) for first in range(0, count, views_per_case)]
+    firsts = range(0, count, views_per_case)
+    cases = [_read_case(data, range(first, first + views_per_case), target) for first in firsts]
     _, period = manifest["target_ranges"].get("theta", [0, np.pi])
     return TestSet(os.fspath(location), target, period, cases, tool_frame=manifest["tool_frame"])
 
 
-def _read_case(data: Dataset, indices: range) -> Case:
+def _read_case(data: Dataset, indices: range, target: str) -> Case:
     labels = {index: data.label(index) for index in indices}
     shots = [_read_shot(data, index, label) for index, label in labels.items()]
     label = labels[indices[-1]]
     truth = Pose(*(label["target"].get(key, np.nan) for key in Pose._fields))
+    if target == "object_in_base" and "base_from_nominal_tool" in label.get("tool", {}):
+        # A grasp succeeds at the pose that takes the true tool to the block when the controller is sent there.
+        from_tool = truth.relative_to(_tool_pose(label, "base_from_tool"))
+        truth = _tool_pose(label, "base_from_nominal_tool").compose(from_tool)
     return Case(label["scene"], truth, shots, period=label.get("theta_period"))
 
 
 def _read_shot(data: Dataset, index: int, label: dict[str, Any]) -> CaseImage:
     tool = label.get("tool", {})
-    support_from_base = np.linalg.inv(label.get("base_from_support", np.eye(4)))
+    known_pose = "base_from_nominal_tool" if "base_from_nominal_tool" in tool else "base_from_tool"
     return CaseImage(
         view=label["view"],
         step=label["step"],
         camera=label["camera"]["id"],
         image=functools.partial(_decode_image, data, index),
-        tool=Pose.of(support_from_base @ tool["base_from_tool"]) if tool else None,
+        tool=_tool_pose(label, known_pose) if tool else None,
         tool_box=tool.get("box"),
         joints=label["objects"].get("robot", {}).get("joints", {}),
     )
+
+
+def _tool_pose(label: dict[str, Any], key: str) -> Pose:
+    """Return one of a label's poses of the tool, as seen from above the support."""
+    support_from_base = np.linalg.inv(label.get("base_from_support", np.eye(4)))
+    return Pose.of(support_from_base @ label["tool"][key])
 
 
 def _decode_image(data: Dataset, index: int) -> np.ndarray:

@@ -18,7 +18,8 @@ def recorded_spec(store: Store, run_code: bool) -> Spec:
     for object_spec in (tree["objects"] | tree["distractors"]).values():
         object_spec["shape"] = [resolve_shipped_mesh(shape) for shape in object_spec["shape"]]
     spec = validate(tree, f"{store}/{MANIFEST}")
-    models = [model for model in (spec.scene.robot.model, spec.scene.tool.model) if Path(model).is_absolute()]
+    names = (spec.scene.robot.model, spec.scene.robot.nominal, spec.scene.tool.model)
+    models = [name for name in names if name and Path(name).is_absolute()]
     xacros = [model for model in models if runs_code(Path(model))]
     code = [*spec.randomizers, *xacros]
     if code and not run_code:

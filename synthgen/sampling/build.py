@@ -22,6 +22,7 @@ from synthgen.errors import suggest
 from synthgen.sampling import pictures, poses, randomizers, stance, tooling
 from synthgen.sampling.cell import check_cell, read_cell_mesh
 from synthgen.sampling.mesh_sizes import read_object_mesh
+from synthgen.sampling.nominal import load_nominal_arm
 from synthgen.sampling.on_scenery import check_decks
 from synthgen.sampling.piles import prepare_piles
 from synthgen.sampling.recording import load_recording
@@ -99,6 +100,7 @@ def build_world(spec: Spec, few_images: bool = False, first_release: bool = Fals
         inputs=inputs,
         gripper=tooling.gripper_of(spec, arm, link_shapes),
         recording=recording,
+        nominal=load_nominal_arm(spec, arm, inputs),
         strict_randomizers=not first_release,
     )
     check_cell(world)
@@ -208,7 +210,7 @@ def load_arm(spec: Spec, digests: dict[str, str], first_release: bool = False) -
     scale = tooling.clamp_scale(anatomy.length) if tool_model == "clamp" and not first_release else 1.0
     if tool is not None:
         tool = tooling.scale_tool(tool, scale)
-    if robot.model != "irb120":
+    if robot.model not in ("irb120", "irb120worn"):
         _log.info(tooling.describe_tool(spec, body, anatomy, scale))
 
     tip_mm = spec.scene.tool.tip_mm

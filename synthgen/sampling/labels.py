@@ -117,6 +117,8 @@ def _tool_and_target_columns(world: World, scenes: Scene, view: int, visibility:
     columns: _Columns = {}
     if spec.robot.pose != "random" or spec.labels.target == "tool_in_image":
         tool: _Columns = {"base_from_tool": invert(world.world_from_base) @ world_from_tip, "pixel": tip_pixel}
+        if world.nominal:
+            tool["base_from_nominal_tool"] = world.nominal.base_from_tool(scenes.joints[:, view])
         if "boxes" in spec.labels.extras and world.tool_parts:
             tool["box"] = union_boxes(world, scenes, view, world.tool_parts)
         columns["tool"] = _to_records(tool)

@@ -208,7 +208,9 @@ class Placer:
         world_from_stand = on_deck.world_from_stand(angle)
 
         stand_from_footprint = rigid_transform(None, resting.stand_from_box[rows, :3, 3] * [1, 1, 0])
-        is_supported = on_deck.supports(world_from_stand @ stand_from_footprint, resting.half_size[rows], outline)
+        share = 0 if place.overhang else 1  # Of the thing's outline, that needs the surface below it.
+        world_from_footprint = world_from_stand @ stand_from_footprint
+        is_supported = on_deck.supports(world_from_footprint, share * resting.half_size[rows], share * outline)
         reason = f"{self._world.name_of(slot)} is not wholly on a flat surface of {place.on}"
         candidates.reject(~is_supported, reason)
         return world_from_stand

@@ -23,6 +23,7 @@ from synthgen.bodies.symmetry import AxisSymmetry
 from synthgen.bodies.triangle_tree import TriangleTree
 from synthgen.geometry.camera import NEAR
 from synthgen.sampling.classes import ClassedObject, PartNames
+from synthgen.sampling.nominal import NominalArm
 from synthgen.sampling.pictures import Pictures
 from synthgen.sampling.recording import RecordedJoints
 from synthgen.sampling.shape_library import ShapeLibrary
@@ -107,6 +108,7 @@ class World:
     pointing: Pointing = "any_heading"
     gripper: Gripper | None = None  # If the spec draws its opening, or puts a thing in it.
     recording: RecordedJoints | None = None
+    nominal: NominalArm | None = None
     # Release 0.1.0 let a randomizer pass a joint's limits, and ignored the link poses that it wrote. The labels were
     # still true, and a dataset that it began must be finished with the very same randomizer.
     strict_randomizers: bool = True
@@ -248,6 +250,8 @@ class World:
         if not self.spec.scene.has_robot:
             return None
         link, matrices = tool_frame(self.arm.body, self.world_from_base)
+        if self.nominal:
+            matrices["base_from_link"] = self.nominal.base_from_link_at_zero
         frame: dict[str, Any] = {"link": link}
         for name, matrix in matrices.items():
             frame[name] = (matrix.round(9) + 0.0).tolist()  # Adding zero turns -0.0 into 0.0.

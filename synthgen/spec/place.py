@@ -44,6 +44,8 @@ class Place(Section):
     """Which of that mesh's surfaces, such as the boards of a shelf. The lowest is 1."""
     anywhere: bool = False
     """Spread the thing over the whole surface. It is true if `on` is given without a radius or an offset."""
+    overhang: bool = False
+    """Let the thing reach beyond the surface's edge, as long as its middle is on it."""
     footprint: Literal["box", "hull"] = "box"
     """What other things keep out of: the thing's bounding box, or its convex outline as seen from above."""
     into: str | None = None
@@ -79,7 +81,7 @@ class Place(Section):
             raise validation_error("a thing is either set `on` a mesh, or dropped with `into` or `drop`.", "on")
         if self.anywhere and self.around != "base":
             raise validation_error(f"cannot go with around: {self.around}.", "anywhere")
-        for key, is_given in (("level", self.level != "any"), ("anywhere", self.anywhere)):
+        for key, is_given in (("level", self.level != "any"), ("anywhere", self.anywhere), ("overhang", self.overhang)):
             if is_given and not self.on:
                 raise validation_error("needs place.on.", key)
         if self.z_mm != constant(0) and not self.is_held:

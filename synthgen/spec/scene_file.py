@@ -70,8 +70,10 @@ class Mount(Section):
 class Robot(Section):
     """The robot arm, or the jointed object that takes its place."""
 
-    model: Annotated[str, name_or_file("irb120", *SHIPPED_OBJECTS, "none")]
-    """`irb120`, `laptop`, `cabinet`, `cupboard`, `train`, a URDF, xacro or MJCF file, or `none`."""
+    model: Annotated[str, name_or_file("irb120", "irb120worn", *SHIPPED_OBJECTS, "none")]
+    """`irb120`, `irb120worn`, `laptop`, `cabinet`, `cupboard`, `train`, a URDF, xacro or MJCF file, or `none`."""
+    nominal: Annotated[str, name_or_file("irb120")] | None = None
+    """For a test set: the model that the controller and the networks take the robot for, while `model` is drawn."""
     kind: Literal["arm", "object"] = "arm"
     """An `object` has no tool. Its links that are fixed to one another become one part."""
     packages: dict[str, Folder] = Field(default_factory=dict)
@@ -93,8 +95,8 @@ class Robot(Section):
 class Tool(Section):
     """What is mounted at the end of the arm."""
 
-    model: Annotated[str, name_or_file("auto", "clamp", "none")] = "auto"
-    """`clamp`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a gripper."""
+    model: Annotated[str, name_or_file("auto", "clamp", "clampworn", "none")] = "auto"
+    """`clamp`, `clampworn`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a gripper."""
     unit: Unit = "m"
     """The unit of a mesh file's coordinates, unless the file states its own."""
     tip_mm: tuple[float, float, float] | None = None
