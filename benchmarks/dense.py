@@ -20,7 +20,7 @@ IMAGES_PER_POSE = 9  # The `lab` preset has three cameras and three arm poses.
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="build/tables", show_default=True)
 @click.option("--shipped", is_flag=True, help="Evaluate the shipped weights, and train nothing.")
 def main(out: Path, shipped: bool) -> None:
-    names = [*SETS, "lab-cycles"]
+    names = list(SETS)
     render(out, {name: [*TESTS[name], "--seed", SEED] for name in names})
     model = "shipped:dense" if shipped else _train(out)
 

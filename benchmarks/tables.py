@@ -22,7 +22,6 @@ HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200, "--shard-size", 10] for name in SETS} | {
     "lab-marker": ["--task", "lab-marker", "--n", 220, "--shard-size", 10],
-    "lab-cycles": ["--task", "lab", "--n", 50, "--engine", "cycles", "--set", "cycles.samples=2", "--shard-size", 1],
 }
 FINE = {"x": "x ≤ 5 mm", "y": "y ≤ 5 mm", "theta": "θ ≤ 2°", "all": "all three"}
 COARSE = {"x": "x ≤ 60 mm", "y": "y ≤ 60 mm", "theta": "θ ≤ 10°", "position": "x and y"}
@@ -78,8 +77,7 @@ def _evaluations(trained_tasks: list[str]) -> dict[str, list[Any]]:
     for task in trained_tasks:
         all_models += ["--model", f"runs/{task}"]
     fine_model = ["--model", "runs/fine"] if "fine" in trained_tasks else []
-    tests: dict[str, list[Any]] = {name: [f"data/{name}", *all_models] for name in (*SETS, "lab-cycles")}
-    tests["lab-50"] = ["data/lab", "--n", 50, *all_models]
+    tests: dict[str, list[Any]] = {name: [f"data/{name}", *all_models] for name in SETS}
     tests["synthetic"] = ["data/fine", "--n", 2000, *fine_model]
     tests["marker"] = ["data/lab-marker", "--method", "marker"]
     for heads in HEADS:
@@ -126,15 +124,15 @@ def _tables(results: dict[str, Any]) -> Iterator[str]:
 
 def _summary_table(results: dict[str, Any]) -> str:
     columns = {name: results[name] for name in SETS}
-    columns["lab, first 50"] = results["lab-50"]
-    columns["in Cycles"] = results["lab-cycles"]
     scores = columns.values()
+    end_to_end = [score["three_step"]["all"]["both"] for score in scores]
     rows = {
+        "three steps, end to end": [f"{score['success']['all']:.1%}" for score in end_to_end],
+        "its 95% interval": ["{:.0%} to {:.0%}".format(*score["interval"]["all"]) for score in end_to_end],
         "coarse within 60 mm": [f"{score['coarse']['all']['success']['position']:.1%}" for score in scores],
         "clamp found": [f"{score['clamp']['success']:.1%}" for score in scores],
         "median fine error": [f"{1000 * score['grasp']['median_error']:.1f} mm" for score in scores],
-        "grasped": [f"{score['grasp']['success']:.1%}" for score in scores],
-        "its 95% interval": ["{:.0%} to {:.0%}".format(*score["grasp"]["interval"]) for score in scores],
+        "the fine step alone": [f"{score['grasp']['success']:.1%}" for score in scores],
     }
     return f"### The paper's method\n\n{markdown(list(columns), rows)}"
 

@@ -64,7 +64,7 @@ def contents(folder):
 
 def few_pictures(task):
     """Painting a preset's hundreds of pictures, at each size that a test asks for, would take most of its time."""
-    has_rooms = task in ("objects", "calibrate") or str(task).endswith("-robust")
+    has_rooms = task in ("objects", "calibrate", "fixed") or str(task).endswith("-robust")
     return {"textures.count": 4} | ({"backgrounds.painted": 8} if has_rooms else {})
 
 

@@ -4,6 +4,7 @@ network:
   design: factored
   factored:
     width: 16           # with a GPU and millions of images, try 32 or 48
+    edges: true         # the fine network ends by aligning the tool's and the block's edges with the image
     base_span_mm: 550   # the close-ups must hold what shows the base's and the tool's heading
     tool_span_mm: 200
 

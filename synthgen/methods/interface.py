@@ -12,6 +12,7 @@ from synthgen.errors import InputError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from synthgen.dataset.manifest import Manifest
     from synthgen.formats.camera_options import CameraOptions
     from synthgen.geometry.planar import Pose
     from synthgen.methods.estimators import ArticulatedEstimator, BlockEstimator, BlockSetup, RigidEstimator
@@ -87,6 +88,10 @@ class Method(ABC):
     @abstractmethod
     def network_settings(self) -> "dict[str, type[Section]]":
         """Return the class of the recipe's section `network.DESIGN`, for each of the method's designs."""
+
+    def recipe_for(self, manifest: "Manifest") -> str:
+        """Return the shipped recipe that suits a dataset."""
+        return self.recipe
 
     @abstractmethod
     def model_class(self) -> "type[TrainableModel]":

@@ -53,7 +53,8 @@ def train(
     if isinstance(overrides, Mapping):
         overrides = [make_override(key, value, "overrides") for key, value in overrides.items()]
     if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe or _method_for(manifests[locations[0]], method).recipe, overrides or ())
+        first = manifests[locations[0]]
+        recipe = load_recipe(recipe or _method_for(first, method).recipe_for(first), overrides or ())
     design = recipe.network.design
     chosen = method_of_design(design)
     if method not in (None, chosen.training_name):

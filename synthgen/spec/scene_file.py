@@ -96,7 +96,8 @@ class Tool(Section):
     """What is mounted at the end of the arm."""
 
     model: Annotated[str, name_or_file("auto", "clamp", "clampworn", "none")] = "auto"
-    """`clamp`, `clampworn`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a gripper."""
+    """`clamp`, `clampworn`, `none`, or a URDF, xacro, MJCF or mesh file. `auto` is the clamp, unless the robot has a
+    gripper."""
     unit: Unit = "m"
     """The unit of a mesh file's coordinates, unless the file states its own."""
     tip_mm: tuple[float, float, float] | None = None

@@ -13,7 +13,8 @@ from synthgen.training.curves import CurvePoint
 from synthgen.training.loader import Loader
 from synthgen.training.model import TrainableModel
 from synthgen.training.optimizers import ScheduledOptimizer
-from synthgen.training.run_settings import RunSettings, changed_settings
+from synthgen.training.recipe import Recipe
+from synthgen.training.run_settings import RunSettings, changed_settings, recipe_to_continue
 from synthgen.training.weights import read_metadata, read_tensors, write_tensors
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -63,6 +64,12 @@ def lock_run_folder(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(handle)
+
+
+def recipe_in_use(folder: Path, wanted: Recipe) -> Recipe:
+    """Return the recipe with which a command for `wanted` goes on with the run in `folder`, if there is one."""
+    metadata = read_metadata(folder / CHECKPOINT) if (folder / CHECKPOINT).exists() else {}
+    return recipe_to_continue(metadata[_SETTINGS_KEY], wanted) if _SETTINGS_KEY in metadata else wanted
 
 
 def shards_in_use(folder: Path) -> dict[int, list[int]]:

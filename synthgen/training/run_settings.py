@@ -8,6 +8,7 @@ from typing import Any
 
 from synthgen.dataset.manifest import differences
 from synthgen.dataset.reader import Dataset
+from synthgen.training.recipe import Recipe
 
 RunSettings = dict[str, Any]
 
@@ -44,6 +45,17 @@ def changed_settings(recorded: RunSettings, wanted: RunSettings, finished: bool)
     for key in ("budget", "seed", "start"):
         changes += differences(recorded[key], wanted[key], key)
     return changes
+
+
+def recipe_to_continue(recorded: RunSettings, wanted: Recipe) -> Recipe:
+    """Return the recipe that a run began with, if `wanted` differs from it only by newer keys, and otherwise `wanted`.
+
+    A shipped recipe may have gained a key that adds layers, which the run's checkpoint lacks.
+    """
+    began_with = recorded["card"]["recipe"]
+    if _without_newer_keys(wanted.model_dump(mode="json"), began_with) == began_with:
+        return Recipe.model_validate(began_with)
+    return wanted
 
 
 def _changed_further_datasets(recorded: list[dict[str, Any]], wanted: list[dict[str, Any]]) -> list[str]:

@@ -21,7 +21,7 @@ from synthgen.training.moved_files import MovedFiles
 from synthgen.training.optimizers import ScheduledOptimizer
 from synthgen.training.ranks import join_ranks
 from synthgen.training.recipe import Epochs, Recipe
-from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, lock_run_folder, shards_in_use
+from synthgen.training.run_folder import CHECKPOINT, Budget, Checkpoint, lock_run_folder, recipe_in_use, shards_in_use
 from synthgen.training.run_settings import dataset_settings
 
 _MIN_BATCH_PER_RANK = 4  # Batch norms need several samples, and some networks train a part on half of the batch.
@@ -48,6 +48,7 @@ def train_model(
     require_train_extra("tensorboard")
     if minutes is not None and images is not None:
         raise InputError("Give either --minutes or --images.")
+    recipe = recipe_in_use(out, recipe)
     wholes = {location: Dataset(location, "all", partial=partial, passes=()) for location in dict.fromkeys(locations)}
     card = _common_card(model_class, wholes, recipe, moved or MovedFiles())
     facts = sample_facts(wholes[locations[0]], model_class.passes)

@@ -67,6 +67,17 @@ def test_things_stand_wholly_on_the_boards_of_a_shelf(folder, level, heights):
     np.testing.assert_array_equal(sample(world, 0, [7]).world_from_part[0], scenes.world_from_part[7])
 
 
+def test_a_thing_that_may_overhang_keeps_only_its_middle_on_the_surface(folder):
+    plate = cells.entry(folder, cells.block((0, 200), (0, 200), (0, 30)))
+    world = parts_world({"plate": plate}, {"box": boxes(1, 80, on="plate", overhang=True)})
+    scenes = sample(world, 0, range(200))
+    corners = np.array([corners_in(world, scenes[row], "plate", world.slots[0]) for row in range(200)])
+    middles = corners.mean(axis=1)[:, :2]
+    assert 0 <= middles.min() < 5
+    assert 195 < middles.max() <= 200
+    assert set(corners[..., 2].min(axis=1).round(2)) == {30}
+
+
 @pytest.mark.parametrize("pose", [{}, {"pitch_deg": 12, "z_mm": 100}])
 def test_things_lie_inside_a_tray_even_if_it_slopes(folder, pose):
     world = parts_world({"tray": cells.entry(folder, cells.tray(), **pose)}, {"box": boxes(4, 50, on="tray")})

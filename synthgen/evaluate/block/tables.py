@@ -66,6 +66,11 @@ def summary_sentences(summary: dict[str, Any]) -> list[str]:
             f"Grasped {grasp['success']:.1%} of {grasp['poses']:,} poses ({interval}), "
             f"with a median error of {1000 * grasp['median_error']:.1f} mm."
         )
+    end_to_end = summary.get("three_step", {}).get("all", {}).get("both")
+    if end_to_end:
+        rate = end_to_end["success"]["all"]
+        interval = _format_interval(end_to_end["interval"]["all"])
+        lines.append(f"That is the fine step alone. End to end, the three steps succeed in {rate:.1%} ({interval}).")
     return lines
 
 

@@ -10,49 +10,11 @@ from torch.nn import functional
 
 from synthgen.fitting.peaks import TARGET_STD
 from synthgen.methods.dense import box
-from synthgen.training.layers import Decoder, conv, create_timm_model, stage
+from synthgen.training.layers import Decoder, conv, stage
 
 # A window has about e^7 cells, whose logits start at zero. So a fresh network gives absence about an even chance.
 _ABSENT_LOGIT = 7.0
 _MIN_TARGET_EXPONENT = -20  # Keeps a target's tails from becoming denormal numbers, which are slow.
-
-_BACKBONE_STAGES = (1, 2, 3)  # timm's indices of the features at strides of 4, 8 and 16. The last stage is left out.
-_CONTEXT_CHANNELS = 128  # Of the small stage that replaces it.
-_ROBOT_DECODER_CHANNELS = [48, 64, 128]  # At those three strides. The finest are the costliest, and so the fewest.
-
-
-class RobotNet(nn.Module):
-    """Finds the robot's keypoints, with a ResNet from timm and a small decoder."""
-
-    def __init__(self, backbone: str, pretrained: bool, fresh: bool, keypoint_count: int) -> None:
-        """A `pretrained` backbone is frozen down to a stride of 4. Only a `fresh` network downloads its weights."""
-        super().__init__()
-        self.backbone = create_timm_model(
-            backbone, pretrained and fresh, features_only=True, out_indices=_BACKBONE_STAGES
-        )
-        self._frozen_layers = self._early_layers() if pretrained else []
-        for layer in self._frozen_layers:
-            layer.requires_grad_(False)
-        channels = self.backbone.feature_info.channels()
-        self.context = nn.Sequential(
-            conv(channels[-1], _CONTEXT_CHANNELS, kernel=1),
-            stage(_CONTEXT_CHANNELS, _CONTEXT_CHANNELS, depth=2),
-        )
-        self.head = Decoder([*channels, _CONTEXT_CHANNELS], _ROBOT_DECODER_CHANNELS, keypoint_count, 1)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        """Return (n, K, H / 4, W / 4) logits for (n, 3, H, W) normalized images."""
-        # A frozen batch norm must keep its statistics too.
-        for layer in self._frozen_layers:
-            layer.eval()
-        features = self.backbone(pixels)
-        return self.head([*features, self.context(features[-1])])
-
-    def _early_layers(self) -> list[nn.Module]:
-        """Return the backbone's layers up to the one that gives its first features."""
-        names = list(self.backbone)
-        last_name = self.backbone.feature_info.module_name(0).replace(".", "_")
-        return [self.backbone[name] for name in names[: names.index(last_name) + 1]]
 
 
 class BlockNet(nn.Module):

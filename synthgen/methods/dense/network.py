@@ -6,10 +6,14 @@ from torch import Tensor, nn
 
 from synthgen.dataset.sample import Sample
 from synthgen.methods.dense.card import DenseCard
-from synthgen.methods.dense.heatmaps import BlockNet, RobotNet, heatmap_cross_entropy
+from synthgen.methods.dense.heatmaps import BlockNet, heatmap_cross_entropy
 from synthgen.methods.dense.training_windows import draw_training_windows
 from synthgen.training.augment import normalize_images
 from synthgen.training.devices import to_device
+from synthgen.training.pyramid import ResNetPyramid
+
+# At strides of 4, 8 and 16. The finest are the costliest, and so the fewest.
+_ROBOT_DECODER_CHANNELS = [48, 64, 128]
 
 
 class DenseNetworks(nn.Module):
@@ -19,7 +23,9 @@ class DenseNetworks(nn.Module):
         super().__init__()
         self.card = card
         settings = card.settings
-        self.robot = RobotNet(settings.backbone, settings.pretrained, fresh, len(card.rig.keypoints))
+        self.robot = ResNetPyramid(
+            settings.backbone, settings.pretrained, fresh, _ROBOT_DECODER_CHANNELS, len(card.rig.keypoints)
+        )
         self.block = BlockNet(settings.width) if card.block else None
 
     def losses(self, batch: Sample) -> dict[str, Tensor]:

@@ -1,7 +1,7 @@
 """The model card of this method's networks: enough to rebuild one, and to prepare its images."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,12 +11,14 @@ from synthgen.dataset.manifest import Manifest
 from synthgen.dataset.spec_values import scene_scale
 from synthgen.errors import InputError
 from synthgen.methods.estimators import STAGE_BY_TARGET
-from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings
+from synthgen.methods.three_step.edgelets import EdgeModel
+from synthgen.methods.three_step.nominal_view import NominalView
+from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings, FixedSettings
 from synthgen.methods.three_step.verifier import Verifier
 from synthgen.training.card import ModelCard, refuse_unless_block_training_set, typical_values
 from synthgen.training.recipe import BinnedTarget, Recipe
 
-DESIGNS = ("factored", "classifier")
+DESIGNS = ("factored", "classifier", "fixed")
 
 
 class ToolFrame(BaseModel):
@@ -40,7 +42,9 @@ class ThreeStepCard(ModelCard):
     scene_scale: float = 1.0  # of the block and of the space around the tool, relative to the paper's
     robot_size: float  # relative to the built-in robot
     tool_frame: ToolFrame
-    verifier: Verifier | None = None  # a factored coarse or fine network gets one when its training ends
+    verifier: Verifier | None = None  # a coarse or fine network gets one when its training ends, unless a classifier
+    edge_model: EdgeModel | None = None  # of a fine network that aligns edges
+    nominal_view: NominalView | None = None  # of the design `fixed`
 
     @property
     def name(self) -> str:
@@ -57,6 +61,11 @@ class ThreeStepCard(ModelCard):
         """The bins that the network answers in."""
         return Bins(self.axes)
 
+    def shared_facts(self) -> dict[str, Any]:
+        """Return all but what is estimated from a dataset's labels. That is taken from the first dataset."""
+        estimated = {"edge_model": {"log_focal", "log_focal_std"}, "nominal_view": {"plane_height"}}
+        return self.model_dump(mode="json", exclude=estimated)
+
     @cached_property
     def factored(self) -> FactoredSettings:
         """The recipe's section `network.factored`."""
@@ -66,6 +75,11 @@ class ThreeStepCard(ModelCard):
     def classifier(self) -> ClassifierSettings:
         """The recipe's section `network.classifier`."""
         return self.recipe.network.settings("classifier", ClassifierSettings)
+
+    @cached_property
+    def fixed(self) -> FixedSettings:
+        """The recipe's section `network.fixed`."""
+        return self.recipe.network.settings("fixed", FixedSettings)
 
     @classmethod
     def of(cls, manifest: Manifest, recipe: Recipe) -> Self:

@@ -36,3 +36,4 @@ class Evidence(NamedTuple):
     sightings: tuple[Sighting, ...]  # each of another place in the image
     period: float  # radians after which the object looks the same
     angle_exponent: float  # see `Verifier`
+    is_of_cell: bool = False  # whether the reference is the whole cell, as it is for a fixed camera

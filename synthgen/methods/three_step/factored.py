@@ -9,14 +9,17 @@ terms.
    azimuth from which it is seen. On a crop of the subject, another gives its foot and its angle to the line of sight.
 3. The relation head (relation.py) gives the subject's position in the view frame, by weak perspective and a learnt
    correction.
-4. A sum over all azimuths (azimuth.py) takes that into the reference's frame. So a reference that looks the same
+4. A fine network for a box then aligns the edges of the tool and of the box with the image (edge_alignment.py).
+5. A sum over all azimuths (azimuth.py) takes that into the reference's frame. So a reference that looks the same
    from two sides gives two peaks, and the uncertainty in depth lies along the line of sight.
 
 The network that finds the tool in the image has the tool as its subject. It has no reference, and ends after stage 2.
 """
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -26,8 +29,10 @@ from synthgen.methods.three_step.card import ThreeStepCard
 from synthgen.methods.three_step.densities import mix_densities, student_t_log_density
 from synthgen.methods.three_step.detections import Detections, Found
 from synthgen.methods.three_step.detector import WindowDetector
+from synthgen.methods.three_step.edge_alignment import EdgeAligner
 from synthgen.methods.three_step.regressor import ANGLE_BINS, CropPrediction, CropRegressor
 from synthgen.methods.three_step.relation import TYPICAL_VIEWPOINT, RelationHead
+from synthgen.methods.three_step.strips import CloseUp
 from synthgen.methods.three_step.targets import factor_targets, reference_window_side
 from synthgen.training.augment import normalize_images
 from synthgen.training.devices import to_device
@@ -57,7 +62,7 @@ _PARALLAX_LOSS_WEIGHT = 10  # For each radian. The parallax is some tenths of a 
 
 
 class FactoredNetwork(nn.Module):
-    """Maps images to log-probabilities over the bins of a pose, or of the tool's place, in the four stages above.
+    """Maps images to log-probabilities over the bins of a pose, or of the tool's place, in the stages above.
 
     The names of its layers are keys in stored weights, and those of its losses are keys in a run's curves.
     """
@@ -66,7 +71,8 @@ class FactoredNetwork(nn.Module):
         super().__init__()
         self.card = card
         self.has_reference = card.task != "tool_in_image"
-        width = card.factored.width
+        settings = card.factored
+        width = settings.width
         crop_side = _SUBJECT_CROP_SIDE[card.task]
 
         # `finder` is the detector. `reference` and `subject` are the regressors of those two things.
@@ -77,12 +83,13 @@ class FactoredNetwork(nn.Module):
             input_side=_DETECTOR_INPUT_SIDE[card.task],
         )
         if self.has_reference:
-            self.reference = CropRegressor(_REFERENCE_CROP_SIDE, _ROBOT_CROP_RISE, width, values=len(TYPICAL_VIEWPOINT))
-            self.subject = CropRegressor(crop_side, rise=0.0, width=width, values=_FOOT_VALUES, hints=_HINTS)
+            self.reference = CropRegressor(_REFERENCE_CROP_SIDE, _ROBOT_CROP_RISE, settings, len(TYPICAL_VIEWPOINT))
+            self.subject = CropRegressor(crop_side, rise=0.0, settings=settings, values=_FOOT_VALUES, hints=_HINTS)
             self.marginalizer = AzimuthMarginalizer(card.bins)
             self.relation = RelationHead(reference_window_side(card), self.marginalizer.grid_radius)
+            self.edges = EdgeAligner(card, self.subject.output.in_features) if card.edge_model else None
         else:
-            self.subject = CropRegressor(crop_side, _ROBOT_CROP_RISE, width, values=0)
+            self.subject = CropRegressor(crop_side, _ROBOT_CROP_RISE, settings, values=0)
             # The tool's bins are shares of the image's width and height. These are in the units of a window.
             centres = (bin_centres(card.bins) - 0.5) * [card.width, card.height] / min(card.width, card.height)
             self.register_buffer("bin_centres", torch.tensor(centres, dtype=torch.float32), persistent=False)
@@ -95,21 +102,22 @@ class FactoredNetwork(nn.Module):
         heads, _ = self.predict(images)
         return heads
 
-    def predict(self, images: Tensor) -> tuple[dict[str, Tensor], Detections | None]:
-        """Return what `forward` does, and with a reference also the detections that it is made from."""
+    def predict(self, images: Tensor) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+        """Return what `forward` does, and with a reference also the summary that an `Evidence` is made of."""
         pixels = images.float().permute(0, 3, 1, 2)
         if self.has_reference:
             detections = self.detect(pixels)
             heads = self._pose_probabilities(detections)
+            summary = detections.summary()
         else:
-            detections = None
+            summary = {}
             heads = {"xy": self._pixel_probabilities(pixels)}
         heads["x"] = heads["xy"].sum(dim=2)
         heads["y"] = heads["xy"].sum(dim=1)
-        return {name: probabilities.log() for name, probabilities in heads.items()}, detections
+        return {name: probabilities.log() for name, probabilities in heads.items()}, summary
 
     def detect(self, pixels: Tensor) -> Detections:
-        """Take the first three stages of a network with a reference, on (n, 3, H, W) images from 0 to 255."""
+        """Take all but the last stage of a network with a reference, on (n, 3, H, W) images from 0 to 255."""
         heatmaps = self.finder(normalize_images(self.finder.resize(pixels)))
         subjects = self.finder.find_peaks(heatmaps, _SUBJECT, _SUBJECT_CANDIDATES)
         references = self.finder.find_peaks(heatmaps, _REFERENCE, count=1)
@@ -117,7 +125,22 @@ class FactoredNetwork(nn.Module):
         # Every candidate for the subject is related to the one reference.
         repeated = CropPrediction(*[field.expand(-1, _SUBJECT_CANDIDATES, -1) for field in reference])
         subject = self.subject.predict(pixels, subjects.windows, _subject_hints(repeated, subjects.windows))
-        return Detections(Found(references, reference), Found(subjects, subject), self.relation(repeated, subject))
+        detections = Detections(
+            reference=Found(references, reference),
+            subjects=Found(subjects, subject),
+            position=self.relation(repeated, subject),
+            azimuth=reference.angle_logits.softmax(dim=-1)[:, 0],
+            view_angles=subject.angle_logits.softmax(dim=-1),
+            grid_radius=self.relation.grid_radius,
+            period=self.card.bins.period,
+        )
+        if self.edges:
+            return detections.aligned(self.edges(pixels, detections.alignment_start()))
+        return detections
+
+    def true_windows(self, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+        """Return the (n, 3) windows of the `subject` and of the `reference`, among other targets."""
+        return factor_targets(self.card, labels)
 
     def losses(self, batch: Sample) -> dict[str, Tensor]:
         """Return each term of the loss, as a scalar. The regressors learn from crops near the true windows."""
@@ -148,9 +171,7 @@ class FactoredNetwork(nn.Module):
 
     def _pose_probabilities(self, detections: Detections) -> dict[str, Tensor]:
         """Return the probabilities of `xy` and `theta` in the reference's frame."""
-        reference, subjects, position = detections
-        azimuth = reference.crops.angle_logits.softmax(dim=-1)[:, 0]
-        view_angle = subjects.crops.angle_logits.softmax(dim=-1)
+        reference, subjects, position, azimuth, view_angle, _, _ = detections
         weights = subjects.peaks.probabilities * reference.peaks.probabilities
         return {
             "xy": self.marginalizer.position_probabilities(position, weights, azimuth),
@@ -176,7 +197,7 @@ class FactoredNetwork(nn.Module):
         with torch.autocast(pixels.device.type, enabled=False):
             position = self.relation(reference, subject)
         position_errors = targets["position"] / self.relation.grid_radius - position.mean
-        return {
+        losses = {
             "reference": reference_loss,
             "subject": subject_loss,
             "azimuth": _AZIMUTH_LOSS_WEIGHT * _angle_loss(reference.angle_logits, targets["azimuth"], 2 * math.pi),
@@ -184,6 +205,11 @@ class FactoredNetwork(nn.Module):
             "place": -student_t_log_density(position_errors, position.log_scale).mean(),
             "parallax": _PARALLAX_LOSS_WEIGHT * (position.parallax - targets["parallax"]).abs().mean(),
         }
+        if self.edges:
+            scene = CloseUp(*(targets[name] for name in CloseUp._fields))
+            losses["edges"] = self.edges.strips.loss(pixels, scene, targets["reference"][:, 2].exp(), augmentation)
+            losses["proportions"] = self.edges.proportions_loss(subject.features, targets)
+        return losses
 
 
 def _subject_hints(reference: CropPrediction, subject_windows: Tensor) -> Tensor:

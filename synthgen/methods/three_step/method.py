@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 from synthgen.methods.interface import Answer, Method, Request
 
 if TYPE_CHECKING:
+    from synthgen.dataset.manifest import Manifest
     from synthgen.methods.estimators import BlockEstimator, BlockSetup
     from synthgen.spec.values import Section
     from synthgen.training.model import TrainableModel
@@ -22,9 +23,14 @@ class ThreeStepMethod(Method):
     options = ("tool", "present")
 
     def network_settings(self) -> "dict[str, type[Section]]":
-        from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings
+        from synthgen.methods.three_step.settings import ClassifierSettings, FactoredSettings, FixedSettings
 
-        return {"factored": FactoredSettings, "classifier": ClassifierSettings}
+        return {"factored": FactoredSettings, "classifier": ClassifierSettings, "fixed": FixedSettings}
+
+    def recipe_for(self, manifest: "Manifest") -> str:
+        from synthgen.methods.three_step.nominal_view import has_one_fixed_camera
+
+        return "fixed" if has_one_fixed_camera(manifest) else self.recipe
 
     def model_class(self) -> "type[TrainableModel]":
         from synthgen.methods.three_step.model import Model

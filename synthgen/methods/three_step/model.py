@@ -11,8 +11,12 @@ from synthgen.fitting.tolerances import TOLERANCES, planar_errors, successes
 from synthgen.methods.three_step.belief import Belief
 from synthgen.methods.three_step.card import DESIGNS, ThreeStepCard
 from synthgen.methods.three_step.classifier import BinClassifier
+from synthgen.methods.three_step.edgelets import EdgeModel
 from synthgen.methods.three_step.factored import FactoredNetwork
+from synthgen.methods.three_step.fixed_view import FixedViewNetwork
+from synthgen.methods.three_step.nominal_view import NominalView
 from synthgen.methods.three_step.predictor import Predictor
+from synthgen.methods.three_step.targets import reference_window_side
 from synthgen.methods.three_step.verifier_fit import fit_verifier
 from synthgen.training.model import TrainableModel, trial_images
 from synthgen.training.moved_files import MovedFiles
@@ -35,14 +39,22 @@ class Model(TrainableModel):
     @classmethod
     def card_for(cls, data: Dataset, recipe: Recipe, moved: MovedFiles) -> ThreeStepCard:
         """Return the card of a new network for a dataset, or raise if this method cannot learn from it."""
+        card = ThreeStepCard.of(data.manifest, recipe)
+        design = recipe.network.design
+        if design == "factored" and card.name == "fine" and card.factored.edges:
+            return card.model_copy(update={"edge_model": EdgeModel.of(data, reference_window_side(card), moved)})
         if moved.robot or moved.tool:
-            raise InputError("--robot and --tool are for --method dense. The other networks need no meshes.")
-        return ThreeStepCard.of(data.manifest, recipe)
+            raise InputError("--robot and --tool are for --method dense and for a fine network. This needs no meshes.")
+        if design == "fixed":
+            return card.model_copy(update={"nominal_view": NominalView.of(data)})
+        return card
 
     def build_network(self, fresh: bool) -> nn.Module:
         """Return the network of the recipe's design."""
         if self.card.recipe.network.design == "factored":
             return FactoredNetwork(self.card)
+        if self.card.recipe.network.design == "fixed":
+            return FixedViewNetwork(self.card, fresh)
         return BinClassifier(self.card, fresh)
 
     @property
@@ -57,20 +69,19 @@ class Model(TrainableModel):
     def infer(self, graph: str, *inputs: Tensor) -> dict[str, Tensor]:
         """Return the heads for (n, H, W, 3) uint8 images, and with a verifier also what the evidence is made of."""
         network = self.network
-        if not self.card.verifier or not isinstance(network, FactoredNetwork):
+        if not self.card.verifier:
             return network(*inputs)
-        heads, detections = network.predict(*inputs)
-        assert detections, "Only a network with a reference has a verifier."
-        return heads | detections.summary(network.relation.grid_radius, self.card.bins.period)
+        heads, summary = network.predict(*inputs)
+        return heads | summary
 
     def trial_inputs(self, graph: str) -> list[tuple[np.ndarray, ...]]:
         """Return two images of the network's size."""
         return [(image[None],) for image in trial_images(2, *self.size)]
 
     def finish(self, data: Dataset) -> bool:
-        """Fit the verifier of a factored coarse or fine network that has none. Returns whether it got one."""
+        """Fit the verifier of a coarse or fine network that has none. Returns whether it got one."""
         network = self.network
-        if self.card.verifier or not isinstance(network, FactoredNetwork) or not network.has_reference:
+        if self.card.verifier or isinstance(network, BinClassifier) or not network.has_reference:
             return False
         count = np.clip(self.card.training["images"] // _IMAGES_PER_VERIFIER_SAMPLE, *_VERIFIER_SAMPLES)
         verifier = fit_verifier(network, data, int(count))

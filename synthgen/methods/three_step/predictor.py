@@ -42,7 +42,7 @@ class Predictor:
         for index in range(len(images)):
             own = {name: values[index] for name, values in outputs.items()}
             heads = {name: own[name] for name in _HEADS if name in own}
-            evidence = _evidence(own, card.verifier, card.bins.period) if card.verifier else None
+            evidence = _evidence(own, card.verifier, card) if card.verifier else None
             beliefs.append(Belief.of(card.bins, heads, evidence))
         return beliefs
 
@@ -55,8 +55,9 @@ class Predictor:
             )
 
 
-def _evidence(outputs: Outputs, verifier: Verifier, period: float) -> Evidence:
-    """Return one image's evidence, from its share of `Detections.summary`. `period` is that of a heading."""
+def _evidence(outputs: Outputs, verifier: Verifier, card: ThreeStepCard) -> Evidence:
+    """Return one image's evidence, from its share of `Detections.summary`."""
+    period = card.bins.period
     log_odds = verifier.subject.log_odds(outputs["subject_features"])
     azimuth = float(outputs["azimuth"])
     elevation = float(outputs["elevation"])
@@ -69,7 +70,8 @@ def _evidence(outputs: Outputs, verifier: Verifier, period: float) -> Evidence:
     level_part = np.cos(elevation) * np.array([np.cos(azimuth), np.sin(azimuth)])
     line_of_sight = np.append(level_part, -np.sin(elevation))
     reference_log_odds = float(verifier.reference.log_odds(outputs["reference_features"])[0])
-    return Evidence(reference_log_odds, line_of_sight, tuple(sightings), period, verifier.angle_exponent)
+    is_of_cell = card.nominal_view is not None
+    return Evidence(reference_log_odds, line_of_sight, tuple(sightings), period, verifier.angle_exponent, is_of_cell)
 
 
 def _distinct_candidates(windows: np.ndarray, log_odds: np.ndarray) -> list[int]:

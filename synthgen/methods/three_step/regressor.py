@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from synthgen.methods.three_step.settings import FactoredSettings
 from synthgen.methods.three_step.windows import WINDOW_VALUES, apply_offsets, offsets_between
 from synthgen.training.augment import normalize_images
 from synthgen.training.crops import crop_batch
@@ -51,14 +52,16 @@ class CropPrediction(NamedTuple):
 class CropRegressor(nn.Module):
     """From a crop around one thing, it gives the offset to the thing's true window, further values, and an angle."""
 
-    def __init__(self, side: int, rise: float, width: int, values: int, hints: int = 0) -> None:
-        """Crops are `side` pixels wide, and centred `rise` of their side above their window's point.
+    def __init__(self, side: int, rise: float, settings: FactoredSettings, values: int, hints: int = 0) -> None:
+        """Crops are `side` pixels wide at a `detail` of 1, and centred `rise` of their side above their window's point.
 
-        `width` is the number of channels of the first layer. `values` counts the outputs beyond the window's offset,
-        and `hints` the inputs beside the crop.
+        `values` counts the outputs beyond the window's offset, and `hints` the inputs beside the crop.
         """
         super().__init__()
-        self.side = side
+        width = settings.width
+        cells = round(side * settings.detail / _TRUNK_STRIDE)
+        self.side = cells * _TRUNK_STRIDE
+        cell_channels = round(3 * width / settings.detail**2)  # More cells do not make the next layer larger.
         self.rise = rise
 
         # The layers' names are keys in stored weights. `flat` takes the flattened features, `hinted` takes the
@@ -68,9 +71,9 @@ class CropRegressor(nn.Module):
             stage(width, 2 * width, depth=1),
             stage(2 * width, 4 * width, depth=2),
             stage(4 * width, 6 * width, depth=1),
-            conv(6 * width, 3 * width, kernel=1),
+            conv(6 * width, cell_channels, kernel=1),
         )
-        features = 3 * width * (side // _TRUNK_STRIDE) ** 2
+        features = cell_channels * cells**2
         hidden = 16 * width
         self.flat = nn.Sequential(nn.Linear(features, hidden, bias=False), nn.BatchNorm1d(hidden))
         self.hinted = nn.Linear(hints, hidden) if hints else None
@@ -119,7 +122,7 @@ class CropRegressor(nn.Module):
     ) -> tuple[Tensor, CropPrediction]:
         """Return the loss on randomly offset crops of (n, 3) true windows, and the prediction from those crops.
 
-        The loss leaves out the angle, which is the only part of the prediction that keeps its gradient.
+        The loss leaves out the angle, which with the features is the part of the prediction that has a gradient.
         """
         jitter_stds = torch.rand_like(true_windows[:, :1]) * to_device(_MAX_JITTER_STD, pixels.device)
         windows = apply_offsets(true_windows, torch.randn_like(jitter_stds) * jitter_stds)
@@ -139,7 +142,7 @@ class CropRegressor(nn.Module):
             values=outputs[:, WINDOW_VALUES:],
             log_errors=log_errors.detach(),
             angle_logits=angle_logits,
-            features=features.detach(),
+            features=features,
         )
 
     def _average_over_crops(

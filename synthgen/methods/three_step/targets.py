@@ -21,9 +21,8 @@ from synthgen.geometry import transforms
 from synthgen.geometry.camera import project
 from synthgen.methods.three_step.card import ThreeStepCard
 
-_SUBJECT_WINDOW_MARGIN = (
-    1.25  # The side of an object's window over its diagonal, so that an offset crop still holds it.
-)
+# The side of an object's window over its diagonal, so that an offset crop still holds it.
+SUBJECT_WINDOW_MARGIN = 1.25
 _MIN_DEPTH = 0.01  # Metres. It keeps a window's side finite for a point at or behind the camera.
 _ROLL_STEP = 1e-3  # Metres. The roll is found by projecting a step of this length away from the camera.
 _STEEPNESS_POWER = 8  # An even power of a ray's z. It is near zero unless the ray is close to vertical.
@@ -42,7 +41,8 @@ def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[st
 
     `reference` and `subject` are (n, 3) windows, `viewpoint` is (n, 4), and the subject's `foot` is (n, 2). `azimuth`,
     `parallax` and `view_angle` are (n,). `position` is the subject's in the view frame, (n, 2) in metres.
-    The network that finds the tool in the image gets `subject` alone.
+    The network that finds the tool in the image gets `subject` alone. One that aligns edges also gets the block's
+    (n, 3) `size`, and the fields of a `CloseUp`.
     """
     base_from_support = np.array([label.get("base_from_support", np.eye(4)) for label in labels])
     support_from_base = transforms.invert(base_from_support)
@@ -58,7 +58,7 @@ def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[st
         return {"subject": reference_windows}
 
     centres, diagonals = _object_centres_and_diagonals(labels, support_from_base)
-    subject_windows = cameras.windows(centres, _SUBJECT_WINDOW_MARGIN * diagonals)
+    subject_windows = cameras.windows(centres, SUBJECT_WINDOW_MARGIN * diagonals)
 
     bearings, elevations = cameras.lines_of_sight(origins)
     subject_bearings, _ = cameras.lines_of_sight(centres)
@@ -69,7 +69,8 @@ def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[st
     poses = np.array([[label["target"][key] for key in ("x", "y", "theta")] for label in labels])
     view_from_reference = transforms.rotation_about(transforms.Z, -azimuths)
     positions = transforms.rotate(view_from_reference, (poses * _ONTO_SUPPORT)[:, None])[:, 0, :2]
-    return {
+    close_ups = _close_ups(card, labels) if card.edge_model else {}
+    return close_ups | {
         "reference": reference_windows,
         "viewpoint": np.column_stack([cameras.feet(origins, reference_windows), elevations, rolls]),
         "azimuth": azimuths,
@@ -81,11 +82,33 @@ def factor_targets(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[st
     }
 
 
+def _close_ups(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """Return where the tool and the block are before each camera. A close-up has no distortion to speak of."""
+    camera_from_base = np.array([label["camera"]["camera_from_base"] for label in labels])
+    K = np.array([label["camera"]["K"] for label in labels])
+    blocks = [_first_object(label) for label in labels]
+    size = np.array([block["size"] for block in blocks])
+    block_from_cube = transforms.rigid_transform(size[:, None] * np.eye(3), size * [0, 0, -0.5])
+    base_from_cube = np.array([block["base_from_object"] for block in blocks]) @ block_from_cube
+    shorter_side = min(card.width, card.height)
+    return {
+        "size": size,
+        "camera_from_tool": camera_from_base[:, :3] @ np.array([label["tool"]["base_from_tool"] for label in labels]),
+        "camera_from_block": camera_from_base[:, :3] @ base_from_cube,
+        "focal": K[:, 0, :1] / shorter_side,
+        "principal_point": (K[:, :2, 2] + 0.5 - [card.width / 2, card.height / 2]) / shorter_side,
+    }
+
+
+def _first_object(label: dict[str, Any]) -> dict[str, Any]:
+    return next(entry for name, entry in label["objects"].items() if name != "robot")
+
+
 def _object_centres_and_diagonals(
     labels: list[dict[str, Any]], support_from_base: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (n, 3) centre in the support's frame and the (n,) diagonal of each label's first object, in metres."""
-    objects = [next(entry for name, entry in label["objects"].items() if name != "robot") for label in labels]
+    objects = [_first_object(label) for label in labels]
     support_from_object = support_from_base @ np.array([entry["base_from_object"] for entry in objects])
     centres_in_object = np.array([entry.get("centre", [0.0] * 3) for entry in objects])
     centres = transforms.transform_points(support_from_object, centres_in_object[:, None])[:, 0]

@@ -143,6 +143,8 @@ def _is_among(place: Place, others: list[Place]) -> bool:
 
 
 def _unknown_reference(name: str, views: Sequence[EvidenceView]) -> Verdict:
+    if views[0].evidence.is_of_cell:
+        name = "cell"
     count = sum(view.evidence.reference_log_odds < 0 for view in views)
     where = f"{count} of the {len(views)} photographs" if len(views) > 1 else "the photograph"
     why_not = (

@@ -1,7 +1,8 @@
 """Fits a trained network's `Verifier` on an ordinary dataset, in which every image has the robot and the object.
 
 The false subjects are the detector's peaks that are not on the target: in an empty scene, one of those would win. The
-false references come from images that are turned upside down, or warped until the robot has another shape.
+false references come from images that are turned upside down, or warped until the robot has another shape. For a
+fixed camera the reference is the cell, and images are slid far aside in place of being warped.
 """
 
 from collections import defaultdict
@@ -17,9 +18,8 @@ from synthgen.dataset.sample import Sample
 from synthgen.fitting.logistic import LogisticRegression, fit_logistic_regression
 from synthgen.fitting.tolerances import GRASP, planar_errors
 from synthgen.methods.three_step.belief import Belief
-from synthgen.methods.three_step.detections import Detections, Found
 from synthgen.methods.three_step.factored import FactoredNetwork
-from synthgen.methods.three_step.targets import factor_targets
+from synthgen.methods.three_step.fixed_view import FixedViewNetwork
 from synthgen.methods.three_step.verifier import Verifier
 
 _BATCH = 16
@@ -31,8 +31,12 @@ _TRUE_DISTANCE = 0.25
 _FALSE_DISTANCE = 0.6
 _WARP_KNOTS = 10  # On each side of the image.
 _WARP_STD = 0.05  # Of a knot's shift, in half sides of the image.
+_MIN_SLIDE = 0.25  # Of the image's side.
+_REAL_CELL_ALLOWANCE = 1.0  # Log-odds. A photograph of a cell fits a homography less well than its renders do.
 _WEIGHT_DECAY = 0.01  # On standardized features. It is strong, since photographs differ from the rendered examples.
 _ANGLE_EXPONENTS = (0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
+
+_Network = FactoredNetwork | FixedViewNetwork
 
 
 class _Heading(NamedTuple):
@@ -44,7 +48,7 @@ class _Heading(NamedTuple):
 
 
 @torch.no_grad()
-def fit_verifier(network: FactoredNetwork, data: Dataset, count: int) -> Verifier | None:
+def fit_verifier(network: _Network, data: Dataset, count: int) -> Verifier | None:
     """Return a verifier from the first `count` samples, or None if the network finds too few things in them."""
     count = min(count, len(data))
     if count < _MIN_SAMPLES:
@@ -56,9 +60,8 @@ def fit_verifier(network: FactoredNetwork, data: Dataset, count: int) -> Verifie
     for first in range(0, count, _BATCH):
         samples = [data[index] for index in range(first, min(first + _BATCH, count))]
         images = torch.from_numpy(np.stack([sample.image for sample in samples])).to(device)
-        heads, detections = network.predict(images)
-        assert detections, "Only a network with a reference gets a verifier."
-        for name, features in _examples(network, images, samples, detections, generator).items():
+        heads, summary = network.predict(images)
+        for name, features in _examples(network, images, samples, summary, generator).items():
             batches[name].append(features)
         for sample, theta_head in zip(samples, heads["theta"].cpu().numpy(), strict=True):
             belief = Belief(network.card.bins, place=np.zeros((1, 1)), angle=theta_head)
@@ -69,41 +72,52 @@ def fit_verifier(network: FactoredNetwork, data: Dataset, count: int) -> Verifie
     examples = {name: np.concatenate(features) for name, features in batches.items()}
     if min(map(len, examples.values())) < _MIN_EXAMPLES:
         return None
-    return Verifier(
-        reference=_fit_regression(examples["true references"], examples["false references"]),
-        subject=_fit_regression(examples["true subjects"], examples["false subjects"]),
-        angle_exponent=_fit_angle_exponent(headings),
-    )
+    reference = _fit_regression(examples["true references"], examples["false references"])
+    if isinstance(network, FixedViewNetwork):
+        reference = LogisticRegression(weights=reference.weights, bias=reference.bias + _REAL_CELL_ALLOWANCE)
+        subject = LogisticRegression(weights=[1.0], bias=0.0)  # Its one feature of a subject is the log-odds.
+    else:
+        subject = _fit_regression(examples["true subjects"], examples["false subjects"])
+    return Verifier(reference=reference, subject=subject, angle_exponent=_fit_angle_exponent(headings))
 
 
 def _examples(
-    network: FactoredNetwork, images: Tensor, samples: list[Sample], detections: Detections, generator: torch.Generator
+    network: _Network, images: Tensor, samples: list[Sample], summary: dict[str, Tensor], generator: torch.Generator
 ) -> dict[str, np.ndarray]:
-    """Return the (examples, features) of each class, for some samples' (n, H, W, 3) images and their detections."""
-    targets = factor_targets(network.card, [sample.label for sample in samples])
-    reference, subjects, _ = detections
+    """Return the (examples, features) of each class, for some samples' (n, H, W, 3) images and their summary."""
+    targets = network.true_windows([sample.label for sample in samples])
+    found = {name: values.cpu().numpy() for name, values in summary.items()}
 
-    is_true_reference = _distances(reference, targets["reference"]) < _TRUE_DISTANCE
-    subject_distances = _distances(subjects, targets["subject"])
+    is_true_reference = _distances(found["reference_windows"], targets["reference"]) < _TRUE_DISTANCE
+    subject_distances = _distances(found["windows"], targets["subject"])
     is_nearest = subject_distances == subject_distances.min(axis=1, keepdims=True)
     is_true_subject = is_nearest & (subject_distances < _TRUE_DISTANCE)
     is_false_subject = subject_distances > _FALSE_DISTANCE
 
     originals = images[:_SPOILT_PER_BATCH].float().permute(0, 3, 1, 2)
-    spoilt = torch.cat([originals.flip(2), _warp(originals, generator)])
-    subject_features = subjects.features().cpu().numpy()
+    distort = _slide if isinstance(network, FixedViewNetwork) else _warp
+    spoilt = torch.cat([originals.flip(2), distort(originals, generator)])
+    _, spoilt_summary = network.predict(spoilt.permute(0, 2, 3, 1))
+    subject_features = found["subject_features"]
     return {
-        "true references": reference.features().cpu().numpy()[is_true_reference],
-        "false references": network.detect(spoilt).reference.features()[:, 0].cpu().numpy(),
+        "true references": found["reference_features"][is_true_reference],
+        "false references": spoilt_summary["reference_features"][:, 0].cpu().numpy(),
         "true subjects": subject_features[is_true_subject],
         "false subjects": subject_features[is_false_subject],
     }
 
 
-def _distances(found: Found, true_windows: np.ndarray) -> np.ndarray:
-    """Return (n, k): how far each candidate is from its image's true window, in that window's sides."""
-    offsets = found.crops.windows[..., :2].cpu().numpy() - true_windows[:, None, :2]
+def _distances(windows: np.ndarray, true_windows: np.ndarray) -> np.ndarray:
+    """Return (n, k): how far each of (n, k, 3) windows is from its image's true window, in that window's sides."""
+    offsets = windows[..., :2] - true_windows[:, None, :2]
     return np.linalg.norm(offsets, axis=-1) / np.exp(true_windows[:, 2:])
+
+
+def _slide(pixels: Tensor, generator: torch.Generator) -> Tensor:
+    """Return (n, 3, H, W) images, rolled along one axis by much more than a fixed camera's errors would move them."""
+    axis = int(torch.randint(2, 4, (), generator=generator))
+    share = _MIN_SLIDE + (1 - 2 * _MIN_SLIDE) * float(torch.rand((), generator=generator))
+    return pixels.roll(round(share * pixels.shape[axis]), dims=axis)
 
 
 def _warp(pixels: Tensor, generator: torch.Generator) -> Tensor:
