@@ -13,7 +13,7 @@ from tables import SEED, TESTS
 from synthgen.resources import cores
 
 POSES = {"lab-hard": 15, "field-hard": 15, "adv-hard": 30}
-EQUAL_LAB_POSES = 100
+EQUAL_LAB_POSES = 50
 # For --equal: the scenes of each preset, and the minutes of one core. Those of the three steps add up to the fourth's.
 EQUAL_SCENES = {"coarse-robust": 12_000, "tool-robust": 3_000, "fine-robust": 12_000, "dense": 12_000}
 EQUAL_MINUTES = {"coarse-robust": 7, "tool-robust": 2, "fine-robust": 7, "dense": 16}

@@ -42,6 +42,7 @@ def recorded_arm(data: Dataset, robot: Path | None = None, tool: Path | None = N
     robot_keys = _model_keys(manifest, "robot", robot)
     tool_keys = _model_keys(manifest, "tool", tool)
     robot_keys["packages"] = {name: folder for name, folder in robot_keys["packages"].items() if Path(folder).is_dir()}
+    robot_keys["nominal"] = None
     digests: dict[str, str] = {}
     spec = load_spec("coarse", {"scene.robot": robot_keys, "scene.tool": tool_keys})
     arm = load_arm(spec, digests, first_release=manifest["format_version"] == 1)
@@ -127,6 +128,8 @@ def _measure_arm(arm: Arm, manifest: Manifest) -> dict:
     support_from_base = np.array(manifest["tool_frame"]["support_from_base"])
     tool_link, matrices = tool_frame(arm.body, support_from_base)
     matrices_as_lists = {name: matrix.tolist() for name, matrix in matrices.items()}
+    if manifest["spec"]["scene"]["robot"].get("nominal"):  # The manifest then has the nominal robot's.
+        matrices_as_lists["base_from_link"] = manifest["tool_frame"]["base_from_link"]
     return {"bounds": bounds, "tool_frame": {"link": tool_link} | matrices_as_lists}
 
 

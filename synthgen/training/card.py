@@ -18,7 +18,7 @@ class ModelCard(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    # Fields that hold meshes. They follow from the dataset, so a checkpoint does not repeat them.
+    # Fields that hold meshes or other geometry. They follow from the dataset, so a checkpoint does not repeat them.
     mesh_fields: ClassVar[set[str]] = set()
 
     format_version: int = FORMAT_VERSION

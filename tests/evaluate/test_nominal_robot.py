@@ -9,6 +9,7 @@ import synthgen
 from synthgen.dataset.cases import read_cases
 from synthgen.errors import InputError
 from synthgen.geometry.planar import Pose
+from synthgen.recorded.models import recorded_arm
 
 
 def tip_of(model, joints):
@@ -46,6 +47,7 @@ def test_a_method_is_told_the_controllers_tool_and_must_find_the_block_relative_
     assert told == pytest.approx(Pose.of(np.array(label["tool"]["base_from_nominal_tool"])))
     assert np.hypot(told.x - true_tool.x, told.y - true_tool.y) > 2e-4
     assert case.truth.relative_to(told) == pytest.approx(Pose(**label["target"]).relative_to(true_tool))
+    assert "link_6" in recorded_arm(synthgen.Dataset(tmp_path / "data", "all")).body.names  # Exports need it.
 
 
 def test_a_nominal_robot_with_other_links_is_refused():

@@ -1,7 +1,7 @@
 """The model card of this method's networks: enough to rebuild one, and to prepare its images."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -33,6 +33,8 @@ class ToolFrame(BaseModel):
 
 class ThreeStepCard(ModelCard):
     """The card of a coarse, tool or fine network."""
+
+    mesh_fields: ClassVar[set[str]] = {"edge_model", "nominal_view"}
 
     task: BinnedTarget
     axes: dict[str, tuple[float, float, int]]  # for each axis of the bins: the lower edge, a bin's width, the count

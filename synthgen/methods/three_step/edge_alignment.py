@@ -82,6 +82,15 @@ class Start(NamedTuple):
     parallax: Tensor  # (n,)
 
 
+class _Prior(NamedTuple):
+    """Independent Gaussians over the unknowns, and one over where the image shows the block's foot."""
+
+    mean: Tensor  # (n, unknowns)
+    std: Tensor
+    foot: Tensor  # (n, 2)
+    foot_std: Tensor
+
+
 class EdgeAligner(nn.Module):
     """The names of its layers are keys in stored weights."""
 
@@ -109,46 +118,45 @@ class EdgeAligner(nn.Module):
 
     def forward(self, pixels: Tensor, start: Start) -> Alignment:
         """Return the fit to (n, 3, H, W) images from 0 to 255."""
-        mean, std = self._prior(start)
-        count = mean.shape[1]
-        identity = torch.eye(count, device=mean.device)
-        subject_side = start.subject.windows[:, 2:].exp()
-        foot = start.subject.windows[:, :2] + start.subject.values * subject_side
-        foot_std = _STD_PER_EXPECTED_ERROR * subject_side * start.subject.log_errors[:, :2].exp() * 2**0.5
+        prior = self._prior(start)
+        # `change` is from the prior's mean, in its standard deviations. First it moves the block onto its foot.
+        change = torch.zeros_like(prior.mean)
+        curvature, gradient = _prior_equations(prior, change, self._close_up(_nearby_values(prior, change)))
+        change = solve_positive_definite(curvature, gradient)[..., 0]
+        for blurs in _BLURS:
+            change, curvature, support = self._fit_to_strips(pixels, prior, change, blurs)
 
-        # `change` is from the prior's mean, in its standard deviations. So the prior's curvature is the identity.
-        change = torch.zeros_like(mean)
-        steps = _DIFFERENCE_STEP * functional.pad(identity, (0, 0, 1, 0))
-        for look, blurs in enumerate([(), *_BLURS]):
-            nearby = mean[:, None] + std[:, None] * (change[:, None] + steps)
-            scenes = self._close_up(Unknowns(*nearby.unbind(dim=-1)))
-            feet = scenes.project(scenes.camera_from_block[..., None, :, 3])[:, :, 0] / foot_std[:, None]
-            foot_rows = _derivatives(feet)
-            prior_curvature = identity + foot_rows @ foot_rows.transpose(1, 2)
-            prior_gradient = foot_rows @ (foot / foot_std - feet[:, 0])[..., None] - change[..., None]
-            if not look:  # Before the first look at the strips, the block is moved onto its foot.
-                change = change + solve_positive_definite(prior_curvature, prior_gradient)[..., 0]
-                continue
-
-            strips = self.strips.strips(CloseUp(*(field[:, 0] for field in scenes)), nearby[:, 0, 2].exp())
-            likelihoods = self.strips(pixels, strips).exp() + _OUTLIER_SHARE / OFFSETS
-            places = scenes.project(self.strips.points(scenes))
-            per_sample = strips.across / strips.across.square().sum(dim=-1, keepdim=True)
-            rows = _derivatives((places * per_sample[:, None]).sum(dim=-1))  # (n, unknowns, strips)
-            step = torch.zeros_like(prior_gradient)
-            for blur in blurs:
-                slopes, curvatures, damped = self._pull(likelihoods, (step * rows).sum(dim=1), blur, strips)
-                gradient = rows @ slopes[..., None] + prior_gradient - prior_curvature @ step
-                step = step + solve_positive_definite(_weighted_square(rows, damped) + prior_curvature, gradient)
-            change = change + step[..., 0]
-
-        curvature = _weighted_square(rows, curvatures) + prior_curvature
+        identity = torch.eye(change.shape[1], device=change.device)
         covariance = solve_positive_definite(curvature, identity.expand_as(curvature))
-        stds = std * (covariance * identity).sum(dim=2).clamp(min=1e-8).sqrt()
-        values = Unknowns(*(mean + std * change).unbind(dim=1))
-        support = self._tool_support(likelihoods, (step * rows).sum(dim=1), strips)
+        stds = prior.std * (covariance * identity).sum(dim=2).clamp(min=1e-8).sqrt()
+        values = Unknowns(*(prior.mean + prior.std * change).unbind(dim=1))
         azimuth_log_odds = _SIDE_WEIGHT * (support - self._support_from_behind(pixels, values))
         return Alignment(values, Unknowns(*stds.unbind(dim=1)), azimuth_log_odds)
+
+    def _fit_to_strips(
+        self, pixels: Tensor, prior: _Prior, change: Tensor, blurs: tuple[float, ...]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Look at the strips where `change` puts them, and take a Newton step for each blur.
+
+        Returns the new change, the (n, unknowns, unknowns) curvature there, and the (n,) support for the tool's pose.
+        """
+        nearby = _nearby_values(prior, change)
+        scenes = self._close_up(nearby)
+        prior_curvature, prior_gradient = _prior_equations(prior, change, scenes)
+        strips = self.strips.strips(CloseUp(*(field[:, 0] for field in scenes)), nearby.log_side[:, 0].exp())
+        likelihoods = self.strips(pixels, strips).exp() + _OUTLIER_SHARE / OFFSETS
+        places = scenes.project(self.strips.points(scenes))
+        per_sample = strips.across / strips.across.square().sum(dim=-1, keepdim=True)
+        jacobian = _derivatives((places * per_sample[:, None]).sum(dim=-1))  # (n, unknowns, strips)
+
+        step = torch.zeros_like(prior_gradient)
+        for blur in blurs:
+            expected = (step * jacobian).sum(dim=1)
+            slopes, curvatures, damped = self._likelihood_derivatives(likelihoods, expected, blur, strips)
+            gradient = jacobian @ slopes[..., None] + prior_gradient - prior_curvature @ step
+            step = step + solve_positive_definite(_weighted_square(jacobian, damped) + prior_curvature, gradient)
+        support = self._tool_support(likelihoods, (step * jacobian).sum(dim=1), strips)
+        return change + step[..., 0], _weighted_square(jacobian, curvatures) + prior_curvature, support
 
     def _support_from_behind(self, pixels: Tensor, values: Unknowns) -> Tensor:
         """Return the (n,) support for the tool being turned by half a turn from its fitted pose."""
@@ -166,7 +174,7 @@ class EdgeAligner(nn.Module):
         ratios = OFFSETS * (likelihoods * (-distances.square() / 2).softmax(dim=-1)).sum(dim=-1)
         return (ratios.log() * (strips.is_usable & (strips.kinds > 0))).sum(dim=1)
 
-    def _pull(
+    def _likelihood_derivatives(
         self, likelihoods: Tensor, expected: Tensor, blur: float, strips: Strips
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the (n, k) slopes and curvatures of blurred log-likelihoods, and curvatures that make a step safe.
@@ -182,8 +190,8 @@ class EdgeAligner(nn.Module):
         damped = torch.maximum(curvatures, _MIN_DAMPING + shift.abs().clamp(max=2) / 2)
         return weights * shift / blur, weights * curvatures / blur**2, weights * damped / blur**2
 
-    def _prior(self, start: Start) -> tuple[Tensor, Tensor]:
-        """Return the (n, unknowns) means and standard deviations that the regressors and the training set give."""
+    def _prior(self, start: Start) -> _Prior:
+        """Return what the regressors and the training set say of the unknowns."""
         reference, subject = start.reference, start.subject
         u, v, log_side = reference.windows.unbind(dim=1)
         _, _, elevation, roll = (reference.values + to_device(TYPICAL_VIEWPOINT, u.device)).unbind(dim=1)
@@ -223,7 +231,13 @@ class EdgeAligner(nn.Module):
             log_height=(log_sizes[:, 2], _LOG_SIZE_STD * ones),
         )
         means, stds = zip(*pairs, strict=True)
-        return torch.stack(means, dim=1), torch.stack(stds, dim=1)
+        subject_side = subject.windows[:, 2:].exp()
+        return _Prior(
+            mean=torch.stack(means, dim=1),
+            std=torch.stack(stds, dim=1),
+            foot=subject.windows[:, :2] + subject.values * subject_side,
+            foot_std=_STD_PER_EXPECTED_ERROR * 2**0.5 * subject_side * subject.log_errors[:, :2].exp(),
+        )
 
     def _close_up(self, values: Unknowns) -> CloseUp:
         """Return the scene that the unknowns describe, for a camera that looks at the tip."""
@@ -245,6 +259,20 @@ class EdgeAligner(nn.Module):
             focal=values.log_focal.exp()[..., None],
             principal_point=torch.stack([values.u, values.v], dim=-1),
         )
+
+
+def _nearby_values(prior: _Prior, change: Tensor) -> Unknowns:
+    """Return (n, 1 + unknowns) values: those at an (n, unknowns) `change`, and those a step along each unknown."""
+    steps = _DIFFERENCE_STEP * functional.pad(torch.eye(change.shape[1], device=change.device), (0, 0, 1, 0))
+    return Unknowns(*(prior.mean[:, None] + prior.std[:, None] * (change[:, None] + steps)).unbind(dim=-1))
+
+
+def _prior_equations(prior: _Prior, change: Tensor, nearby: CloseUp) -> tuple[Tensor, Tensor]:
+    """Return the prior's (n, unknowns, unknowns) curvature and (n, unknowns, 1) gradient at a `change`."""
+    feet = nearby.project(nearby.camera_from_block[..., None, :, 3])[:, :, 0] / prior.foot_std[:, None]
+    jacobian = _derivatives(feet)
+    curvature = torch.eye(change.shape[1], device=change.device) + jacobian @ jacobian.transpose(1, 2)
+    return curvature, jacobian @ (prior.foot / prior.foot_std - feet[:, 0])[..., None] - change[..., None]
 
 
 def _derivatives(values: Tensor) -> Tensor:

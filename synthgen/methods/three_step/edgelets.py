@@ -29,7 +29,8 @@ _MAX_DISTANCE_FROM_TIP = 0.55
 _MIN_EDGE_LENGTH = 0.015
 _DIRECTION_WEIGHT = 0.06  # Edgelets at one place that cross count as this far apart, since they measure other things.
 _CANDIDATES = 4000
-_LABELS_READ = 200  # To find the cameras' focal lengths.
+_LABELS_READ = 200  # To find the cameras' focal lengths, and the links that move.
+_MAX_PLAY = 1e-4  # Metres or radians, of a link that counts as rigid.
 _MIN_LOG_FOCAL_STD = 0.15  # A user's lens may differ from training's by this much, however narrow that range was.
 
 
@@ -49,14 +50,15 @@ class EdgeModel(BaseModel):
         first_object = next(iter(spec["objects"].values()))
         if first_object["shape"] != ["box"] or spec["robot"]["pose"] != "tool_down":
             return None
+        labels = [data.label(index) for index in range(min(len(data), _LABELS_READ))]
+        joint_values = [label["objects"]["robot"]["joints"] for label in labels]
         try:
-            edgelets = tool_edgelets(recorded_arm(data, moved.robot, moved.tool), span)
+            edgelets = tool_edgelets(recorded_arm(data, moved.robot, moved.tool), joint_values, span)
         except InputError as error:
             if moved.robot or moved.tool:
                 raise
             warnings.warn(f"The network will not use the tool's edges, and so be less accurate. {error}", stacklevel=2)
             edgelets = np.zeros((0, 9))
-        labels = [data.label(index) for index in range(min(len(data), _LABELS_READ))]
         shorter_side = min(spec["image"]["width"], spec["image"]["height"])
         log_focals = np.log([label["camera"]["K"][0][0] / shorter_side for label in labels])
         return cls(
@@ -77,9 +79,12 @@ def block_edgelets() -> np.ndarray:
     return np.array(edgelets)
 
 
-def tool_edgelets(arm: "Arm", span: float) -> np.ndarray:
-    """Return (k, 9) edgelets that are spread over the tool's sharp, convex edges near its tip. k may be zero."""
-    ends, outward, angles = _convex_edges(arm)
+def tool_edgelets(arm: "Arm", joint_values: list[dict[str, float]], span: float) -> np.ndarray:
+    """Return (k, 9) edgelets that are spread over the tool's sharp, convex edges near its tip. k may be zero.
+
+    Links that move against the tip over some scenes' `joint_values`, as a gripper's fingers may, get none.
+    """
+    ends, outward, angles = _convex_edges(arm, joint_values)
     lengths = transforms.length(ends[:, 1] - ends[:, 0])
     is_usable = (angles > _MIN_DIHEDRAL_ANGLE) & (lengths > _MIN_EDGE_LENGTH * span)
     if not is_usable.any():
@@ -100,16 +105,17 @@ def tool_edgelets(arm: "Arm", span: float) -> np.ndarray:
     return candidates[farthest_points(features, _TOOL_EDGELETS)]
 
 
-def _convex_edges(arm: "Arm") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _convex_edges(arm: "Arm", joint_values: list[dict[str, float]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the tool's (e, 2, 3) convex edges in its frame, their (e, 3) outward directions and (e,) angles."""
     import trimesh
 
     from synthgen.bodies.mesh import weld_geometry
 
-    base_from_link = arm.body.forward(arm.body.mid_range)
-    tool_from_link = transforms.invert(base_from_link[arm.tip]) @ base_from_link
-    links = arm.body.links
-    meshes = [mesh.moved(tool_from_link[link]) for link in arm.tool_links for mesh in links[link].meshes]
+    joints = np.array([[values[joint.name] for joint in arm.body.joints] for values in joint_values])
+    base_from_link = arm.body.forward(joints)
+    tool_from_link = transforms.invert(base_from_link[:, arm.tip, None]) @ base_from_link
+    rigid_links = [link for link in arm.tool_links if np.ptp(tool_from_link[:, link], axis=0).max() < _MAX_PLAY]
+    meshes = [mesh.moved(tool_from_link[0, link]) for link in rigid_links for mesh in arm.body.links[link].meshes]
     if not meshes:
         return np.zeros((0, 2, 3)), np.zeros((0, 3)), np.zeros(0)
     welded = weld_geometry(meshes)

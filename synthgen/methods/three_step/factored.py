@@ -171,8 +171,10 @@ class FactoredNetwork(nn.Module):
 
     def _pose_probabilities(self, detections: Detections) -> dict[str, Tensor]:
         """Return the probabilities of `xy` and `theta` in the reference's frame."""
-        reference, subjects, position, azimuth, view_angle, _, _ = detections
-        weights = subjects.peaks.probabilities * reference.peaks.probabilities
+        position = detections.position
+        azimuth = detections.azimuth
+        view_angle = detections.view_angles
+        weights = detections.subjects.peaks.probabilities * detections.reference.peaks.probabilities
         return {
             "xy": self.marginalizer.position_probabilities(position, weights, azimuth),
             "theta": self.marginalizer.theta_probabilities(view_angle, position.parallax, weights, azimuth),

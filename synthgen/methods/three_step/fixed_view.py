@@ -40,7 +40,7 @@ _INITIAL_LOGIT = -5
 _INITIAL_FOOT_ERROR = 0.5
 _INITIAL_FLOW_ERROR = 1.0
 _INITIAL_POSITION_ERROR_M = 0.03
-_LOG_ERROR_RANGE = (-4, 2.5)  # Around those, which keeps the likelihoods and their gradients finite.
+_LOG_ERROR_RANGE = (-4.0, 2.5)  # Around those, which keeps the likelihoods and their gradients finite.
 
 # A real object's logit is lower than a rendered one's, while a false peak's is not higher. These allow for that.
 _LOG_ODDS_PER_LOGIT = 0.6

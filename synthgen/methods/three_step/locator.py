@@ -69,7 +69,11 @@ class Locator:
 
     def overview(self, image: Photo) -> View:
         """Return the coarse network's view of one photograph."""
-        return steps.predict_overview(self.model("coarse"), as_rgb_array(image))
+        pixels = as_rgb_array(image)
+        nominal_view = self.model("coarse").card.nominal_view
+        if nominal_view:
+            nominal_view.check_aspect_ratio(pixels)
+        return steps.predict_overview(self.model("coarse"), pixels)
 
     def close_up(self, image: Photo, tool: Pose) -> View:
         """Return the fine network's view of one photograph, taken with the tool at this pose in the base frame."""

@@ -30,7 +30,8 @@ class ThreeStepMethod(Method):
     def recipe_for(self, manifest: "Manifest") -> str:
         from synthgen.methods.three_step.nominal_view import has_one_fixed_camera
 
-        return "fixed" if has_one_fixed_camera(manifest) else self.recipe
+        has_cell = bool(manifest["spec"]["scene"].get("cell"))
+        return "fixed" if has_cell and has_one_fixed_camera(manifest) else self.recipe
 
     def model_class(self) -> "type[TrainableModel]":
         from synthgen.methods.three_step.model import Model

@@ -17,6 +17,7 @@ from synthgen.geometry import transforms
 from synthgen.geometry.camera import rays
 
 _LABELS_READ = 200  # To find the plane's height.
+_ASPECT_RATIO_TOLERANCE = 0.02
 _MAX_HEIGHT_SPREAD = 0.5  # Of the object's diagonal. Its lowest point varies by more only if it stands on other levels.
 
 Label = dict[str, Any]
@@ -38,8 +39,8 @@ class NominalView(BaseModel):
         manifest = data.manifest
         if not has_one_fixed_camera(manifest):
             raise InputError(
-                "The recipe `fixed` needs one camera in `camera.calibrated`, on no moving link, and the target "
-                "object_in_base. Train this dataset with the recipe `default`."
+                "The recipe `fixed` needs one camera in `camera.calibrated`, given in the base frame and so without "
+                "a `link`, and the target object_in_base. Train this dataset with the recipe `default`."
             )
         spec = manifest["spec"]
         (camera,) = spec["camera"]["calibrated"]
@@ -57,6 +58,15 @@ class NominalView(BaseModel):
     def nominal_from_plane(self) -> np.ndarray:
         """The (3, 3) homography from the plane's x and y in metres to places in the nominal camera's image."""
         return self._image_from_plane(np.array(self.K), np.array(self.camera_from_support))
+
+    def check_aspect_ratio(self, photograph: np.ndarray) -> None:
+        """Raise unless an (H, W, 3) photograph has this camera's shape. A cropped or stretched one would mislead."""
+        height, width = photograph.shape[:2]
+        if abs(np.log(width / height * self.height / self.width)) > _ASPECT_RATIO_TOLERANCE:
+            raise InputError(
+                f"This network is for a fixed camera whose images have the shape of {self.width} x {self.height}, and "
+                f"the photograph is {width} x {height}. Give the camera's whole image, or set `image` in the preset."
+            )
 
     def cell_places(self, rows: int, columns: int) -> np.ndarray:
         """Return the (rows * columns, 2) places of the centres of a grid's cells, row by row."""

@@ -171,5 +171,6 @@ def _warnings(others: list[Place], overviews: Sequence[EvidenceView]) -> tuple[s
     warnings = [f"There may be another block, at {pose_text(*place.pose)}." for place in others]
     for number, view in enumerate(overviews, start=1):
         if view.evidence.reference_log_odds < _CERTAIN_ABSENCE:
-            warnings.append(f"The robot was not recognized in photograph {number} of {len(overviews)}.")
+            name = "cell" if view.evidence.is_of_cell else "robot"
+            warnings.append(f"The {name} was not recognized in photograph {number} of {len(overviews)}.")
     return tuple(warnings)

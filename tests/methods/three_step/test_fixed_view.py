@@ -100,8 +100,16 @@ def test_a_dataset_of_one_fixed_camera_gets_this_network_which_learns_the_camera
 
 
 @pytest.mark.slow
-def test_it_runs_in_onnxruntime(run):
+def test_it_runs_in_onnxruntime_and_is_exported(run, tmp_path):
     assert convert_graph(synthgen.Model.load(run, "cpu"), "bins")
+    invoke("export", run, "--format", "onnx", "--out", tmp_path / "fixed.onnx")  # It compares the two runtimes.
+    assert (tmp_path / "fixed.onnx").stat().st_size > 1e6
+
+
+@pytest.mark.slow
+def test_a_photograph_of_another_shape_is_refused(run):
+    with pytest.raises(InputError, match="the shape of 128 x 96, and the photograph is 640 x 360"):
+        synthgen.Locator(run, device="cpu").coarse(np.zeros((360, 640, 3), np.uint8))
 
 
 @pytest.mark.slow
