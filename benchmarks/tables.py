@@ -17,7 +17,7 @@ from synthgen.resources import cores
 SEED = 2018  # of the test scenes. Choose recipes on another.
 SCENES = {"coarse": 100_000, "tool": 20_000, "fine": 90_000}
 FEWER_SCENES = {"coarse": 3_000, "fine": 20_000}  # with --shipped: for Table 1, and for 2,000 of validation
-IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 708_224, "heads": 2_000}  # seen in training
+IMAGES = {"coarse": 502_784, "tool": 109_056, "fine": 1_054_672, "heads": 2_000}  # seen in training
 HEADS = {"x": "x alone", "grid": "(x, y) squares", "separate": "x, y and θ"}
 SETS = "lab", "field", "adv"
 TESTS = {name: ["--task", name, "--n", 200, "--shard-size", 10] for name in SETS} | {

@@ -25,22 +25,22 @@ robot:
 objects:
   block:
     size_mm: {uniform: [40, 90]}
-    place: {on: bench, overhang: true, reachable: false, tilt_deg: 0}
+    place: {"on": bench, overhang: true, reachable: false, tilt_deg: 0}
 
 distractors:
   clutter:
     count: {choice: [0, 1, 3], weights: [2, 1, 1]}
     size_mm: {x: {uniform: [15, 90]}, y: 20, z: {log_uniform: [15, 200]}}
-    place: {on: bench, anywhere: true, radius_m: 0}
+    place: {"on": bench, anywhere: true, radius_m: 0}
   paper:   # tape, labels and notes
     shape: sheet
     count: {choice: [0, 8, 30]}
     size_mm: {x: {log_uniform: [10, 100]}, y: {log_uniform: [10, 70]}, z: 0.1}
-    place: {on: bench, anywhere: true, radius_m: 0, lift_mm: 0}
+    place: {"on": bench, anywhere: true, radius_m: 0, lift_mm: 0}
   cable:
     count: {choice: [0, 1], weights: [2, 1]}
     size_mm: {x: 300, y: 100, z: 6}
-    place: {on: bench, anywhere: true, radius_m: 0}
+    place: {"on": bench, anywhere: true, radius_m: 0}
   gravel: null
 
 camera:

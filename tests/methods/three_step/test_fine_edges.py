@@ -81,10 +81,11 @@ def test_training_takes_the_blocks_edges_to_be_where_opencv_projects_them(shippe
 
 
 @pytest.mark.slow
-def test_aligning_the_edges_makes_the_shipped_network_much_more_accurate(shipped, close_ups, monkeypatch):
-    aligned = errors_of(shipped, close_ups)
-    monkeypatch.setattr(shipped.network, "edges", None)
-    regressed = errors_of(shipped, close_ups)
+def test_aligning_the_edges_makes_the_shipped_network_much_more_accurate(close_ups):
+    model = synthgen.Model.load("shipped:fine", "cpu")
+    aligned = errors_of(model, close_ups)
+    model.network.edges = None
+    regressed = errors_of(model, close_ups)
     assert (np.median(aligned, axis=0) < 0.75 * np.median(regressed, axis=0)).all()
     assert (aligned <= [5, 5, 2]).mean() > 0.8
 
