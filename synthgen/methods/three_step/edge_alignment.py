@@ -192,7 +192,8 @@ class EdgeAligner(nn.Module):
 
     def _prior(self, start: Start) -> _Prior:
         """Return what the regressors and the training set say of the unknowns."""
-        reference, subject = start.reference, start.subject
+        reference = start.reference
+        subject = start.subject
         u, v, log_side = reference.windows.unbind(dim=1)
         _, _, elevation, roll = (reference.values + to_device(TYPICAL_VIEWPOINT, u.device)).unbind(dim=1)
         u_std, v_std, log_side_std, _, _, elevation_std, roll_std = (
@@ -242,7 +243,8 @@ class EdgeAligner(nn.Module):
     def _close_up(self, values: Unknowns) -> CloseUp:
         """Return the scene that the unknowns describe, for a camera that looks at the tip."""
         zeros = torch.zeros_like(values.u)
-        sine, cosine = values.elevation.sin(), values.elevation.cos()
+        sine = values.elevation.sin()
+        cosine = values.elevation.cos()
         # The rows are the directions to the right, down and forward, before the roll.
         level_from_view = _matrices([zeros, zeros - 1, zeros], [-sine, zeros, -cosine], [cosine, zeros, -sine])
         camera_from_view = _rotations_about_z(values.roll) @ level_from_view
@@ -290,5 +292,6 @@ def _matrices(*rows: list[Tensor]) -> Tensor:
 
 def _rotations_about_z(angles: Tensor) -> Tensor:
     zeros = torch.zeros_like(angles)
-    sine, cosine = angles.sin(), angles.cos()
+    sine = angles.sin()
+    cosine = angles.cos()
     return _matrices([cosine, -sine, zeros], [sine, cosine, zeros], [zeros, zeros, zeros + 1])

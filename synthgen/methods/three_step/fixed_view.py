@@ -19,7 +19,7 @@ from synthgen.methods.three_step.azimuth import bin_centres
 from synthgen.methods.three_step.card import ThreeStepCard
 from synthgen.methods.three_step.densities import mix_densities, student_t_log_density
 from synthgen.methods.three_step.homography import HomographyFit, apply_homography, fit_homography
-from synthgen.methods.three_step.nominal_view import Label
+from synthgen.methods.three_step.labels import Label
 from synthgen.training.augment import normalize_images
 from synthgen.training.devices import to_device
 from synthgen.training.layers import OutputLayer, soft_targets
@@ -112,7 +112,7 @@ class FixedViewNetwork(nn.Module):
         bounds = np.array([centres[0, 0], centres[-1, -1]])
         shares = np.stack(np.meshgrid(_ANCHOR_SHARES, _ANCHOR_SHARES), axis=-1).reshape(-1, 2)
         nominal_from_plane = self.view.nominal_from_plane
-        _, _, line_of_sight = np.array(self.view.camera_from_support)[:3, :3]
+        line_of_sight = np.array(self.view.camera_from_support)[2, :3]  # The camera's z axis.
         self.azimuth = math.atan2(line_of_sight[1], line_of_sight[0])
         self.elevation = math.asin(np.clip(-line_of_sight[2], -1, 1))
         tables = {

@@ -5,7 +5,7 @@ errors of measuring it. A place is (u, v) in an image without lens distortion, i
 and counted from its centre. The flow of a place is how far the plane's point there moves in the nominal camera's image.
 """
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -15,12 +15,11 @@ from synthgen.dataset.reader import Dataset
 from synthgen.errors import InputError
 from synthgen.geometry import transforms
 from synthgen.geometry.camera import rays
+from synthgen.methods.three_step.labels import Label, first_object
 
 _LABELS_READ = 200  # To find the plane's height.
 _ASPECT_RATIO_TOLERANCE = 0.02
 _MAX_HEIGHT_SPREAD = 0.5  # Of the object's diagonal. Its lowest point varies by more only if it stands on other levels.
-
-Label = dict[str, Any]
 
 
 class NominalView(BaseModel):
@@ -133,7 +132,7 @@ def _base_from_support(label: Label) -> np.ndarray:
 
 def _object_corners(label: Label) -> np.ndarray:
     """Return the (8, 3) corners of the first object's bounding box, in the support's frame."""
-    entry = next(entry for name, entry in label["objects"].items() if name != "robot")
+    entry = first_object(label)
     bounds = np.array(entry.get("centre", [0.0] * 3)) + np.outer([-0.5, 0.5], entry["size"])
     support_from_object = transforms.invert(_base_from_support(label)) @ entry["base_from_object"]
     return transforms.transform_points(support_from_object, transforms.box_corners(bounds))

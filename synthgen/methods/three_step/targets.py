@@ -20,6 +20,7 @@ import numpy as np
 from synthgen.geometry import transforms
 from synthgen.geometry.camera import project
 from synthgen.methods.three_step.card import ThreeStepCard
+from synthgen.methods.three_step.labels import first_object
 
 # The side of an object's window over its diagonal, so that an offset crop still holds it.
 SUBJECT_WINDOW_MARGIN = 1.25
@@ -86,7 +87,7 @@ def _close_ups(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[str, n
     """Return where the tool and the block are before each camera. A close-up has no distortion to speak of."""
     camera_from_base = np.array([label["camera"]["camera_from_base"] for label in labels])
     K = np.array([label["camera"]["K"] for label in labels])
-    blocks = [_first_object(label) for label in labels]
+    blocks = [first_object(label) for label in labels]
     size = np.array([block["size"] for block in blocks])
     block_from_cube = transforms.rigid_transform(size[:, None] * np.eye(3), size * [0, 0, -0.5])
     base_from_cube = np.array([block["base_from_object"] for block in blocks]) @ block_from_cube
@@ -100,15 +101,11 @@ def _close_ups(card: ThreeStepCard, labels: list[dict[str, Any]]) -> dict[str, n
     }
 
 
-def _first_object(label: dict[str, Any]) -> dict[str, Any]:
-    return next(entry for name, entry in label["objects"].items() if name != "robot")
-
-
 def _object_centres_and_diagonals(
     labels: list[dict[str, Any]], support_from_base: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the (n, 3) centre in the support's frame and the (n,) diagonal of each label's first object, in metres."""
-    objects = [_first_object(label) for label in labels]
+    objects = [first_object(label) for label in labels]
     support_from_object = support_from_base @ np.array([entry["base_from_object"] for entry in objects])
     centres_in_object = np.array([entry.get("centre", [0.0] * 3) for entry in objects])
     centres = transforms.transform_points(support_from_object, centres_in_object[:, None])[:, 0]
